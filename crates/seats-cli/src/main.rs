@@ -1,0 +1,2 @@
+//! The `seats` command.
+fn main() {}
