@@ -1,1 +1,77 @@
-//! seats-core
+//! Supervise a coding agent's turn so that it always ends: a hang is told from quiet work, and
+//! every failure gets a name.
+//!
+//! This crate holds the decisions. It spawns no process and knows no CLI; `seats-adapters` brings
+//! codex, claude and plain commands.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Run one turn | [`supervise_run`] |
+//! | Watch, steer or cancel it, answer its approvals, or give it a fallback | [`Run`] and [`Handle`] |
+//! | Guard a stream that you already own | [`StallGuard`] |
+//! | Supervise a new kind of worker | [`Adapter`] |
+//!
+//! ```
+//! use futures::{StreamExt, stream};
+//! use seats_core::{Adapter, Attempt, Event, Failure, FailureKind, StallPolicy, Task, Worker};
+//! use seats_core::{async_trait, stream_worker, supervise_run};
+//!
+//! /// Starts its turn, and then says nothing.
+//! struct Mute;
+//!
+//! #[async_trait]
+//! impl Adapter for Mute {
+//!     fn name(&self) -> &str {
+//!         "mute"
+//!     }
+//!
+//!     async fn start(&self, _: &Attempt) -> Result<Box<dyn Worker>, Failure> {
+//!         Ok(stream_worker(stream::iter([Event::TurnStarted]).chain(stream::pending())))
+//!     }
+//! }
+//!
+//! # #[tokio::main(flavor = "current_thread", start_paused = true)]
+//! # async fn main() {
+//! let record = supervise_run(&Mute, Task::new("fix the test"), &StallPolicy::default()).await;
+//! assert_eq!(record.failure_kind(), Some(FailureKind::Stuck));
+//! # }
+//! ```
+
+mod adapter;
+mod approval;
+mod classifier;
+mod event;
+mod failure;
+mod grant;
+mod observation;
+mod policy;
+mod record;
+mod recovery;
+mod supervise;
+mod task;
+mod text;
+mod usage;
+mod watchdog;
+mod window;
+
+pub use async_trait::async_trait;
+
+pub use adapter::{
+    Adapter, Attempt, Capability, Containment, Control, Ending, Exit, RunningCall, Stop,
+    Visibility, Worker, stream_worker,
+};
+pub use approval::{Approval, Decision, Request};
+pub use classifier::{Classifier, Precedence, State};
+pub use event::{DeltaKind, Event, RetryCause, ToolCall, ToolKind};
+pub use failure::{Failure, FailureKind};
+pub use grant::{Grant, RuleError};
+pub use observation::{Observation, Wait};
+pub use policy::StallPolicy;
+pub use record::{Outcome, QuietGaps, Record};
+pub use supervise::{
+    Approvals, Events, Handle, PendingApproval, Run, RunEvent, StallGuard, Status, SteerError,
+    supervise_run,
+};
+pub use task::Task;
+pub use usage::Usage;
+pub use window::{ParseWindowError, Window};

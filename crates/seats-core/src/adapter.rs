@@ -1,0 +1,270 @@
+//! The contract between the supervisor and whatever does the work.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::stream::{BoxStream, Stream, StreamExt};
+use serde::{Deserialize, Serialize};
+
+use crate::approval::Decision;
+use crate::event::{Event, ToolKind};
+use crate::failure::Failure;
+use crate::task::Task;
+
+/// Starts workers of one kind. See the [crate's example](crate) for the smallest one.
+///
+/// The supervisor bounds every call and catches every panic, but no method may block its thread.
+#[async_trait]
+pub trait Adapter: Send + Sync {
+    /// A short fixed name for records, such as `codex`.
+    fn name(&self) -> &str;
+
+    /// How much of its work a worker shows, which decides the default windows.
+    fn visibility(&self) -> Visibility {
+        Visibility::Items
+    }
+
+    /// Whether its workers can do this.
+    fn supports(&self, _capability: Capability) -> bool {
+        false
+    }
+
+    /// Refuses a task that could not start, without starting anything.
+    async fn check(&self, _task: &Task) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// Starts a worker. If this future is dropped, whatever it had started must end.
+    async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure>;
+}
+
+macro_rules! forward_adapter {
+    ($($pointer:ty),+) => {$(
+        #[async_trait]
+        impl<A: Adapter + ?Sized> Adapter for $pointer {
+            fn name(&self) -> &str {
+                (**self).name()
+            }
+
+            fn visibility(&self) -> Visibility {
+                (**self).visibility()
+            }
+
+            fn supports(&self, capability: Capability) -> bool {
+                (**self).supports(capability)
+            }
+
+            async fn check(&self, task: &Task) -> Result<(), Failure> {
+                (**self).check(task).await
+            }
+
+            async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure> {
+                (**self).start(attempt).await
+            }
+        }
+    )+};
+}
+
+forward_adapter!(&A, Box<A>, Arc<A>);
+
+/// One attempt in progress. Dropping it must end everything that it started.
+#[async_trait]
+pub trait Worker: Send {
+    /// The next event, or `None` once the worker is gone.
+    ///
+    /// This must be cancel-safe: the future is often dropped unfinished, and no event may be lost.
+    async fn next_event(&mut self) -> Option<Event>;
+
+    /// Queues a control for the agent, and returns at once.
+    fn control(&mut self, _control: Control) {}
+
+    /// Whether these silent calls did any work since the last probe, or since they began.
+    async fn probe(&mut self, _calls: &[RunningCall]) -> bool {
+        false
+    }
+
+    /// Ends the worker and all that it started, and returns once they are gone.
+    ///
+    /// Every attempt ends with this call. It may be dropped unfinished and called again with no
+    /// grace. Events that are ready afterwards are read for their [`Event::Usage`] alone.
+    async fn stop(&mut self, _stop: Stop) -> Ending {
+        Ending::default()
+    }
+}
+
+/// A worker that is only a stream of events, and is stopped by being dropped.
+pub fn stream_worker(events: impl Stream<Item = Event> + Send + 'static) -> Box<dyn Worker> {
+    struct Streamed(BoxStream<'static, Event>);
+
+    #[async_trait]
+    impl Worker for Streamed {
+        async fn next_event(&mut self) -> Option<Event> {
+            self.0.next().await
+        }
+
+        async fn stop(&mut self, _: Stop) -> Ending {
+            self.0 = futures::stream::empty().boxed();
+            Ending::default()
+        }
+    }
+
+    Box::new(Streamed(events.boxed()))
+}
+
+/// How much of its work a worker shows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Visibility {
+    /// The model's output as it streams. The model window defaults to 6 minutes.
+    Deltas,
+    /// Only finished items. The model window defaults to the tool window's 15 minutes.
+    Items,
+    /// Only what a program chooses to print. Both windows are off until set.
+    Output,
+}
+
+/// Something that not every worker can do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Capability {
+    /// Continue an earlier conversation.
+    Resume,
+    /// Ask for permission, and take [`Control::Answer`].
+    Approvals,
+    /// Take [`Control::Nudge`].
+    Nudge,
+    /// Take [`Control::Interrupt`].
+    Interrupt,
+    /// Report turns as it goes, so that they can be capped.
+    CapTurns,
+    /// Report tokens as it goes, so that they can be capped.
+    CapTokens,
+    /// Report cost as it goes, or enforce [`Attempt::max_cost_usd`] itself.
+    CapCost,
+}
+
+/// What an adapter needs to start one worker.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Attempt {
+    /// The task. On a retry it resumes the conversation, and its prompt may say so.
+    pub task: Task,
+    /// Counts from 1 within a run.
+    pub number: u32,
+    /// The grace period, for a worker that is dropped before it is stopped.
+    pub grace: Duration,
+    /// What is left of the run's cost cap.
+    pub max_cost_usd: Option<f64>,
+}
+
+impl Attempt {
+    /// A first attempt with no grace and no cap, to start a worker without a supervisor.
+    pub fn new(task: Task) -> Self {
+        Self { task, number: 1, grace: Duration::ZERO, max_cost_usd: None }
+    }
+}
+
+/// An instruction for a running worker.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Control {
+    /// Adds a message to the turn if the agent can take it, and otherwise queues it behind.
+    Nudge(String),
+    /// Aborts the turn and its tools, and starts a new turn with this message.
+    Interrupt(String),
+    /// Answers an approval request.
+    Answer {
+        /// The request's id.
+        id: String,
+        /// The answer.
+        decision: Decision,
+    },
+}
+
+/// A silent call that [`Worker::probe`] is asked about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RunningCall {
+    /// What kind of call it is.
+    pub kind: ToolKind,
+    /// How long ago it began.
+    pub started_ago: Duration,
+    /// How long ago it first yielded. What began apart from it after that is another call's.
+    pub yielded_ago: Option<Duration>,
+}
+
+/// How to stop a worker.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stop {
+    /// How long it may take to end politely.
+    pub grace: Duration,
+    /// Whether its turn succeeded.
+    pub succeeded: bool,
+}
+
+impl Stop {
+    /// A stop for a turn that did not succeed.
+    pub fn new(grace: Duration) -> Self {
+        Self { grace, succeeded: false }
+    }
+}
+
+/// What is known once a worker has been stopped. The default fits a worker with no process.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Ending {
+    /// How its first process exited.
+    pub exit: Option<Exit>,
+    /// How firmly its processes were held.
+    pub containment: Containment,
+    /// How many are still alive; known only under [`Containment::Tree`].
+    pub survivors: Option<u32>,
+}
+
+impl Ending {
+    /// The whole tree was held, and this many of its processes remain.
+    pub fn of_tree(exit: Option<Exit>, survivors: u32) -> Self {
+        Self { exit, containment: Containment::Tree, survivors: Some(survivors) }
+    }
+
+    /// Only the process group was killed.
+    pub fn of_group(exit: Option<Exit>) -> Self {
+        Self { exit, containment: Containment::Group, survivors: None }
+    }
+}
+
+/// How a process exited.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Exit {
+    /// Its status, if it exited by itself.
+    pub code: Option<i32>,
+    /// The signal that ended it otherwise.
+    pub signal: Option<i32>,
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.code, self.signal) {
+            (Some(code), _) => write!(f, "status {code}"),
+            (None, Some(signal)) => write!(f, "signal {signal}"),
+            (None, None) => f.write_str("an unknown status"),
+        }
+    }
+}
+
+/// How firmly a worker's processes were held, from weakest to strongest.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Containment {
+    /// There was no process, or the hold on them was lost.
+    #[default]
+    None,
+    /// The process group; a process that left it was out of reach.
+    Group,
+    /// Every descendant, however it detached.
+    Tree,
+}

@@ -1,0 +1,97 @@
+//! The small part of the shell's grammar that means only what it says.
+//!
+//! Everything is refused unless it is listed here, which a general shell splitter cannot offer:
+//! it reads `$(x)` and `>x` as ordinary words.
+
+use std::iter::Peekable;
+use std::str::Chars;
+
+const LONGEST_LINE: usize = 128 * 1024;
+const BASH: [&str; 3] = ["bash", "/bin/bash", "/usr/bin/bash"];
+
+type Words = Vec<String>;
+
+/// The commands that `line` runs, looking inside one `bash -lc`. `None` unless all are literal.
+pub(super) fn commands(line: &str) -> Option<Vec<Words>> {
+    let mut commands = split(line)?;
+    if let [only] = commands.as_slice()
+        && let Some(script) = wrapped_script(only)
+    {
+        commands = split(script)?;
+    }
+    commands.iter().all(|words| wrapped_script(words).is_none()).then_some(commands)
+}
+
+/// The words of a single literal command.
+pub(super) fn words(line: &str) -> Option<Words> {
+    <[Words; 1]>::try_from(split(line)?).ok().map(|[words]| words)
+}
+
+fn wrapped_script(words: &[String]) -> Option<&str> {
+    match words {
+        [shell, flag, script] if BASH.contains(&shell.as_str()) && flag == "-lc" => Some(script),
+        _ => None,
+    }
+}
+
+fn split(line: &str) -> Option<Vec<Words>> {
+    if line.len() > LONGEST_LINE || line.chars().any(|c| c.is_control() && c != '\t') {
+        return None;
+    }
+    let mut commands = Vec::new();
+    let mut words = Vec::new();
+    let mut chars = line.chars().peekable();
+    while let Some(&next) = chars.peek() {
+        if !ends_word(next) {
+            words.push(word(&mut chars)?);
+            continue;
+        }
+        chars.next();
+        if next == '&' {
+            chars.next_if_eq(&'&')?;
+        }
+        if !matches!(next, ' ' | '\t') {
+            commands.push(std::mem::take(&mut words));
+        }
+    }
+    commands.push(words);
+    // An empty command is what `||`, `;;` and a dangling operator leave.
+    commands.iter().all(|words| !words.is_empty()).then_some(commands)
+}
+
+fn ends_word(c: char) -> bool {
+    matches!(c, ' ' | '\t' | ';' | '|' | '&')
+}
+
+fn word(chars: &mut Peekable<Chars<'_>>) -> Option<String> {
+    let mut word = String::new();
+    while let Some(c) = chars.next_if(|c| !ends_word(*c)) {
+        match c {
+            '\'' => single_quoted(chars, &mut word)?,
+            '"' => double_quoted(chars, &mut word)?,
+            '\\' => word.push(chars.next()?),
+            // Literal inside a word, as in `HEAD~1` and `--jobs=2`; some shells expand a leading one.
+            '~' if word.ends_with(char::is_alphanumeric) => word.push(c),
+            '=' if !word.is_empty() => word.push(c),
+            _ if c.is_alphanumeric() || "_-./:,+@%".contains(c) => word.push(c),
+            _ => return None,
+        }
+    }
+    Some(word)
+}
+
+fn single_quoted(chars: &mut Peekable<Chars<'_>>, word: &mut String) -> Option<()> {
+    word.extend(std::iter::from_fn(|| chars.next_if(|c| *c != '\'')));
+    chars.next().map(drop)
+}
+
+fn double_quoted(chars: &mut Peekable<Chars<'_>>, word: &mut String) -> Option<()> {
+    loop {
+        match chars.next()? {
+            '"' => return Some(()),
+            '$' | '`' | '!' => return None,
+            '\\' => word.push(chars.next_if(|c| "\"\\$`".contains(*c)).unwrap_or('\\')),
+            c => word.push(c),
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! One attempt from start to stop, whatever the adapter does.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use tokio::time::{Instant, timeout};
+
+use super::approvals::{Approver, Desk};
+use super::feed::RunEvent;
+use super::handle::{Link, Urgency};
+use super::watch::Watch;
+use super::{PENDING_EVENTS, alarm, shield};
+use crate::adapter::{Adapter, Attempt, Capability, Ending, Stop, Visibility, Worker};
+use crate::classifier::Classifier;
+use crate::event::Event;
+use crate::failure::{Failure, FailureKind};
+use crate::observation::Wait;
+use crate::policy::StallPolicy;
+use crate::record::Record;
+use crate::task::Task;
+use crate::watchdog::{Terms, Watchdog};
+use crate::window::Window;
+
+/// A start that is given up on gets this long to yield a worker that can be stopped in order.
+const LATE_START: Duration = Duration::from_secs(1);
+
+/// A stop gets this long beyond the grace period; then the worker is dropped.
+const LATE_STOP: Duration = Duration::from_secs(10);
+
+/// What all the attempts of a run share.
+pub(super) struct Supervisor {
+    pub(super) policy: StallPolicy,
+    pub(super) classifier: Arc<dyn Classifier>,
+    pub(super) approver: Option<Approver>,
+    pub(super) link: Link,
+    pub(super) record: Record,
+    pub(super) deadline: Option<Instant>,
+}
+
+/// How an attempt went.
+pub(super) struct Attempted {
+    pub(super) result: Result<String, Failure>,
+    pub(super) reach: Reach,
+    /// Whether nothing of it can still be running, so that another may start.
+    pub(super) is_gone: bool,
+}
+
+/// How far an attempt got.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Reach {
+    Refused,
+    Spawned,
+    TurnStarted,
+    ModelSpoke,
+}
+
+enum Launch {
+    Started(Box<dyn Worker>),
+    Refused(Failure),
+    /// The run could not wait for the start. The worker is here if it came just afterwards.
+    GivenUp(Failure, Option<Box<dyn Worker>>),
+}
+
+impl Supervisor {
+    pub(super) fn time_left(&self) -> Option<Duration> {
+        self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
+    }
+
+    pub(super) async fn attempt(&mut self, adapter: &dyn Adapter, task: &Task) -> Attempted {
+        let launch = shield::future(self.launch(adapter, task)).await;
+        let (worker, result, reach) = match launch.unwrap_or_else(Launch::Refused) {
+            Launch::Refused(failure) => {
+                return Attempted { result: Err(failure), reach: Reach::Refused, is_gone: true };
+            }
+            Launch::GivenUp(failure, worker) => {
+                self.begin(adapter, task);
+                (worker, Err(failure), Reach::Spawned)
+            }
+            Launch::Started(mut worker) => {
+                self.begin(adapter, task);
+                let (result, reach) = self.watch(adapter, worker.as_mut(), task).await;
+                (Some(worker), result, reach)
+            }
+        };
+        self.link.show(None);
+        self.link.publish(&RunEvent::Stopping { failure: result.as_ref().err().cloned() });
+        let ending = match worker {
+            Some(worker) => self.stop(worker, result.is_ok()).await,
+            None => None,
+        };
+        self.note_ending(ending.unwrap_or_default());
+        let is_gone = ending.is_some_and(|ending| ending.survivors.unwrap_or(0) == 0);
+        Attempted { result, reach, is_gone }
+    }
+
+    async fn launch(&self, adapter: &dyn Adapter, task: &Task) -> Launch {
+        let window = self.policy.window(Wait::Startup, adapter.visibility());
+        let mut given_up = pin!(self.give_up_after(window));
+        let checked = tokio::select! {
+            biased;
+            failure = &mut given_up => Err(failure),
+            checked = self.check(adapter, task) => checked,
+        };
+        if let Err(failure) = checked {
+            return Launch::Refused(failure);
+        }
+        let attempt = Attempt {
+            task: task.clone(),
+            number: self.record.attempts.saturating_add(1),
+            grace: self.policy.grace_period(),
+            max_cost_usd: self.policy.cost_left(&self.record.usage),
+        };
+        let mut start = adapter.start(&attempt);
+        tokio::select! {
+            biased;
+            started = &mut start => started.map_or_else(Launch::Refused, Launch::Started),
+            failure = given_up => {
+                let late = timeout(LATE_START, start).await;
+                Launch::GivenUp(failure, late.ok().and_then(Result::ok))
+            }
+        }
+    }
+
+    fn give_up_after(&self, window: Option<Duration>) -> impl Future<Output = Failure> + '_ {
+        let cancelled = self.link.asked_to(Urgency::Cancel);
+        async move {
+            tokio::select! {
+                biased;
+                () = cancelled => Failure::cancelled(),
+                () = alarm(self.deadline) => self.policy.timed_out(),
+                () = alarm(window.map(|window| Instant::now() + window)) => {
+                    let window = Window::from(window.unwrap_or_default());
+                    let detail = format!("the adapter did not start a worker within {window}");
+                    Failure::new(FailureKind::Stuck, detail)
+                }
+            }
+        }
+    }
+
+    async fn check(&self, adapter: &dyn Adapter, task: &Task) -> Result<(), Failure> {
+        let unsupported = |what: String| {
+            Err(Failure::new(FailureKind::Unsupported, format!("{} cannot {what}", adapter.name())))
+        };
+        if task.conversation_id().is_some() && !adapter.supports(Capability::Resume) {
+            return unsupported("resume a conversation".to_owned());
+        }
+        if let Some((_, what)) = self.policy.caps().find(|(cap, _)| !adapter.supports(*cap)) {
+            return unsupported(format!("measure {what} as it goes; remove that cap"));
+        }
+        self.policy.check_budget(&self.record.usage)?;
+        adapter.check(task).await?;
+        if self.link.is_cancelled() { Err(Failure::cancelled()) } else { Ok(()) }
+    }
+
+    fn begin(&mut self, adapter: &dyn Adapter, task: &Task) {
+        let record = &mut self.record;
+        record.attempts = record.attempts.saturating_add(1);
+        record.agent = name_of(adapter);
+        record.conversation_id = task.conversation_id().map(str::to_owned);
+        let started = RunEvent::Started { attempt: record.attempts, agent: record.agent.clone() };
+        self.link.publish(&started);
+    }
+
+    async fn watch(
+        &mut self,
+        adapter: &dyn Adapter,
+        worker: &mut dyn Worker,
+        task: &Task,
+    ) -> (Result<String, Failure>, Reach) {
+        let traits =
+            shield::call(|| (adapter.visibility(), adapter.supports(Capability::Interrupt)));
+        let (visibility, can_interrupt) = traits.unwrap_or((Visibility::Items, false));
+        let mut watchdog = Watchdog::new(Terms {
+            policy: self.policy.clone(),
+            classifier: Arc::clone(&self.classifier),
+            visibility,
+            may_nudge: self.policy.nudge && can_interrupt,
+            time_left: self.time_left(),
+            usage: self.record.usage,
+            quiet: self.record.quiet,
+        });
+        let watch = Watch {
+            adapter,
+            worker,
+            watchdog: &mut watchdog,
+            link: &mut self.link,
+            record: &mut self.record,
+            desk: Desk::new(task, self.approver.clone()),
+            started: Instant::now(),
+        };
+        let result = shield::future(watch.until_settled()).await.flatten();
+
+        (self.record.usage, self.record.quiet) = watchdog.totals();
+        self.record.abandoned = if result.is_ok() { watchdog.running_tools() } else { Vec::new() };
+        let reach = match (watchdog.has_started(), watchdog.model_spoke()) {
+            (_, true) => Reach::ModelSpoke,
+            (true, false) => Reach::TurnStarted,
+            (false, false) => Reach::Spawned,
+        };
+        (result, reach)
+    }
+
+    /// `None` if the worker panicked or took too long, and so may not be gone.
+    async fn stop(&mut self, mut worker: Box<dyn Worker>, succeeded: bool) -> Option<Ending> {
+        let grace = self.policy.grace_period();
+        let killed = self.link.asked_to(Urgency::Kill);
+        let usage = &mut self.record.usage;
+        let stopping = async {
+            let polite = async { worker.stop(Stop { grace, succeeded }).await };
+            let stopped = tokio::select! {
+                biased;
+                () = killed => None,
+                stopped = timeout(grace + LATE_STOP, polite) => Some(stopped),
+            };
+            let ending = match stopped {
+                Some(stopped) => stopped.ok()?,
+                None => timeout(LATE_STOP, worker.stop(Stop::new(Duration::ZERO))).await.ok()?,
+            };
+            let ready = std::iter::from_fn(|| worker.next_event().now_or_never().flatten());
+            for event in ready.take(PENDING_EVENTS) {
+                if let Event::Usage(late) = event {
+                    *usage += late;
+                }
+            }
+            Some(ending)
+        };
+        let ending = shield::future(stopping).await.ok().flatten();
+        let dropped = shield::call(|| drop(worker));
+        if ending.is_none() || dropped.is_err() {
+            tracing::warn!("a worker did not stop in order, and was dropped");
+        }
+        ending
+    }
+
+    fn note_ending(&mut self, ending: Ending) {
+        let record = &mut self.record;
+        record.exit = ending.exit;
+        if record.attempts == 1 || ending.containment <= record.containment {
+            (record.containment, record.survivors) = (ending.containment, ending.survivors);
+        }
+    }
+}
+
+pub(super) fn name_of(adapter: &dyn Adapter) -> String {
+    shield::call(|| adapter.name().to_owned()).unwrap_or_else(|_| "unknown".to_owned())
+}

@@ -1,0 +1,125 @@
+//! The watchdog alone, for a host that owns its worker.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use futures::Stream;
+use tokio::time::{Instant, Sleep, sleep_until};
+
+use super::PENDING_EVENTS;
+use crate::adapter::Visibility;
+use crate::classifier::Precedence;
+use crate::event::Event;
+use crate::failure::Failure;
+use crate::policy::StallPolicy;
+use crate::record::QuietGaps;
+use crate::usage::Usage;
+use crate::watchdog::{Action, Terms, Watchdog};
+
+pin_project_lite::pin_project! {
+    /// Passes on a stream's items, and ends it with a [`Failure`] if it stalls, loops or overruns.
+    ///
+    /// `describe` says which [`Event`]s each item stands for; an item with none is not progress.
+    /// The guard stops nothing itself, and has no processes to probe. Time starts at the first poll.
+    ///
+    /// ```
+    /// # use futures::{StreamExt, stream};
+    /// # use seats_core::{Event, FailureKind, StallGuard, StallPolicy};
+    /// # use std::time::Duration;
+    /// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+    /// # async fn main() {
+    /// let lines = stream::iter(["compiling", "heartbeat"]).chain(stream::pending());
+    /// let policy = StallPolicy::one_window(Duration::from_secs(60));
+    /// let describe = |line: &&str| (*line != "heartbeat").then_some(Event::Progress);
+    /// let mut guarded = StallGuard::new(lines, &policy, describe);
+    ///
+    /// assert_eq!(guarded.next().await, Some(Ok("compiling")));
+    /// assert_eq!(guarded.next().await, Some(Ok("heartbeat")));
+    /// assert_eq!(guarded.next().await.unwrap().unwrap_err().kind(), FailureKind::Stuck);
+    /// assert_eq!(guarded.next().await, None);
+    /// # }
+    /// ```
+    #[must_use = "streams do nothing unless polled"]
+    pub struct StallGuard<S, F> {
+        #[pin]
+        items: S,
+        describe: F,
+        // `None` once the guard has ended.
+        watchdog: Option<Box<Watchdog>>,
+        clock: Option<(Instant, Pin<Box<Sleep>>)>,
+        overdue_items: usize,
+    }
+}
+
+impl<S: Stream, F> StallGuard<S, F> {
+    /// Guards `items` with the policy's windows and caps. Its recovery settings do not apply.
+    pub fn new<E>(items: S, policy: &StallPolicy, describe: F) -> Self
+    where
+        F: FnMut(&S::Item) -> E,
+        E: IntoIterator<Item = Event>,
+    {
+        let watchdog = Watchdog::new(Terms {
+            policy: policy.clone(),
+            classifier: Arc::new(Precedence),
+            visibility: Visibility::Deltas,
+            may_nudge: false,
+            time_left: policy.timeout.get(),
+            usage: Usage::default(),
+            quiet: QuietGaps::default(),
+        });
+        Self { items, describe, watchdog: Some(Box::new(watchdog)), clock: None, overdue_items: 0 }
+    }
+}
+
+impl<S: Stream, F, E> Stream for StallGuard<S, F>
+where
+    F: FnMut(&S::Item) -> E,
+    E: IntoIterator<Item = Event>,
+{
+    type Item = Result<S::Item, Failure>;
+
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        let mut this = self.project();
+        let Some(watchdog) = this.watchdog else { return Poll::Ready(None) };
+        let (started, timer) = this.clock.get_or_insert_with(|| {
+            let now = Instant::now();
+            (now, Box::pin(sleep_until(now)))
+        });
+        let last = loop {
+            let now = started.elapsed();
+            // Pending items are read before a stall is declared, but a flood of noise is not.
+            let reads_first = watchdog.is_overdue(now) && *this.overdue_items < PENDING_EVENTS;
+            let early = (!reads_first).then(|| watchdog.step(now));
+            if !matches!(early, Some(Action::Stop(_))) {
+                match this.items.as_mut().poll_next(cx) {
+                    Poll::Ready(Some(item)) => {
+                        (this.describe)(&item).into_iter().for_each(|e| watchdog.observe(&e, now));
+                        *this.overdue_items = if reads_first { *this.overdue_items + 1 } else { 0 };
+                        return Poll::Ready(Some(Ok(item)));
+                    }
+                    Poll::Ready(None) => break None,
+                    Poll::Pending => {}
+                }
+            }
+            match early.unwrap_or_else(|| watchdog.step(now)) {
+                Action::Stop(result) => break result.err().map(Err),
+                Action::Probe { .. } | Action::Nudge => watchdog.probed(false, now),
+                Action::Wait { until: None } => return Poll::Pending,
+                Action::Wait { until: Some(until) } => {
+                    timer.as_mut().reset(*started + until);
+                    std::task::ready!(timer.as_mut().poll(cx));
+                }
+            }
+        };
+        *this.watchdog = None;
+        Poll::Ready(last)
+    }
+}
+
+impl<S, F> fmt::Debug for StallGuard<S, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StallGuard").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,176 @@
+//! The host's side of a run in progress.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::Instant;
+
+use super::feed::{Events, Feed, RunEvent};
+use super::lock;
+use crate::adapter::Control;
+use crate::classifier::State;
+use crate::observation::Wait;
+use crate::watchdog::Outlook;
+
+const LONGEST_MESSAGE: usize = 1_000_000;
+
+/// Watches, steers and cancels a [`Run`](crate::Run). Cloning is cheap; dropping changes nothing.
+#[derive(Debug, Clone)]
+pub struct Handle(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    run_id: String,
+    feed: Feed,
+    outlook: Mutex<Option<(Outlook, Instant)>>,
+    urgency: watch::Sender<Urgency>,
+    steers: mpsc::Sender<Steer>,
+}
+
+/// How badly the host wants the run to end.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Urgency {
+    None,
+    Cancel,
+    Kill,
+}
+
+#[derive(Debug)]
+pub(super) struct Steer {
+    pub(super) control: Control,
+    pub(super) receipt: oneshot::Sender<Result<(), SteerError>>,
+}
+
+/// Why a nudge or an interrupt was not passed on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SteerError {
+    /// The turn has finished or the run has ended.
+    #[error("the turn is over; resume its conversation in a new run")]
+    TurnOver,
+    /// The adapter lacks the [`Capability`](crate::Capability).
+    #[error("this worker cannot be steered that way; cancel it and start another")]
+    Unsupported,
+    /// The message is blank, or longer than 1,000,000 bytes.
+    #[error("the message must have some text, and at most {LONGEST_MESSAGE} bytes")]
+    BadMessage,
+}
+
+/// Where an attempt stands at one moment.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Status {
+    /// The classifier's latest verdict.
+    pub state: State,
+    /// What the worker is waiting for.
+    pub waiting_for: Wait,
+    /// How long that wait has been without progress.
+    pub quiet_for: Duration,
+    /// How much of its window is left, unless that is off.
+    pub window_left: Option<Duration>,
+}
+
+impl Handle {
+    /// The id that the run's record will have.
+    pub fn run_id(&self) -> &str {
+        &self.0.run_id
+    }
+
+    /// Subscribes to events. To miss none, subscribe before the run is first polled.
+    pub fn events(&self) -> Events {
+        self.0.feed.subscribe()
+    }
+
+    /// Where the run stands, or `None` while no worker is being watched.
+    pub fn status(&self) -> Option<Status> {
+        let (outlook, started) = (*lock(&self.0.outlook))?;
+        let now = started.elapsed();
+        Some(Status {
+            state: outlook.state,
+            waiting_for: outlook.wait,
+            quiet_for: now.saturating_sub(outlook.since),
+            window_left: outlook.deadline.map(|deadline| deadline.saturating_sub(now)),
+        })
+    }
+
+    /// Ends the run as `cancelled`, with the grace period. Before it starts, nothing is spawned.
+    pub fn cancel(&self) {
+        self.0.urgency.send_modify(|urgency| *urgency = Urgency::Cancel.max(*urgency));
+    }
+
+    /// Cancels with no grace, or cuts short a grace period that has begun.
+    pub fn kill(&self) {
+        self.0.urgency.send_replace(Urgency::Kill);
+    }
+
+    /// Adds a message to the turn if the agent can take it, and otherwise queues it behind.
+    ///
+    /// It waits for a turn to be running, and returns once the worker has the message.
+    pub async fn nudge(&self, message: impl Into<String>) -> Result<(), SteerError> {
+        self.steer(Control::Nudge, message.into()).await
+    }
+
+    /// Aborts the turn and its tools, and continues the conversation with this message.
+    ///
+    /// It waits for a turn to be running, and returns once the worker has the message.
+    pub async fn interrupt(&self, message: impl Into<String>) -> Result<(), SteerError> {
+        self.steer(Control::Interrupt, message.into()).await
+    }
+
+    async fn steer(&self, how: fn(String) -> Control, message: String) -> Result<(), SteerError> {
+        if message.trim().is_empty() || message.len() > LONGEST_MESSAGE {
+            return Err(SteerError::BadMessage);
+        }
+        let (receipt, outcome) = oneshot::channel();
+        let steer = Steer { control: how(message), receipt };
+        self.0.steers.send(steer).await.map_err(|_| SteerError::TurnOver)?;
+        outcome.await.unwrap_or(Err(SteerError::TurnOver))
+    }
+}
+
+/// The run's side of its handles. Dropping it tells them that the run has ended.
+#[derive(Debug)]
+pub(super) struct Link {
+    pub(super) handle: Handle,
+    pub(super) steers: mpsc::Receiver<Steer>,
+}
+
+impl Link {
+    pub(super) fn new() -> Self {
+        let (sender, steers) = mpsc::channel(1);
+        let shared = Shared {
+            run_id: uuid::Uuid::now_v7().to_string(),
+            feed: Feed::new(),
+            outlook: Mutex::new(None),
+            urgency: watch::Sender::new(Urgency::None),
+            steers: sender,
+        };
+        Self { handle: Handle(Arc::new(shared)), steers }
+    }
+
+    pub(super) fn publish(&self, event: &RunEvent) {
+        self.handle.0.feed.publish(event);
+    }
+
+    pub(super) fn show(&self, outlook: Option<(Outlook, Instant)>) {
+        *lock(&self.handle.0.outlook) = outlook;
+    }
+
+    pub(super) fn is_cancelled(&self) -> bool {
+        *self.handle.0.urgency.borrow() >= Urgency::Cancel
+    }
+
+    /// Completes once the host has asked for at least this.
+    pub(super) fn asked_to(&self, urgency: Urgency) -> impl Future<Output = ()> + use<> {
+        let mut asked = self.handle.0.urgency.subscribe();
+        async move { drop(asked.wait_for(|asked| *asked >= urgency).await) }
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.show(None);
+        self.handle.0.feed.close();
+    }
+}

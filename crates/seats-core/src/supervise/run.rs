@@ -1,0 +1,210 @@
+//! A run: its attempts, and what comes between them.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use futures::FutureExt;
+use tokio::time::Instant;
+
+use super::approvals::{Approvals, Approver};
+use super::attempt::{Attempted, Reach, Supervisor, name_of};
+use super::feed::RunEvent;
+use super::handle::{Handle, Link, Urgency};
+use super::{alarm, shield};
+use crate::adapter::{Adapter, Capability};
+use crate::approval::{Approval, Decision};
+use crate::classifier::{Classifier, Precedence};
+use crate::failure::{Failure, FailureKind};
+use crate::policy::StallPolicy;
+use crate::record::Record;
+use crate::recovery::{self, CARRY_ON, Next, Prospects};
+use crate::task::Task;
+
+/// Runs one turn to its end, and returns once nothing that it started is left.
+///
+/// Requests that the task's grant does not name are denied. Dropping the future ends the worker.
+/// See the [crate's example](crate), and [`Run`] for more control.
+#[doc(alias = "superviseRun")]
+pub async fn supervise_run(adapter: &dyn Adapter, task: Task, policy: &StallPolicy) -> Record {
+    Run::new(adapter, task).policy(policy.clone()).supervise().await
+}
+
+/// A turn that has yet to start, with everything that the host wants to attach to it.
+///
+/// ```
+/// # use seats_core::{Decision, Event, Run, RunEvent, Task};
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() {
+/// # let agent = seats_testkit::Scripted::new(seats_testkit::Script::new().reply("done"));
+/// let run = Run::new(agent, Task::new("fix the test")).approver(|approval| async move {
+///     println!("refusing {}", approval.request);
+///     Decision::Deny
+/// });
+/// let handle = run.handle();
+/// let mut events = handle.events();
+/// let record = tokio::spawn(run.supervise());
+///
+/// while let Some(event) = events.recv().await {
+///     if let RunEvent::Worker(Event::Delta { text, .. }) = event {
+///         print!("{text}");
+///     }
+/// }
+/// assert_eq!(record.await.unwrap().into_result().unwrap(), "done");
+/// # }
+/// ```
+#[must_use = "nothing starts until `supervise` is awaited"]
+pub struct Run<'a> {
+    adapter: Box<dyn Adapter + 'a>,
+    fallback: Option<Box<dyn Adapter + 'a>>,
+    task: Task,
+    policy: StallPolicy,
+    classifier: Arc<dyn Classifier>,
+    approver: Option<Approver>,
+    link: Link,
+}
+
+impl<'a> Run<'a> {
+    /// A run with the default policy. The adapter may be owned, borrowed or in an `Arc`.
+    pub fn new(adapter: impl Adapter + 'a, task: Task) -> Self {
+        Self {
+            adapter: Box::new(adapter),
+            fallback: None,
+            task,
+            policy: StallPolicy::default(),
+            classifier: Arc::new(Precedence),
+            approver: None,
+            link: Link::new(),
+        }
+    }
+
+    /// Sets the windows, caps and recovery.
+    pub fn policy(self, policy: StallPolicy) -> Self {
+        Self { policy, ..self }
+    }
+
+    /// Replaces [`Precedence`].
+    pub fn classifier(self, classifier: impl Classifier + 'static) -> Self {
+        Self { classifier: Arc::new(classifier), ..self }
+    }
+
+    /// Sets the agent that takes over, once and in a fresh conversation, when a
+    /// [provider failure](FailureKind::is_provider_failure) is left after the retries.
+    pub fn fallback(self, adapter: impl Adapter + 'a) -> Self {
+        Self { fallback: Some(Box::new(adapter)), ..self }
+    }
+
+    /// Sets who decides the requests that the grant does not name.
+    ///
+    /// Each decision runs in a task of its own, and may take as long as the wall clock allows. A
+    /// panic denies the request.
+    pub fn approver<F>(self, decide: impl Fn(Approval) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Decision> + Send + 'static,
+    {
+        Self { approver: Some(Arc::new(move |approval| decide(approval).boxed())), ..self }
+    }
+
+    /// Takes those requests as a stream, in place of an [`approver`](Self::approver).
+    pub fn approvals(&mut self) -> Approvals {
+        let (approvals, approver) = Approvals::with_approver();
+        self.approver = Some(approver);
+        approvals
+    }
+
+    /// A handle for events, steering and cancelling.
+    pub fn handle(&self) -> Handle {
+        self.link.handle.clone()
+    }
+
+    /// Runs the turn to its end, and returns once nothing that it started is left.
+    ///
+    /// It needs a tokio runtime with time enabled. Dropping the future ends the worker, without
+    /// waiting for it and without a record.
+    pub fn supervise(self) -> impl Future<Output = Record> + Send + 'a {
+        let Self { adapter, fallback, task, policy, classifier, approver, link } = self;
+        // Boxed, so that a host can hold or move thousands of these cheaply.
+        Box::pin(async move {
+            let began = Instant::now();
+            let mut record = Record::begin(link.handle.run_id().to_owned());
+            record.agent = name_of(&*adapter);
+            let deadline = policy.timeout.get().map(|limit| began + limit);
+            let mut run = Supervisor { policy, classifier, approver, link, record, deadline };
+            let result = run.attempts(&*adapter, fallback.as_deref(), task).await;
+            run.record.settle(result, began.elapsed())
+        })
+    }
+}
+
+impl fmt::Debug for Run<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Run")
+            .field("agent", &self.adapter.name())
+            .field("task", &self.task)
+            .field("policy", &self.policy)
+            .finish_non_exhaustive()
+    }
+}
+
+impl Supervisor {
+    async fn attempts(
+        &mut self,
+        mut adapter: &dyn Adapter,
+        mut fallback: Option<&dyn Adapter>,
+        mut task: Task,
+    ) -> Result<String, Failure> {
+        let mut original_prompt = None;
+        let mut retries_made = 0;
+        let mut previous: Option<Failure> = None;
+        loop {
+            let Attempted { result, reach, is_gone } = self.attempt(adapter, &task).await;
+            let failure = match (result, previous) {
+                (Ok(reply), _) => return Ok(reply),
+                // The failure that called for this attempt says more than its refusal does.
+                (Err(refusal), Some(cause)) if reach == Reach::Refused && hides_cause(&refusal) => {
+                    cause.and(format_args!("{} could not take over: {refusal}", name_of(adapter)))
+                }
+                (Err(failure), _) => failure,
+            };
+            let prospects = Prospects {
+                retries_made,
+                has_fallback: fallback.is_some(),
+                time_left: self.time_left(),
+                now: SystemTime::now(),
+                jitter: fastrand::f64(),
+            };
+            match recovery::next(&self.policy, &failure, &prospects) {
+                Next::GiveUp => return Err(failure),
+                _ if !is_gone => return Err(failure.and("its worker may still be running")),
+                Next::Retry { after } => {
+                    retries_made += 1;
+                    self.link.publish(&RunEvent::Retrying { after });
+                    tokio::select! {
+                        biased;
+                        () = self.link.asked_to(Urgency::Cancel) => return Err(Failure::cancelled()),
+                        () = alarm(Instant::now().checked_add(after)) => {}
+                    }
+                    let can_resume = shield::call(|| adapter.supports(Capability::Resume));
+                    if can_resume == Ok(true) && reach >= Reach::TurnStarted {
+                        task.resume.clone_from(&self.record.conversation_id);
+                        if task.resume.is_some() && reach == Reach::ModelSpoke {
+                            let prompt = std::mem::replace(&mut task.prompt, CARRY_ON.to_owned());
+                            original_prompt.get_or_insert(prompt);
+                        }
+                    }
+                }
+                Next::HandOff => {
+                    adapter = fallback.take().unwrap_or(adapter);
+                    self.link.publish(&RunEvent::HandingOff { agent: name_of(adapter) });
+                    task.resume = None;
+                    task.prompt = original_prompt.take().unwrap_or(task.prompt);
+                }
+            }
+            previous = Some(failure);
+        }
+    }
+}
+
+fn hides_cause(refusal: &Failure) -> bool {
+    !matches!(refusal.kind(), FailureKind::Cancelled | FailureKind::Timeout | FailureKind::Budget)
+}

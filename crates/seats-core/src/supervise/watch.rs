@@ -1,0 +1,171 @@
+//! Drives the watchdog for one worker, on tokio's clock.
+
+use std::pin::{Pin, pin};
+use std::time::Duration;
+
+use futures::FutureExt;
+use tokio::time::{Instant, sleep_until};
+
+use super::approvals::Desk;
+use super::feed::RunEvent;
+use super::handle::{Link, Steer, SteerError, Urgency};
+use super::{PENDING_EVENTS, alarm};
+use crate::adapter::{Adapter, Capability, Control, Worker};
+use crate::approval::{Approval, Decision};
+use crate::classifier::State;
+use crate::event::Event;
+use crate::failure::Failure;
+use crate::record::Record;
+use crate::recovery::NUDGE;
+use crate::watchdog::{Action, Watchdog};
+
+const LONGEST_CONVERSATION_ID: usize = 1024;
+
+pub(super) struct Watch<'a> {
+    pub(super) adapter: &'a dyn Adapter,
+    pub(super) worker: &'a mut dyn Worker,
+    pub(super) watchdog: &'a mut Watchdog,
+    pub(super) link: &'a mut Link,
+    pub(super) record: &'a mut Record,
+    pub(super) desk: Desk,
+    pub(super) started: Instant,
+}
+
+impl Watch<'_> {
+    /// Returns the attempt's result, with the worker still to be stopped.
+    pub(super) async fn until_settled(mut self) -> Result<String, Failure> {
+        let mut cancelled = pin!(self.link.asked_to(Urgency::Cancel));
+        let mut timer = pin!(sleep_until(self.started));
+        let mut shown = None;
+        loop {
+            // A worker whose events are always ready must not starve the rest of the runtime.
+            tokio::task::coop::consume_budget().await;
+            if self.link.is_cancelled() {
+                return self.watchdog.result_if_cancelled();
+            }
+            // The clock is read here, not taken from the timer, so a flood postpones nothing.
+            let now = self.started.elapsed();
+            if self.watchdog.is_overdue(now) {
+                self.read_pending().await;
+            }
+            let action = self.watchdog.step(now);
+            self.show(&mut shown);
+            match action {
+                Action::Stop(result) => return result,
+                Action::Nudge => {
+                    self.worker.control(Control::Interrupt(NUDGE.to_owned()));
+                    self.link.publish(&RunEvent::Nudged);
+                }
+                Action::Probe { calls, until } => {
+                    let found_work = tokio::select! {
+                        biased;
+                        () = &mut cancelled => false,
+                        found_work = self.worker.probe(&calls) => found_work,
+                        () = alarm(Some(self.started + until)) => false,
+                    };
+                    self.watchdog.probed(found_work, self.started.elapsed());
+                }
+                Action::Wait { until } => {
+                    if let Some(until) = until {
+                        timer.as_mut().reset(self.started + until);
+                    }
+                    self.wait(cancelled.as_mut(), until.map(|_| timer.as_mut())).await;
+                }
+            }
+        }
+    }
+
+    /// Handles whatever happens first.
+    async fn wait(
+        &mut self,
+        cancelled: Pin<&mut impl Future<Output = ()>>,
+        timer: Option<Pin<&mut tokio::time::Sleep>>,
+    ) {
+        let timer = futures::future::OptionFuture::from(timer);
+        tokio::select! {
+            biased;
+            () = cancelled => {}
+            Some((approval, decision)) = self.desk.decided() => self.answer(approval, decision),
+            Some(steer) = self.link.steers.recv(), if self.watchdog.has_started() => {
+                self.steer(steer);
+            }
+            event = self.worker.next_event() => self.take(event),
+            Some(()) = timer => {}
+        }
+    }
+
+    /// Takes what the worker has already said, before it is blamed for silence.
+    async fn read_pending(&mut self) {
+        // Lets the runtime poll for I/O, and run any task that feeds this worker.
+        tokio::task::yield_now().await;
+        for _ in 0..PENDING_EVENTS {
+            let ready = tokio::task::unconstrained(self.worker.next_event()).now_or_never();
+            let Some(event) = ready else { return };
+            let is_last = event.is_none();
+            self.take(event);
+            if is_last || !self.watchdog.is_overdue(self.now()) {
+                return;
+            }
+        }
+    }
+
+    fn take(&mut self, event: Option<Event>) {
+        let Some(event) = event else { return self.watchdog.worker_ended(self.now()) };
+        self.watchdog.observe(&event, self.now());
+        let mut unheard = None;
+        match &event {
+            Event::Conversation { id } if id.len() <= LONGEST_CONVERSATION_ID => {
+                self.record.conversation_id = Some(id.clone());
+            }
+            Event::ApprovalRequested(approval) if !self.desk.ask(approval) => {
+                unheard = Some(approval.clone());
+            }
+            Event::ApprovalWithdrawn { id } => self.desk.withdraw(id),
+            Event::Denied(request) => self.record.deny(request),
+            _ => {}
+        }
+        self.link.publish(&RunEvent::Worker(event));
+        if let Some(approval) = unheard {
+            self.answer(approval, Decision::Deny);
+        }
+    }
+
+    fn answer(&mut self, approval: Approval, decision: Decision) {
+        if decision != Decision::Allow {
+            self.record.deny(&approval.request);
+        }
+        self.worker.control(Control::Answer { id: approval.id.clone(), decision });
+        self.watchdog.answered(&approval.id, self.now());
+        self.link.publish(&RunEvent::Answered { approval, decision });
+    }
+
+    fn steer(&mut self, Steer { control, receipt }: Steer) {
+        let interrupts = matches!(control, Control::Interrupt(_));
+        let needed = if interrupts { Capability::Interrupt } else { Capability::Nudge };
+        let outcome = if self.watchdog.has_finished() {
+            Err(SteerError::TurnOver)
+        } else if !self.adapter.supports(needed) {
+            Err(SteerError::Unsupported)
+        } else {
+            self.worker.control(control);
+            if interrupts {
+                self.watchdog.interrupted(self.now());
+            }
+            Ok(())
+        };
+        // The host may have stopped waiting for the receipt.
+        receipt.send(outcome).ok();
+    }
+
+    fn show(&self, shown: &mut Option<State>) {
+        let outlook = self.watchdog.outlook();
+        self.link.show(Some((outlook, self.started)));
+        if shown.replace(outlook.state) != Some(outlook.state) {
+            self.link.publish(&RunEvent::State(outlook.state));
+        }
+    }
+
+    fn now(&self) -> Duration {
+        self.started.elapsed()
+    }
+}
