@@ -1,1 +1,7 @@
 //! seats-testkit
+
+mod home;
+mod provider;
+
+pub use home::AgentHome;
+pub use provider::{FakeProvider, ProviderError, Request, Response, Wire};

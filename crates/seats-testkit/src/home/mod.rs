@@ -1,0 +1,250 @@
+//! A throwaway home in which a real CLI talks to a fake provider.
+
+mod claude;
+mod codex;
+mod config;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// Everything the real `codex` or `claude` needs to run in a test: a home, a git repository to
+/// work in, a dummy key, and a provider on loopback.
+///
+/// Update checks and telemetry are off, and the first-run dialogs are answered. Unless a builder
+/// says otherwise, tools run without asking and without a sandbox, also as root. The builders
+/// rewrite the CLI's configuration, which is why they can fail. Dropping the home deletes it.
+///
+/// ```no_run
+/// use seats_testkit::{AgentHome, FakeProvider, Response};
+/// use tokio::process::Command;
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> std::io::Result<()> {
+/// let provider = FakeProvider::sequence([Response::reply("Hello.")]).await?;
+/// let home = AgentHome::claude(provider.url())?.without_retries()?;
+///
+/// let output = Command::new(home.bin())
+///     .args(["-p", "Say hello."])
+///     .env_clear()
+///     .envs(home.env())
+///     .current_dir(home.work_dir())
+///     .output()
+///     .await?;
+///
+/// assert_eq!(output.stdout, b"Hello.\n");
+/// # Ok(()) }
+/// ```
+#[derive(Debug)]
+pub struct AgentHome {
+    cli: Cli,
+    setup: Setup,
+    extra_env: Vec<(OsString, OsString)>,
+    _root: TempDir,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Cli {
+    Codex,
+    Claude,
+}
+
+/// What the test asked for, which each CLI's module turns into files and variables.
+#[derive(Debug, Default)]
+struct Setup {
+    provider_url: String,
+    home_dir: PathBuf,
+    work_dir: PathBuf,
+    temp_dir: PathBuf,
+    asks_for_approval: bool,
+    sandboxed: bool,
+    no_retries: bool,
+    mcp_servers: BTreeMap<String, McpServer>,
+    config_patches: Vec<Value>,
+}
+
+#[derive(Debug)]
+struct McpServer {
+    command: String,
+    args: Vec<String>,
+}
+
+impl AgentHome {
+    /// The dummy key. Tests can search for it to show that a key does not leak.
+    pub const API_KEY: &str = "sk-seats-testkit-dummy-key";
+
+    /// A home for `codex`, with the model `gpt-5.5`, which calls its tools directly.
+    ///
+    /// `url` must be `http://` with a loopback IP address and a port, as a
+    /// [`FakeProvider`](crate::FakeProvider)'s is. Any other is [`io::ErrorKind::InvalidInput`].
+    ///
+    /// ```
+    /// use seats_testkit::AgentHome;
+    ///
+    /// assert!(AgentHome::codex("http://127.0.0.1:8080").is_ok());
+    /// assert!(AgentHome::codex("https://api.example.com").is_err());
+    /// ```
+    pub fn codex(url: impl AsRef<str>) -> io::Result<Self> {
+        Self::new(Cli::Codex, url.as_ref())
+    }
+
+    /// A home for `claude`. The `url` is checked as for [`codex`](Self::codex).
+    pub fn claude(url: impl AsRef<str>) -> io::Result<Self> {
+        Self::new(Cli::Claude, url.as_ref())
+    }
+
+    /// Makes the CLI ask before a
+    /// [`shell_needing_approval`](crate::Response::shell_needing_approval), and before a
+    /// [`write_file`](crate::Response::write_file) outside the work directory.
+    ///
+    /// `codex` asks only to leave its sandbox, so for it this implies
+    /// [`sandboxed`](Self::sandboxed).
+    pub fn asking_for_approval(mut self) -> io::Result<Self> {
+        self.setup.asks_for_approval = true;
+        self.save()
+    }
+
+    /// Runs commands in the CLI's own sandbox, which lets them write in the work directory but
+    /// not in the home. On Linux, `claude` refuses to start without `bwrap` and `socat`.
+    pub fn sandboxed(mut self) -> io::Result<Self> {
+        self.setup.sandboxed = true;
+        self.save()
+    }
+
+    /// Turns off the CLI's retries, so that a provider's failure ends the turn at once.
+    ///
+    /// `claude` still makes the attempts that it does not count as retries, such as with another
+    /// model or without streaming.
+    pub fn without_retries(mut self) -> io::Result<Self> {
+        self.setup.no_retries = true;
+        self.save()
+    }
+
+    /// Adds a stdio MCP server, whose tools run without asking.
+    pub fn with_mcp_server(
+        mut self,
+        name: impl Into<String>,
+        command: impl AsRef<Path>,
+        args: impl IntoIterator<Item = impl Into<String>>,
+    ) -> io::Result<Self> {
+        let command = command.as_ref().to_string_lossy().into_owned();
+        let args = args.into_iter().map(Into::into).collect();
+        self.setup.mcp_servers.insert(name.into(), McpServer { command, args });
+        self.save()
+    }
+
+    /// Merges the object `patch` over `codex`'s `config.toml` or `claude`'s `settings.json`.
+    ///
+    /// Objects merge key by key, `null` removes a key, and anything else replaces it. A patch wins
+    /// over the other builders, in whatever order they are called. In `codex`'s configuration the
+    /// provider is named `fake`.
+    ///
+    /// ```
+    /// use seats_testkit::AgentHome;
+    /// use serde_json::json;
+    ///
+    /// let impatient = json!({"model_providers": {"fake": {"stream_idle_timeout_ms": 500}}});
+    /// let home = AgentHome::codex("http://127.0.0.1:8080")?.with_config(impatient)?;
+    /// # std::io::Result::Ok(())
+    /// ```
+    pub fn with_config(mut self, patch: Value) -> io::Result<Self> {
+        if !patch.is_object() {
+            return Err(invalid_input(format!("a config patch must be an object, not {patch}")));
+        }
+        self.setup.config_patches.push(patch);
+        self.save()
+    }
+
+    /// Adds a variable to [`env`](Self::env), or replaces one.
+    #[must_use]
+    pub fn with_env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.extra_env.push((name.into(), value.into()));
+        self
+    }
+
+    /// The CLI to run: `$SEATS_TEST_CODEX` or `$SEATS_TEST_CLAUDE`, or else its bare name, to be
+    /// found on `PATH`.
+    pub fn bin(&self) -> PathBuf {
+        let (variable, name) = match self.cli {
+            Cli::Codex => ("SEATS_TEST_CODEX", "codex"),
+            Cli::Claude => ("SEATS_TEST_CLAUDE", "claude"),
+        };
+        env::var_os(variable).filter(|path| !path.is_empty()).unwrap_or_else(|| name.into()).into()
+    }
+
+    /// The CLI's whole environment. Only `PATH` comes from this process's.
+    pub fn env(&self) -> Vec<(OsString, OsString)> {
+        let common = [
+            ("PATH", env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into())),
+            ("HOME", self.setup.home_dir.clone().into()),
+            // Its own, also because codex withholds its helper programs from a home inside TMPDIR.
+            ("TMPDIR", self.setup.temp_dir.clone().into()),
+            ("LANG", "C.UTF-8".into()),
+        ];
+        let specific = match self.cli {
+            Cli::Codex => codex::env(&self.setup),
+            Cli::Claude => claude::env(&self.setup),
+        };
+        let ours = common.into_iter().chain(specific).map(|(name, value)| (name.into(), value));
+        BTreeMap::from_iter(ours.chain(self.extra_env.iter().cloned())).into_iter().collect()
+    }
+
+    /// An empty git repository that the CLI trusts, to use as its working directory.
+    pub fn work_dir(&self) -> &Path {
+        &self.setup.work_dir
+    }
+
+    /// The CLI's `HOME`. Its configuration and sessions are below, in `.codex` or `.claude`.
+    pub fn home_dir(&self) -> &Path {
+        &self.setup.home_dir
+    }
+
+    fn new(cli: Cli, url: &str) -> io::Result<Self> {
+        let provider_url = loopback_url(url)?;
+        let root = tempfile::Builder::new().prefix("seats-").tempdir()?;
+        // The CLIs look up trust by the real path.
+        let real_root = root.path().canonicalize()?;
+        let [home_dir, work_dir, temp_dir] = ["home", "work", "tmp"].map(|dir| real_root.join(dir));
+        fs::create_dir(&temp_dir)?;
+        init_repository(&work_dir)?;
+        let setup = Setup { provider_url, home_dir, work_dir, temp_dir, ..Setup::default() };
+        Self { cli, setup, extra_env: Vec::new(), _root: root }.save()
+    }
+
+    fn save(self) -> io::Result<Self> {
+        match self.cli {
+            Cli::Codex => codex::write_config(&self.setup)?,
+            Cli::Claude => claude::write_config(&self.setup)?,
+        }
+        Ok(self)
+    }
+}
+
+/// Takes IP addresses only: a name could resolve to anywhere.
+fn loopback_url(url: &str) -> io::Result<String> {
+    url.strip_prefix("http://")
+        .and_then(|rest| rest.trim_end_matches('/').parse::<SocketAddr>().ok())
+        .filter(|address| address.ip().is_loopback())
+        .map(|address| format!("http://{address}"))
+        .ok_or_else(|| {
+            invalid_input(format!("{url:?} is not a loopback URL like http://127.0.0.1:8080"))
+        })
+}
+
+/// Writes the least that git accepts, so that neither git nor the user's templates are involved.
+fn init_repository(dir: &Path) -> io::Result<()> {
+    let git = dir.join(".git");
+    fs::create_dir_all(git.join("objects"))?;
+    fs::create_dir_all(git.join("refs/heads"))?;
+    fs::write(git.join("HEAD"), "ref: refs/heads/main\n")?;
+    fs::write(git.join("config"), "[user]\n\tname = Test\n\temail = test@example.invalid\n")
+}
+
+fn invalid_input(message: String) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, message)
+}

@@ -1,0 +1,135 @@
+//! Just enough HTTP/1.1, written by hand so that a response can stop at any byte.
+
+use std::io;
+
+use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::tcp::{ReadHalf, WriteHalf};
+
+const MAX_HEAD_BYTES: usize = 256 * 1024;
+const MAX_HEADERS: usize = 128;
+
+pub(super) type Header = (&'static str, String);
+
+pub(super) struct HttpRequest {
+    pub(super) method: String,
+    /// Without the query string.
+    pub(super) path: String,
+    headers: Vec<(String, String)>,
+    pub(super) body: Vec<u8>,
+}
+
+impl HttpRequest {
+    pub(super) fn header(&self, name: &str) -> Option<&str> {
+        let (_, value) = self.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name))?;
+        Some(value)
+    }
+
+    /// Parses the head in `bytes`, if it is complete. What follows it is the start of the body.
+    fn parse(bytes: &[u8]) -> io::Result<Option<Self>> {
+        let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
+        let mut head = httparse::Request::new(&mut headers);
+        let httparse::Status::Complete(length) = head.parse(bytes).map_err(io::Error::other)?
+        else {
+            return Ok(None);
+        };
+        let target = head.path.unwrap_or_default();
+        let headers = head.headers.iter().map(|header| {
+            (header.name.to_owned(), String::from_utf8_lossy(header.value).into_owned())
+        });
+        Ok(Some(Self {
+            method: head.method.unwrap_or_default().to_owned(),
+            path: target.split_once('?').map_or(target, |(path, _)| path).to_owned(),
+            headers: headers.collect(),
+            body: bytes[length..].to_vec(),
+        }))
+    }
+}
+
+pub(super) async fn read_request(reader: &mut ReadHalf<'_>) -> io::Result<HttpRequest> {
+    let mut bytes = Vec::with_capacity(8 * 1024);
+    let mut request = loop {
+        if reader.read_buf(&mut bytes).await? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        if let Some(request) = HttpRequest::parse(&bytes)? {
+            break request;
+        }
+        if bytes.len() > MAX_HEAD_BYTES {
+            return Err(io::Error::other("the request's head is too long"));
+        }
+    };
+    if request.header("transfer-encoding").is_some() {
+        return Err(io::Error::other("the fake provider needs a content-length"));
+    }
+    let length = request.header("content-length").unwrap_or("0");
+    let length: usize = length.parse().map_err(io::Error::other)?;
+    let missing = length.saturating_sub(request.body.len());
+    if reader.take(missing as u64).read_to_end(&mut request.body).await? < missing {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    request.body.truncate(length);
+    Ok(request)
+}
+
+/// Writes the one response of a connection.
+pub(super) struct Responder<'a>(WriteHalf<'a>);
+
+impl<'a> Responder<'a> {
+    pub(super) fn new(writer: WriteHalf<'a>) -> Self {
+        Self(writer)
+    }
+
+    pub(super) async fn head(&mut self, status: u16, headers: &[Header]) -> io::Result<()> {
+        let lines: String =
+            headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        self.write(&format!("HTTP/1.1 {status} \r\nconnection: close\r\n{lines}\r\n")).await
+    }
+
+    pub(super) async fn json(
+        &mut self,
+        status: u16,
+        headers: &[Header],
+        body: &Value,
+    ) -> io::Result<()> {
+        let body = body.to_string();
+        let framing = [
+            ("content-type", "application/json".to_owned()),
+            ("content-length", body.len().to_string()),
+        ];
+        self.head(status, &[&framing, headers].concat()).await?;
+        self.write(&body).await
+    }
+
+    /// Answers a request that neither wire has a meaning for.
+    pub(super) async fn reject(&mut self, status: u16, reason: &str) -> io::Result<()> {
+        self.json(status, &[], &json!({"error": {"message": reason}})).await
+    }
+
+    /// Chunked, so that the client can tell a cut stream from one that ended.
+    pub(super) async fn open_stream(&mut self) -> io::Result<()> {
+        let headers = [
+            ("content-type", "text/event-stream".to_owned()),
+            ("transfer-encoding", "chunked".to_owned()),
+        ];
+        self.head(200, &headers).await
+    }
+
+    /// Sends a server-sent event. Both wires name an event after its `type` field.
+    pub(super) async fn event(&mut self, event: &Value) -> io::Result<()> {
+        let name = event["type"].as_str().unwrap_or_default();
+        self.chunk(&format!("event: {name}\ndata: {event}\n\n")).await
+    }
+
+    pub(super) async fn close_stream(&mut self) -> io::Result<()> {
+        self.chunk("").await
+    }
+
+    async fn chunk(&mut self, data: &str) -> io::Result<()> {
+        self.write(&format!("{:x}\r\n{data}\r\n", data.len())).await
+    }
+
+    async fn write(&mut self, text: &str) -> io::Result<()> {
+        self.0.write_all(text.as_bytes()).await
+    }
+}

@@ -1,0 +1,134 @@
+//! A scripted model provider on a loopback socket.
+
+mod error;
+mod http;
+mod playback;
+mod request;
+mod response;
+mod server;
+mod wire;
+
+use std::io;
+use std::net::{Ipv4Addr, TcpStream};
+use std::sync::OnceLock;
+
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+
+pub use error::ProviderError;
+pub use request::Request;
+pub use response::Response;
+use server::Server;
+pub use wire::Wire;
+
+/// A model provider that answers as the test says, for the real `codex` and `claude` to talk to.
+///
+/// It speaks both [`Wire`]s on one port, so one script serves either CLI. The script sees the
+/// requests of the conversation, retries and compactions included. What a CLI asks on the side
+/// (titles, token counts, model lists, progress labels) is answered for it and not recorded.
+///
+/// The server runs on the current tokio runtime. Dropping it closes the port and every connection.
+///
+/// ```
+/// use seats_testkit::{FakeProvider, Response};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> std::io::Result<()> {
+/// let provider = FakeProvider::start(|request| match request.tool_results().last() {
+///     None => Response::new().shell("cargo test"),
+///     Some(output) if output.contains("FAILED") => Response::reply("A test fails."),
+///     Some(_) => Response::reply("All green."),
+/// })
+/// .await?;
+///
+/// assert!(provider.url().starts_with("http://127.0.0.1:"));
+/// # Ok(()) }
+/// ```
+#[derive(Debug)]
+pub struct FakeProvider {
+    url: String,
+    requests: watch::Sender<Vec<Request>>,
+    server: JoinHandle<()>,
+}
+
+impl FakeProvider {
+    /// Starts a provider that answers each request with what `script` returns for it.
+    ///
+    /// If the script panics, that request's connection is closed without an answer.
+    pub async fn start(
+        script: impl Fn(&Request) -> Response + Send + Sync + 'static,
+    ) -> io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let url = format!("http://{}", listener.local_addr()?);
+        let requests = watch::Sender::new(Vec::new());
+        let server = Server { script: Box::new(script), requests: requests.clone() };
+        Ok(Self { url, requests, server: tokio::spawn(server.run(listener)) })
+    }
+
+    /// Starts a provider that gives `responses` in order, then repeats the last.
+    ///
+    /// Fails with [`io::ErrorKind::InvalidInput`] if there are none.
+    ///
+    /// ```
+    /// use seats_testkit::{FakeProvider, ProviderError, Response};
+    ///
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> std::io::Result<()> {
+    /// let flaky = FakeProvider::sequence([
+    ///     Response::error(ProviderError::Internal),
+    ///     Response::reply("Second time lucky."),
+    /// ])
+    /// .await?;
+    /// # Ok(()) }
+    /// ```
+    pub async fn sequence(responses: impl IntoIterator<Item = Response>) -> io::Result<Self> {
+        let mut responses = Vec::from_iter(responses);
+        let last = responses.pop().ok_or_else(|| {
+            io::Error::new(io::ErrorKind::InvalidInput, "a sequence needs at least one response")
+        })?;
+        Self::start(move |request| responses.get(request.number()).unwrap_or(&last).clone()).await
+    }
+
+    /// A loopback URL that refuses connections for as long as this process lives.
+    pub fn unreachable_url() -> io::Result<String> {
+        // A connection that outlives its listener keeps the port from being handed out again.
+        static HELD: OnceLock<[TcpStream; 2]> = OnceLock::new();
+        let [accepted, _] = match HELD.get() {
+            Some(held) => held,
+            None => {
+                let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+                let client = TcpStream::connect(listener.local_addr()?)?;
+                let (accepted, _) = listener.accept()?;
+                drop(listener);
+                HELD.get_or_init(|| [accepted, client])
+            }
+        };
+        Ok(format!("http://{}", accepted.local_addr()?))
+    }
+
+    /// The server's address, as `http://127.0.0.1:PORT`.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// The requests that have reached the script, oldest first.
+    pub fn requests(&self) -> Vec<Request> {
+        self.requests.borrow().clone()
+    }
+
+    /// Waits until at least `count` requests have arrived, answered or not, and returns them all.
+    ///
+    /// It has no time limit of its own.
+    pub async fn wait_for_requests(&self, count: usize) -> Vec<Request> {
+        // The channel cannot close while `self` holds a sender.
+        let _ = self.requests.subscribe().wait_for(|requests| requests.len() >= count).await;
+        self.requests()
+    }
+}
+
+impl Drop for FakeProvider {
+    fn drop(&mut self) {
+        self.server.abort();
+    }
+}

@@ -1,0 +1,235 @@
+//! What a CLI asked, in terms that belong to neither wire.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::Wire;
+use super::http::HttpRequest;
+
+/// How the texts begin that the CLIs write themselves, and send in the user's name.
+const INJECTED: &[&str] = &[
+    // codex
+    "<environment_context>",
+    "<turn_aborted>",
+    "# AGENTS.md instructions",
+    "You are performing a CONTEXT CHECKPOINT COMPACTION",
+    "Another language model started to solve this problem",
+    // claude
+    "[Request interrupted by user",
+    "This session is being continued from a previous conversation",
+    CLAUDE_COMPACTION,
+];
+const CLAUDE_COMPACTION: &str = "CRITICAL: Respond with TEXT ONLY";
+const CLAUDE_PROGRESS_LABEL: &str = "most recent action in 3-5 words using present tense";
+
+/// A request for the model's next response. Cheap to clone.
+#[derive(Clone)]
+pub struct Request {
+    pub(super) number: usize,
+    pub(super) purpose: Purpose,
+    wire: Wire,
+    body: Arc<Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Turn,
+    Compaction,
+    /// A few words on what a subagent is doing.
+    Label,
+    /// Any other question outside the conversation, usually for its title.
+    Aside,
+}
+
+/// A piece of the conversation that came from the CLI's side.
+enum Input<'a> {
+    UserText(&'a str),
+    ToolResult(&'a Value),
+}
+
+impl Request {
+    pub(super) fn new(wire: Wire, body: Value, http: &HttpRequest) -> Self {
+        let mut request = Self { number: 0, purpose: Purpose::Turn, wire, body: Arc::new(body) };
+        request.purpose = match wire {
+            Wire::OpenAi => codex_purpose(http),
+            Wire::Anthropic => claude_purpose(&request),
+        };
+        request
+    }
+
+    /// How many requests reached the script before this one.
+    pub fn number(&self) -> usize {
+        self.number
+    }
+
+    /// The API that was called.
+    pub fn wire(&self) -> Wire {
+        self.wire
+    }
+
+    /// The model that was asked for.
+    pub fn model(&self) -> &str {
+        self.body["model"].as_str().unwrap_or_default()
+    }
+
+    /// The last of the [`user_texts`](Self::user_texts), or `""` if there are none.
+    pub fn prompt(&self) -> &str {
+        self.user_texts().pop().unwrap_or_default()
+    }
+
+    /// What the user has said, oldest first, without the reminders and context that a CLI adds.
+    pub fn user_texts(&self) -> Vec<&str> {
+        self.inputs().iter().filter_map(Input::users_own_words).collect()
+    }
+
+    /// The output of each tool call since the [`prompt`](Self::prompt), oldest first.
+    pub fn tool_results(&self) -> Vec<String> {
+        let mut results = Vec::new();
+        for input in self.inputs() {
+            match input {
+                Input::ToolResult(output) => results.push(texts(output).join("\n")),
+                Input::UserText(_) if input.users_own_words().is_some() => results.clear(),
+                Input::UserText(_) => {}
+            }
+        }
+        results
+    }
+
+    /// Whether `text` occurs anywhere in the conversation: in a message from either side, a
+    /// reminder, a tool call or its result. The system prompt and tool definitions do not count.
+    pub fn mentions(&self, text: &str) -> bool {
+        self.messages().iter().any(|item| item["role"] != "developer" && contains(item, text))
+    }
+
+    /// The session to [`poll`](crate::Response::poll), if the last tool result says that `codex`
+    /// left its command running.
+    pub fn running_session(&self) -> Option<u64> {
+        let result = self.tool_results().pop()?;
+        let mut status = result.lines().take_while(|line| *line != "Output:");
+        status.find_map(|line| line.strip_prefix("Process running with session ID ")?.parse().ok())
+    }
+
+    /// Whether the CLI wants a summary to replace the conversation with.
+    pub fn is_compaction(&self) -> bool {
+        self.purpose == Purpose::Compaction
+    }
+
+    /// The request as it was sent.
+    pub fn body(&self) -> &Value {
+        &self.body
+    }
+
+    pub(super) fn wants_stream(&self) -> bool {
+        self.body["stream"] == true
+    }
+
+    fn messages(&self) -> &[Value] {
+        elements(match self.wire {
+            Wire::OpenAi => &self.body["input"],
+            Wire::Anthropic => &self.body["messages"],
+        })
+    }
+
+    /// OpenAI lists tool results beside the messages, and Anthropic inside the user's.
+    fn inputs(&self) -> Vec<Input<'_>> {
+        let mut inputs = Vec::new();
+        for item in self.messages() {
+            if item["type"].as_str().is_some_and(|kind| kind.ends_with("_call_output")) {
+                inputs.push(Input::ToolResult(&item["output"]));
+            } else if item["role"] == "user" {
+                inputs.extend(item["content"].as_str().map(Input::UserText));
+                for part in elements(&item["content"]) {
+                    if part["type"] == "tool_result" {
+                        inputs.push(Input::ToolResult(&part["content"]));
+                    } else {
+                        inputs.extend(part["text"].as_str().map(Input::UserText));
+                    }
+                }
+            }
+        }
+        inputs
+    }
+}
+
+/// Leaves out the body, which starts with tens of kilobytes of instructions.
+impl fmt::Debug for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Request")
+            .field("number", &self.number)
+            .field("wire", &self.wire)
+            .field("purpose", &self.purpose)
+            .field("model", &self.model())
+            .field("prompt", &self.prompt())
+            .field("tool_results", &self.tool_results())
+            .finish_non_exhaustive()
+    }
+}
+
+impl<'a> Input<'a> {
+    fn users_own_words(&self) -> Option<&'a str> {
+        let Self::UserText(mut text) = *self else { return None };
+        while let Some(reminder) = text.trim_start().strip_prefix("<system-reminder>") {
+            text = reminder.split_once("</system-reminder>")?.1.trim_start();
+        }
+        let injected = INJECTED.iter().any(|opening| text.starts_with(opening));
+        (!injected && !text.is_empty()).then_some(text)
+    }
+}
+
+fn codex_purpose(http: &HttpRequest) -> Purpose {
+    let metadata = http.header("x-codex-turn-metadata").unwrap_or_default();
+    let metadata: Value = serde_json::from_str(metadata).unwrap_or_default();
+    if metadata["thread_source"] == "thread_title" {
+        Purpose::Aside
+    } else if metadata["request_kind"] == "compaction" {
+        Purpose::Compaction
+    } else {
+        Purpose::Turn
+    }
+}
+
+/// `claude` does not say what a request is for, so this goes by its wording and shape.
+fn claude_purpose(request: &Request) -> Purpose {
+    let last_text = match request.inputs().pop() {
+        Some(Input::UserText(text)) => text,
+        _ => "",
+    };
+    // A conversation may have its tools turned off, but its system prompt is still cached.
+    let has_tools = !elements(&request.body["tools"]).is_empty();
+    let system = elements(&request.body["system"]);
+    let is_one_off =
+        !system.is_empty() && system.iter().all(|part| part["cache_control"].is_null());
+    if last_text.starts_with(CLAUDE_COMPACTION) {
+        Purpose::Compaction
+    } else if last_text.contains(CLAUDE_PROGRESS_LABEL) {
+        Purpose::Label
+    } else if is_one_off && !has_tools {
+        Purpose::Aside
+    } else {
+        Purpose::Turn
+    }
+}
+
+fn elements(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// On both wires, content is a string or a list of parts.
+fn texts(content: &Value) -> Vec<&str> {
+    let parts = elements(content).iter().filter_map(|part| part["text"].as_str());
+    content.as_str().into_iter().chain(parts).collect()
+}
+
+fn contains(value: &Value, needle: &str) -> bool {
+    const FRAMING: &[&str] = &["type", "role", "id", "call_id", "tool_use_id"];
+    match value {
+        Value::String(text) => text.contains(needle),
+        Value::Array(values) => values.iter().any(|value| contains(value, needle)),
+        Value::Object(fields) => fields
+            .iter()
+            .any(|(key, value)| !FRAMING.contains(&key.as_str()) && contains(value, needle)),
+        _ => false,
+    }
+}

@@ -1,0 +1,279 @@
+//! What the model does next, in terms that belong to neither wire.
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::ProviderError;
+
+/// One scripted answer: steps, played in the order they were added, and then an ending.
+///
+/// Tool calls in one response are parallel calls. Texts with only pauses or pings between them
+/// make one message, which an ending that breaks the stream leaves unfinished.
+///
+/// A request that is not for a stream, as when `claude` falls back after a broken one, gets the
+/// same content in one piece, after the same delays.
+///
+/// ```
+/// use std::time::Duration;
+/// use seats_testkit::{ProviderError, Response};
+///
+/// let second = Duration::from_secs(1);
+///
+/// let works = Response::new().text("Checking both.").shell("cargo test").shell("cargo doc");
+/// let slow = Response::reply("one word a second").paced(second);
+/// let stalls = Response::reply("Let me th").then_hang();
+/// let busy = Response::error(ProviderError::RateLimited).retry_after(7 * second);
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Response {
+    pub(super) opening: Opening,
+    pub(super) steps: Vec<Step>,
+    pub(super) ending: Ending,
+    pub(super) gap: Option<Duration>,
+    pub(super) retry_after: Option<Duration>,
+    pub(super) usage: Usage,
+}
+
+/// What happens where the response's headers are due.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) enum Opening {
+    #[default]
+    Accept,
+    Hang,
+    Reject(ProviderError),
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Step {
+    Say(Voice, String),
+    Call(Call),
+    Pause(Duration),
+    Pings { every: Duration, count: usize },
+}
+
+/// The kinds of content that stream as text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Voice {
+    Text,
+    Reasoning,
+    Refusal,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Call {
+    Shell { command: String, escalated: bool },
+    WriteFile { path: String, text: String },
+    Named { name: String, input: Value },
+    Mcp { server: String, tool: String, input: Value },
+    Code(String),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Ending {
+    Stop(Stop),
+    Error(ProviderError),
+    Hang,
+    PingForever(Duration),
+    Cut,
+}
+
+impl Default for Ending {
+    fn default() -> Self {
+        Self::Stop(Stop::Done)
+    }
+}
+
+/// Why the model stopped, in a response that was delivered whole.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Stop {
+    Done,
+    Refused,
+    MaxTokens,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Usage {
+    /// Includes `cached`.
+    pub(super) input: u64,
+    pub(super) cached: u64,
+    pub(super) output: u64,
+}
+
+impl Default for Usage {
+    fn default() -> Self {
+        Self { input: 100, cached: 40, output: 10 }
+    }
+}
+
+impl Response {
+    /// A response to add steps to.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// A message that says `text`.
+    pub fn reply(text: impl Into<String>) -> Self {
+        Self::new().text(text)
+    }
+
+    /// A response that completes with nothing in it.
+    pub fn empty() -> Self {
+        Self::new()
+    }
+
+    /// A refusal as the only content: OpenAI's `refusal` part, in a response that completes.
+    ///
+    /// Anthropic has no such part, so there it is a text with the stop reason `refusal`.
+    pub fn refusal_part() -> Self {
+        Self::new().step(Step::Say(Voice::Refusal, "I will not do that.".to_owned()))
+    }
+
+    /// No answer at all, not even headers, until the client hangs up. Steps are not played.
+    pub fn hang() -> Self {
+        Self { opening: Opening::Hang, ..Self::default() }
+    }
+
+    /// An HTTP error. Steps are not played.
+    pub fn error(error: ProviderError) -> Self {
+        Self { opening: Opening::Reject(error), ..Self::default() }
+    }
+
+    /// Says `text`.
+    pub fn text(self, text: impl Into<String>) -> Self {
+        self.step(Step::Say(Voice::Text, text.into()))
+    }
+
+    /// Thinks `text` aloud.
+    pub fn reasoning(self, text: impl Into<String>) -> Self {
+        self.step(Step::Say(Voice::Reasoning, text.into()))
+    }
+
+    /// Runs `command` with the CLI's shell tool.
+    ///
+    /// `codex` comes back after 10 s even if the command still runs: see [`poll`](Self::poll).
+    pub fn shell(self, command: impl Into<String>) -> Self {
+        self.call(Call::Shell { command: command.into(), escalated: false })
+    }
+
+    /// Asks to run `command` outside the sandbox, for which a CLI needs permission in a home that
+    /// is [`asking_for_approval`](crate::AgentHome::asking_for_approval).
+    pub fn shell_needing_approval(self, command: impl Into<String>) -> Self {
+        self.call(Call::Shell { command: command.into(), escalated: true })
+    }
+
+    /// Creates a file with the CLI's editing tool. A relative path starts at its working directory.
+    ///
+    /// `codex` ends the last line with a newline if `text` does not.
+    pub fn write_file(self, path: impl AsRef<Path>, text: impl Into<String>) -> Self {
+        let path = path.as_ref().to_string_lossy().into_owned();
+        self.call(Call::WriteFile { path, text: text.into() })
+    }
+
+    /// Calls the tool `name`, whether or not the CLI has one.
+    pub fn tool(self, name: impl Into<String>, input: Value) -> Self {
+        self.call(Call::Named { name: name.into(), input })
+    }
+
+    /// Calls `tool` of the MCP server that the CLI knows as `server`.
+    pub fn mcp_tool(
+        self,
+        server: impl Into<String>,
+        tool: impl Into<String>,
+        input: Value,
+    ) -> Self {
+        self.call(Call::Mcp { server: server.into(), tool: tool.into(), input })
+    }
+
+    /// Waits up to five minutes for a [`running_session`](crate::Request::running_session) to end.
+    ///
+    /// Only `codex` has this tool.
+    pub fn poll(self, session: u64) -> Self {
+        let input =
+            serde_json::json!({"session_id": session, "chars": "", "yield_time_ms": 300_000});
+        self.tool("write_stdin", input)
+    }
+
+    /// Runs `javascript` in code mode.
+    ///
+    /// Only `codex` has this tool, and only for a code-mode model such as its own default, which
+    /// [`with_config`](crate::AgentHome::with_config) restores given `json!({"model": null})`.
+    pub fn code(self, javascript: impl Into<String>) -> Self {
+        self.call(Call::Code(javascript.into()))
+    }
+
+    /// Sends nothing for `duration`.
+    pub fn pause(self, duration: Duration) -> Self {
+        self.step(Step::Pause(duration))
+    }
+
+    /// Sends `count` keep-alive events, waiting `every` before each.
+    pub fn pings(self, every: Duration, count: usize) -> Self {
+        self.step(Step::Pings { every, count })
+    }
+
+    /// Streams all of this response's text and reasoning a word at a time, `gap` apart.
+    pub fn paced(self, gap: Duration) -> Self {
+        Self { gap: Some(gap), ..self }
+    }
+
+    /// Tells the client how long to wait after this response's error.
+    ///
+    /// An HTTP error carries it in `Retry-After`, rounded up to whole seconds. In a stream, only
+    /// OpenAI's rate limit has a place for it.
+    pub fn retry_after(self, delay: Duration) -> Self {
+        Self { retry_after: Some(delay), ..self }
+    }
+
+    /// Reports these token counts, with none of the input cached.
+    ///
+    /// The default is 100 input tokens, 40 of them cached, and 10 output tokens.
+    pub fn usage(self, input: u64, output: u64) -> Self {
+        Self { usage: Usage { input, cached: 0, output }, ..self }
+    }
+
+    /// Ends by going silent, with the connection open.
+    pub fn then_hang(self) -> Self {
+        self.end(Ending::Hang)
+    }
+
+    /// Never ends, and sends only keep-alive events, `every` apart.
+    pub fn then_ping_forever(self, every: Duration) -> Self {
+        self.end(Ending::PingForever(every))
+    }
+
+    /// Ends by closing the connection in the middle of the stream.
+    pub fn then_cut(self) -> Self {
+        self.end(Ending::Cut)
+    }
+
+    /// Ends with Anthropic's stop reason `refusal`, or OpenAI's `content_filter`.
+    pub fn then_refuse(self) -> Self {
+        self.end(Ending::Stop(Stop::Refused))
+    }
+
+    /// Ends at the limit on output tokens.
+    pub fn then_max_tokens(self) -> Self {
+        self.end(Ending::Stop(Stop::MaxTokens))
+    }
+
+    /// Ends with an error event inside the stream.
+    pub fn then_error(self, error: ProviderError) -> Self {
+        self.end(Ending::Error(error))
+    }
+
+    fn call(self, call: Call) -> Self {
+        self.step(Step::Call(call))
+    }
+
+    fn step(mut self, step: Step) -> Self {
+        self.steps.push(step);
+        self
+    }
+
+    fn end(self, ending: Ending) -> Self {
+        Self { ending, ..self }
+    }
+}

@@ -1,0 +1,96 @@
+//! Accepts connections and decides who answers each request.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::io::AsyncReadExt;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+use super::http::{self, HttpRequest, Responder};
+use super::playback::play;
+use super::request::Purpose;
+use super::response::Usage;
+use super::{Request, Response, Wire};
+
+/// Keeps a lack of file descriptors from turning the accept loop into a spin.
+const ACCEPT_BACKOFF: Duration = Duration::from_millis(20);
+
+pub(super) struct Server {
+    pub(super) script: Box<dyn Fn(&Request) -> Response + Send + Sync>,
+    pub(super) requests: watch::Sender<Vec<Request>>,
+}
+
+impl Server {
+    /// Serves until dropped, which also drops every connection.
+    pub(super) async fn run(self, listener: TcpListener) {
+        let server = Arc::new(self);
+        let mut connections = JoinSet::new();
+        loop {
+            tokio::select! {
+                accepted = listener.accept() => match accepted {
+                    Ok((socket, _)) => {
+                        connections.spawn(Arc::clone(&server).serve(socket));
+                    }
+                    Err(_) => tokio::time::sleep(ACCEPT_BACKOFF).await,
+                },
+                // Tests kill their clients at any moment, so a failed connection is no news.
+                Some(_) = connections.join_next() => {}
+            }
+        }
+    }
+
+    /// Answers one request, then closes the connection.
+    async fn serve(self: Arc<Self>, mut socket: TcpStream) -> io::Result<()> {
+        socket.set_nodelay(true)?;
+        let (mut reader, writer) = socket.split();
+        let mut responder = Responder::new(writer);
+        let request = match http::read_request(&mut reader).await {
+            Ok(request) => request,
+            Err(error) => return responder.reject(400, &error.to_string()).await,
+        };
+        let hang_up = async { while let Ok(1..) = reader.read(&mut [0; 64]).await {} };
+        tokio::select! {
+            biased;
+            result = self.route(request, responder) => result,
+            () = hang_up => Ok(()),
+        }
+    }
+
+    async fn route(&self, http: HttpRequest, mut responder: Responder<'_>) -> io::Result<()> {
+        let wire = match (http.method.as_str(), http.path.as_str()) {
+            ("POST", "/v1/responses") => Wire::OpenAi,
+            ("POST", "/v1/messages") => Wire::Anthropic,
+            ("POST", "/v1/messages/count_tokens") => {
+                let count = json!({"input_tokens": Usage::default().input});
+                return responder.json(200, &[], &count).await;
+            }
+            ("GET", "/v1/models") => {
+                let none = json!({"data": [], "models": [], "has_more": false});
+                return responder.json(200, &[], &none).await;
+            }
+            ("HEAD", _) => return responder.head(200, &[]).await,
+            _ => return responder.reject(404, "the fake provider has no such route").await,
+        };
+        let body: Value = match serde_json::from_slice(&http.body) {
+            Ok(body) => body,
+            Err(error) => return responder.reject(400, &error.to_string()).await,
+        };
+        let mut request = Request::new(wire, body, &http);
+        let response = match request.purpose {
+            Purpose::Aside => Response::reply(r#"{"title": "Fake title"}"#),
+            Purpose::Label => Response::reply("Working"),
+            Purpose::Turn | Purpose::Compaction => {
+                self.requests.send_modify(|requests| {
+                    request.number = requests.len();
+                    requests.push(request.clone());
+                });
+                (self.script)(&request)
+            }
+        };
+        play(&response, &request, responder).await
+    }
+}

@@ -1,0 +1,188 @@
+//! Anthropic's Messages API, with `claude`'s names for the tools.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use serde_json::{Value, json};
+
+use super::{Call, Encoder, ProviderError, Rejection, Stop, Usage, Voice, unique_token};
+
+const SIGNATURE: &str = "ZmFrZQ==";
+
+pub(super) struct Messages {
+    token: String,
+    model: String,
+    usage: Usage,
+    content: Vec<Value>,
+    refused: bool,
+}
+
+impl Messages {
+    pub(super) fn new(model: &str, usage: Usage) -> Self {
+        let model = model.to_owned();
+        Self { token: unique_token(), model, usage, content: Vec::new(), refused: false }
+    }
+
+    fn message(&self, stop_reason: Option<&str>, output_tokens: u64) -> Value {
+        json!({
+            "id": format!("msg_{}", self.token),
+            "type": "message",
+            "role": "assistant",
+            "model": self.model,
+            "content": self.content,
+            "stop_reason": stop_reason,
+            "stop_sequence": null,
+            "usage": {
+                // Here, unlike on OpenAI's wire, the input count leaves out what was cached.
+                "input_tokens": self.usage.input - self.usage.cached,
+                "cache_read_input_tokens": self.usage.cached,
+                "cache_creation_input_tokens": 0,
+                "output_tokens": output_tokens,
+            },
+        })
+    }
+
+    fn stop_reason(&self, stop: Stop) -> &'static str {
+        let calls_a_tool = self.content.iter().any(|block| block["type"] == "tool_use");
+        match stop {
+            Stop::Done if self.refused => "refusal",
+            Stop::Done if calls_a_tool => "tool_use",
+            Stop::Done => "end_turn",
+            Stop::Refused => "refusal",
+            Stop::MaxTokens => "max_tokens",
+        }
+    }
+
+    fn tool_use(&mut self, name: &str, input: &Value) -> Vec<Value> {
+        let id = format!("toolu_{}{}", self.token, self.content.len());
+        let mut block = json!({"type": "tool_use", "id": id, "name": name, "input": {}});
+        let start = self.block_start(&block);
+        let delta = json!({"type": "input_json_delta", "partial_json": input.to_string()});
+        block["input"] = input.clone();
+        vec![start, self.block_delta(delta), self.block_stop(block)]
+    }
+
+    fn block_start(&self, block: &Value) -> Value {
+        json!({"type": "content_block_start", "index": self.content.len(), "content_block": block})
+    }
+
+    fn block_delta(&self, delta: Value) -> Value {
+        json!({"type": "content_block_delta", "index": self.content.len(), "delta": delta})
+    }
+
+    fn block_stop(&mut self, block: Value) -> Value {
+        let event = json!({"type": "content_block_stop", "index": self.content.len()});
+        self.content.push(block);
+        event
+    }
+}
+
+impl Encoder for Messages {
+    fn start(&self) -> Value {
+        json!({"type": "message_start", "message": self.message(None, 0)})
+    }
+
+    fn open(&self, voice: Voice) -> Value {
+        self.block_start(&spoken_block(voice, ""))
+    }
+
+    fn delta(&self, voice: Voice, text: &str) -> Value {
+        self.block_delta(match voice {
+            Voice::Text | Voice::Refusal => json!({"type": "text_delta", "text": text}),
+            Voice::Reasoning => json!({"type": "thinking_delta", "thinking": text}),
+        })
+    }
+
+    fn close(&mut self, voice: Voice, text: &str) -> Vec<Value> {
+        self.refused |= voice == Voice::Refusal;
+        let mut block = spoken_block(voice, text);
+        let mut events = Vec::new();
+        if voice == Voice::Reasoning {
+            block["signature"] = json!(SIGNATURE);
+            events
+                .push(self.block_delta(json!({"type": "signature_delta", "signature": SIGNATURE})));
+        }
+        events.push(self.block_stop(block));
+        events
+    }
+
+    fn call(&mut self, call: &Call) -> Vec<Value> {
+        match call {
+            Call::Shell { command, escalated } => {
+                let mut input = json!({"command": command});
+                if *escalated {
+                    input["dangerouslyDisableSandbox"] = json!(true);
+                }
+                self.tool_use("Bash", &input)
+            }
+            Call::WriteFile { path, text } => {
+                self.tool_use("Write", &json!({"file_path": path, "content": text}))
+            }
+            Call::Named { name, input } => self.tool_use(name, input),
+            Call::Mcp { server, tool, input } => {
+                self.tool_use(&format!("mcp__{server}__{tool}"), input)
+            }
+            Call::Code(source) => self.tool_use("exec", &json!({"source": source})),
+        }
+    }
+
+    fn ping(&self) -> Value {
+        json!({"type": "ping"})
+    }
+
+    fn finish(&self, stop: Stop) -> Vec<Value> {
+        let delta = json!({
+            "type": "message_delta",
+            "delta": {"stop_reason": self.stop_reason(stop), "stop_sequence": null},
+            "usage": {"output_tokens": self.usage.output},
+        });
+        vec![delta, json!({"type": "message_stop"})]
+    }
+
+    fn fail(&self, error: ProviderError, retry_after: Option<Duration>) -> Value {
+        self.reject(error, retry_after).body
+    }
+
+    fn whole(&self, stop: Stop) -> Value {
+        self.message(Some(self.stop_reason(stop)), self.usage.output)
+    }
+
+    fn reject(&self, error: ProviderError, retry_after: Option<Duration>) -> Rejection {
+        use ProviderError::*;
+        const INVALID: &str = "invalid_request_error";
+        let no_model = format!("model: {}", self.model);
+        // claude tells the 400s apart by the phrases "credit balance" and "prompt is too long".
+        let (status, kind, message) = match error {
+            BadRequest => (400, INVALID, "The request is not valid."),
+            Unauthorized => (401, "authentication_error", "invalid x-api-key"),
+            Forbidden => (403, "permission_error", "The API key may not do this."),
+            NotFound => (404, "not_found_error", no_model.as_str()),
+            RateLimited => (429, "rate_limit_error", "Too many requests."),
+            Quota => (400, INVALID, "Your credit balance is too low to use the API."),
+            UsageLimit { .. } => (429, "rate_limit_error", "The plan's allowance is spent."),
+            ContextTooLong => (400, INVALID, "prompt is too long: 300000 tokens > 200000 maximum"),
+            Internal => (500, "api_error", "The server failed."),
+            Unavailable => (503, "api_error", "The service is unavailable."),
+            Overloaded => (529, "overloaded_error", "Overloaded"),
+            InvalidPrompt => (400, INVALID, "The prompt breaks the usage policy."),
+        };
+        let mut headers = Vec::new();
+        if let UsageLimit { resets_at } = error {
+            headers.push(("anthropic-ratelimit-unified-status", "rejected".to_owned()));
+            headers.push(("anthropic-ratelimit-unified-reset", resets_at.to_string()));
+            // With an API key, only a long `Retry-After` makes claude give up at once.
+            if retry_after.is_none() {
+                let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+                headers.push(("retry-after", resets_at.saturating_sub(now).to_string()));
+            }
+        }
+        let body = json!({"type": "error", "error": {"type": kind, "message": message}});
+        Rejection { status, headers, body }
+    }
+}
+
+fn spoken_block(voice: Voice, text: &str) -> Value {
+    match voice {
+        Voice::Text | Voice::Refusal => json!({"type": "text", "text": text}),
+        Voice::Reasoning => json!({"type": "thinking", "thinking": text, "signature": ""}),
+    }
+}

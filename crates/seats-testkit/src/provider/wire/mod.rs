@@ -1,0 +1,61 @@
+//! How each API spells a response.
+
+mod anthropic;
+mod openai;
+
+use std::hash::{BuildHasher, RandomState};
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::ProviderError;
+use super::http::Header;
+use super::response::{Call, Stop, Usage, Voice};
+
+/// The API that a request was made to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Wire {
+    /// OpenAI's Responses API, at `/v1/responses`, which `codex` speaks.
+    OpenAi,
+    /// Anthropic's Messages API, at `/v1/messages`, which `claude` speaks.
+    Anthropic,
+}
+
+impl Wire {
+    pub(super) fn encoder(self, model: &str, usage: Usage) -> Box<dyn Encoder> {
+        match self {
+            Self::OpenAi => Box::new(openai::Responses::new(model, usage)),
+            Self::Anthropic => Box::new(anthropic::Messages::new(model, usage)),
+        }
+    }
+}
+
+/// Turns one response into stream events, and keeps the finished content for its end.
+pub(super) trait Encoder: Send + Sync {
+    fn start(&self) -> Value;
+    fn open(&self, voice: Voice) -> Value;
+    fn delta(&self, voice: Voice, text: &str) -> Value;
+    /// Ends the open block, whose deltas add up to `text`.
+    fn close(&mut self, voice: Voice, text: &str) -> Vec<Value>;
+    fn call(&mut self, call: &Call) -> Vec<Value>;
+    fn ping(&self) -> Value;
+    fn finish(&self, stop: Stop) -> Vec<Value>;
+    fn fail(&self, error: ProviderError, retry_after: Option<Duration>) -> Value;
+    /// The body that stands for all the events when the client wants no stream.
+    fn whole(&self, stop: Stop) -> Value;
+    fn reject(&self, error: ProviderError, retry_after: Option<Duration>) -> Rejection;
+}
+
+/// An HTTP error.
+pub(super) struct Rejection {
+    pub(super) status: u16,
+    pub(super) headers: Vec<Header>,
+    pub(super) body: Value,
+}
+
+/// Random, because a resumed session may hold ids from another provider, and the CLIs merge or
+/// drop items whose ids repeat.
+fn unique_token() -> String {
+    format!("{:016x}", RandomState::new().hash_one(()))
+}

@@ -1,0 +1,202 @@
+//! OpenAI's Responses API, with `codex`'s names for the tools.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::{Call, Encoder, ProviderError, Rejection, Stop, Usage, Voice, unique_token};
+
+pub(super) struct Responses {
+    token: String,
+    model: String,
+    usage: Usage,
+    output: Vec<Value>,
+}
+
+impl Responses {
+    pub(super) fn new(model: &str, usage: Usage) -> Self {
+        Self { token: unique_token(), model: model.to_owned(), usage, output: Vec::new() }
+    }
+
+    /// An id for the item that is being written.
+    fn id(&self, prefix: &str) -> String {
+        format!("{prefix}_{}{}", self.token, self.output.len())
+    }
+
+    fn envelope(&self, status: &str) -> Value {
+        json!({
+            "id": format!("resp_{}", self.token),
+            "object": "response",
+            "model": self.model,
+            "status": status,
+            "output": self.output,
+        })
+    }
+
+    /// The item for `voice`, which has no parts until its text is known.
+    fn spoken_item(&self, voice: Voice, text: Option<&str>) -> Value {
+        let parts = Vec::from_iter(text.map(|text| match voice {
+            Voice::Text => json!({"type": "output_text", "text": text}),
+            Voice::Reasoning => json!({"type": "summary_text", "text": text}),
+            Voice::Refusal => json!({"type": "refusal", "refusal": text}),
+        }));
+        if voice == Voice::Reasoning {
+            json!({"type": "reasoning", "id": self.id("rs"), "summary": parts})
+        } else {
+            json!({"type": "message", "id": self.id("msg"), "role": "assistant", "content": parts})
+        }
+    }
+
+    fn function_call(&self, name: &str, input: &Value) -> Value {
+        json!({
+            "type": "function_call",
+            "id": self.id("fc"),
+            "call_id": self.id("call"),
+            "name": name,
+            "arguments": input.to_string(),
+        })
+    }
+
+    /// A call to a tool that takes free text in place of JSON.
+    fn custom_call(&self, name: &str, input: &str) -> Value {
+        json!({
+            "type": "custom_tool_call",
+            "id": self.id("ctc"),
+            "call_id": self.id("call"),
+            "name": name,
+            "input": input,
+        })
+    }
+
+    fn item_event(&self, kind: &str, item: &Value) -> Value {
+        json!({"type": kind, "output_index": self.output.len(), "item": item})
+    }
+
+    fn item_done(&mut self, item: Value) -> Value {
+        let event = self.item_event("response.output_item.done", &item);
+        self.output.push(item);
+        event
+    }
+}
+
+impl Encoder for Responses {
+    fn start(&self) -> Value {
+        json!({"type": "response.created", "response": self.envelope("in_progress")})
+    }
+
+    fn open(&self, voice: Voice) -> Value {
+        self.item_event("response.output_item.added", &self.spoken_item(voice, None))
+    }
+
+    fn delta(&self, voice: Voice, text: &str) -> Value {
+        let (kind, prefix, part_index) = match voice {
+            Voice::Text => ("response.output_text.delta", "msg", "content_index"),
+            Voice::Reasoning => ("response.reasoning_summary_text.delta", "rs", "summary_index"),
+            Voice::Refusal => ("response.refusal.delta", "msg", "content_index"),
+        };
+        json!({
+            "type": kind,
+            "item_id": self.id(prefix),
+            "output_index": self.output.len(),
+            part_index: 0,
+            "delta": text,
+        })
+    }
+
+    fn close(&mut self, voice: Voice, text: &str) -> Vec<Value> {
+        vec![self.item_done(self.spoken_item(voice, Some(text)))]
+    }
+
+    fn call(&mut self, call: &Call) -> Vec<Value> {
+        let item = match call {
+            Call::Shell { command, escalated } => {
+                let mut input = json!({"cmd": command});
+                if *escalated {
+                    input["sandbox_permissions"] = json!("require_escalated");
+                    input["justification"] = json!("May this run outside the sandbox?");
+                }
+                self.function_call("exec_command", &input)
+            }
+            Call::WriteFile { path, text } => {
+                let lines: String =
+                    text.split_terminator('\n').map(|line| format!("+{line}\n")).collect();
+                let patch = format!("*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch");
+                self.custom_call("apply_patch", &patch)
+            }
+            Call::Named { name, input } => self.function_call(name, input),
+            Call::Mcp { server, tool, input } => {
+                let mut item = self.function_call(tool, input);
+                item["namespace"] = json!(format!("mcp__{server}"));
+                item
+            }
+            Call::Code(source) => self.custom_call("exec", source),
+        };
+        vec![self.item_done(item)]
+    }
+
+    fn ping(&self) -> Value {
+        json!({"type": "keepalive"})
+    }
+
+    fn finish(&self, stop: Stop) -> Vec<Value> {
+        let kind = match stop {
+            Stop::Done => "response.completed",
+            Stop::Refused | Stop::MaxTokens => "response.incomplete",
+        };
+        vec![json!({"type": kind, "response": self.whole(stop)})]
+    }
+
+    fn fail(&self, error: ProviderError, retry_after: Option<Duration>) -> Value {
+        let mut response = self.envelope("failed");
+        response["error"] = self.reject(error, retry_after).body["error"].take();
+        json!({"type": "response.failed", "response": response})
+    }
+
+    fn whole(&self, stop: Stop) -> Value {
+        let (status, details) = match stop {
+            Stop::Done => ("completed", Value::Null),
+            Stop::Refused => ("incomplete", json!({"reason": "content_filter"})),
+            Stop::MaxTokens => ("incomplete", json!({"reason": "max_output_tokens"})),
+        };
+        let Usage { input, cached, output } = self.usage;
+        let mut response = self.envelope(status);
+        response["incomplete_details"] = details;
+        response["usage"] = json!({
+            "input_tokens": input,
+            "input_tokens_details": {"cached_tokens": cached},
+            "output_tokens": output,
+            "output_tokens_details": {"reasoning_tokens": 0},
+            "total_tokens": input.saturating_add(output),
+        });
+        response
+    }
+
+    fn reject(&self, error: ProviderError, retry_after: Option<Duration>) -> Rejection {
+        use ProviderError::*;
+        let (status, code, message) = match error {
+            BadRequest => (400, "invalid_request_error", "The request is not valid."),
+            Unauthorized => (401, "invalid_api_key", "The API key is not valid."),
+            Forbidden => (403, "permission_denied", "The API key may not do this."),
+            NotFound => (404, "model_not_found", "The model does not exist."),
+            RateLimited => (429, "rate_limit_exceeded", "Too many requests."),
+            Quota => (429, "insufficient_quota", "The account has no quota left."),
+            UsageLimit { .. } => (429, "usage_limit_reached", "The plan's allowance is spent."),
+            ContextTooLong => (400, "context_length_exceeded", "The input is too long."),
+            Internal => (500, "server_error", "The server failed."),
+            Unavailable => (503, "service_unavailable", "The service is unavailable."),
+            Overloaded => (503, "server_is_overloaded", "The server is overloaded."),
+            InvalidPrompt => (400, "invalid_prompt", "The prompt breaks the usage policy."),
+        };
+        let mut details = json!({"type": code, "code": code, "message": message});
+        match (error, retry_after) {
+            (UsageLimit { resets_at }, _) => details["resets_at"] = json!(resets_at),
+            // A stream has no headers left to send, so codex reads the delay out of the prose.
+            (RateLimited, Some(delay)) => {
+                let seconds = delay.as_secs_f64();
+                details["message"] = json!(format!("{message} Please try again in {seconds}s."));
+            }
+            _ => {}
+        }
+        Rejection { status, headers: Vec::new(), body: json!({"error": details}) }
+    }
+}
