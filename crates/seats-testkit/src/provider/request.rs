@@ -140,11 +140,15 @@ impl Request {
                 inputs.push(Input::ToolResult(&item["output"]));
             } else if item["role"] == "user" {
                 inputs.extend(item["content"].as_str().map(Input::UserText));
-                for part in elements(&item["content"]) {
+                let mut parts = elements(&item["content"]).iter().peekable();
+                while let Some(part) = parts.next() {
                     if part["type"] == "tool_result" {
                         inputs.push(Input::ToolResult(&part["content"]));
-                    } else {
-                        inputs.extend(part["text"].as_str().map(Input::UserText));
+                    } else if let Some(text) = part["text"].as_str() {
+                        // claude adds a newline to a text when it puts another straight after.
+                        let joined = parts.peek().is_some_and(|next| next["type"] == "text");
+                        let unjoined = text.strip_suffix('\n').filter(|_| joined);
+                        inputs.push(Input::UserText(unjoined.unwrap_or(text)));
                     }
                 }
             }
