@@ -5,3 +5,4 @@ mod provider;
 
 pub use home::AgentHome;
 pub use provider::{FakeProvider, ProviderError, Request, Response, Wire};
+pub mod escape;

@@ -1,0 +1,12 @@
+# shellcheck shell=sh
+fork_again() {
+    linger &
+}
+
+leader() {
+    detach fork_again
+    wait
+    ready 2
+}
+
+perform

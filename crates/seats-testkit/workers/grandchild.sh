@@ -1,0 +1,13 @@
+# shellcheck shell=sh
+child() {
+    enlist
+    linger &
+    wait
+}
+
+leader() {
+    silently child &
+    ready 3
+}
+
+perform

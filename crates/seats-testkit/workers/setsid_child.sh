@@ -1,0 +1,7 @@
+# shellcheck shell=sh
+leader() {
+    detach linger
+    ready 2
+}
+
+perform

@@ -1,0 +1,8 @@
+# shellcheck shell=sh
+leader() {
+    linger &
+    ready 2
+    exit 0
+}
+
+perform
