@@ -1,0 +1,100 @@
+//! Reads the process table from `/proc`. Both the host and the keeper compile this file.
+//!
+//! Every answer may be stale by the time it is returned, so none is a licence to signal a pid.
+
+use std::fs;
+use std::path::Path;
+
+/// What `/proc/<pid>/stat` says about a process.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Stat {
+    pub parent: i32,
+    pub group: i32,
+    /// False for a zombie.
+    pub alive: bool,
+}
+
+impl Stat {
+    pub(crate) fn of(pid: i32) -> Option<Self> {
+        Self::parse(&fs::read(format!("/proc/{pid}/stat")).ok()?)
+    }
+
+    fn parse(line: &[u8]) -> Option<Self> {
+        // The fields follow the process's name, which may hold any byte, brackets included.
+        let after_name = line.rsplit(|&byte| byte == b')').next()?;
+        let mut fields = str::from_utf8(after_name).ok()?.split_ascii_whitespace();
+        let state = fields.next()?;
+        let parent = fields.next()?.parse().ok()?;
+        let group = fields.next()?.parse().ok()?;
+        // A process whose main thread has exited reads as a zombie while its other threads run.
+        let threads: u32 = fields.nth(14)?.parse().ok()?;
+        Some(Self { parent, group, alive: !matches!(state, "Z" | "X") || threads > 1 })
+    }
+}
+
+/// Whether `/proc` is mounted, and numbers processes as this process's pid namespace does.
+pub(crate) fn is_usable() -> bool {
+    fs::read_link("/proc/self").is_ok_and(|link| link == Path::new(&std::process::id().to_string()))
+}
+
+/// Every process on the system.
+pub(crate) fn processes() -> impl Iterator<Item = (i32, Stat)> {
+    numbered_entries("/proc").filter_map(|pid| Some((pid, Stat::of(pid)?)))
+}
+
+/// The children of `pid`, zombies included.
+pub(crate) fn children(pid: i32) -> Vec<i32> {
+    // The `children` files are a kernel option.
+    if Path::new("/proc/thread-self/children").exists() {
+        listed_children(pid)
+    } else {
+        scanned_children(pid)
+    }
+}
+
+fn listed_children(pid: i32) -> Vec<i32> {
+    let mut children = Vec::new();
+    for thread in numbered_entries(&format!("/proc/{pid}/task")) {
+        let list = fs::read_to_string(format!("/proc/{pid}/task/{thread}/children"));
+        children.extend(list.unwrap_or_default().split(' ').flat_map(str::parse::<i32>));
+    }
+    children
+}
+
+fn scanned_children(pid: i32) -> Vec<i32> {
+    processes().filter(|(_, stat)| stat.parent == pid).map(|(child, _)| child).collect()
+}
+
+fn numbered_entries(folder: &str) -> impl Iterator<Item = i32> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+/// The descriptors that this process has open.
+pub(crate) fn descriptors() -> Vec<i32> {
+    numbered_entries("/proc/self/fd").collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_pass_for_fields() {
+        let line = b"7 (\xff) Z 1 1) S 5 6 6 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 99";
+        assert_eq!(Stat::parse(line), Some(Stat { parent: 5, group: 6, alive: true }));
+    }
+
+    #[test]
+    fn a_zombie_lives_while_it_has_threads() {
+        let zombie = |threads| format!("7 (a) Z 5 6 6 0 -1 0 0 0 0 0 0 0 0 0 20 0 {threads} 0 99");
+        assert!(!Stat::parse(zombie(1).as_bytes()).unwrap().alive);
+        assert!(Stat::parse(zombie(2).as_bytes()).unwrap().alive);
+    }
+
+    #[test]
+    fn a_scan_finds_a_child_without_the_children_files() {
+        let parent = std::os::unix::process::parent_id() as i32;
+        assert!(scanned_children(parent).contains(&(std::process::id() as i32)));
+    }
+}

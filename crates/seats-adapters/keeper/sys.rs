@@ -1,0 +1,276 @@
+//! The system calls that `std` lacks, behind safe functions.
+//!
+//! The keeper is compiled by a bare `rustc`, so it cannot use the `libc` crate.
+
+use std::ffi::{CStr, CString, c_char, c_int, c_long, c_short, c_uint, c_ulong};
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::ptr;
+use std::time::Duration;
+
+use super::procfs;
+use super::protocol::SOCKET_FD;
+
+#[cfg(all(
+    not(test),
+    any(
+        target_arch = "mips",
+        target_arch = "mips32r6",
+        target_arch = "mips64",
+        target_arch = "mips64r6",
+        target_arch = "sparc",
+        target_arch = "sparc64",
+    )
+))]
+compile_error!("this architecture numbers its signals and system calls differently");
+
+pub(super) const SIGKILL: c_int = 9;
+pub(super) const SIGTERM: c_int = 15;
+pub(super) const SIGCONT: c_int = 18;
+pub(super) const ENOENT: c_int = 2;
+pub(super) const EINVAL: c_int = 22;
+const SIGCHLD: c_int = 17;
+const SIG_SETMASK: c_int = 2;
+const WNOHANG: c_int = 1;
+const POLLIN: c_short = 1;
+const F_SETFD: c_int = 2;
+const FD_CLOEXEC: c_int = 1;
+const SFD_CLOEXEC: c_int = 0o2_000_000;
+const PR_SET_PDEATHSIG: c_int = 1;
+const PR_SET_NAME: c_int = 15;
+const PR_SET_CHILD_SUBREAPER: c_int = 36;
+const POSIX_SPAWN_SETSIGDEF: c_short = 0x04;
+const POSIX_SPAWN_SETSIGMASK: c_short = 0x08;
+const POSIX_SPAWN_SETSID: c_short = 0x80;
+const SYS_PIDFD_SEND_SIGNAL: c_long = 424;
+const SYS_PIDFD_OPEN: c_long = 434;
+const SYS_CLOSE_RANGE: c_long = 436;
+/// Fills an unused argument of a variadic call, at the width that the callee reads.
+const NONE: c_ulong = 0;
+
+#[repr(C)]
+struct SignalSet([c_ulong; SignalSet::WORDS]);
+
+impl SignalSet {
+    const WORDS: usize = 1024 / c_ulong::BITS as usize;
+    const EMPTY: Self = Self([0; Self::WORDS]);
+    const FULL: Self = Self([!0; Self::WORDS]);
+}
+
+/// Room for any libc's `posix_spawnattr_t`.
+#[repr(C)]
+struct SpawnAttributes([u64; 64]);
+
+#[repr(C)]
+struct PollFd {
+    fd: c_int,
+    events: c_short,
+    revents: c_short,
+}
+
+mod c {
+    use super::*;
+
+    unsafe extern "C" {
+        pub(super) safe fn kill(pid: c_int, signal: c_int) -> c_int;
+        pub(super) fn close(fd: c_int) -> c_int;
+        pub(super) fn fcntl(fd: c_int, command: c_int, ...) -> c_int;
+        pub(super) fn poll(fds: *mut PollFd, count: c_ulong, timeout_ms: c_int) -> c_int;
+        pub(super) fn prctl(option: c_int, ...) -> c_int;
+        pub(super) fn syscall(number: c_long, ...) -> c_long;
+        pub(super) fn signalfd(fd: c_int, signals: &SignalSet, flags: c_int) -> c_int;
+        pub(super) fn sigprocmask(how: c_int, new: &SignalSet, old: *mut SignalSet) -> c_int;
+        pub(super) fn waitpid(pid: c_int, status: &mut c_int, options: c_int) -> c_int;
+        pub(super) fn posix_spawnattr_init(this: &mut SpawnAttributes) -> c_int;
+        pub(super) fn posix_spawnattr_setflags(this: &mut SpawnAttributes, flags: c_short)
+        -> c_int;
+        pub(super) fn posix_spawnattr_setsigmask(
+            this: &mut SpawnAttributes,
+            set: &SignalSet,
+        ) -> c_int;
+        pub(super) fn posix_spawnattr_setsigdefault(
+            this: &mut SpawnAttributes,
+            set: &SignalSet,
+        ) -> c_int;
+        pub(super) fn posix_spawn(
+            pid: &mut c_int,
+            program: *const c_char,
+            file_actions: *const u8,
+            attributes: &SpawnAttributes,
+            argv: *const *const c_char,
+            env: *const *const c_char,
+        ) -> c_int;
+    }
+}
+
+fn checked(result: c_int) -> io::Result<c_int> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
+
+/// Takes the host's socket, and closes whatever else the host let slip through `exec`.
+///
+/// # Safety
+/// Nothing in this process may own a descriptor yet.
+pub(super) unsafe fn take_socket() -> io::Result<UnixStream> {
+    let first_stray = SOCKET_FD + 1;
+    // SAFETY: by the caller's promise none of these has an owner, and `fcntl` shows that the socket
+    // is open before it is given one.
+    unsafe {
+        if c::syscall(SYS_CLOSE_RANGE, first_stray, c_uint::MAX, NONE) < 0 {
+            for fd in procfs::descriptors().into_iter().filter(|&fd| fd >= first_stray) {
+                c::close(fd);
+            }
+        }
+        checked(c::fcntl(SOCKET_FD, F_SETFD, FD_CLOEXEC))?;
+        Ok(UnixStream::from_raw_fd(SOCKET_FD))
+    }
+}
+
+/// Closes the keeper's copies of the worker's pipes, so that they end when the tree lets go.
+pub(super) fn close_stdio() {
+    for fd in 0..SOCKET_FD {
+        // SAFETY: the keeper never uses its standard streams.
+        unsafe { c::close(fd) };
+    }
+}
+
+/// Names this process for `ps`, and makes it the parent of every orphan below it.
+pub(super) fn become_subreaper(name: &CStr) -> io::Result<()> {
+    // SAFETY: the first call reads a C string, and the second takes only numbers.
+    unsafe {
+        c::prctl(PR_SET_NAME, name.as_ptr(), NONE, NONE, NONE);
+        checked(c::prctl(PR_SET_CHILD_SUBREAPER, 1 as c_ulong, NONE, NONE, NONE)).map(drop)
+    }
+}
+
+/// Blocks every signal, and returns a file that is readable while SIGCHLD is pending.
+pub(super) fn block_signals() -> io::Result<File> {
+    let mut only_sigchld = SignalSet::EMPTY;
+    only_sigchld.0[0] = 1 << (SIGCHLD - 1);
+    // SAFETY: both sets have the size of a `sigset_t`, and the descriptor is new.
+    unsafe {
+        checked(c::sigprocmask(SIG_SETMASK, &SignalSet::FULL, ptr::null_mut()))?;
+        Ok(File::from_raw_fd(checked(c::signalfd(-1, &only_sigchld, SFD_CLOEXEC))?))
+    }
+}
+
+/// Asks for a SIGCHLD whenever the *thread* that is this process's parent exits.
+pub(super) fn wake_when_parent_thread_exits() {
+    // SAFETY: takes only numbers.
+    unsafe { c::prctl(PR_SET_PDEATHSIG, SIGCHLD as c_ulong, NONE, NONE, NONE) };
+}
+
+/// Starts a program in a session of its own, with no signal blocked or ignored.
+pub(super) fn spawn(program: &CStr, argv: &[CString], env: &[CString]) -> io::Result<i32> {
+    let pointers = |strings: &[CString]| -> Vec<_> {
+        strings.iter().map(|string| string.as_ptr()).chain([ptr::null()]).collect()
+    };
+    let (argv, env) = (pointers(argv), pointers(env));
+    let flags = POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF;
+    let ok = |errno| if errno == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(errno)) };
+    let mut attributes = SpawnAttributes([0; 64]);
+    let mut pid = 0;
+    // SAFETY: the attributes are initialised first, and both lists are null-terminated and point
+    // into strings that outlive the call.
+    unsafe {
+        ok(c::posix_spawnattr_init(&mut attributes))?;
+        ok(c::posix_spawnattr_setflags(&mut attributes, flags))?;
+        ok(c::posix_spawnattr_setsigmask(&mut attributes, &SignalSet::EMPTY))?;
+        ok(c::posix_spawnattr_setsigdefault(&mut attributes, &SignalSet::FULL))?;
+        let (argv, env) = (argv.as_ptr(), env.as_ptr());
+        ok(c::posix_spawn(&mut pid, program.as_ptr(), ptr::null(), &attributes, argv, env))?;
+    }
+    Ok(pid)
+}
+
+pub(super) enum Reaped {
+    Child { pid: i32, wait_status: i32 },
+    NoneYet,
+    NoChildren,
+}
+
+/// Collects one child that has exited, without waiting.
+pub(super) fn reap() -> Reaped {
+    let mut wait_status = 0;
+    // SAFETY: writes only the status.
+    match unsafe { c::waitpid(-1, &mut wait_status, WNOHANG) } {
+        0 => Reaped::NoneYet,
+        ..0 => Reaped::NoChildren,
+        pid => Reaped::Child { pid, wait_status },
+    }
+}
+
+/// Signals an unreaped child of the keeper. Its pid cannot have been reused.
+pub(super) fn signal_child(child: i32, signal: c_int) {
+    c::kill(child, signal);
+}
+
+/// Signals the group that an unreaped child founded, if any. No stranger can have its number.
+pub(super) fn signal_group(child: i32, signal: c_int) {
+    c::kill(-child, signal);
+}
+
+/// A handle that stays with one process, whatever becomes of its pid.
+pub(super) struct PidFd(OwnedFd);
+
+impl PidFd {
+    pub(super) fn open(pid: i32) -> Option<Self> {
+        // SAFETY: takes only numbers, and the descriptor that it returns is new.
+        unsafe {
+            let fd = checked(c::syscall(SYS_PIDFD_OPEN, pid, NONE) as c_int).ok()?;
+            Some(Self(OwnedFd::from_raw_fd(fd)))
+        }
+    }
+
+    pub(super) fn signal(&self, signal: c_int) {
+        // SAFETY: takes only numbers and a null `siginfo_t`.
+        unsafe { c::syscall(SYS_PIDFD_SEND_SIGNAL, self.0.as_raw_fd(), signal, NONE, NONE) };
+    }
+
+    pub(super) fn has_exited(&self) -> bool {
+        poll([Some(self.as_fd())], Some(Duration::ZERO)) == [true]
+    }
+}
+
+impl AsFd for PidFd {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+/// Sleeps until a descriptor is readable or closed, and says which are.
+pub(super) fn poll<const N: usize>(
+    fds: [Option<BorrowedFd<'_>>; N],
+    timeout: Option<Duration>,
+) -> [bool; N] {
+    let mut fds =
+        fds.map(|fd| PollFd { fd: fd.map_or(-1, |fd| fd.as_raw_fd()), events: POLLIN, revents: 0 });
+    let timeout_ms = timeout.map_or(-1, |timeout| {
+        timeout.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(c_int::MAX)
+    });
+    // SAFETY: the array has `N` entries. A failure leaves them all unready, as a timeout does.
+    unsafe { c::poll(fds.as_mut_ptr(), N as c_ulong, timeout_ms) };
+    fds.map(|fd| fd.revents != 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_declarations_agree_with_libc() {
+        macro_rules! same {
+            ($($name:ident)*) => { $(assert_eq!(i64::from($name), i64::from(libc::$name));)* };
+        }
+        same!(SIGKILL SIGTERM SIGCONT SIGCHLD SIG_SETMASK ENOENT EINVAL WNOHANG POLLIN);
+        same!(F_SETFD FD_CLOEXEC SFD_CLOEXEC PR_SET_PDEATHSIG PR_SET_NAME PR_SET_CHILD_SUBREAPER);
+        same!(POSIX_SPAWN_SETSIGDEF POSIX_SPAWN_SETSIGMASK POSIX_SPAWN_SETSID);
+        assert_eq!(SYS_PIDFD_SEND_SIGNAL, libc::SYS_pidfd_send_signal);
+        assert_eq!(SYS_PIDFD_OPEN, libc::SYS_pidfd_open);
+        assert_eq!(SYS_CLOSE_RANGE, libc::SYS_close_range);
+        assert_eq!(size_of::<SignalSet>(), size_of::<libc::sigset_t>());
+        assert!(size_of::<SpawnAttributes>() >= size_of::<libc::posix_spawnattr_t>());
+    }
+}

@@ -1,0 +1,197 @@
+//! Holds a worker's whole tree through a keeper process. This is the host's side of their talk.
+
+mod exec;
+mod image;
+#[path = "../../../keeper/protocol.rs"]
+#[allow(dead_code, reason = "the keeper uses the other half")]
+mod protocol;
+mod start;
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use tokio::net::UnixStream;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::Remains;
+use super::child::Child;
+use super::pidfd::PidFd;
+use protocol::{FINAL_WAIT, Frame, Order, Report};
+pub(super) use start::spawn;
+
+/// How late a keeper may be before the host stops waiting for it.
+const LATENESS: Duration = Duration::from_secs(2);
+
+#[derive(Debug)]
+pub(crate) struct Kept {
+    link: Link,
+    keeper_pid: u32,
+    /// `None` once it has been reaped.
+    keeper: Option<Child>,
+    leader_pid: u32,
+    /// For killing the leader's group if the keeper is lost.
+    leader: Option<PidFd>,
+    grace: Duration,
+    /// When the keeper must have finished, once it has been told to.
+    due: Option<Instant>,
+    finished: bool,
+    remains: Remains,
+}
+
+impl Kept {
+    pub(super) fn leader(&self) -> u32 {
+        self.leader_pid
+    }
+
+    pub(super) fn keeper(&self) -> Option<u32> {
+        Some(self.keeper_pid)
+    }
+
+    pub(super) async fn leader_exit(&mut self) -> Option<ExitStatus> {
+        while self.remains.status.is_none() && !self.finished {
+            let report = self.link.receive().await;
+            self.note(report);
+        }
+        self.remains.status
+    }
+
+    pub(super) async fn stop(&mut self, grace: Duration) -> Remains {
+        self.finish(Order::Stop { grace }, grace).await
+    }
+
+    pub(super) async fn release(&mut self) -> Remains {
+        self.finish(Order::Release, self.grace).await
+    }
+
+    async fn finish(&mut self, order: Order, grace: Duration) -> Remains {
+        let mut due = Instant::now() + grace + FINAL_WAIT + LATENESS;
+        match self.due {
+            // An earlier order will finish sooner. Repeats would only fill the socket.
+            Some(earlier) if earlier <= due => due = earlier,
+            _ => {
+                // A keeper that cannot be told has finished or died, and its reports say which.
+                let _ = send(&self.link.socket, &order.encode());
+                self.wake_keeper();
+            }
+        }
+        self.due = Some(due);
+
+        while !self.finished {
+            let report = match timeout_at(due, self.link.receive()).await {
+                Ok(report) => report,
+                // The host may be the one that is late.
+                Err(_) => self.link.receive_now().unwrap_or(None),
+            };
+            self.note(report);
+        }
+        if let Some(keeper) = &self.keeper {
+            // So that not even a zombie is left when this returns.
+            let _ = timeout(LATENESS, keeper.exited()).await;
+            self.keeper = None;
+        }
+        self.remains
+    }
+
+    /// `None` means that the keeper is lost.
+    fn note(&mut self, report: Option<Report>) {
+        match report {
+            Some(Report::LeaderExited { wait_status }) => {
+                self.remains.status = Some(ExitStatus::from_raw(wait_status));
+                return;
+            }
+            Some(Report::Finished { survivors }) => {
+                self.remains.survivors = survivors.try_into().ok();
+            }
+            _ => {
+                tracing::warn!(keeper = self.keeper_pid, "lost the keeper: processes may survive");
+                if let Some(leader) = &self.leader {
+                    leader.kill_group();
+                }
+            }
+        }
+        self.finished = true;
+    }
+
+    /// SIGSTOP is the one signal short of SIGKILL that the keeper cannot block.
+    fn wake_keeper(&self) {
+        if let Some(keeper) = &self.keeper {
+            keeper.signal(libc::SIGCONT);
+        }
+    }
+}
+
+impl Drop for Kept {
+    fn drop(&mut self) {
+        // The keeper may have been killed while nobody was listening.
+        while !self.finished
+            && let Ok(report) = self.link.receive_now()
+        {
+            self.note(report);
+        }
+        // Closing would not be enough if a forked copy of the host also holds the socket.
+        // SAFETY: takes only numbers.
+        unsafe { libc::shutdown(self.link.socket.as_raw_fd(), libc::SHUT_WR) };
+        self.wake_keeper();
+    }
+}
+
+/// The socket, with any part of a report that has been read from it.
+#[derive(Debug)]
+struct Link {
+    socket: UnixStream,
+    frame: Frame,
+    filled: usize,
+}
+
+impl Link {
+    /// The next report, or `None` if there will be no more. Cancel-safe.
+    async fn receive(&mut self) -> Option<Report> {
+        let Self { socket, frame, filled } = self;
+        let read = || read_report(socket, frame, filled);
+        socket.async_io(tokio::io::Interest::READABLE, read).await.ok()?
+    }
+
+    /// Like `receive`, but needs no runtime, and fails rather than wait.
+    fn receive_now(&mut self) -> io::Result<Option<Report>> {
+        read_report(&self.socket, &mut self.frame, &mut self.filled)
+    }
+}
+
+/// Fails only with `WouldBlock`.
+fn read_report(
+    socket: &UnixStream,
+    frame: &mut Frame,
+    filled: &mut usize,
+) -> io::Result<Option<Report>> {
+    while *filled < frame.len() {
+        let rest = &mut frame[*filled..];
+        // SAFETY: writes at most `rest.len()` bytes to `rest`.
+        let read = unsafe { libc::read(socket.as_raw_fd(), rest.as_mut_ptr().cast(), rest.len()) };
+        match usize::try_from(read).map_err(|_| io::Error::last_os_error()) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Err(error),
+            Ok(0) | Err(_) => return Ok(None),
+            Ok(read) => *filled += read,
+        }
+    }
+    *filled = 0;
+    Ok(Report::decode(*frame))
+}
+
+/// Writes all of `bytes`, without raising SIGPIPE in a host that does not ignore it.
+fn send(socket: &impl AsFd, mut bytes: &[u8]) -> io::Result<()> {
+    let fd = socket.as_fd().as_raw_fd();
+    while !bytes.is_empty() {
+        // SAFETY: reads at most `bytes.len()` bytes from `bytes`.
+        let sent =
+            unsafe { libc::send(fd, bytes.as_ptr().cast(), bytes.len(), libc::MSG_NOSIGNAL) };
+        match usize::try_from(sent).map_err(|_| io::Error::last_os_error()) {
+            Ok(sent) => bytes = &bytes[sent..],
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}

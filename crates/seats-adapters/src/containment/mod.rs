@@ -1,0 +1,234 @@
+//! Starts a worker so that every process it starts can be ended with it.
+//!
+//! On Linux a keeper process holds the whole tree (`kept`). Elsewhere, or where no keeper can run,
+//! the worker's process group has to do (`group`).
+
+#![allow(unsafe_code, reason = "the crate's system calls are all made here")]
+
+mod child;
+mod group;
+#[cfg(target_os = "linux")]
+mod kept;
+mod launch;
+#[cfg(target_os = "linux")]
+mod pidfd;
+#[cfg(target_os = "linux")]
+#[path = "../../keeper/procfs.rs"]
+#[allow(dead_code, reason = "the keeper uses the rest")]
+mod procfs;
+
+#[cfg(all(test, target_os = "linux"))]
+#[path = "../../keeper/main.rs"]
+#[allow(dead_code, clippy::duplicate_mod, reason = "here only to be linted and tested")]
+mod keeper_program;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
+
+use std::io::{self, PipeReader, PipeWriter};
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use tokio::net::unix::pipe;
+use tokio::sync::oneshot;
+
+use group::Group;
+use launch::Worker;
+pub(crate) use launch::{Launch, find_program};
+
+/// Longer than any run, and short enough to add to an `Instant`.
+const MAX_GRACE: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
+/// How a worker's processes are held.
+///
+/// A keeper is a small process that stands between the host and the worker. It ends everything that
+/// the worker started, even daemons, and even if the host is killed. It needs Linux, but no
+/// privileges. Without one, only the worker's process group is ended, and only by a living host.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Keeper {
+    /// Use the embedded keeper. If it cannot run, log a warning and use the process group.
+    #[default]
+    Preferred,
+    /// Use the embedded keeper. If it cannot run, fail without starting the worker.
+    Required,
+    /// Use an installed copy of [`Keeper::program`]. If it cannot run, fail without starting the
+    /// worker.
+    At(PathBuf),
+    /// Use the process group only.
+    Off,
+}
+
+impl Keeper {
+    /// The embedded keeper's executable, or `None` if there is none for this target.
+    ///
+    /// A host that may only run installed programs can install this and name it in [`Keeper::At`].
+    pub fn program() -> Option<&'static [u8]> {
+        static PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/seats-keeper"));
+        (!PROGRAM.is_empty()).then_some(PROGRAM)
+    }
+}
+
+/// Why a worker was not started.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum SpawnError {
+    #[error("the program cannot be run: {0}")]
+    Program(io::Error),
+    #[error("the working folder cannot be entered: {0}")]
+    Folder(io::Error),
+    #[error("the keeper cannot be run: {0}")]
+    NoKeeper(io::Error),
+    #[error("the system could not start a process: {0}")]
+    System(io::Error),
+}
+
+impl SpawnError {
+    /// Blames `culprit` for `error`, unless the system merely ran out of something.
+    fn blame(culprit: fn(io::Error) -> Self, error: io::Error) -> Self {
+        match error.raw_os_error() {
+            Some(libc::EAGAIN | libc::ENOMEM | libc::EMFILE | libc::ENFILE) => Self::System(error),
+            _ => culprit(error),
+        }
+    }
+}
+
+/// A running worker.
+#[derive(Debug)]
+pub(crate) struct Spawned {
+    pub stdin: pipe::Sender,
+    pub stdout: pipe::Receiver,
+    pub stderr: pipe::Receiver,
+    pub tree: Tree,
+}
+
+/// What is known once a tree has been stopped or released.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Remains {
+    /// How the leader ended.
+    pub status: Option<ExitStatus>,
+    /// How many processes still live. Known only if a keeper held the tree to the end.
+    pub survivors: Option<u32>,
+}
+
+/// Starts a worker. If this future is dropped, the worker is stopped or never started.
+pub(crate) async fn spawn(launch: Launch) -> Result<Spawned, SpawnError> {
+    let (sender, receiver) = oneshot::channel();
+    tokio::task::spawn_blocking(move || {
+        if !sender.is_closed() {
+            // A tree that nobody receives is dropped, which stops it.
+            let _ = sender.send(spawn_blocking(launch));
+        }
+    });
+    receiver
+        .await
+        .map_err(|_| SpawnError::System(io::Error::other("the runtime is shutting down")))?
+}
+
+fn spawn_blocking(launch: Launch) -> Result<Spawned, SpawnError> {
+    let worker = Worker::resolve(&launch)?;
+    match &launch.keeper {
+        Keeper::Off => spawn_group(&worker),
+        Keeper::Required => spawn_kept(&worker, None),
+        Keeper::At(keeper) => spawn_kept(&worker, Some(keeper)),
+        Keeper::Preferred => match spawn_kept(&worker, None) {
+            Err(SpawnError::NoKeeper(error)) => {
+                tracing::warn!(%error, "no keeper: holding the worker by its process group only");
+                spawn_group(&worker)
+            }
+            result => result,
+        },
+    }
+}
+
+fn spawn_group(worker: &Worker<'_>) -> Result<Spawned, SpawnError> {
+    with_pipes(|stdio| Group::spawn(worker, stdio).map(Tree::Group))
+}
+
+#[cfg(target_os = "linux")]
+fn spawn_kept(worker: &Worker<'_>, keeper: Option<&PathBuf>) -> Result<Spawned, SpawnError> {
+    with_pipes(|stdio| kept::spawn(worker, keeper.map(PathBuf::as_path), stdio).map(Tree::Kept))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn spawn_kept(_: &Worker<'_>, _: Option<&PathBuf>) -> Result<Spawned, SpawnError> {
+    Err(SpawnError::NoKeeper(io::Error::new(io::ErrorKind::Unsupported, "it needs Linux")))
+}
+
+/// The worker's ends of its stdin, stdout and stderr.
+type Stdio = [OwnedFd; 3];
+
+fn with_pipes(
+    start: impl FnOnce(Stdio) -> Result<Tree, SpawnError>,
+) -> Result<Spawned, SpawnError> {
+    let (their_stdin, stdin) = pipe_to_worker().map_err(SpawnError::System)?;
+    let (their_stdout, stdout) = pipe_from_worker().map_err(SpawnError::System)?;
+    let (their_stderr, stderr) = pipe_from_worker().map_err(SpawnError::System)?;
+    let tree = start([their_stdin.into(), their_stdout.into(), their_stderr.into()])?;
+    Ok(Spawned { stdin, stdout, stderr, tree })
+}
+
+fn pipe_to_worker() -> io::Result<(PipeReader, pipe::Sender)> {
+    let (theirs, ours) = io::pipe()?;
+    Ok((theirs, pipe::Sender::from_owned_fd(ours.into())?))
+}
+
+fn pipe_from_worker() -> io::Result<(PipeWriter, pipe::Receiver)> {
+    let (ours, theirs) = io::pipe()?;
+    Ok((theirs, pipe::Receiver::from_owned_fd(ours.into())?))
+}
+
+/// A worker and all that it has started.
+///
+/// Dropping it, in a runtime or not, begins a stop with the launch's grace and does not wait.
+#[derive(Debug)]
+pub(crate) enum Tree {
+    #[cfg(target_os = "linux")]
+    Kept(kept::Kept),
+    Group(Group),
+}
+
+/// Evaluates one expression for whichever kind of tree this is.
+macro_rules! either {
+    ($tree:expr, $inner:ident => $body:expr) => {
+        match $tree {
+            #[cfg(target_os = "linux")]
+            Tree::Kept($inner) => $body,
+            Tree::Group($inner) => $body,
+        }
+    };
+}
+
+impl Tree {
+    /// The pid of the process that was launched.
+    pub(crate) fn leader(&self) -> u32 {
+        either!(self, tree => tree.leader())
+    }
+
+    /// The keeper's pid, or `None` if only the process group is held.
+    pub(crate) fn keeper(&self) -> Option<u32> {
+        either!(self, tree => tree.keeper())
+    }
+
+    /// Waits for the leader to exit. `None` if its status is lost, as when the keeper is killed.
+    ///
+    /// Cancel-safe and repeatable.
+    pub(crate) async fn leader_exit(&mut self) -> Option<ExitStatus> {
+        either!(self, tree => tree.leader_exit().await)
+    }
+
+    /// Sends SIGTERM, then SIGKILL after `grace`, and returns once the tree is empty or has outlasted
+    /// SIGKILL by five seconds. A zero grace skips SIGTERM.
+    ///
+    /// The stop carries on if this future is dropped, and a later call can shorten its grace.
+    pub(crate) async fn stop(&mut self, grace: Duration) -> Remains {
+        either!(self, tree => tree.stop(grace.min(MAX_GRACE)).await)
+    }
+
+    /// Spares and counts what the leader left behind.
+    ///
+    /// If the leader still runs or a stop has begun, this is a stop with the launch's grace.
+    pub(crate) async fn release(&mut self) -> Remains {
+        either!(self, tree => tree.release().await)
+    }
+}
