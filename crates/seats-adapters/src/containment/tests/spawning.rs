@@ -135,9 +135,10 @@ async fn a_worker_inherits_no_descriptor() {
 pub(super) fn check_that_a_worker_outlives_its_thread() {
     for keeper in &BOTH_LEVELS {
         // Dropping the runtime joins the thread that started the worker.
-        let (escape, _worker) = runtime().block_on(start(keeper, EscapeArtist::GRANDCHILD, false));
+        let (escape, worker) = runtime().block_on(start(keeper, EscapeArtist::GRANDCHILD, false));
         std::thread::sleep(2 * BRIEF);
         assert_eq!(escape.survivors().len(), 3);
+        assert!(worker.tree.keeper().is_none_or(|pid| Stat::of(pid as i32).unwrap().alive));
     }
 }
 
