@@ -1,8 +1,40 @@
-//! seats-adapters
+//! Workers for [seats](seats_core): the codex and claude CLIs, and any other program. Nothing that
+//! a worker starts outlives its run.
+//!
+//! ```no_run
+//! use seats_adapters::Codex;
+//! use seats_core::{StallPolicy, Task, supervise_run};
+//!
+//! # async fn run() -> Result<(), seats_core::Failure> {
+//! let task = Task::new("fix the failing test");
+//! let reply = supervise_run(&Codex::new(), task, &StallPolicy::default()).await.into_result()?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! For another CLI that speaks in lines, write a [`Codec`] and start it with a [`Program`].
 
-// Until the process driver uses `containment`.
-#![allow(dead_code, unused_imports)]
-
+#[cfg(feature = "claude")]
+mod claude;
+mod codec;
+#[cfg(feature = "codex")]
+mod codex;
+#[cfg(feature = "command")]
+mod command;
 mod containment;
+#[cfg(any(feature = "claude", feature = "codex"))]
+mod json;
+mod process;
+mod program;
+#[cfg(any(feature = "claude", feature = "codex"))]
+mod provider;
 
+#[cfg(feature = "claude")]
+pub use claude::Claude;
+pub use codec::{Codec, Output};
+#[cfg(feature = "codex")]
+pub use codex::Codex;
+#[cfg(feature = "command")]
+pub use command::Command;
 pub use containment::Keeper;
+pub use program::Program;

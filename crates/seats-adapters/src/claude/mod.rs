@@ -1,0 +1,87 @@
+//! Claude Code, over two-way `stream-json`.
+
+mod calls;
+mod codec;
+mod failure;
+mod meter;
+mod wire;
+
+use seats_core::{Adapter, Attempt, Capability, Failure, Task, Visibility, Worker, async_trait};
+
+use crate::codec::Codec;
+use crate::program::{Program, program_setters};
+use crate::provider::check_task;
+
+const LONGEST_PROMPT_BYTES: usize = 10 << 20;
+
+/// Runs a turn of the `claude` CLI, with the user's own settings and permissions.
+///
+/// ```no_run
+/// # use seats_adapters::Claude;
+/// # use seats_core::{Grant, StallPolicy, Task, supervise_run};
+/// # async fn run() -> Result<(), Box<dyn std::error::Error>> {
+/// let claude = Claude::new().model("sonnet");
+/// let task = Task::new("fix the failing test").with_grant(Grant::new(["cargo test"])?);
+/// let record = supervise_run(&claude, task, &StallPolicy::default()).await;
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Debug, Clone)]
+pub struct Claude {
+    program: Program,
+    model: Option<String>,
+}
+
+impl Claude {
+    /// The `claude` on `PATH`, with its configured model.
+    pub fn new() -> Self {
+        Self { program: Program::new("claude"), model: None }
+    }
+
+    /// Sets the model.
+    #[must_use]
+    pub fn model(self, model: impl Into<String>) -> Self {
+        Self { model: Some(model.into()), ..self }
+    }
+
+    program_setters!(program);
+
+    /// The protocol alone, to replay a transcript or to run the CLI some other way.
+    pub fn codec(&self, attempt: &Attempt) -> Box<dyn Codec> {
+        Box::new(codec::StreamJson::new(attempt, self.model.as_deref()))
+    }
+}
+
+impl Default for Claude {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+#[async_trait]
+impl Adapter for Claude {
+    fn name(&self) -> &str {
+        "claude"
+    }
+
+    fn visibility(&self) -> Visibility {
+        Visibility::Deltas
+    }
+
+    fn supports(&self, capability: Capability) -> bool {
+        use Capability::{Approvals, CapCost, CapTokens, CapTurns, Interrupt, Nudge, Resume};
+        matches!(
+            capability,
+            Resume | Approvals | Nudge | Interrupt | CapTurns | CapTokens | CapCost
+        )
+    }
+
+    async fn check(&self, task: &Task) -> Result<(), Failure> {
+        check_task(task, task.prompt().len(), LONGEST_PROMPT_BYTES, "bytes")?;
+        self.program.check(task).await
+    }
+
+    async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure> {
+        self.program.start(attempt, self.codec(attempt)).await
+    }
+}

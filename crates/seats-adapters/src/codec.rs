@@ -1,0 +1,168 @@
+//! A CLI's protocol, without any I/O.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+
+use seats_core::{Control, Event, Exit, Failure, FailureKind};
+
+/// Notices and unknown messages are passed on up to this size.
+const EXCERPT_BYTES: usize = 4096;
+
+/// Turns a CLI's lines into events and replies. A [`Program`](crate::Program) runs it.
+///
+/// ```
+/// use seats_adapters::{Codec, Output};
+/// use seats_core::Event;
+///
+/// /// Speaks to a CLI that reads a prompt, prints its progress, and ends with `DONE reply`.
+/// struct Tiny(String);
+///
+/// impl Codec for Tiny {
+///     fn open(&mut self, out: &mut Output) {
+///         out.send_line(&self.0);
+///         out.close_input();
+///     }
+///
+///     fn line(&mut self, line: &str, out: &mut Output) {
+///         out.emit(match line.strip_prefix("DONE ") {
+///             Some(reply) => Event::Finished { reply: reply.to_owned() },
+///             None => Event::Progress,
+///         });
+///     }
+/// }
+///
+/// let mut out = Output::default();
+/// Tiny("hello".into()).line("DONE hi", &mut out);
+/// assert_eq!(out.next_event(), Some(Event::Finished { reply: "hi".into() }));
+/// ```
+pub trait Codec: Send {
+    /// The program's arguments: those that the protocol needs, around the user's own.
+    fn arguments(&self, users: &[OsString]) -> Vec<OsString> {
+        users.to_vec()
+    }
+
+    /// The program has started.
+    fn open(&mut self, out: &mut Output);
+
+    /// A line of stdout of up to 16 MiB, without its ending. Blank lines are left out.
+    fn line(&mut self, line: &str, out: &mut Output);
+
+    /// The first and last 4 KiB of a longer line. Close whatever that line would have closed.
+    fn long_line(&mut self, _head: &str, _tail: &str, _out: &mut Output) {}
+
+    /// The supervisor has an instruction for the agent.
+    fn control(&mut self, _control: Control, _out: &mut Output) {}
+
+    /// The run is being stopped. Return true after asking the CLI to end by itself; it then gets
+    /// up to a second before it is signalled.
+    fn wind_down(&mut self, _out: &mut Output) -> bool {
+        false
+    }
+
+    /// The program exited without a final event. `stderr` is the end of what it printed there.
+    fn exited_early(&mut self, exit: Exit, stderr: &str, out: &mut Output) {
+        let (kind, when) = match exit.code {
+            Some(126 | 127) if !out.has_started => (FailureKind::NotInstalled, "at once"),
+            Some(1 | 2) if !out.has_started => (FailureKind::Setup, "before the turn began"),
+            _ => (FailureKind::Exited, "without a final event"),
+        };
+        out.fail(kind, format!("the agent ended with {exit} {when}{}", last_words(stderr)));
+    }
+}
+
+/// The end of stderr, as a suffix for a failure's detail.
+pub(crate) fn last_words(stderr: &str) -> String {
+    let stderr = stderr.trim();
+    let start = stderr.char_indices().rev().take(600).last();
+    start.map(|(start, _)| format!(": {}", &stderr[start..])).unwrap_or_default()
+}
+
+/// Where a [`Codec`] puts events for the supervisor, and input for the program.
+#[derive(Debug, Default)]
+pub struct Output {
+    events: VecDeque<Event>,
+    pub(crate) input: VecDeque<u8>,
+    pub(crate) is_input_closed: bool,
+    has_started: bool,
+    has_final_event: bool,
+}
+
+impl Output {
+    /// Reports an event.
+    pub fn emit(&mut self, event: Event) {
+        match event {
+            Event::TurnStarted => (self.has_started, self.has_final_event) = (true, false),
+            Event::Progress | Event::Delta { .. } | Event::Message { .. } => {
+                self.has_started = true
+            }
+            Event::Interim { .. } | Event::Finished { .. } | Event::Failed(_) => {
+                self.has_final_event = true;
+            }
+            _ => {}
+        }
+        self.events.push_back(event);
+    }
+
+    /// Reports the first 4 KiB of some text that is not protocol.
+    pub fn notice(&mut self, text: &str) {
+        self.emit(Event::Notice { text: excerpt(text).to_owned() });
+    }
+
+    /// Reports the first 4 KiB of a message whose type is new.
+    pub fn unknown(&mut self, kind: &str, line: &str) {
+        self.emit(Event::Unknown { kind: excerpt(kind).to_owned(), raw: excerpt(line).to_owned() });
+    }
+
+    /// Reports that the turn failed.
+    pub fn fail(&mut self, kind: FailureKind, detail: impl AsRef<str>) {
+        self.emit(Event::Failed(Failure::new(kind, detail)));
+    }
+
+    /// Queues bytes for the program's stdin, unless that is closed.
+    pub fn send(&mut self, bytes: impl AsRef<[u8]>) {
+        if !self.is_input_closed {
+            self.input.extend(bytes.as_ref());
+        }
+    }
+
+    /// Queues a line and its newline.
+    pub fn send_line(&mut self, line: impl ToString) {
+        self.send(line.to_string() + "\n");
+    }
+
+    /// Closes the program's stdin, once what is queued has been written.
+    pub fn close_input(&mut self) {
+        self.is_input_closed = true;
+    }
+
+    /// Takes the oldest event.
+    pub fn next_event(&mut self) -> Option<Event> {
+        self.events.pop_front()
+    }
+
+    /// Takes the queued input, to test a codec without a process.
+    pub fn take_input(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.input).into()
+    }
+
+    /// Whether the latest turn has had a result or a failure.
+    pub fn has_final_event(&self) -> bool {
+        self.has_final_event
+    }
+
+    pub(crate) fn keep_only_usage(&mut self) {
+        let usage = self.events.drain(..).filter_map(|event| match event {
+            Event::Usage(usage) => Some(usage),
+            _ => None,
+        });
+        let total = usage.reduce(|mut total, more| {
+            total += more;
+            total
+        });
+        self.events.extend(total.map(Event::Usage));
+    }
+}
+
+fn excerpt(text: &str) -> &str {
+    (0..=EXCERPT_BYTES).rev().find_map(|end| text.get(..end.min(text.len()))).unwrap_or_default()
+}

@@ -1,0 +1,350 @@
+//! The conversation with `codex app-server`: JSON-RPC, one message a line.
+
+use std::ffi::OsString;
+use std::time::SystemTime;
+
+use seats_core::{Control, DeltaKind, Event, FailureKind, Request, Task, Usage};
+use serde_json::{Value, json};
+
+use super::calls::Calls;
+use super::failure;
+use super::requests::{METHOD_NOT_FOUND, Requests, refuse};
+use super::wire::{Error, Item, Opened, Params, RateLimits, Rpc, TokenUsage, Tokens, Turn};
+use crate::codec::{Codec, Output};
+use crate::json;
+use crate::provider::from_unix;
+
+/// Notifications that say nothing about progress or the ending.
+const ROUTINE: &[&str] = &[
+    "thread/",
+    "turn/",
+    "account/",
+    "hook/",
+    "mcpServer/",
+    "remoteControl/",
+    "rawResponse/",
+    "skills/",
+    "item/reasoning/",
+    "item/commandExecution/",
+];
+
+/// What a request of ours was for.
+enum Asked {
+    Initialize,
+    Thread,
+    Turn,
+    Steer(String),
+    /// Its failure changes nothing.
+    Aside,
+}
+
+#[derive(Default)]
+pub(super) struct AppServer {
+    thread_params: Value,
+    thread_id: Option<String>,
+    turn_id: Option<String>,
+    last_request: u64,
+    asked: Vec<(u64, Asked)>,
+    /// Messages for the next turn, the first of which is the prompt.
+    queued: Vec<String>,
+    /// A turn has been asked for, and has not completed.
+    is_busy: bool,
+    wants_interrupt: bool,
+    calls: Calls,
+    requests: Requests,
+    reply: String,
+    thread_total: Tokens,
+    quota_resets_at: Option<SystemTime>,
+}
+
+impl AppServer {
+    pub(super) fn new(task: &Task, model: Option<&str>) -> Self {
+        let mut thread_params = match task.conversation_id() {
+            Some(id) => json!({"threadId": id, "excludeTurns": true}),
+            None => json!({"experimentalRawEvents": true}),
+        };
+        // Without these, a resumed thread keeps its old folder and model.
+        thread_params["cwd"] = ".".into();
+        thread_params["model"] = model.into();
+        Self { thread_params, queued: vec![task.prompt().to_owned()], ..Self::default() }
+    }
+
+    fn request(&mut self, method: &str, params: Value, purpose: Asked, out: &mut Output) {
+        self.last_request += 1;
+        self.asked.push((self.last_request, purpose));
+        out.send_line(json!({"id": self.last_request, "method": method, "params": params}));
+    }
+
+    fn response(&mut self, id: &str, result: Result<&str, Error>, out: &mut Output) -> Option<()> {
+        let id: u64 = id.parse().ok()?;
+        let (_, asked) = self.asked.extract_if(.., |(open, _)| *open == id).next()?;
+        match (asked, result) {
+            (Asked::Initialize, Ok(_)) => {
+                out.send_line(json!({"method": "initialized"}));
+                let params = self.thread_params.take();
+                let method =
+                    if params["threadId"].is_null() { "thread/start" } else { "thread/resume" };
+                self.request(method, params, Asked::Thread, out);
+            }
+            (Asked::Thread, Ok(result)) => {
+                let Opened { thread } = json::require("thread", result, out)?;
+                out.emit(Event::Conversation { id: thread.id.clone() });
+                self.thread_id = Some(thread.id);
+                self.carry_on(out);
+            }
+            (Asked::Steer(text), result) => {
+                // A turn that ended first refuses the message, which then gets a turn of its own.
+                self.queued.extend(result.err().map(|_| text));
+                self.carry_on(out);
+            }
+            (Asked::Turn, Ok(_)) | (Asked::Aside, _) => {}
+            (Asked::Initialize | Asked::Thread | Asked::Turn, Err(error)) => {
+                let is_unknown = error.code == Some(METHOD_NOT_FOUND);
+                let kind = if is_unknown { FailureKind::Unsupported } else { FailureKind::Setup };
+                out.fail(kind, error.message);
+            }
+        }
+        Some(())
+    }
+
+    /// Between turns: starts the next one, or finishes if there is nothing left to say.
+    fn carry_on(&mut self, out: &mut Output) {
+        if self.is_busy || self.thread_id.is_none() {
+            return;
+        }
+        if !self.queued.is_empty() {
+            let input: Vec<_> = self.queued.drain(..).map(text_input).collect();
+            (self.is_busy, self.wants_interrupt) = (true, false);
+            let params = json!({"threadId": self.thread_id, "input": input});
+            self.request("turn/start", params, Asked::Turn, out);
+        } else if !self.is_steering() {
+            out.emit(Event::Finished { reply: std::mem::take(&mut self.reply) });
+            out.close_input();
+        }
+    }
+
+    fn is_steering(&self) -> bool {
+        self.asked.iter().any(|(_, asked)| matches!(asked, Asked::Steer(_)))
+    }
+
+    /// Interrupts the turn now, or as soon as it has started.
+    fn interrupt(&mut self, out: &mut Output) {
+        self.wants_interrupt = true;
+        let Some(turn_id) = &self.turn_id else { return };
+        let params = json!({"threadId": self.thread_id, "turnId": turn_id});
+        self.request("turn/interrupt", params, Asked::Aside, out);
+        // The interrupt alone leaves the turn's commands running.
+        for process_id in self.calls.awaited_processes().map(str::to_owned).collect::<Vec<_>>() {
+            let params = json!({"threadId": self.thread_id, "processId": process_id});
+            self.request("thread/backgroundTerminals/terminate", params, Asked::Aside, out);
+        }
+    }
+
+    fn notification(&mut self, method: &str, params: &str, out: &mut Output) -> Option<()> {
+        let is_ours = |params: &Params<'_>| {
+            params.thread_id.is_none_or(|id| Some(id) == self.thread_id.as_deref())
+        };
+        let read = |out: &mut Output| {
+            let read = if method == "turn/completed" { json::require } else { json::read };
+            read(method, params, out).map(|params| (is_ours(&params), params))
+        };
+        let delta_kind = match method {
+            "item/agentMessage/delta" | "item/plan/delta" => Some(DeltaKind::Text),
+            "item/reasoning/summaryTextDelta" | "item/reasoning/textDelta" => {
+                Some(DeltaKind::Reasoning)
+            }
+            _ => None,
+        };
+        match method {
+            _ if delta_kind.is_some() => match read(out)? {
+                (true, params) => out.emit(Event::Delta { kind: delta_kind?, text: params.delta? }),
+                (false, _) => self.calls.subagent_active(out),
+            },
+            "item/commandExecution/outputDelta"
+            | "item/fileChange/outputDelta"
+            | "item/mcpToolCall/progress" => {
+                let (_, params) = read(out)?;
+                let text = params.delta.unwrap_or_default();
+                out.emit(Event::ToolOutput { id: params.item_id?, text });
+            }
+            "item/fileChange/patchUpdated" => out.emit(Event::Progress),
+            "item/started" => {
+                let item = json::read(method, read(out)?.1.item?.get(), out)?;
+                self.calls.item_started(&item, out);
+            }
+            "item/completed" => {
+                let (is_ours, params) = read(out)?;
+                self.item_completed(json::read(method, params.item?.get(), out)?, is_ours, out);
+            }
+            "rawResponseItem/completed" => {
+                let item = json::read(method, read(out)?.1.item?.get(), out)?;
+                self.calls.raw(item, out);
+            }
+            "thread/tokenUsage/updated" => {
+                let (is_ours, params) = read(out)?;
+                self.usage(params.token_usage?, is_ours, out);
+            }
+            "account/rateLimits/updated" => self.rate_limits(read(out)?.1.rate_limits?),
+            "serverRequest/resolved" => self.requests.resolved(read(out)?.1.request_id?.get(), out),
+            "error" => match read(out)? {
+                (true, Params { will_retry: Some(true), error: Some(error), .. }) => {
+                    out.emit(failure::retry(&error));
+                }
+                _ => out.notice(params),
+            },
+            "turn/started" | "turn/completed" => match read(out)? {
+                (false, _) => self.calls.subagent_active(out),
+                (true, Params { turn: None, .. }) => {
+                    out.fail(FailureKind::Protocol, format!("`{method}` came without its turn"));
+                }
+                (true, params) if method == "turn/started" => self.turn_started(params.turn?, out),
+                (true, params) => self.turn_completed(params.turn?, out),
+            },
+            "warning" | "configWarning" | "deprecationNotice" => out.notice(params),
+            _ if ROUTINE.iter().any(|prefix| method.starts_with(prefix)) => {}
+            _ => out.unknown(method, params),
+        }
+        Some(())
+    }
+
+    fn item_completed(&mut self, item: Item<'_>, is_ours: bool, out: &mut Output) {
+        self.calls.item_completed(&item, out);
+        match item.kind {
+            _ if !is_ours => self.calls.subagent_active(out),
+            "agentMessage" | "plan" => {
+                self.reply = item.text.unwrap_or_default();
+                out.emit(Event::Message { text: self.reply.clone() });
+            }
+            "reasoning" | "imageView" => out.emit(Event::Progress),
+            _ => {}
+        }
+    }
+
+    fn usage(&mut self, usage: TokenUsage, is_ours: bool, out: &mut Output) {
+        let spent = Usage::default().with_tokens(usage.last.input_tokens, usage.last.output_tokens);
+        if !is_ours {
+            return out.emit(Event::Usage(spent));
+        }
+        // A resumed thread first repeats its old count, and so does a failed request.
+        let is_new = std::mem::replace(&mut self.thread_total, usage.total) != usage.total;
+        if is_new && self.turn_id.is_some() && usage.last != Tokens::default() {
+            out.emit(Event::Usage(spent.with_turns(1)));
+            self.calls.response_ended(out);
+        }
+    }
+
+    fn rate_limits(&mut self, limits: RateLimits) {
+        let limits = [limits.primary, limits.secondary].into_iter().flatten();
+        let exhausted = limits.filter(|limit| limit.used_percent >= 100.0);
+        self.quota_resets_at = exhausted.filter_map(|limit| from_unix(limit.resets_at?)).max();
+    }
+
+    fn turn_started(&mut self, turn: Turn, out: &mut Output) {
+        (self.turn_id, self.is_busy) = (Some(turn.id), true);
+        out.emit(Event::TurnStarted);
+        if self.wants_interrupt {
+            self.interrupt(out);
+        }
+    }
+
+    fn turn_completed(&mut self, turn: Turn, out: &mut Output) {
+        (self.turn_id, self.is_busy) = (None, false);
+        match turn.status.as_deref() {
+            Some("completed") if self.queued.is_empty() && !self.is_steering() => {}
+            Some("completed") => out.emit(Event::Interim { reply: self.reply.clone() }),
+            Some("interrupted") if self.wants_interrupt && self.queued.is_empty() => return,
+            Some("interrupted") if self.wants_interrupt => self.calls.abort(out),
+            Some("interrupted") => {
+                return out
+                    .fail(FailureKind::Exited, "something other than seats interrupted the turn");
+            }
+            Some("failed") => {
+                let error = turn.error.unwrap_or_default();
+                out.emit(Event::Failed(failure::name(&error, self.quota_resets_at)));
+                return out.close_input();
+            }
+            status => {
+                let status = status.unwrap_or_default();
+                return out.fail(FailureKind::Protocol, format!("the turn ended as `{status}`"));
+            }
+        }
+        self.carry_on(out);
+    }
+}
+
+impl Codec for AppServer {
+    fn arguments(&self, users: &[OsString]) -> Vec<OsString> {
+        std::iter::once("app-server".into()).chain(users.iter().cloned()).collect()
+    }
+
+    fn open(&mut self, out: &mut Output) {
+        let params = json!({
+            "clientInfo": {"name": "seats", "version": env!("CARGO_PKG_VERSION")},
+            "capabilities": {"experimentalApi": true},
+        });
+        self.request("initialize", params, Asked::Initialize, out);
+    }
+
+    fn line(&mut self, line: &str, out: &mut Output) {
+        let Ok(rpc) = serde_json::from_str::<Rpc<'_>>(line) else { return out.notice(line) };
+        let body = rpc.params.or(rpc.result).map_or("{}", |raw| raw.get());
+        match (rpc.method, rpc.id) {
+            (Some(method), Some(id)) => {
+                self.requests.ask(id.get(), method, body, &mut self.calls, out)
+            }
+            (Some(method), None) => drop(self.notification(method, body, out)),
+            (None, Some(id)) => drop(self.response(id.get(), rpc.error.map_or(Ok(body), Err), out)),
+            (None, None) => out.notice(line),
+        }
+    }
+
+    fn long_line(&mut self, head: &str, tail: &str, out: &mut Output) {
+        let envelope = head.split_once(r#""params":"#).map_or(head, |(envelope, _)| envelope);
+        match (json::find_string(envelope, "method").as_deref(), json::find(envelope, "id")) {
+            (Some(_), Some(id)) => {
+                let description = "a request of more than 16 MiB".to_owned();
+                out.emit(Event::Denied(Request::Other { description }));
+                refuse(id, out);
+            }
+            (Some("turn/completed"), _) | (None, Some(_)) => {
+                out.fail(FailureKind::Protocol, "an essential message is longer than 16 MiB");
+            }
+            (Some("item/completed" | "rawResponseItem/completed"), _) => {
+                let ids = [(head, "call_id"), (tail, "call_id"), (head, "id")];
+                for id in ids.into_iter().filter_map(|(end, key)| json::find_string(end, key)) {
+                    self.calls.finish(&id, id.clone(), out);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn control(&mut self, control: Control, out: &mut Output) {
+        match (control, &self.turn_id) {
+            (Control::Answer { id, decision }, _) => self.requests.answer(&id, decision, out),
+            (Control::Nudge(text), Some(turn_id)) if !self.wants_interrupt => {
+                let input = [text_input(text.clone())];
+                let params =
+                    json!({"threadId": self.thread_id, "expectedTurnId": turn_id, "input": input});
+                self.request("turn/steer", params, Asked::Steer(text), out);
+            }
+            (Control::Nudge(text), _) => self.queued.push(text),
+            (Control::Interrupt(text), _) => {
+                self.queued.push(text);
+                self.interrupt(out);
+            }
+            _ => {}
+        }
+    }
+
+    fn wind_down(&mut self, out: &mut Output) -> bool {
+        self.queued.clear();
+        self.interrupt(out);
+        out.close_input();
+        true
+    }
+}
+
+fn text_input(text: String) -> Value {
+    json!({"type": "text", "text": text})
+}

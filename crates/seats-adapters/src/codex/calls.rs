@@ -1,0 +1,262 @@
+//! codex's tool calls, pieced together from two views of them.
+//!
+//! *Items* follow a command until its process ends, but leave out some calls altogether. *Raw*
+//! events show every call and result as the model sees it, including the moment when codex stops
+//! waiting for a long command and the calls with which it polls that command. A resumed thread has
+//! no raw events.
+
+use std::path::PathBuf;
+
+use seats_core::{Event, ToolCall, ToolKind};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::wire::{Change, Item, RawItem};
+use crate::codec::Output;
+use crate::json;
+
+/// Past this many, the oldest call is forgotten.
+pub(super) const MOST_CALLS: usize = 256;
+
+/// How a result's header says that the command or script goes on, and under which handle.
+const STILL_RUNNING: [&str; 2] =
+    ["Process running with session ID ", "Script running with cell ID "];
+
+/// Header lines that differ from one call to the next.
+const VOLATILE: [&str; 2] = ["Chunk ID", "Wall time"];
+
+#[derive(Default)]
+pub(super) struct Calls {
+    open: Vec<Call>,
+    /// The id of each poll under way, and of the call that it polls.
+    polls: Vec<(String, String)>,
+    has_raw_events: bool,
+    response_made_a_call: bool,
+}
+
+#[derive(Default)]
+struct Call {
+    id: String,
+    is_subagent: bool,
+    /// The script that started it, in code mode.
+    parent: Option<String>,
+    /// The session or cell by which the model polls it.
+    handle: Option<String>,
+    paths: Vec<PathBuf>,
+    is_awaited: bool,
+    /// Its raw result is yet to come, and will say how it ended.
+    expects_raw_result: bool,
+    is_script: bool,
+    has_process_ended: bool,
+    outlived_a_response: bool,
+}
+
+impl Calls {
+    pub(super) fn raw(&mut self, item: RawItem<'_>, out: &mut Output) {
+        self.has_raw_events = true;
+        match (item.kind, item.call_id) {
+            ("function_call" | "custom_tool_call", Some(id)) => {
+                self.raw_call(id, item.name.unwrap_or_default(), json::text(item.arguments), out);
+            }
+            ("function_call_output" | "custom_tool_call_output", Some(id)) => {
+                self.raw_result(id, &result_text(item.output), out);
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn item_started(&mut self, item: &Item<'_>, out: &mut Output) {
+        let Some(call) = tool_call(item) else { return };
+        if self.find(&call.id).is_none() {
+            if !self.has_raw_events {
+                self.set_awaited(false, |call| call.outlived_a_response, out);
+            }
+            let script = self.open.iter().rfind(|call| call.is_script && call.is_awaited);
+            let parent = script.map(|script| script.id.clone());
+            self.begin(call, Call { parent, ..Call::default() }, out);
+        }
+        if let Some(call) = self.find(&item.id) {
+            call.handle = item.process_id.clone().or(call.handle.take());
+            call.paths = changed_paths(item);
+        }
+    }
+
+    pub(super) fn item_completed(&mut self, item: &Item<'_>, out: &mut Output) {
+        match self.find(&item.id) {
+            // Always taking the raw result keeps repeated calls comparable.
+            Some(call) if call.expects_raw_result => {
+                call.has_process_ended = true;
+                out.emit(Event::ToolOutput { id: item.id.clone(), text: String::new() });
+            }
+            Some(_) => self.finish(&item.id, item_result(item), out),
+            None => {}
+        }
+    }
+
+    /// Every call of a response has returned. Without raw events, a response that showed no call
+    /// and yet does not end the turn was a poll.
+    pub(super) fn response_ended(&mut self, out: &mut Output) {
+        self.open.iter_mut().for_each(|call| call.outlived_a_response = true);
+        if !std::mem::take(&mut self.response_made_a_call) && !self.has_raw_events {
+            self.set_awaited(true, |_| true, out);
+        }
+    }
+
+    /// Another thread showed life, which is what a wait for subagents waits on.
+    pub(super) fn subagent_active(&self, out: &mut Output) {
+        for call in self.open.iter().filter(|call| call.is_subagent) {
+            out.emit(Event::ToolOutput { id: call.id.clone(), text: String::new() });
+        }
+    }
+
+    /// The processes that the turn is waiting for.
+    pub(super) fn awaited_processes(&self) -> impl Iterator<Item = &str> {
+        let commands = self.open.iter().filter(|call| call.is_awaited && !call.is_script);
+        commands.filter_map(|call| call.handle.as_deref())
+    }
+
+    /// Closes the calls that an interrupted turn was waiting for.
+    pub(super) fn abort(&mut self, out: &mut Output) {
+        self.polls.clear();
+        for call in self.open.extract_if(.., |call| call.is_awaited) {
+            out.emit(Event::ToolFinished { output: call.id.clone(), id: call.id });
+        }
+    }
+
+    pub(super) fn paths_of(&mut self, id: &str) -> Vec<PathBuf> {
+        self.find(id).map(|call| call.paths.clone()).unwrap_or_default()
+    }
+
+    pub(super) fn finish(&mut self, id: &str, output: String, out: &mut Output) {
+        if self.open.extract_if(.., |call| call.id == id).count() > 0 {
+            // A command that a script leaves running is no longer waited for.
+            self.set_awaited(false, |call| call.parent.as_deref() == Some(id), out);
+            out.emit(Event::ToolFinished { id: id.to_owned(), output });
+        }
+    }
+
+    fn raw_call(&mut self, id: String, name: String, input: String, out: &mut Output) {
+        if let Some(polled) = self.polled_by(&name, &input) {
+            self.set_awaited(true, |call| call.belongs_to(&polled), out);
+            self.polls.truncate(MOST_CALLS);
+            self.polls.push((id, polled));
+        } else if let Some(call) = self.find(&id) {
+            call.expects_raw_result = true;
+        } else {
+            let kind = match name.as_str() {
+                "exec_command" | "shell_command" | "shell" => ToolKind::Command,
+                "wait_agent" => ToolKind::Subagent,
+                _ => ToolKind::Other,
+            };
+            let state =
+                Call { expects_raw_result: true, is_script: name == "exec", ..Call::default() };
+            self.begin(ToolCall::new(id, kind, name).with_input(input), state, out);
+        }
+    }
+
+    /// The running call that this one merely checks on.
+    fn polled_by(&self, name: &str, input: &str) -> Option<String> {
+        let polls_script = name == "wait";
+        let is_poll = polls_script
+            || name == "write_stdin"
+            || name == "exec" && input.contains("write_stdin") && !input.contains("exec_command");
+        let (_, rest) = input.split_once(if polls_script { "cell_id" } else { "session_id" })?;
+        let handle = rest.split(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty());
+        let mut running = self.open.iter().filter(|call| is_poll && call.is_script == polls_script);
+        running
+            .find(|call| handle.is_some() && call.handle.as_deref() == handle)
+            .map(|c| c.id.clone())
+    }
+
+    fn raw_result(&mut self, id: String, text: &str, out: &mut Output) {
+        let (header, body) = text.split_once("Output:\n").unwrap_or((text, ""));
+        let handle =
+            header.lines().find_map(|line| STILL_RUNNING.iter().find_map(|s| line.strip_prefix(s)));
+        let poll = self.polls.extract_if(.., |(poll, _)| *poll == id).next();
+        let is_poll = poll.is_some();
+        let id = poll.map_or(id, |(_, polled)| polled);
+        let Some(call) = self.find(&id) else { return };
+        call.expects_raw_result = false;
+
+        // A polled command's end is known from its item, whatever the poll's result looks like.
+        if !call.has_process_ended && (handle.is_some() || is_poll && !call.is_script) {
+            call.handle = call.handle.take().or(handle.map(|handle| handle.trim().to_owned()));
+            return self.set_awaited(false, |call| call.belongs_to(&id), out);
+        }
+        let stable = header.lines().filter(|line| !VOLATILE.iter().any(|s| line.starts_with(s)));
+        self.finish(&id, stable.chain([body]).collect::<Vec<_>>().join("\n"), out);
+    }
+
+    fn begin(&mut self, call: ToolCall, state: Call, out: &mut Output) {
+        if self.open.len() == MOST_CALLS {
+            self.open.remove(0);
+        }
+        let is_subagent = call.kind == ToolKind::Subagent;
+        self.open.push(Call { id: call.id.clone(), is_subagent, is_awaited: true, ..state });
+        self.response_made_a_call = true;
+        out.emit(Event::ToolStarted(call));
+    }
+
+    fn set_awaited(&mut self, awaited: bool, which: impl Fn(&Call) -> bool, out: &mut Output) {
+        for call in self.open.iter_mut().filter(|call| call.is_awaited != awaited && which(call)) {
+            call.is_awaited = awaited;
+            let id = call.id.clone();
+            out.emit(if awaited { Event::ToolPolled { id } } else { Event::ToolYielded { id } });
+        }
+    }
+
+    fn find(&mut self, id: &str) -> Option<&mut Call> {
+        self.open.iter_mut().find(|call| call.id == id)
+    }
+}
+
+impl Call {
+    fn belongs_to(&self, id: &str) -> bool {
+        self.id == id || self.parent.as_deref() == Some(id)
+    }
+}
+
+/// The call that an item stands for, if any.
+pub(super) fn tool_call(item: &Item<'_>) -> Option<ToolCall> {
+    let (kind, name) = match item.kind {
+        "commandExecution" | "command_execution" => (ToolKind::Command, "exec_command"),
+        "fileChange" | "file_change" => (ToolKind::Other, "apply_patch"),
+        "webSearch" | "web_search" => (ToolKind::Other, "web_search"),
+        "collabAgentToolCall" | "collab_tool_call" => (ToolKind::Subagent, "agent"),
+        "contextCompaction" => (ToolKind::Compaction, "compaction"),
+        "mcpToolCall" | "mcp_tool_call" | "dynamicToolCall" | "imageGeneration" | "sleep" => {
+            (ToolKind::Other, item.kind)
+        }
+        _ => return None,
+    };
+    let input = json::text(item.command.or(item.arguments).or(item.changes).or(item.query));
+    Some(ToolCall::new(&item.id, kind, item.tool.as_deref().unwrap_or(name)).with_input(input))
+}
+
+/// Where an item shows no result, its id stands in, so that such calls never look like a loop.
+pub(super) fn item_result(item: &Item<'_>) -> String {
+    match (item.exit_code, item.result.or(item.changes)) {
+        (Some(code), _) => format!("status {code}\n{}", json::text(item.aggregated_output)),
+        (None, Some(result)) => result.get().to_owned(),
+        (None, None) if item.command.is_some() => "not run".to_owned(),
+        (None, None) => item.id.clone(),
+    }
+}
+
+fn changed_paths(item: &Item<'_>) -> Vec<PathBuf> {
+    let changes = item.changes.and_then(|raw| serde_json::from_str::<Vec<Change>>(raw.get()).ok());
+    let paths =
+        changes.into_iter().flatten().map(|change| [Some(change.path), change.kind.move_path]);
+    paths.flatten().flatten().collect()
+}
+
+/// A raw result is a string, or a list of parts.
+fn result_text(output: Option<&RawValue>) -> String {
+    #[derive(Deserialize)]
+    struct Part {
+        text: String,
+    }
+
+    let parts = output.and_then(|raw| serde_json::from_str::<Vec<Part>>(raw.get()).ok());
+    parts.map_or_else(|| json::text(output), |parts| parts.into_iter().map(|p| p.text).collect())
+}

@@ -1,0 +1,107 @@
+//! The Codex CLI, over `app-server` or `exec --json`.
+
+mod app_server;
+mod calls;
+mod exec;
+mod failure;
+mod requests;
+mod wire;
+
+use seats_core::{
+    Adapter, Attempt, Capability, Failure, FailureKind, Task, Visibility, Worker, async_trait,
+};
+
+use crate::codec::Codec;
+use crate::program::{Program, program_setters};
+use crate::provider::check_task;
+
+const LONGEST_PROMPT_CHARS: usize = 1 << 20;
+
+/// Runs a turn of the `codex` CLI, with the user's own configuration and sandbox.
+///
+/// ```no_run
+/// # use seats_adapters::Codex;
+/// # use seats_core::{StallPolicy, Task, supervise_run};
+/// # async fn run() {
+/// let codex = Codex::new().model("gpt-5.5").args(["-c", "sandbox_mode=\"workspace-write\""]);
+/// let record = supervise_run(&codex, Task::new("fix the test"), &StallPolicy::default()).await;
+/// # }
+/// ```
+#[derive(Debug, Clone)]
+pub struct Codex {
+    program: Program,
+    model: Option<String>,
+    uses_exec: bool,
+}
+
+impl Codex {
+    /// The `codex` on `PATH`, over `app-server`. Arguments go to that subcommand, which takes `-c`.
+    pub fn new() -> Self {
+        Self { program: Program::new("codex"), model: None, uses_exec: false }
+    }
+
+    /// The same over `exec --json`, whose arguments it then takes.
+    ///
+    /// That interface is stable, but shows only finished items: a hang takes longer to notice. It
+    /// cannot ask for approval, be steered or be capped, and has no usage for a resumed run.
+    pub fn exec() -> Self {
+        Self { uses_exec: true, ..Self::new() }
+    }
+
+    /// Sets the model.
+    #[must_use]
+    pub fn model(self, model: impl Into<String>) -> Self {
+        Self { model: Some(model.into()), ..self }
+    }
+
+    program_setters!(program);
+
+    /// The protocol alone, to replay a transcript or to run the CLI some other way.
+    pub fn codec(&self, attempt: &Attempt) -> Box<dyn Codec> {
+        if self.uses_exec {
+            Box::new(exec::Exec::new(&attempt.task, self.model.clone()))
+        } else {
+            Box::new(app_server::AppServer::new(&attempt.task, self.model.as_deref()))
+        }
+    }
+}
+
+impl Default for Codex {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+#[async_trait]
+impl Adapter for Codex {
+    fn name(&self) -> &str {
+        "codex"
+    }
+
+    fn visibility(&self) -> Visibility {
+        if self.uses_exec { Visibility::Items } else { Visibility::Deltas }
+    }
+
+    fn supports(&self, capability: Capability) -> bool {
+        use Capability::{Approvals, CapTokens, CapTurns, Interrupt, Nudge, Resume};
+        match capability {
+            Resume => true,
+            Approvals | Nudge | Interrupt | CapTurns | CapTokens => !self.uses_exec,
+            _ => false,
+        }
+    }
+
+    async fn check(&self, task: &Task) -> Result<(), Failure> {
+        check_task(task, task.prompt().chars().count(), LONGEST_PROMPT_CHARS, "characters")?;
+        // `exec resume` takes anything else for a name, and quietly starts afresh if it is unknown.
+        if let Some(id) = task.conversation_id().filter(|id| uuid::Uuid::try_parse(id).is_err()) {
+            let detail = format!("cannot resume `{id}`: a codex conversation's id is a UUID");
+            return Err(Failure::new(FailureKind::Setup, detail));
+        }
+        self.program.check(task).await
+    }
+
+    async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure> {
+        self.program.start(attempt, self.codec(attempt)).await
+    }
+}

@@ -1,0 +1,94 @@
+//! Reading JSON lines as the CLIs really print them.
+
+use std::borrow::Cow;
+
+use seats_core::FailureKind;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::codec::Output;
+
+/// Reads a message of a known type. One that has changed its shape is noted, so that drift shows.
+pub(crate) fn read<'a, T: Deserialize<'a>>(
+    kind: &str,
+    json: &'a str,
+    out: &mut Output,
+) -> Option<T> {
+    let note = |error: &_| out.notice(&format!("could not read a `{kind}` message: {error}"));
+    serde_json::from_str(json).inspect_err(note).ok()
+}
+
+/// Reads a message that the turn cannot go on without.
+pub(crate) fn require<'a, T: Deserialize<'a>>(
+    kind: &str,
+    json: &'a str,
+    out: &mut Output,
+) -> Option<T> {
+    let fail = |error: &_| {
+        let detail = format!("could not read the agent's `{kind}` message: {error}");
+        out.fail(FailureKind::Protocol, detail + "; this version may be unsupported");
+    };
+    serde_json::from_str(json).inspect_err(fail).ok()
+}
+
+/// A string's contents, or any other value as it was written.
+pub(crate) fn text(value: Option<&RawValue>) -> String {
+    let json = value.map_or("", RawValue::get);
+    serde_json::from_str(json).unwrap_or_else(|_| json.to_owned())
+}
+
+/// The first string or number under `key` in a fragment of JSON, still as JSON.
+pub(crate) fn find<'a>(fragment: &'a str, key: &str) -> Option<&'a str> {
+    let (_, rest) = fragment.split_once(&format!("\"{key}\":"))?;
+    let value = <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(rest));
+    value.ok().map(RawValue::get)
+}
+
+pub(crate) fn find_string(fragment: &str, key: &str) -> Option<String> {
+    serde_json::from_str(find(fragment, key)?).ok()
+}
+
+/// Replaces half a surrogate pair, which JavaScript writes when it cuts a string inside an emoji
+/// and which would otherwise cost the whole line.
+pub(crate) fn mend(line: &str) -> Cow<'_, str> {
+    let unit_at = |at: usize| {
+        let digits = line.get(at..at + 6)?.strip_prefix("\\u")?;
+        u16::from_str_radix(digits, 16).ok()
+    };
+    let mut mended = Cow::Borrowed(line);
+    let mut next = 0;
+    for at in memchr::memchr_iter(b'\\', line.as_bytes()) {
+        if at < next {
+            continue;
+        }
+        next = at + 2;
+        match unit_at(at) {
+            Some(0xd800..0xdc00) if matches!(unit_at(at + 6), Some(0xdc00..0xe000)) => {
+                next = at + 12
+            }
+            Some(0xd800..0xe000) => mended.to_mut().replace_range(at..at + 6, "\\ufffd"),
+            _ => {}
+        }
+    }
+    mended
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_lone_surrogates_are_replaced() {
+        let line = r#""\ud83e\udd80 \ud83e \\ud83e \udd80\n""#;
+        let text: String = serde_json::from_str(&mend(line)).unwrap();
+        assert_eq!(text, "🦀 \u{fffd} \\ud83e \u{fffd}\n");
+    }
+
+    #[test]
+    fn values_are_found_in_a_cut_line() {
+        let head = r#"{"id":7,"params":{"itemId": "a\"b","text":"unfinis"#;
+        assert_eq!(find(head, "id"), Some("7"));
+        assert_eq!(find_string(head, "itemId").as_deref(), Some("a\"b"));
+        assert_eq!(find(head, "text"), None);
+    }
+}

@@ -1,0 +1,180 @@
+//! The one process driver, which serves every protocol.
+//!
+//! It keeps four endings apart: the agent's final event, the leader's exit, the end of the pipes,
+//! and an empty tree.
+
+mod lines;
+mod pipes;
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use seats_core::{
+    Control, Ending, Event, Exit, FailureKind, RunningCall, Stop, Worker, async_trait,
+};
+use tokio::time::{Instant, sleep_until, timeout};
+
+pub(crate) use self::lines::Lines;
+use self::pipes::Pipes;
+use crate::codec::Output;
+use crate::containment::{Remains, Spawned, Tree};
+
+/// How long the pipes are read after the leader's exit. Fixed, since a survivor may never stop.
+const DRAIN: Duration = Duration::from_millis(500);
+
+/// How long a CLI that was asked to end may take, before it is signalled.
+const WIND_DOWN: Duration = Duration::from_secs(1);
+
+/// Reads that yield no event, such as those of an endless line, before the supervisor gets a turn.
+const READS_PER_TURN: u32 = 32;
+
+/// Makes events of a worker's bytes.
+pub(crate) trait Protocol: Send {
+    /// False for a plain command, whose own process is the work and not a go-between.
+    const IS_AGENT: bool;
+
+    fn open(&mut self, out: &mut Output);
+    fn stdout(&mut self, bytes: &[u8], out: &mut Output);
+    fn stderr(&mut self, bytes: &[u8], out: &mut Output);
+    fn exited(&mut self, exit: Exit, stderr: &str, out: &mut Output);
+
+    fn control(&mut self, _control: Control, _out: &mut Output) {}
+
+    fn wind_down(&mut self, _out: &mut Output) -> bool {
+        false
+    }
+}
+
+pub(crate) struct Process<P> {
+    tree: Tree,
+    pipes: Pipes<P>,
+    stage: Stage,
+    keep_daemons: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Running,
+    Draining { exit: Exit, until: Instant },
+    Ended,
+}
+
+impl<P: Protocol> Process<P> {
+    pub(crate) fn new(spawned: Spawned, protocol: P, keep_daemons: bool) -> Self {
+        let Spawned { stdin, stdout, stderr, tree } = spawned;
+        let pipes = Pipes::new(protocol, stdin, stdout, stderr);
+        Self { tree, pipes, stage: Stage::Running, keep_daemons }
+    }
+
+    /// Waits for one thing to happen. Cancel-safe.
+    async fn step(&mut self) {
+        match self.stage {
+            Stage::Running => tokio::select! {
+                () = self.pipes.step() => {}
+                status = self.tree.leader_exit() => self.leader_exited(status),
+            },
+            Stage::Draining { exit, until } => {
+                if self.pipes.is_silent_for_good() || Instant::now() >= until {
+                    self.pipes.finish(exit);
+                    self.stage = Stage::Ended;
+                } else {
+                    tokio::select! {
+                        () = self.pipes.step() => {}
+                        () = sleep_until(until) => {}
+                    }
+                }
+            }
+            Stage::Ended => {}
+        }
+    }
+
+    fn leader_exited(&mut self, status: Option<ExitStatus>) {
+        if status.is_none() && self.tree.keeper().is_some() {
+            let detail = "the keeper was killed, so processes may have escaped";
+            self.pipes.out.fail(FailureKind::Adapter, detail);
+        }
+        let exit = status.map_or(Exit { code: None, signal: None }, exit_of);
+        self.stage = Stage::Draining { exit, until: Instant::now() + DRAIN };
+    }
+
+    /// Uses the protocol's own way to end a turn, which lets the CLI save its conversation.
+    async fn wind_down(&mut self, patience: Duration) {
+        let asks = self.stage == Stage::Running && !patience.is_zero();
+        if asks && self.pipes.protocol.wind_down(&mut self.pipes.out) {
+            let ended = async {
+                while self.stage == Stage::Running {
+                    self.step().await;
+                    self.pipes.out.keep_only_usage();
+                    tokio::task::yield_now().await;
+                }
+            };
+            timeout(patience, ended).await.ok();
+        }
+    }
+
+    /// Keeps reading meanwhile, so that a full pipe does not hold up a polite exit.
+    async fn stop_tree(&mut self, grace: Duration) -> Remains {
+        let discard = async {
+            loop {
+                self.pipes.step().await;
+                self.pipes.out.keep_only_usage();
+                tokio::task::yield_now().await;
+            }
+        };
+        tokio::select! {
+            biased;
+            remains = self.tree.stop(grace) => remains,
+            never = discard => never,
+        }
+    }
+}
+
+#[async_trait]
+impl<P: Protocol> Worker for Process<P> {
+    async fn next_event(&mut self) -> Option<Event> {
+        loop {
+            for _ in 0..READS_PER_TURN {
+                let event = self.pipes.out.next_event();
+                if event.is_some() || self.stage == Stage::Ended {
+                    return event;
+                }
+                self.step().await;
+            }
+            tokio::task::yield_now().await;
+        }
+    }
+
+    fn control(&mut self, control: Control) {
+        self.pipes.protocol.control(control, &mut self.pipes.out);
+    }
+
+    async fn probe(&mut self, _calls: &[RunningCall]) -> bool {
+        // The drain is short and fixed, and the result is about to follow.
+        self.stage != Stage::Running
+    }
+
+    async fn stop(&mut self, stop: Stop) -> Ending {
+        let began = Instant::now();
+        let remains = if self.keep_daemons && stop.succeeded && self.stage != Stage::Running {
+            self.tree.release().await
+        } else {
+            self.wind_down(WIND_DOWN.min(stop.grace / 2)).await;
+            self.stop_tree(stop.grace.saturating_sub(began.elapsed())).await
+        };
+        let exit = remains.status.map(exit_of);
+        if std::mem::replace(&mut self.stage, Stage::Ended) != Stage::Ended && P::IS_AGENT {
+            self.pipes.finish(exit.unwrap_or(Exit { code: None, signal: None }));
+        }
+        self.pipes.out.keep_only_usage();
+        match (self.tree.keeper(), remains.survivors) {
+            (_, Some(survivors)) => Ending::of_tree(exit, survivors),
+            (None, None) => Ending::of_group(exit),
+            (Some(_), None) => Ending::default(),
+        }
+    }
+}
+
+fn exit_of(status: ExitStatus) -> Exit {
+    Exit { code: status.code(), signal: status.signal() }
+}

@@ -1,0 +1,123 @@
+//! Moves bytes between a worker's pipes and its protocol, one step at a time.
+
+use std::collections::VecDeque;
+use std::io::{self, ErrorKind};
+
+use seats_core::{Exit, FailureKind};
+use tokio::net::unix::pipe::{Receiver, Sender};
+
+use super::Protocol;
+use crate::codec::Output;
+
+const READ_BYTES: usize = 64 << 10;
+const STDERR_TAIL_BYTES: usize = 4096;
+
+/// Room for the longest prompt, escaped. Only a worker that asks and never listens gets past it.
+const MOST_UNREAD_INPUT: usize = 64 << 20;
+
+/// Each pipe is `None` once it has closed.
+pub(super) struct Pipes<P> {
+    pub(super) protocol: P,
+    pub(super) out: Output,
+    stdin: Option<Sender>,
+    stdout: Option<Receiver>,
+    stderr: Option<Receiver>,
+    stderr_tail: VecDeque<u8>,
+}
+
+impl<P: Protocol> Pipes<P> {
+    pub(super) fn new(mut protocol: P, stdin: Sender, stdout: Receiver, stderr: Receiver) -> Self {
+        let mut out = Output::default();
+        protocol.open(&mut out);
+        let (stdin, stdout, stderr) = (Some(stdin), Some(stdout), Some(stderr));
+        Self { protocol, out, stdin, stdout, stderr, stderr_tail: VecDeque::new() }
+    }
+
+    pub(super) fn is_silent_for_good(&self) -> bool {
+        self.stdout.is_none() && self.stderr.is_none()
+    }
+
+    /// Waits until a pipe is ready, and moves one buffer. Cancel-safe.
+    pub(super) async fn step(&mut self) {
+        self.write();
+        let stdin = self.stdin.as_ref().filter(|_| !self.out.input.is_empty());
+        tokio::select! {
+            () = ready(stdin.map(Sender::writable)) => {}
+            () = ready(self.stdout.as_ref().map(Receiver::readable)) => {}
+            () = ready(self.stderr.as_ref().map(Receiver::readable)) => {}
+        }
+        self.write();
+        self.read();
+    }
+
+    /// Takes what the pipes still hold, and tells the protocol that the worker is gone.
+    pub(super) fn finish(&mut self, exit: Exit) {
+        // A pipe holds 1 MiB at most, and a survivor may keep filling it.
+        for _ in 0..(1 << 20) / READ_BYTES {
+            if !self.read() {
+                break;
+            }
+        }
+        let stderr = String::from_utf8_lossy(self.stderr_tail.make_contiguous());
+        self.protocol.exited(exit, &stderr, &mut self.out);
+    }
+
+    /// Says whether there was anything to read.
+    fn read(&mut self) -> bool {
+        // On the stack, so that a quiet run holds no buffer.
+        let mut buffer = [0; READ_BYTES];
+        let printed = read_some(&mut self.stdout, &mut buffer);
+        if printed > 0 {
+            self.protocol.stdout(&buffer[..printed], &mut self.out);
+        }
+        let complained = read_some(&mut self.stderr, &mut buffer);
+        if complained > 0 {
+            let bytes = &buffer[..complained];
+            self.protocol.stderr(bytes, &mut self.out);
+            self.stderr_tail.extend(&bytes[complained.saturating_sub(STDERR_TAIL_BYTES)..]);
+            self.stderr_tail.drain(..self.stderr_tail.len().saturating_sub(STDERR_TAIL_BYTES));
+        }
+        if !self.out.has_final_event() && P::IS_AGENT && self.out.input.len() > MOST_UNREAD_INPUT {
+            self.out.fail(FailureKind::Protocol, "the agent does not read its input");
+            self.stdin = None;
+        }
+        printed + complained > 0
+    }
+
+    fn write(&mut self) {
+        let input = &mut self.out.input;
+        if let Some(stdin) = self.stdin.as_ref().filter(|_| !input.is_empty()) {
+            match stdin.try_write(input.as_slices().0) {
+                Ok(written) => drop(input.drain(..written)),
+                Err(error) if is_transient(&error) => {}
+                // It has stopped listening; how it ends will say why.
+                Err(_) => self.stdin = None,
+            }
+        }
+        if input.is_empty() || self.stdin.is_none() {
+            *input = VecDeque::new();
+            self.stdin.take_if(|_| self.out.is_input_closed);
+        }
+    }
+}
+
+/// An error counts as ready, since the read or write that follows will meet it too.
+async fn ready(readiness: Option<impl Future<Output = io::Result<()>>>) {
+    match readiness {
+        Some(readiness) => drop(readiness.await),
+        None => std::future::pending().await,
+    }
+}
+
+fn read_some(pipe: &mut Option<Receiver>, buffer: &mut [u8]) -> usize {
+    match pipe.as_ref().map(|pipe| pipe.try_read(buffer)) {
+        Some(Ok(read @ 1..)) => return read,
+        Some(Err(error)) if is_transient(&error) => {}
+        _ => *pipe = None,
+    }
+    0
+}
+
+fn is_transient(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
+}

@@ -1,0 +1,279 @@
+//! Which program to run, and in what environment.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::io;
+use std::path::Path;
+
+use seats_core::{Attempt, Failure, FailureKind, Task, Worker};
+
+use crate::codec::Codec;
+use crate::containment::{self, Keeper, Launch, SpawnError};
+use crate::process::{Lines, Process, Protocol};
+
+/// What codex and claude set for their tools. A worker that inherited these would take itself for
+/// part of the agent that seats is running in.
+const OUTER_AGENT_MARKERS: &[&str] = &[
+    "AI_AGENT",
+    "CLAUDECODE",
+    "CLAUDE_CODE_CHILD_SESSION",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_EXECPATH",
+    "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_CODE_SSE_PORT",
+    "CLAUDE_PID",
+    "CODEX_CI",
+    "CODEX_PERMISSION_PROFILE",
+    "CODEX_SANDBOX",
+    "CODEX_SANDBOX_NETWORK_DISABLED",
+    "CODEX_SESSION_ID",
+    "CODEX_THREAD_ID",
+    "CODEX_VERSION",
+];
+
+/// A program to run under containment: the part of an adapter that is not its [`Codec`].
+///
+/// ```
+/// # use seats_adapters::{Codec, Output, Program};
+/// # use seats_core::{Adapter, Attempt, Failure, Task, Worker, async_trait};
+/// # struct Tiny(String);
+/// # impl Codec for Tiny {
+/// #     fn open(&mut self, _: &mut Output) {}
+/// #     fn line(&mut self, _: &str, _: &mut Output) {}
+/// # }
+/// struct TinyAgent(Program);
+///
+/// #[async_trait]
+/// impl Adapter for TinyAgent {
+///     fn name(&self) -> &str {
+///         "tiny"
+///     }
+///
+///     async fn check(&self, task: &Task) -> Result<(), Failure> {
+///         self.0.check(task).await
+///     }
+///
+///     async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure> {
+///         self.0.start(attempt, Box::new(Tiny(attempt.task.prompt().to_owned()))).await
+///     }
+/// }
+///
+/// let agent = TinyAgent(Program::new("tiny").arg("--batch"));
+/// ```
+#[derive(Clone)]
+pub struct Program {
+    pub(crate) bin: OsString,
+    pub(crate) args: Vec<OsString>,
+    /// `None` removes the variable.
+    pub(crate) env: BTreeMap<OsString, Option<OsString>>,
+    pub(crate) inherits_env: bool,
+    pub(crate) keep_daemons: bool,
+    pub(crate) keeper: Keeper,
+}
+
+/// The setters that every process adapter has, given the path from `self` to its [`Program`].
+macro_rules! program_setters {
+    ($($field:ident)?) => {
+        /// Sets the binary. A name without a slash is looked up on `PATH`.
+        #[must_use]
+        pub fn bin(mut self, bin: impl Into<std::ffi::OsString>) -> Self {
+            self$(.$field)?.bin = bin.into();
+            self
+        }
+
+        /// Adds an argument, which goes to the program as it is.
+        #[must_use]
+        pub fn arg(self, arg: impl Into<std::ffi::OsString>) -> Self {
+            self.args([arg])
+        }
+
+        /// Adds several arguments.
+        #[must_use]
+        pub fn args(mut self, args: impl IntoIterator<Item: Into<std::ffi::OsString>>) -> Self {
+            self$(.$field)?.args.extend(args.into_iter().map(Into::into));
+            self
+        }
+
+        /// Sets a variable.
+        #[must_use]
+        pub fn env(
+            self,
+            name: impl Into<std::ffi::OsString>,
+            value: impl Into<std::ffi::OsString>,
+        ) -> Self {
+            self.envs([(name, value)])
+        }
+
+        /// Sets several variables.
+        #[must_use]
+        pub fn envs<N, V>(mut self, variables: impl IntoIterator<Item = (N, V)>) -> Self
+        where
+            N: Into<std::ffi::OsString>,
+            V: Into<std::ffi::OsString>,
+        {
+            let variables = variables.into_iter().map(|(n, v)| (n.into(), Some(v.into())));
+            self$(.$field)?.env.extend(variables);
+            self
+        }
+
+        /// Withholds a variable.
+        #[must_use]
+        pub fn env_remove(mut self, name: impl Into<std::ffi::OsString>) -> Self {
+            self$(.$field)?.env.insert(name.into(), None);
+            self
+        }
+
+        /// Inherits nothing: the program gets only the variables set here and on the task.
+        #[must_use]
+        pub fn env_clear(mut self) -> Self {
+            self$(.$field)?.inherits_env = false;
+            self
+        }
+
+        /// Whether to spare what is left running when the program succeeds and exits by itself.
+        #[must_use]
+        pub fn keep_daemons(mut self, keep: bool) -> Self {
+            self$(.$field)?.keep_daemons = keep;
+            self
+        }
+
+        /// Sets how the program's processes are held.
+        #[must_use]
+        pub fn keeper(mut self, keeper: $crate::Keeper) -> Self {
+            self$(.$field)?.keeper = keeper;
+            self
+        }
+    };
+}
+#[cfg(any(feature = "claude", feature = "codex", feature = "command"))]
+pub(crate) use program_setters;
+
+impl Program {
+    /// A program with no arguments, which inherits the host's environment.
+    pub fn new(bin: impl Into<OsString>) -> Self {
+        Self {
+            bin: bin.into(),
+            args: Vec::new(),
+            env: BTreeMap::new(),
+            inherits_env: true,
+            keep_daemons: false,
+            keeper: Keeper::default(),
+        }
+    }
+
+    program_setters!();
+
+    /// Checks that the program and the task's folder exist.
+    pub async fn check(&self, task: &Task) -> Result<(), Failure> {
+        let (bin, folder) = (self.bin.clone(), task.folder().map(Path::to_owned));
+        let path = self.overrides(task).filter(|(name, _)| *name == "PATH").last();
+        let path = path.and_then(|(_, value)| value).map(OsStr::to_owned);
+        let look = move || {
+            containment::find_program(&bin, path.as_deref()).map_err(SpawnError::Program)?;
+            // Looking inside also fails for a file, and for a folder that cannot be entered.
+            let inside = folder.map(|folder| folder.join(".").metadata());
+            inside.transpose().map(drop).map_err(SpawnError::Folder)
+        };
+        let looked = tokio::task::spawn_blocking(look).await;
+        let looked =
+            looked.unwrap_or_else(|error| Err(SpawnError::System(io::Error::other(error))));
+        looked.map_err(|error| self.explain(error, task))
+    }
+
+    /// Starts the program in the task's folder, and speaks to it through `codec`.
+    pub async fn start(
+        &self,
+        attempt: &Attempt,
+        codec: Box<dyn Codec>,
+    ) -> Result<Box<dyn Worker>, Failure> {
+        self.spawn(attempt, codec.arguments(&self.args), Lines::new(codec)).await
+    }
+
+    pub(crate) async fn spawn(
+        &self,
+        attempt: &Attempt,
+        args: Vec<OsString>,
+        protocol: impl Protocol + 'static,
+    ) -> Result<Box<dyn Worker>, Failure> {
+        let launch = Launch {
+            program: self.bin.clone(),
+            args,
+            cwd: attempt.task.folder().map(Path::to_owned),
+            env: self.environment(&attempt.task),
+            grace: attempt.grace,
+            keeper: self.keeper.clone(),
+        };
+        let spawned = containment::spawn(launch).await;
+        let spawned = spawned.map_err(|error| self.explain(error, &attempt.task))?;
+        Ok(Box::new(Process::new(spawned, protocol, self.keep_daemons)))
+    }
+
+    fn environment(&self, task: &Task) -> Vec<(OsString, OsString)> {
+        let is_stale = |name: &OsStr| {
+            OUTER_AGENT_MARKERS.iter().any(|marker| name == *marker)
+                || name == "PWD" && task.folder().is_some()
+        };
+        let inherited = self.inherits_env.then(std::env::vars_os).into_iter().flatten();
+        let mut env: BTreeMap<_, _> = inherited.filter(|(name, _)| !is_stale(name)).collect();
+        for (name, value) in self.overrides(task) {
+            match value {
+                Some(value) => env.insert(name.to_owned(), value.to_owned()),
+                None => env.remove(name),
+            };
+        }
+        env.into_iter().collect()
+    }
+
+    fn overrides<'a>(
+        &'a self,
+        task: &'a Task,
+    ) -> impl Iterator<Item = (&'a OsStr, Option<&'a OsStr>)> {
+        let own = self.env.iter().map(|(name, value)| (name.as_os_str(), value.as_deref()));
+        own.chain(task.env().map(|(name, value)| (name, Some(value))))
+    }
+
+    fn explain(&self, error: SpawnError, task: &Task) -> Failure {
+        let bin = self.bin.display();
+        let (kind, detail, source) = match error {
+            SpawnError::Program(error) if is_bad_argument(&error) => {
+                let detail =
+                    format!("cannot pass those arguments or variables to `{bin}`: {error}");
+                (FailureKind::Setup, detail, error)
+            }
+            SpawnError::Program(error) => {
+                let detail = format!("cannot run `{bin}`: {error}; install it, or give its path");
+                (FailureKind::NotInstalled, detail, error)
+            }
+            SpawnError::Folder(error) => {
+                let folder = task.folder().unwrap_or(Path::new(".")).display();
+                (FailureKind::Setup, format!("cannot work in `{folder}`: {error}"), error)
+            }
+            SpawnError::NoKeeper(error) => {
+                let detail = format!("a keeper is required, but cannot run here: {error}");
+                (FailureKind::Unsupported, detail, error)
+            }
+            SpawnError::System(error) => {
+                let detail = format!("the system could not start `{bin}`: {error}");
+                (FailureKind::Adapter, detail, error)
+            }
+        };
+        Failure::new(kind, detail).with_source(source)
+    }
+}
+
+fn is_bad_argument(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::ArgumentListTooLong | io::ErrorKind::InvalidInput)
+}
+
+/// Leaves out the variables' values, which may be credentials.
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Program")
+            .field("bin", &self.bin)
+            .field("args", &self.args)
+            .field("env", &self.env.keys())
+            .field("keeper", &self.keeper)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,47 @@
+//! What the agents have in common: a prompt, and a provider that answers in HTTP statuses.
+
+use std::time::{Duration, SystemTime};
+
+use seats_core::{Failure, FailureKind, Task};
+
+pub(crate) fn kind_of_status(status: u16) -> FailureKind {
+    match status {
+        401 => FailureKind::NotAuthenticated,
+        402 => FailureKind::Quota,
+        429 => FailureKind::RateLimited,
+        408 => FailureKind::ProviderUnavailable,
+        400..500 => FailureKind::Rejected,
+        _ => FailureKind::ProviderUnavailable,
+    }
+}
+
+pub(crate) fn retrying_at(failure: Failure, time: Option<SystemTime>) -> Failure {
+    time.into_iter().fold(failure, Failure::with_retry_at)
+}
+
+pub(crate) fn from_now(delay: Duration) -> Option<SystemTime> {
+    SystemTime::now().checked_add(delay)
+}
+
+pub(crate) fn from_unix(seconds: u64) -> Option<SystemTime> {
+    SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(seconds))
+}
+
+/// Refuses a blank prompt or conversation id, and a prompt whose `size` is past the CLI's `limit`.
+pub(crate) fn check_task(
+    task: &Task,
+    size: usize,
+    limit: usize,
+    unit: &str,
+) -> Result<(), Failure> {
+    let problem = if task.prompt().trim().is_empty() {
+        "the prompt is empty".to_owned()
+    } else if size > limit {
+        format!("the prompt has {size} {unit}, past this CLI's {limit}; put the bulk in a file")
+    } else if task.conversation_id().is_some_and(|id| id.trim().is_empty()) {
+        "the id of the conversation to resume is empty".to_owned()
+    } else {
+        return Ok(());
+    };
+    Err(Failure::new(FailureKind::Setup, problem))
+}
