@@ -10,6 +10,7 @@
 #![cfg_attr(not(test), no_main)]
 
 mod descendants;
+#[allow(dead_code, reason = "the host uses the rest")]
 mod procfs;
 mod protocol;
 mod stop;

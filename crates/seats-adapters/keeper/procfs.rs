@@ -10,6 +10,14 @@ use std::path::Path;
 pub(crate) struct Stat {
     pub parent: i32,
     pub group: i32,
+    pub session: i32,
+    pub threads: u32,
+    /// Clock ticks from boot to its start.
+    pub started: u64,
+    /// Clock ticks of CPU time, with that of the children that it has reaped.
+    pub cpu: u64,
+    /// Grows whenever it reaps a child.
+    pub child_faults: u64,
     /// False for a zombie.
     pub alive: bool,
 }
@@ -22,13 +30,22 @@ impl Stat {
     fn parse(line: &[u8]) -> Option<Self> {
         // The fields follow the process's name, which may hold any byte, brackets included.
         let after_name = line.rsplit(|&byte| byte == b')').next()?;
-        let mut fields = str::from_utf8(after_name).ok()?.split_ascii_whitespace();
-        let state = fields.next()?;
-        let parent = fields.next()?.parse().ok()?;
-        let group = fields.next()?.parse().ok()?;
-        // A process whose main thread has exited reads as a zombie while its other threads run.
-        let threads: u32 = fields.nth(14)?.parse().ok()?;
-        Some(Self { parent, group, alive: !matches!(state, "Z" | "X") || threads > 1 })
+        let fields: Vec<_> = str::from_utf8(after_name).ok()?.split_ascii_whitespace().collect();
+        // Numbered as in proc_pid_stat(5).
+        let field = |number: usize| fields.get(number - 3).copied();
+        let count = |number| field(number)?.parse::<u64>().ok();
+        let threads = field(20)?.parse().ok()?;
+        Some(Self {
+            parent: field(4)?.parse().ok()?,
+            group: field(5)?.parse().ok()?,
+            session: field(6)?.parse().ok()?,
+            threads,
+            started: count(22)?,
+            cpu: (14..=17).filter_map(count).sum(),
+            child_faults: count(11)?,
+            // A process whose main thread has exited reads as a zombie while its other threads run.
+            alive: !matches!(field(3)?, "Z" | "X") || threads > 1,
+        })
     }
 }
 
@@ -81,8 +98,11 @@ mod tests {
 
     #[test]
     fn a_name_cannot_pass_for_fields() {
-        let line = b"7 (\xff) Z 1 1) S 5 6 6 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 99";
-        assert_eq!(Stat::parse(line), Some(Stat { parent: 5, group: 6, alive: true }));
+        let line = b"7 (\xff) Z 1 1) S 5 6 8 0 -1 0 0 70 0 0 1 2 3 4 20 0 1 0 99";
+        let Stat { parent, group, session, started, cpu, child_faults, alive, .. } =
+            Stat::parse(line).unwrap();
+        assert_eq!((parent, group, session, alive), (5, 6, 8, true));
+        assert_eq!((started, cpu, child_faults), (99, 10, 70));
     }
 
     #[test]

@@ -15,7 +15,7 @@ mod pidfd;
 #[cfg(target_os = "linux")]
 #[path = "../../keeper/procfs.rs"]
 #[allow(dead_code, reason = "the keeper uses the rest")]
-mod procfs;
+pub(crate) mod procfs;
 
 #[cfg(all(test, target_os = "linux"))]
 #[path = "../../keeper/main.rs"]

@@ -3,6 +3,8 @@
 //! It keeps four endings apart: the agent's final event, the leader's exit, the end of the pipes,
 //! and an empty tree.
 
+#[cfg(target_os = "linux")]
+mod evidence;
 mod lines;
 mod pipes;
 
@@ -51,6 +53,8 @@ pub(crate) struct Process<P> {
     pipes: Pipes<P>,
     stage: Stage,
     keep_daemons: bool,
+    #[cfg(target_os = "linux")]
+    evidence: evidence::Evidence,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -64,7 +68,14 @@ impl<P: Protocol> Process<P> {
     pub(crate) fn new(spawned: Spawned, protocol: P, keep_daemons: bool) -> Self {
         let Spawned { stdin, stdout, stderr, tree } = spawned;
         let pipes = Pipes::new(protocol, stdin, stdout, stderr);
-        Self { tree, pipes, stage: Stage::Running, keep_daemons }
+        Self {
+            #[cfg(target_os = "linux")]
+            evidence: evidence::Evidence::new(&tree, P::IS_AGENT),
+            tree,
+            pipes,
+            stage: Stage::Running,
+            keep_daemons,
+        }
     }
 
     /// Waits for one thing to happen. Cancel-safe.
@@ -149,7 +160,12 @@ impl<P: Protocol> Worker for Process<P> {
         self.pipes.protocol.control(control, &mut self.pipes.out);
     }
 
-    async fn probe(&mut self, _calls: &[RunningCall]) -> bool {
+    #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+    async fn probe(&mut self, calls: &[RunningCall]) -> bool {
+        #[cfg(target_os = "linux")]
+        if self.stage == Stage::Running {
+            return self.evidence.shows_work(calls).await;
+        }
         // The drain is short and fixed, and the result is about to follow.
         self.stage != Stage::Running
     }

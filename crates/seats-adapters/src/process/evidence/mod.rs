@@ -1,0 +1,103 @@
+//! Whether a silent tool is working, judged by its processes.
+
+mod census;
+mod ownership;
+
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use seats_core::RunningCall;
+
+use self::census::{Census, Counters, Member};
+use self::ownership::{Owner, Span};
+use crate::containment::Tree;
+
+/// CPU time is work from one part in this many of a core. An idle timer stays well below.
+const CPU_FLOOR: u64 = 50;
+
+/// Fewer ticks than this may be rounding, so a short interval is added to the next.
+const FEWEST_CPU_TICKS: u64 = 3;
+
+/// What an event loop writes and reads to wake another of its threads.
+const WAKE_UP_BYTES: u64 = 8;
+
+pub(super) struct Evidence {
+    root: i32,
+    /// The CLI's first process, or `None` for a plain command, all of whose processes count.
+    agent: Option<i32>,
+    history: Arc<Mutex<History>>,
+}
+
+impl Evidence {
+    pub(super) fn new(tree: &Tree, is_agent: bool) -> Self {
+        Self {
+            root: tree.keeper().unwrap_or(tree.leader()).cast_signed(),
+            agent: is_agent.then_some(tree.leader().cast_signed()),
+            history: Arc::default(),
+        }
+    }
+
+    /// Whether the processes of these calls have worked since the last look.
+    pub(super) async fn shows_work(&self, calls: &[RunningCall]) -> bool {
+        let (root, agent, history) = (self.root, self.agent, Arc::clone(&self.history));
+        let (calls, asked) = (calls.to_vec(), Instant::now());
+        let look = tokio::task::spawn_blocking(move || {
+            // A read of `/proc` can hang with its process. Later looks must not pile up behind it.
+            let mut history = history.try_lock().ok()?;
+            let (census, taken) = Census::take(root, agent)?;
+            let lag = taken.duration_since(asked);
+            let spans: Vec<_> = calls.iter().map(|call| Span::of(call, census.now, lag)).collect();
+            Some(history.compare(census, &spans))
+        });
+        look.await.ok().flatten().unwrap_or(false)
+    }
+}
+
+#[derive(Default)]
+struct History {
+    last: Census,
+    /// CPU ticks since `cpu_from`, which were too few to judge by.
+    cpu: u64,
+    cpu_from: u64,
+}
+
+impl History {
+    fn compare(&mut self, census: Census, calls: &[Span]) -> bool {
+        let mut is_active = false;
+        for (member, owner) in ownership::owners(&census, calls) {
+            let before = self.last.find(member);
+            self.cpu += match (before, owner) {
+                (Some(before), _) => member.stat.cpu.saturating_sub(before.stat.cpu),
+                (None, Owner::Helper) => 0,
+                (None, Owner::Call | Owner::HelpersChild) => member.stat.cpu,
+            };
+            is_active |= match owner {
+                Owner::Call => before.is_none_or(|before| {
+                    member.stat.child_faults > before.stat.child_faults || did_io(before, member)
+                }),
+                Owner::HelpersChild => before.is_some_and(|before| did_io(before, member)),
+                // Even an idle server may log, answer pings and start a child now and then.
+                Owner::Helper => false,
+            };
+        }
+        let floor = census.now.saturating_sub(self.cpu_from) / CPU_FLOOR;
+        is_active |= self.cpu >= floor.max(FEWEST_CPU_TICKS);
+        if is_active || floor >= FEWEST_CPU_TICKS {
+            (self.cpu, self.cpu_from) = (0, census.now);
+        }
+        self.last = census;
+        is_active
+    }
+}
+
+fn did_io(before: &Member, now: &Member) -> bool {
+    let moved_data = |before: Counters, after: Counters| {
+        let bytes = after.bytes.saturating_sub(before.bytes);
+        let calls = after.calls.saturating_sub(before.calls);
+        let only_woke = now.stat.threads > 1
+            && bytes.is_multiple_of(WAKE_UP_BYTES)
+            && bytes / WAKE_UP_BYTES <= calls;
+        bytes > 0 && !only_woke
+    };
+    moved_data(before.read, now.read) || moved_data(before.written, now.written)
+}

@@ -1,0 +1,178 @@
+//! Which of a run's processes belong to the calls that it is waiting for.
+//!
+//! No CLI says so. A shell command is recognised as a session that began while its call was open;
+//! whatever descends from an older session, such as a dev server's workers, is not the call's.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use seats_core::{RunningCall, ToolKind};
+
+use super::census::{Census, Member, Role, TICKS_PER_SECOND};
+
+/// How much later than its shell a call may be reported, while other calls' shells are known.
+const REPORTING_LAG: u64 = 2 * TICKS_PER_SECOND;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Owner {
+    /// The call started it.
+    Call,
+    /// A server from before the call, which may be the one serving it.
+    Helper,
+    /// Started during the call, within the CLI's own session.
+    HelpersChild,
+}
+
+/// When a call may have started processes, in clock ticks since boot.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Span {
+    is_command: bool,
+    from: u64,
+    until: u64,
+}
+
+impl Span {
+    /// `lag` is how long before `now` the call's ages were measured.
+    pub(super) fn of(call: &RunningCall, now: u64, lag: Duration) -> Self {
+        let then = |ago: Duration| {
+            let ticks = (ago + lag).as_millis() * u128::from(TICKS_PER_SECOND) / 1000;
+            now.saturating_sub(ticks.try_into().unwrap_or(u64::MAX))
+        };
+        Self {
+            is_command: call.kind == ToolKind::Command,
+            from: then(call.started_ago),
+            until: call.yielded_ago.map_or(u64::MAX, then),
+        }
+    }
+
+    fn holds(&self, time: u64) -> bool {
+        (self.from..=self.until).contains(&time)
+    }
+}
+
+pub(super) fn owners<'a>(census: &'a Census, calls: &[Span]) -> Vec<(&'a Member, Owner)> {
+    let origins = origins(census);
+    let shells = shells(census);
+    let has_sessions = !shells.is_empty();
+    let calls = widen(calls, shells);
+    let may_use_helper = calls.iter().any(|call| !call.is_command);
+    let during_a_call = |time| calls.iter().any(|call| call.holds(time));
+
+    let owner = |member: &Member| match member.role {
+        Role::Plain => Some(Owner::Call),
+        Role::Tool => during_a_call(*origins.get(&member.pid)?).then_some(Owner::Call),
+        // A CLI that gives its commands no session leaves only their age to go by.
+        Role::Helper if during_a_call(member.stat.started) => {
+            (may_use_helper || !has_sessions).then_some(Owner::HelpersChild)
+        }
+        Role::Helper => may_use_helper.then_some(Owner::Helper),
+        Role::Agent => None,
+    };
+    census.members.iter().filter_map(|member| Some((member, owner(member)?))).collect()
+}
+
+/// For each tool process, when the oldest session that it descends from began.
+fn origins(census: &Census) -> HashMap<i32, u64> {
+    let tools = || census.members.iter().filter(|member| member.role == Role::Tool);
+    let mut sessions = HashMap::new();
+    for Member { stat, .. } in tools() {
+        let began = sessions.entry(stat.session).or_insert(stat.started);
+        *began = stat.started.min(*began);
+    }
+    let mut origins = HashMap::new();
+    for Member { pid, stat, .. } in tools() {
+        let known = [sessions.get(&stat.session), origins.get(&stat.parent)];
+        let origin = known.into_iter().flatten().fold(stat.started, |a, b: &u64| a.min(*b));
+        origins.insert(*pid, origin);
+    }
+    origins
+}
+
+/// When each command that the CLI still holds began, oldest first.
+fn shells(census: &Census) -> Vec<u64> {
+    let is_holder = |member: &&Member| matches!(member.role, Role::Agent | Role::Helper);
+    let holders: Vec<_> = census.members.iter().filter(is_holder).map(|m| m.pid).collect();
+    let is_shell = |m: &&Member| m.role == Role::Tool && holders.contains(&m.stat.parent);
+    let mut shells: Vec<_> =
+        census.members.iter().filter(is_shell).map(|m| m.stat.started).collect();
+    shells.sort_unstable();
+    shells
+}
+
+/// A call may be reported after its shell began. So a command with no shell of its own in its span
+/// takes the newest one from before.
+fn widen(calls: &[Span], mut shells: Vec<u64>) -> Vec<Span> {
+    let mut calls = calls.to_vec();
+    let mut any_found = false;
+    for call in calls.iter_mut().rev().filter(|call| call.is_command) {
+        let reach = if any_found { call.from.saturating_sub(REPORTING_LAG) } else { 0 };
+        if let Some(index) = shells.iter().rposition(|began| (reach..=call.until).contains(began)) {
+            call.from = call.from.min(shells.remove(index));
+            any_found = true;
+        }
+    }
+    calls
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::census::Counters;
+    use super::*;
+    use crate::containment::procfs::Stat;
+
+    const KEEPER: i32 = 1;
+    const AGENT: (i32, i32, i32, u64, Role) = (2, KEEPER, 2, 0, Role::Agent);
+
+    /// Processes are (pid, parent, session, started, role); calls are (is_command, from, until).
+    fn owned(tree: &[(i32, i32, i32, u64, Role)], calls: &[(bool, u64, u64)]) -> Vec<(i32, Owner)> {
+        let member = |&(pid, parent, session, started, role)| {
+            let (group, threads, cpu, child_faults, alive) = (session, 1, 0, 0, true);
+            let stat = Stat { parent, group, session, threads, started, cpu, child_faults, alive };
+            Member { pid, stat, role, read: Counters::default(), written: Counters::default() }
+        };
+        let census =
+            Census { now: 9000, members: [AGENT].iter().chain(tree).map(member).collect() };
+        let calls: Vec<_> = calls
+            .iter()
+            .map(|&(is_command, from, until)| Span { is_command, from, until })
+            .collect();
+        owners(&census, &calls).into_iter().map(|(member, owner)| (member.pid, owner)).collect()
+    }
+
+    #[test]
+    fn a_command_owns_its_daemons_but_not_an_older_servers_children() {
+        let tree = [
+            (10, KEEPER, 9, 995, Role::Tool),
+            (11, 10, 11, 1500, Role::Tool),
+            (12, KEEPER, 9, 1500, Role::Tool),
+            (13, 2, 2, 1500, Role::Helper),
+            (20, 2, 20, 1001, Role::Tool),
+            (21, KEEPER, 21, 1200, Role::Tool),
+        ];
+        assert_eq!(owned(&tree, &[(true, 1000, u64::MAX)]), [(20, Owner::Call), (21, Owner::Call)]);
+    }
+
+    #[test]
+    fn a_polled_command_does_not_own_a_later_one() {
+        let tree = [(10, 2, 10, 1001, Role::Tool), (20, 2, 20, 2500, Role::Tool)];
+        assert_eq!(owned(&tree, &[(true, 1000, 2000)]), [(10, Owner::Call)]);
+    }
+
+    #[test]
+    fn calls_that_were_reported_late_still_find_their_shells() {
+        let tree = [
+            (5, 2, 5, 100, Role::Tool),
+            (10, 2, 10, 980, Role::Tool),
+            (20, 2, 20, 1005, Role::Tool),
+        ];
+        let calls = [(true, 1000, u64::MAX), (true, 1010, u64::MAX), (true, 1010, u64::MAX)];
+        assert_eq!(owned(&tree, &calls), [(10, Owner::Call), (20, Owner::Call)]);
+    }
+
+    #[test]
+    fn helpers_count_only_for_calls_that_they_may_serve() {
+        let tree = [(3, 2, 2, 10, Role::Helper), (4, 3, 2, 1500, Role::Helper)];
+        let served = [(3, Owner::Helper), (4, Owner::HelpersChild)];
+        assert_eq!(owned(&tree, &[(false, 1000, u64::MAX)]), served);
+    }
+}
