@@ -1,0 +1,2 @@
+//! Compiles the code in the README.
+#![doc = include_str!("../README.md")]
