@@ -20,7 +20,8 @@ pub(super) fn locate(path: &Path, folder: &Path) -> Option<Place> {
         return None;
     }
     let folder = folder.canonicalize().ok()?;
-    let path = folder.join(path);
+    // Rebuilt without a trailing `/` or `/.`, which would make a dangling link look absent.
+    let path: PathBuf = folder.join(path).components().collect();
     let is_absent =
         |at: &&Path| at.symlink_metadata().is_err_and(|e| e.kind() == ErrorKind::NotFound);
     let existing = path.ancestors().find(|at| !is_absent(at))?;
