@@ -1,9 +1,11 @@
 //! The watchdog alone, for a host that owns its worker.
 
 use std::fmt;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use futures::Stream;
 use tokio::time::{Instant, Sleep, sleep_until};
@@ -91,8 +93,8 @@ where
             let now = started.elapsed();
             // Pending items are read before a stall is declared, but a flood of noise is not.
             let reads_first = watchdog.is_overdue(now) && *this.overdue_items < PENDING_EVENTS;
-            let early = (!reads_first).then(|| watchdog.step(now));
-            if !matches!(early, Some(Action::Stop(_))) {
+            let early = (!reads_first).then(|| step(watchdog, now));
+            if !matches!(early, Some(Break(_))) {
                 match this.items.as_mut().poll_next(cx) {
                     Poll::Ready(Some(item)) => {
                         (this.describe)(&item).into_iter().for_each(|e| watchdog.observe(&e, now));
@@ -103,11 +105,10 @@ where
                     Poll::Pending => {}
                 }
             }
-            match early.unwrap_or_else(|| watchdog.step(now)) {
-                Action::Stop(result) => break result.err().map(Err),
-                Action::Probe { .. } | Action::Nudge => watchdog.probed(false, now),
-                Action::Wait { until: None } => return Poll::Pending,
-                Action::Wait { until: Some(until) } => {
+            match early.unwrap_or_else(|| step(watchdog, now)) {
+                Break(failure) => break failure.map(Err),
+                Continue(None) => return Poll::Pending,
+                Continue(Some(until)) => {
                     timer.as_mut().reset(*started + until);
                     std::task::ready!(timer.as_mut().poll(cx));
                 }
@@ -115,6 +116,17 @@ where
         };
         *this.watchdog = None;
         Poll::Ready(last)
+    }
+}
+
+/// How the stream ends, or when to look again. There is no process, so no probe finds work.
+fn step(watchdog: &mut Watchdog, now: Duration) -> ControlFlow<Option<Failure>, Option<Duration>> {
+    loop {
+        match watchdog.step(now) {
+            Action::Stop(result) => return Break(result.err()),
+            Action::Wait { until } => return Continue(until),
+            Action::Probe { .. } | Action::Nudge => watchdog.probed(false, now),
+        }
     }
 }
 

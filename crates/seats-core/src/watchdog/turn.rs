@@ -1,5 +1,6 @@
 //! Follows a worker's events, to know what it is waiting for and since when.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use super::clock::StallClock;
@@ -34,7 +35,7 @@ pub(super) struct Turn {
     pub(super) last_seen: Option<(&'static str, Duration)>,
     response: Response,
     progress_at: Duration,
-    approvals: Vec<u64>,
+    approvals: HashSet<u64>,
 }
 
 impl Turn {
@@ -109,7 +110,7 @@ impl Turn {
                     self.tool_progress(now);
                 }
                 if self.approvals.len() < MOST_APPROVALS {
-                    self.approvals.push(digest(&approval.id));
+                    self.approvals.insert(digest(&approval.id));
                 }
             }
             Event::ApprovalWithdrawn { id } => self.close_approval(id, now),
@@ -134,9 +135,7 @@ impl Turn {
     }
 
     pub(super) fn close_approval(&mut self, id: &str, now: Duration) {
-        let id = digest(id);
-        if let Some(index) = self.approvals.iter().position(|open| *open == id) {
-            self.approvals.swap_remove(index);
+        if self.approvals.remove(&digest(id)) {
             self.tool_progress(now);
         }
     }
