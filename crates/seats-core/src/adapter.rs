@@ -173,6 +173,9 @@ pub enum Control {
     /// Adds a message to the turn if the agent can take it, and otherwise queues it behind.
     Nudge(String),
     /// Aborts the turn and its tools, and starts a new turn with this message.
+    ///
+    /// The worker reports each call that this ends as [`Event::ToolFinished`], and each open
+    /// request as [`Event::ApprovalWithdrawn`]; until then, the supervisor waits for them.
     Interrupt(String),
     /// Answers an approval request.
     Answer {

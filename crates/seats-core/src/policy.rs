@@ -15,7 +15,8 @@ const TOOL_WINDOW: Window = Window::from_secs(15 * 60);
 
 /// The windows, caps and recovery of a run. By default a stall stops it, and nothing is retried.
 ///
-/// It is plain data: each setter's name is also its key in a configuration file.
+/// It is plain data: each setter's name is also its key in a configuration file, except for the
+/// shorthand [`stall`](Self::stall).
 ///
 /// ```
 /// # use seats_core::{StallPolicy, Window};

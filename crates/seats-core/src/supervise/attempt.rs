@@ -4,13 +4,12 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::FutureExt;
 use tokio::time::{Instant, timeout};
 
 use super::approvals::{Approver, Desk};
 use super::feed::RunEvent;
 use super::handle::{Link, Urgency};
-use super::watch::Watch;
+use super::watch::{Watch, ready_event};
 use super::{PENDING_EVENTS, alarm, shield};
 use crate::adapter::{Adapter, Attempt, Capability, Ending, Stop, Visibility, Worker};
 use crate::classifier::Classifier;
@@ -206,7 +205,6 @@ impl Supervisor {
     async fn stop(&mut self, mut worker: Box<dyn Worker>, succeeded: bool) -> Option<Ending> {
         let grace = self.policy.grace_period();
         let killed = self.link.asked_to(Urgency::Kill);
-        let usage = &mut self.record.usage;
         let stopping = async {
             let polite = async { worker.stop(Stop { grace, succeeded }).await };
             let stopped = tokio::select! {
@@ -214,24 +212,27 @@ impl Supervisor {
                 () = killed => None,
                 stopped = timeout(grace + LATE_STOP, polite) => Some(stopped),
             };
-            let ending = match stopped {
-                Some(stopped) => stopped.ok()?,
-                None => timeout(LATE_STOP, worker.stop(Stop::new(Duration::ZERO))).await.ok()?,
-            };
-            let ready = std::iter::from_fn(|| worker.next_event().now_or_never().flatten());
-            for event in ready.take(PENDING_EVENTS) {
-                if let Event::Usage(late) = event {
-                    *usage += late;
-                }
+            match stopped {
+                Some(stopped) => stopped.ok(),
+                None => timeout(LATE_STOP, worker.stop(Stop::new(Duration::ZERO))).await.ok(),
             }
-            Some(ending)
         };
         let ending = shield::future(stopping).await.ok().flatten();
+        // Shielded apart, so that a worker whose events panic keeps the ending that it reported.
+        shield::call(|| self.read_late_usage(worker.as_mut())).ok();
         let dropped = shield::call(|| drop(worker));
         if ending.is_none() || dropped.is_err() {
             tracing::warn!("a worker did not stop in order, and was dropped");
         }
         ending
+    }
+
+    fn read_late_usage(&mut self, worker: &mut dyn Worker) {
+        for event in std::iter::from_fn(|| ready_event(worker).flatten()).take(PENDING_EVENTS) {
+            if let Event::Usage(late) = event {
+                self.record.usage += late;
+            }
+        }
     }
 
     fn note_ending(&mut self, ending: Ending) {

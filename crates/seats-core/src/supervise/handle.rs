@@ -107,6 +107,7 @@ impl Handle {
     /// Adds a message to the turn if the agent can take it, and otherwise queues it behind.
     ///
     /// It waits for a turn to be running, and returns once the worker has the message.
+    /// Dropping the future before then takes the message back.
     pub async fn nudge(&self, message: impl Into<String>) -> Result<(), SteerError> {
         self.steer(Control::Nudge, message.into()).await
     }
@@ -114,6 +115,7 @@ impl Handle {
     /// Aborts the turn and its tools, and continues the conversation with this message.
     ///
     /// It waits for a turn to be running, and returns once the worker has the message.
+    /// Dropping the future before then takes the message back.
     pub async fn interrupt(&self, message: impl Into<String>) -> Result<(), SteerError> {
         self.steer(Control::Interrupt, message.into()).await
     }

@@ -158,14 +158,7 @@ impl Supervisor {
         let mut previous: Option<Failure> = None;
         loop {
             let Attempted { result, reach, is_gone } = self.attempt(adapter, &task).await;
-            let failure = match (result, previous) {
-                (Ok(reply), _) => return Ok(reply),
-                // The failure that called for this attempt says more than its refusal does.
-                (Err(refusal), Some(cause)) if reach == Reach::Refused && hides_cause(&refusal) => {
-                    cause.and(format_args!("{} could not take over: {refusal}", name_of(adapter)))
-                }
-                (Err(failure), _) => failure,
-            };
+            let Err(failure) = result else { return result };
             let prospects = Prospects {
                 retries_made,
                 has_fallback: fallback.is_some(),
@@ -174,7 +167,14 @@ impl Supervisor {
                 jitter: fastrand::f64(),
             };
             match recovery::next(&self.policy, &failure, &prospects) {
-                Next::GiveUp => return Err(failure),
+                Next::GiveUp => {
+                    // The failure that called for this attempt says more than its refusal does.
+                    let cause =
+                        previous.filter(|_| reach == Reach::Refused && hides_cause(&failure));
+                    let Some(cause) = cause else { return Err(failure) };
+                    let agent = name_of(adapter);
+                    return Err(cause.and(format_args!("then {agent} could not start: {failure}")));
+                }
                 _ if !is_gone => return Err(failure.and("its worker may still be running")),
                 Next::Retry { after } => {
                     retries_made += 1;

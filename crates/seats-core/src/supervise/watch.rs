@@ -99,8 +99,7 @@ impl Watch<'_> {
         // Lets the runtime poll for I/O, and run any task that feeds this worker.
         tokio::task::yield_now().await;
         for _ in 0..PENDING_EVENTS {
-            let ready = tokio::task::unconstrained(self.worker.next_event()).now_or_never();
-            let Some(event) = ready else { return };
+            let Some(event) = ready_event(self.worker) else { return };
             let is_last = event.is_none();
             self.take(event);
             if is_last || !self.watchdog.is_overdue(self.now()) {
@@ -140,6 +139,9 @@ impl Watch<'_> {
     }
 
     fn steer(&mut self, Steer { control, receipt }: Steer) {
+        if receipt.is_closed() {
+            return;
+        }
         let interrupts = matches!(control, Control::Interrupt(_));
         let needed = if interrupts { Capability::Interrupt } else { Capability::Nudge };
         let outcome = if self.watchdog.has_finished() {
@@ -153,7 +155,6 @@ impl Watch<'_> {
             }
             Ok(())
         };
-        // The host may have stopped waiting for the receipt.
         receipt.send(outcome).ok();
     }
 
@@ -168,4 +169,9 @@ impl Watch<'_> {
     fn now(&self) -> Duration {
         self.started.elapsed()
     }
+}
+
+/// What [`Worker::next_event`] gives without waiting, even if this task has used up its turn.
+pub(super) fn ready_event(worker: &mut dyn Worker) -> Option<Option<Event>> {
+    tokio::task::unconstrained(worker.next_event()).now_or_never()
 }
