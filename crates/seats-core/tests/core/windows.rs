@@ -1,0 +1,262 @@
+//! Telling a hang from quiet work.
+
+use seats_core::FailureKind::{NotAuthenticated, ProviderUnavailable, Quota, RateLimited};
+use seats_core::ToolKind::{Command, Compaction, Subagent};
+use seats_core::{
+    DeltaKind, Event, FailureKind, RetryCause, StallPolicy, State, Usage, Visibility, Window,
+};
+use seats_testkit::{Script, Scripted};
+use tokio::time::{advance, sleep};
+
+use crate::support::*;
+
+#[tokio::test(start_paused = true)]
+async fn default_windows_fit_what_the_adapter_can_see() {
+    let cases = [
+        (Visibility::Deltas, Script::new(), "stuck", 2),
+        (Visibility::Deltas, turn(), "stuck", 6),
+        (Visibility::Deltas, calling(Command), "stuck", 15),
+        (Visibility::Items, turn(), "stuck", 15),
+        (Visibility::Items, calling(Command), "stuck", 15),
+        (Visibility::Output, turn(), "timeout", 120),
+        (Visibility::Output, calling(Command), "timeout", 120),
+    ];
+    for (visibility, script, name, minutes) in cases {
+        let agent = Scripted::new(script.hang()).with_visibility(visibility);
+        let record = run(&agent).policy(StallPolicy::default()).supervise().await;
+        assert_eq!(end(&record), (name, minutes * 60), "{visibility:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_window_covers_every_wait_even_of_a_plain_command() {
+    for script in [Script::new(), turn(), calling(Command)] {
+        let agent = Scripted::new(script.hang()).with_visibility(Visibility::Output);
+        let record = run(&agent).policy(StallPolicy::one_window(secs(7))).supervise().await;
+        assert_eq!(end(&record), ("stuck", 7));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_handshake_does_not_end_start_up() {
+    let record = play(Script::new().every(secs(7), conversation("c"))).await;
+    assert_eq!(end(&record), ("stuck", STARTUP));
+    assert_eq!(
+        detail(&record),
+        "the turn did not start within 30s; last seen: the handshake, 2.0s ago"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_stall_clock_starts_once_the_worker_has() {
+    let record = play(Script::new().start_takes(secs(20)).hang()).await;
+    assert_eq!(end(&record), ("stuck", 20 + STARTUP));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_held_stream_goes_idle_and_then_stalls() {
+    let agent = Scripted::new(turn().repeat(2, secs(10), delta("a")).hang());
+    let (record, events) = watched(run(&agent)).await;
+    assert_eq!(end(&record), ("stuck", 20 + T));
+    assert_eq!(
+        detail(&record),
+        "no output from the model for 1m40s; last seen: model output, 1m40s ago"
+    );
+    assert_eq!(states(&events), [State::Working, State::Idle, State::Stalled]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn any_model_output_is_progress() {
+    let of = |kind| Event::Delta { kind, text: "a".into() };
+    let message = Event::Message { text: "a".into() };
+    for event in
+        [delta("a"), of(DeltaKind::Reasoning), of(DeltaKind::ToolInput), message, Event::Progress]
+    {
+        let record = play(turn().repeat(4, secs(T - 1), event.clone()).event(done())).await;
+        assert_eq!(end(&record), ("ok", 4 * (T - 1)), "{event:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn noise_is_not_progress() {
+    let unknown = Event::Unknown { kind: "heartbeat".into(), raw: "{}".into() };
+    let itemless_request = Event::Usage(Usage::default().with_turns(1));
+    for noise in [notice(), unknown, itemless_request, delta(""), output("9"), finished("9")] {
+        for (script, window) in [(Script::new(), STARTUP), (turn(), T), (calling(Command), TOOL)] {
+            let record = play(script.every(secs(T / 10), noise.clone())).await;
+            assert_eq!(end(&record), ("stuck", window), "{noise:?}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn pings_stretch_only_the_model_window_and_only_to_twice_its_length() {
+    let cases = [
+        (turn().every(secs(10), Event::Ping), 2 * T),
+        (turn().repeat(3, secs(10), Event::Ping).hang(), 30 + T),
+        (Script::new().every(secs(10), Event::Ping), STARTUP),
+        (calling(Command).every(secs(10), Event::Ping), TOOL),
+    ];
+    for (script, stuck_at) in cases {
+        assert_eq!(end(&play(script).await), ("stuck", stuck_at));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn pings_after_an_abandoned_stream_stretch_nothing() {
+    let abandoned = turn().sleep(secs(40)).event(retry(RetryCause::Silence));
+    assert_eq!(end(&play(abandoned.every(secs(10), Event::Ping)).await), ("stuck", 40 + T));
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_the_first_retry_restarts_the_window_and_its_cause_names_the_end() {
+    let cases = [
+        (retry(RetryCause::Silence), 10, "stuck"),
+        (retry_on(ProviderUnavailable), 10, "provider_unavailable"),
+        (retry_on(RateLimited), 10, "rate_limited"),
+        (retry(RetryCause::Unstated), 1, "provider_unavailable"),
+        (retry(RetryCause::Unstated), 80, "stuck"),
+    ];
+    for (notice, period, name) in cases {
+        let record = play(turn().every(secs(period), notice.clone())).await;
+        assert_eq!(end(&record), (name, period + T), "{notice:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_last_notice_names_the_failure() {
+    let notices = [retry_on(RateLimited), retry(RetryCause::Silence)];
+    assert_eq!(end(&play(turn().events(notices).hang()).await), ("stuck", T));
+}
+
+#[tokio::test(start_paused = true)]
+async fn reconnects_that_end_in_a_reply_are_ok() {
+    let script = turn().repeat(4, secs(30), retry_on(ProviderUnavailable));
+    let (record, events) = watched(run(&Scripted::new(script.reply("done")))).await;
+    assert_eq!(end(&record), ("ok", 120));
+    assert_eq!(
+        states(&events),
+        [State::Working, State::WaitingProvider, State::Working, State::Done]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn text_that_a_retry_replays_is_not_progress() {
+    let cut = turn().event(delta("one two")).sleep(secs(10)).event(retry(RetryCause::Silence));
+    let replayed = cut.sleep(secs(50)).events([delta("one"), delta(" two")]);
+    assert_eq!(end(&play(replayed.clone().hang()).await), ("stuck", 10 + T));
+    assert_eq!(end(&play(replayed.event(delta(" three")).hang()).await), ("stuck", 60 + T));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hopeless_error_ends_the_run_at_its_second_notice_in_a_row() {
+    let cases = [
+        (NotAuthenticated, "not_authenticated"),
+        (Quota, "quota"),
+        (FailureKind::Rejected, "refusal_retry_loop"),
+        (FailureKind::Refusal, "refusal_retry_loop"),
+    ];
+    for (kind, name) in cases {
+        assert_eq!(end(&play(turn().every(secs(1), retry_on(kind))).await), (name, 2));
+        let apart = [retry_on(kind), retry_on(ProviderUnavailable), retry_on(kind), done()];
+        assert_eq!(end(&play(turn().events(apart)).await), ("ok", 0));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tool_lives_while_it_computes_or_prints() {
+    let computes = calling(Command).work(secs(3 * TOOL));
+    let prints = calling(Command).repeat(4, secs(150), output("1"));
+    for script in [computes, prints] {
+        assert_eq!(end(&play(script.events([finished("1"), done()])).await), ("ok", 3 * TOOL));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn probes_add_at_most_a_tenth_of_the_window() {
+    let record = play(calling(Command).work(secs(301)).hang()).await;
+    let (name, at) = end(&record);
+    assert_eq!(name, "stuck");
+    assert!((301 + TOOL..=301 + TOOL + TOOL / 10).contains(&at), "{at}");
+    assert!(detail(&record).starts_with("no sign of work from the tool `make` for 3m20s"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tool_that_spins_is_left_to_the_wall_clock() {
+    let record = play_with(policy().timeout(secs(900)), calling(Command).work(secs(9000))).await;
+    assert_eq!(end(&record), ("timeout", 900));
+    assert_eq!(detail(&record), "the wall clock of 15m ran out; waiting for a tool");
+}
+
+#[tokio::test(start_paused = true)]
+async fn work_that_no_awaited_call_started_is_not_progress() {
+    let background = calling(Command).event(yielded("1"));
+    assert_eq!(end(&play(turn().work(secs(900))).await), ("stuck", T));
+    assert_eq!(end(&play(background.clone().work(secs(900))).await), ("stuck", T));
+    assert_eq!(end(&play(background.every(secs(10), output("1"))).await), ("stuck", T));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_model_window_returns_with_the_last_of_parallel_calls() {
+    let one_left = calling(Command).events([started("2", Command), finished("1")]);
+    assert_eq!(end(&play(one_left.clone().hang()).await), ("stuck", TOOL));
+    assert_eq!(end(&play(one_left.event(finished("2")).hang()).await), ("stuck", T));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_polled_tool_keeps_its_own_window() {
+    let polled = |wait: fn(Script) -> Script| {
+        let poll = || [yielded("1"), Event::ToolPolled { id: "1".into() }];
+        (0..20).fold(calling(Command), |script, _| wait(script).events(poll())).event(done())
+    };
+    assert_eq!(end(&play(polled(|script| script.sleep(secs(30)))).await), ("stuck", TOOL));
+    assert_eq!(end(&play(polled(|script| script.work(secs(30)))).await), ("ok", 600));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_subagent_lives_by_its_messages_or_its_tools() {
+    let speaks = calling(Subagent).repeat(4, secs(150), output("1"));
+    let builds = calling(Subagent).event(started("2", Command)).work(secs(600));
+    for script in [speaks, builds] {
+        assert_eq!(end(&play(script.event(done())).await), ("ok", 600));
+    }
+    assert_eq!(end(&play(calling(Subagent).work(secs(900))).await), ("stuck", TOOL));
+}
+
+#[tokio::test(start_paused = true)]
+async fn compaction_gets_the_tool_window() {
+    let compacts = calling(Compaction).sleep(secs(T * 3 / 2)).events([finished("1"), done()]);
+    assert_eq!(end(&play(compacts).await), ("ok", T * 3 / 2));
+    assert_eq!(end(&play(calling(Compaction).hang()).await), ("stuck", TOOL));
+}
+
+#[tokio::test(start_paused = true)]
+async fn windows_that_are_off_never_end() {
+    let patient = StallPolicy::one_window(Window::OFF).timeout(Window::OFF);
+    let record = play_with(patient, turn().sleep(secs(900_000)).event(done())).await;
+    assert_eq!(end(&record), ("ok", 900_000));
+}
+
+#[tokio::test(start_paused = true)]
+async fn output_that_is_pending_at_the_deadline_is_read_first() {
+    let behind_noise = turn().sleep(secs(T)).events(vec![notice(); 500]).event(done());
+    assert_eq!(end(&play(behind_noise).await), ("ok", T));
+}
+
+#[tokio::test(start_paused = true)]
+async fn time_spent_frozen_does_not_count() {
+    let record = tokio::spawn(play(turn().hang()));
+    sleep(secs(41)).await;
+    advance(secs(1000)).await;
+    // The second between the last look and the freeze is forgiven too.
+    assert_eq!(end(&record.await.unwrap()), ("stuck", 1001 + T));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_record_keeps_the_longest_gap_of_each_wait() {
+    let script = Script::new().sleep(secs(3)).event(Event::TurnStarted).sleep(secs(40));
+    let script = script.event(started("1", Command)).sleep(secs(70)).event(finished("1"));
+    let quiet = play(script.sleep(secs(20)).event(done())).await.quiet;
+    assert_eq!([quiet.startup, quiet.model, quiet.tool], [3, 40, 70].map(|s| Some(secs(s))));
+    assert_eq!(quiet.approval, None);
+}
