@@ -9,3 +9,4 @@ pub mod escape;
 mod scripted;
 
 pub use scripted::{Script, Scripted};
+pub mod golden;
