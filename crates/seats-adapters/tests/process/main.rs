@@ -1,0 +1,11 @@
+//! The process driver, through the public API and with real processes.
+#![cfg(all(target_os = "linux", feature = "claude", feature = "codex", feature = "command"))]
+
+mod bad_input;
+mod command;
+mod containment;
+mod endings;
+mod floods;
+mod harness;
+mod host;
+mod streams;
