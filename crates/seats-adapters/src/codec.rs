@@ -83,6 +83,8 @@ pub struct Output {
     events: VecDeque<Event>,
     pub(crate) input: VecDeque<u8>,
     pub(crate) is_input_closed: bool,
+    /// The longest message in `input`, which for a prompt may be most of it.
+    pub(crate) longest_input: usize,
     has_started: bool,
     has_final_event: bool,
 }
@@ -121,6 +123,8 @@ impl Output {
     /// Queues bytes for the program's stdin, unless that is closed.
     pub fn send(&mut self, bytes: impl AsRef<[u8]>) {
         if !self.is_input_closed {
+            let longest_queued = if self.input.is_empty() { 0 } else { self.longest_input };
+            self.longest_input = longest_queued.max(bytes.as_ref().len());
             self.input.extend(bytes.as_ref());
         }
     }

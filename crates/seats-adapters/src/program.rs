@@ -164,8 +164,13 @@ impl Program {
 
     program_setters!();
 
-    /// Checks that the program and the task's folder exist.
+    /// Checks that the program and the task's folder exist, and that the arguments and variables
+    /// are ones that a program can be given.
     pub async fn check(&self, task: &Task) -> Result<(), Failure> {
+        if let Some(problem) = self.unpassable(task) {
+            let detail = format!("cannot run `{}`: {problem}", self.bin.display());
+            return Err(Failure::new(FailureKind::Setup, detail));
+        }
         let (bin, folder) = (self.bin.clone(), task.folder().map(Path::to_owned));
         let path = self.overrides(task).filter(|(name, _)| *name == "PATH").last();
         let path = path.and_then(|(_, value)| value).map(OsStr::to_owned);
@@ -209,6 +214,20 @@ impl Program {
         Ok(Box::new(Process::new(spawned, protocol, self.keep_daemons)))
     }
 
+    /// Names the culprit without showing a value, which may be a credential.
+    fn unpassable(&self, task: &Task) -> Option<String> {
+        let holds = |text: &OsStr, byte| text.as_encoded_bytes().contains(&byte);
+        if let Some(index) = self.args.iter().position(|arg| holds(arg, 0)) {
+            return Some(format!("argument {} holds a NUL byte", index + 1));
+        }
+        self.overrides(task).find_map(|(name, value)| {
+            if name.is_empty() || holds(name, b'=') || holds(name, 0) {
+                return Some("a variable's name is empty, or holds `=` or a NUL byte".to_owned());
+            }
+            holds(value?, 0).then(|| format!("the variable `{}` holds a NUL byte", name.display()))
+        })
+    }
+
     fn environment(&self, task: &Task) -> Vec<(OsString, OsString)> {
         let is_stale = |name: &OsStr| {
             OUTER_AGENT_MARKERS.iter().any(|marker| name == *marker)
@@ -242,8 +261,11 @@ impl Program {
                 (FailureKind::Setup, detail, error)
             }
             SpawnError::Program(error) => {
-                let detail = format!("cannot run `{bin}`: {error}; install it, or give its path");
-                (FailureKind::NotInstalled, detail, error)
+                let remedy = match error.kind() {
+                    io::ErrorKind::PermissionDenied => "make it executable, or name another file",
+                    _ => "install it, or give its path",
+                };
+                (FailureKind::NotInstalled, format!("cannot run `{bin}`: {error}; {remedy}"), error)
             }
             SpawnError::Folder(error) => {
                 let folder = task.folder().unwrap_or(Path::new(".")).display();

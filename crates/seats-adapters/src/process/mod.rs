@@ -15,7 +15,7 @@ use std::time::Duration;
 use seats_core::{
     Control, Ending, Event, Exit, FailureKind, RunningCall, Stop, Worker, async_trait,
 };
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, timeout, timeout_at};
 
 pub(crate) use self::lines::Lines;
 use self::pipes::Pipes;
@@ -86,14 +86,11 @@ impl<P: Protocol> Process<P> {
                 status = self.tree.leader_exit() => self.leader_exited(status),
             },
             Stage::Draining { exit, until } => {
-                if self.pipes.is_silent_for_good() || Instant::now() >= until {
+                if !self.pipes.is_silent_for_good() && Instant::now() < until {
+                    timeout_at(until, self.pipes.step()).await.ok();
+                } else if !self.pipes.read_leftovers() {
                     self.pipes.finish(exit);
                     self.stage = Stage::Ended;
-                } else {
-                    tokio::select! {
-                        () = self.pipes.step() => {}
-                        () = sleep_until(until) => {}
-                    }
                 }
             }
             Stage::Ended => {}
@@ -180,6 +177,9 @@ impl<P: Protocol> Worker for Process<P> {
         };
         let exit = remains.status.map(exit_of);
         if std::mem::replace(&mut self.stage, Stage::Ended) != Stage::Ended && P::IS_AGENT {
+            while self.pipes.read_leftovers() {
+                self.pipes.out.keep_only_usage();
+            }
             self.pipes.finish(exit.unwrap_or(Exit { code: None, signal: None }));
         }
         self.pipes.out.keep_only_usage();

@@ -12,8 +12,11 @@ use crate::codec::Output;
 const READ_BYTES: usize = 64 << 10;
 const STDERR_TAIL_BYTES: usize = 4096;
 
-/// Room for the longest prompt, escaped. Only a worker that asks and never listens gets past it.
-const MOST_UNREAD_INPUT: usize = 64 << 20;
+/// A pipe holds 1 MiB at most, and a survivor may keep filling it.
+const LAST_READS: usize = (1 << 20) / READ_BYTES;
+
+/// Beside the longest message. Only a worker that asks and never listens gets past it.
+const MOST_UNREAD_INPUT: usize = 8 << 20;
 
 /// Each pipe is `None` once it has closed.
 pub(super) struct Pipes<P> {
@@ -23,6 +26,7 @@ pub(super) struct Pipes<P> {
     stdout: Option<Receiver>,
     stderr: Option<Receiver>,
     stderr_tail: VecDeque<u8>,
+    last_reads: usize,
 }
 
 impl<P: Protocol> Pipes<P> {
@@ -30,7 +34,7 @@ impl<P: Protocol> Pipes<P> {
         let mut out = Output::default();
         protocol.open(&mut out);
         let (stdin, stdout, stderr) = (Some(stdin), Some(stdout), Some(stderr));
-        Self { protocol, out, stdin, stdout, stderr, stderr_tail: VecDeque::new() }
+        Self { protocol, out, stdin, stdout, stderr, stderr_tail: VecDeque::new(), last_reads: 0 }
     }
 
     pub(super) fn is_silent_for_good(&self) -> bool {
@@ -50,14 +54,16 @@ impl<P: Protocol> Pipes<P> {
         self.read();
     }
 
-    /// Takes what the pipes still hold, and tells the protocol that the worker is gone.
+    /// Moves one buffer of what a worker that is gone left behind. False once there is no more.
+    ///
+    /// One at a time, since a buffer of short lines takes far more room as events.
+    pub(super) fn read_leftovers(&mut self) -> bool {
+        self.last_reads += 1;
+        self.last_reads <= LAST_READS && self.read()
+    }
+
+    /// Tells the protocol that the worker is gone.
     pub(super) fn finish(&mut self, exit: Exit) {
-        // A pipe holds 1 MiB at most, and a survivor may keep filling it.
-        for _ in 0..(1 << 20) / READ_BYTES {
-            if !self.read() {
-                break;
-            }
-        }
         let stderr = String::from_utf8_lossy(self.stderr_tail.make_contiguous());
         self.protocol.exited(exit, &stderr, &mut self.out);
     }
@@ -77,9 +83,10 @@ impl<P: Protocol> Pipes<P> {
             self.stderr_tail.extend(&bytes[complained.saturating_sub(STDERR_TAIL_BYTES)..]);
             self.stderr_tail.drain(..self.stderr_tail.len().saturating_sub(STDERR_TAIL_BYTES));
         }
-        if !self.out.has_final_event() && P::IS_AGENT && self.out.input.len() > MOST_UNREAD_INPUT {
+        if self.out.input.len() > self.out.longest_input + MOST_UNREAD_INPUT {
             self.out.fail(FailureKind::Protocol, "the agent does not read its input");
-            self.stdin = None;
+            self.out.input.clear();
+            self.out.close_input();
         }
         printed + complained > 0
     }
