@@ -68,6 +68,7 @@ async fn the_window_is_off_until_set() {
 #[tokio::test]
 async fn stderr_counts_as_progress() {
     let worker = shell("for _ in $(seq 80); do printf . >&2; sleep 0.1; done");
-    let record = run(worker, policy().stall(25 * BRIEF)).await;
+    let (record, events) = watch(worker, policy().stall(25 * BRIEF)).await;
+    assert!(events.iter().any(|event| matches!(event, Event::ToolOutput { .. })));
     assert_eq!(record.into_result().unwrap(), "");
 }
