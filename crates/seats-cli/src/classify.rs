@@ -21,42 +21,49 @@ pub(crate) fn classify() -> u8 {
 
 /// Answers as it reads, so that a caller can keep the pipe open.
 fn answer_each(input: &mut impl BufRead, output: &mut impl Write) -> Result<(), Mistake> {
-    match input.fill_buf()? {
-        [0xef, 0xbb, 0xbf, ..] => input.consume(3),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Err("the input is UTF-16; save it as UTF-8")?,
-        _ => {}
+    if !finds_more(input)? {
+        Err("expected a JSON object on stdin")?;
     }
     for number in 1_u64.. {
-        let Some(observation) = next(input).map_err(|why| format!("object {number}: {why}"))?
-        else {
-            return if number == 1 {
-                Err("expected a JSON object on stdin".into())
-            } else {
-                Ok(())
-            };
-        };
+        let observation = next(input).map_err(|why| format!("object {number}: {why}"))?;
         match writeln!(output, r#"{{"state": "{}"}}"#, Precedence.classify(&observation)) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => break,
             written => written?,
+        }
+        if !finds_more(input)? {
+            break;
         }
     }
     Ok(())
 }
 
-fn next(input: &mut impl Read) -> Result<Option<Observation>, String> {
-    let mut input = input.take(LARGEST_OBJECT);
-    let object = Deserializer::from_reader(&mut input).into_iter::<Map<_, _>>().next();
-    if input.limit() == 0 {
-        return Err("it is larger than 1 MiB".to_owned());
+/// Skips to the next value. Files that were joined may each bring a byte order mark.
+fn finds_more(input: &mut impl BufRead) -> Result<bool, Mistake> {
+    loop {
+        match input.fill_buf()? {
+            [] => return Ok(false),
+            [0xef | 0xbb | 0xbf | b' ' | b'\t' | b'\r' | b'\n', ..] => input.consume(1),
+            [0xff | 0xfe | 0, ..] | [_, 0, ..] => Err("the input is UTF-16; save it as UTF-8")?,
+            _ => return Ok(true),
+        }
     }
-    let Some(object) = object.transpose().map_err(|error| error.to_string())? else {
-        return Ok(None);
+}
+
+fn next(input: &mut impl Read) -> Result<Observation, String> {
+    let mut input = input.take(LARGEST_OBJECT);
+    let value = Deserializer::from_reader(&mut input).into_iter().next();
+    let object = match value.transpose() {
+        Ok(Some(Value::Object(object))) => object,
+        _ if input.limit() == 0 => Err("it is larger than 1 MiB")?,
+        Ok(_) => Err(r#"expected a JSON object, such as {"working": true}"#)?,
+        Err(error) => Err(format!("not valid JSON: {error} of that object"))?,
     };
     let read = |object: Map<String, Value>| serde_json::from_value::<Observation>(object.into());
-    read(object.clone()).map(Some).map_err(|error| {
+    read(object.clone()).map_err(|error| {
         // A type error does not say where it is, so each key is tried alone.
         let culprit =
             object.into_iter().find(|field| read(Map::from_iter([field.clone()])).is_err());
+        let error = error.to_string().replace("expected u64", "expected an integer from 0");
         format!("`{}`: {error}", culprit.unwrap_or_default().0)
     })
 }

@@ -1,7 +1,7 @@
 //! Printing that neither panics on a closed pipe nor lets a worker's text drive the terminal.
 
 use std::fmt::Display;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 
 /// Prints a line from seats itself on stderr.
 pub(crate) fn say(message: impl Display) {
@@ -15,5 +15,39 @@ pub(crate) fn print(text: &str) -> io::Result<()> {
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         written => written,
+    }
+}
+
+/// A line on stderr that is drawn over and over, if that is a terminal.
+///
+/// It is never padded or wrapped, so that neither an echoed `^C` nor a narrow window leaves an old
+/// copy behind.
+pub(crate) struct LiveLine {
+    is_visible: bool,
+}
+
+impl LiveLine {
+    pub(crate) fn new() -> Self {
+        let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+        Self { is_visible: io::stderr().is_terminal() && !is_dumb }
+    }
+
+    pub(crate) fn is_visible(&self) -> bool {
+        self.is_visible
+    }
+
+    pub(crate) fn show(&self, text: &str) {
+        const NO_WRAP: &str = "\x1b[?7l";
+        const WRAP: &str = "\x1b[?7h";
+        const ERASE_REST: &str = "\x1b[K";
+        if self.is_visible {
+            // One write, so that a kill cannot leave wrapping off.
+            let frame = format!("\r{NO_WRAP}{text}{ERASE_REST}{WRAP}");
+            io::stderr().write_all(frame.as_bytes()).ok();
+        }
+    }
+
+    pub(crate) fn clear(&self) {
+        self.show("");
     }
 }

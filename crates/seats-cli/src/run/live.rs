@@ -2,34 +2,35 @@
 
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
-use seats_core::{Events, Handle, RunEvent, State, Status, Wait, Window};
+use seats_core::{Events, Failure, FailureKind, Handle, RunEvent, State, Status, Wait, Window};
+use tokio::time::MissedTickBehavior;
 
-use crate::console;
+use crate::console::{self, LiveLine};
 
 const REDRAW: Duration = Duration::from_millis(200);
 
 /// Keeps one live line on a terminal, and reports each step of recovery anywhere.
 pub(super) async fn show(mut events: Events, handle: Handle) {
-    let style = ProgressStyle::with_template("{spinner} {wide_msg}");
-    let line =
-        ProgressBar::new_spinner().with_style(style.unwrap_or(ProgressStyle::default_spinner()));
+    let line = LiveLine::new();
     let mut redraw = tokio::time::interval(REDRAW);
+    redraw.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let mut between_turns = "starting";
     let mut last_failure = String::new();
     loop {
         let event = tokio::select! {
             event = events.recv() => event,
-            _ = redraw.tick(), if !line.is_hidden() => {
-                line.set_message(handle.status().map_or(between_turns.to_owned(), describe));
-                line.tick();
+            _ = redraw.tick(), if line.is_visible() => {
+                line.show(&handle.status().map_or(between_turns.to_owned(), describe));
                 continue;
             }
         };
         let news = match event {
-            None => return line.finish_and_clear(),
+            None => return line.clear(),
             Some(RunEvent::Stopping { failure, .. }) => {
-                between_turns = "stopping";
+                between_turns = match failure.as_ref().map(Failure::kind) {
+                    Some(FailureKind::Cancelled) => "stopping; Ctrl-C again kills at once",
+                    _ => "stopping",
+                };
                 last_failure = failure.map(|failure| failure.to_string()).unwrap_or_default();
                 continue;
             }
@@ -44,7 +45,8 @@ pub(super) async fn show(mut events: Events, handle: Handle) {
             }
             Some(_) => continue,
         };
-        line.suspend(|| console::say(news));
+        line.clear();
+        console::say(news);
     }
 }
 

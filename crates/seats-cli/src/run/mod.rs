@@ -2,12 +2,14 @@
 
 mod live;
 mod options;
+mod signals;
 
-use seats_core::{Handle, Record, Run};
-use tokio::signal::unix::{SignalKind, signal};
+use seats_core::{Record, Run};
+use tokio::sync::oneshot;
 
 use self::options::Agent;
 pub(crate) use self::options::Options;
+use self::signals::Signals;
 use crate::{Mistake, console};
 
 pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
@@ -21,25 +23,25 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
     let run = Run::new(options.adapter(), task).policy(options.policy());
     let run = fallback.into_iter().fold(run, Run::fallback);
 
-    let handle = run.handle();
-    tokio::spawn(cancel_on_signal(handle.clone())?);
-    let display = tokio::spawn(live::show(handle.events(), handle));
-    let record = run.supervise().await;
-    display.await.ok();
-    Ok(report(&record, &options))
-}
+    let (handle, mut signals) = (run.handle(), Signals::new()?);
+    let (sender, record) = oneshot::channel();
+    let live = live::show(handle.events(), handle.clone());
+    // A paused terminal or a full pipe blocks whoever prints, which must not be the supervisor.
+    let runtime = tokio::runtime::Handle::current();
+    let printer = tokio::task::spawn_blocking(move || {
+        runtime.block_on(live);
+        record.blocking_recv().map(|record| report(&record, &options))
+    });
 
-fn cancel_on_signal(handle: Handle) -> std::io::Result<impl Future<Output = ()>> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    Ok(async move {
-        for stop in [Handle::cancel, Handle::kill] {
-            tokio::select! {
-                _ = interrupt.recv() => stop(&handle),
-                _ = terminate.recv() => stop(&handle),
-            }
-        }
-    })
+    let record = tokio::select! {
+        record = run.supervise() => record,
+        never = signals.stop(&handle) => match never {},
+    };
+    sender.send(record).ok();
+    tokio::select! {
+        exit_code = printer => Ok(exit_code??),
+        never = signals.exit() => match never {},
+    }
 }
 
 fn report(record: &Record, options: &Options) -> u8 {

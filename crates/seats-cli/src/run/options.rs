@@ -32,7 +32,11 @@ pub(crate) struct Options {
     /// Who does the work
     pub(super) agent: Agent,
     /// The task, or - to read it from stdin. For command it is optional, and is the program's stdin
+    #[arg(allow_hyphen_values = true, value_parser = not_an_option)]
     prompt: Option<String>,
+    /// Taken only to say what was probably meant.
+    #[arg(hide = true)]
+    stray_words: Vec<OsString>,
     /// For command, the program and its arguments; otherwise more arguments for the CLI
     #[arg(last = true)]
     args: Vec<OsString>,
@@ -98,7 +102,7 @@ struct Recovery {
     #[arg(long)]
     nudge: bool,
     /// Try up to N more times after stuck, exited, provider_unavailable or rate_limited
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
     retries: Option<u32>,
     /// Hand the task to this agent, once, after a provider failure
     #[arg(long, value_name = "AGENT")]
@@ -117,6 +121,15 @@ struct Recovery {
     max_cost_usd: Option<f64>,
 }
 
+/// A prompt may begin with a list's dash or front matter, but `--stal` is a slip.
+fn not_an_option(text: &str) -> Result<String, &'static str> {
+    let name = text.strip_prefix("--").or(text.strip_prefix('-')).unwrap_or_default();
+    if name.starts_with(char::is_alphabetic) {
+        return Err("there is no such option; if this is the prompt, give it on stdin with `-`");
+    }
+    Ok(text.to_owned())
+}
+
 fn dollars(text: &str) -> Result<f64, &'static str> {
     let amount = text.parse().ok().filter(|amount: &f64| amount.is_finite() && *amount > 0.0);
     amount.ok_or("write an amount above zero, such as 2.50")
@@ -132,11 +145,12 @@ impl Options {
     pub(super) fn check(&self) -> Result<(), Mistake> {
         let (windows, recovery) = (&self.windows, &self.recovery);
         let is_command = self.agent == Agent::Command;
-        let has_cap = recovery.max_turns.or(recovery.max_tokens).is_some();
         let needs_dialogue = [
             ("--allow", !self.allow.is_empty()),
             ("--nudge", recovery.nudge),
-            ("a cap", has_cap || recovery.max_cost_usd.is_some()),
+            ("--max-turns", recovery.max_turns.is_some()),
+            ("--max-tokens", recovery.max_tokens.is_some()),
+            ("--max-cost-usd", recovery.max_cost_usd.is_some()),
         ];
         let needs_agent = [
             ("--bin", self.bin.is_some()),
@@ -166,6 +180,9 @@ impl Options {
         }
         if is_command && self.args.is_empty() {
             Err("name the program after `--`, as in: seats run command -- make test")?;
+        }
+        if let Some(word) = self.stray_words.first().map(|word| word.display()) {
+            Err(format!("unexpected `{word}`; quote a prompt that has several words"))?;
         }
         match &self.cwd {
             Some(cwd) if !cwd.is_dir() => {
