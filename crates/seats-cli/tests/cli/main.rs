@@ -1,0 +1,9 @@
+//! The `seats` binary, as scripts and people use it.
+#![cfg(target_os = "linux")]
+
+mod classify;
+mod harness;
+mod real_clis;
+mod run;
+mod signals;
+mod terminal;
