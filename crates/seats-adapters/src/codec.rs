@@ -149,6 +149,11 @@ impl Output {
         std::mem::take(&mut self.input).into()
     }
 
+    /// Whether stdin is closed, or will be once what is queued has been written.
+    pub fn is_input_closed(&self) -> bool {
+        self.is_input_closed
+    }
+
     /// Whether the latest turn has had a result or a failure.
     pub fn has_final_event(&self) -> bool {
         self.has_final_event

@@ -9,6 +9,13 @@ pub(crate) fn say(message: impl Display) {
     writeln!(io::stderr(), "seats: {line}").ok();
 }
 
+/// Prints the last lines of a worker's output on stderr.
+pub(crate) fn quote(text: &str, most_lines: usize) {
+    for line in text.lines().skip(text.lines().count().saturating_sub(most_lines)) {
+        writeln!(io::stderr(), "| {}", line.replace(char::is_control, " ")).ok();
+    }
+}
+
 /// Prints the command's output. A reader that has seen enough is no error.
 pub(crate) fn print(text: &str) -> io::Result<()> {
     let mut stdout = io::stdout().lock();

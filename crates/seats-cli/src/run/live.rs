@@ -2,15 +2,22 @@
 
 use std::time::Duration;
 
-use seats_core::{Events, Failure, FailureKind, Handle, RunEvent, State, Status, Wait, Window};
+use seats_core::{Event, Events, Failure, FailureKind, Handle, RunEvent, State, Status, Wait, Window};
 use tokio::time::MissedTickBehavior;
 
 use crate::console::{self, LiveLine};
 
 const REDRAW: Duration = Duration::from_millis(200);
 
+/// How much of a failed command's stdout is shown.
+const TAIL_BYTES: usize = 16 << 10;
+const TAIL_LINES: usize = 40;
+
 /// Keeps one live line on a terminal, and reports each step of recovery anywhere.
-pub(super) async fn show(mut events: Events, handle: Handle) {
+///
+/// A command that fails has no reply, so the end of its stdout is shown here.
+pub(super) async fn show(mut events: Events, handle: Handle, is_command: bool) {
+    let mut stdout = Vec::new();
     let line = LiveLine::new();
     let mut redraw = tokio::time::interval(REDRAW);
     redraw.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -26,7 +33,17 @@ pub(super) async fn show(mut events: Events, handle: Handle) {
         };
         let news = match event {
             None => return line.clear(),
+            Some(RunEvent::Worker(Event::ToolOutput { text, .. })) if is_command => {
+                stdout.extend(text.bytes());
+                stdout.drain(..stdout.len().saturating_sub(TAIL_BYTES));
+                continue;
+            }
             Some(RunEvent::Stopping { failure, .. }) => {
+                let stdout = std::mem::take(&mut stdout);
+                if failure.as_ref().is_some_and(|why| why.kind() != FailureKind::Cancelled) {
+                    line.clear();
+                    console::quote(&String::from_utf8_lossy(&stdout), TAIL_LINES);
+                }
                 between_turns = match failure.as_ref().map(Failure::kind) {
                     Some(FailureKind::Cancelled) => "stopping; Ctrl-C again kills at once",
                     _ => "stopping",

@@ -25,7 +25,7 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
 
     let (handle, mut signals) = (run.handle(), Signals::new()?);
     let (sender, record) = oneshot::channel();
-    let live = live::show(handle.events(), handle.clone());
+    let live = live::show(handle.events(), handle.clone(), options.agent == Agent::Command);
     // A paused terminal or a full pipe blocks whoever prints, which must not be the supervisor.
     let runtime = tokio::runtime::Handle::current();
     let printer = tokio::task::spawn_blocking(move || {

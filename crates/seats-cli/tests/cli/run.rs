@@ -34,6 +34,12 @@ async fn a_failure_is_the_exit_code_and_the_last_line() {
 }
 
 #[tokio::test]
+async fn a_failed_command_shows_the_end_of_its_stdout() {
+    let ended = finish(shell("", "seq 100; exit 1")).await;
+    assert!(ended.stderr.starts_with("| 61\n") && ended.stderr.contains("| 100\nseats: exited"));
+}
+
+#[tokio::test]
 async fn json_is_the_record_and_nothing_else() {
     let ended =
         finish(claude("hi --json --stall 200ms --grace 0", "echo noise; exec sleep 120")).await;

@@ -48,10 +48,7 @@ pub type MakeCodec<A> = fn(&A, &Attempt) -> Box<dyn Codec>;
 
 /// Takes what a codec has queued for stdin, and tells whether it has closed stdin.
 fn take_input(out: &mut Output) -> (Vec<u8>, bool) {
-    let queued = out.take_input();
-    // Only a closed input drops what it is sent.
-    out.send("?");
-    (queued, out.take_input().is_empty())
+    (out.take_input(), out.is_input_closed())
 }
 
 /// The supervisor catches a codec's panic, and what came before it is still worth having.
