@@ -1,5 +1,6 @@
 //! seats-testkit
 
+pub mod conformance;
 mod home;
 mod provider;
 

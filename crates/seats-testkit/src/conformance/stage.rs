@@ -1,0 +1,133 @@
+//! What the suite asks of a fixture, and what it gets back.
+
+use std::any::Any;
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use seats_core::{Adapter, Attempt, Run, StallPolicy, Task, Worker};
+
+use super::{Checked, ensure};
+
+/// The reply in [`Scenario::Reply`].
+pub const REPLY: &str = "All is well.";
+/// The text of the suite's nudges and interrupts.
+pub const MESSAGE: &str = "Change of plan.";
+/// The reply in [`Scenario::Ask`] if the request was allowed.
+pub const ALLOWED: &str = "It was allowed.";
+/// The reply in [`Scenario::Ask`] if the request was denied.
+pub const DENIED: &str = "It was denied.";
+
+pub(super) const PROMPT: &str = "Do the work.";
+pub(super) const GRACE: Duration = Duration::from_secs(3);
+const POLL: Duration = Duration::from_millis(20);
+
+/// How the agent should behave in every turn on a stage. A reply need only contain its text.
+///
+/// The first four are required, and each of the others if the adapter claims what it names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Scenario {
+    /// Call a tool, if the agent has any, and reply with [`REPLY`].
+    Reply,
+    /// Start the turn, and then show nothing more.
+    Hang,
+    /// Fail, as when the provider rejects the request.
+    Fail,
+    /// Start work that does not end by itself, and that [`Stage::working_while`] can see.
+    ///
+    /// If interrupted with [`MESSAGE`], reply with it.
+    Work,
+    /// Reply with every prompt of the conversation so far. For `Resume`.
+    Recall,
+    /// Ask for one approval, and reply with [`ALLOWED`] or [`DENIED`]. For `Approvals`.
+    Ask,
+    /// Take short steps without end, each a response of the model that uses tokens and money. On
+    /// getting [`MESSAGE`], reply with it. For `Nudge` and the three caps.
+    Repeat,
+}
+
+/// An adapter that is ready to act out a [`Scenario`], with whatever that needs.
+#[must_use]
+pub struct Stage {
+    pub(super) adapter: Box<dyn Adapter>,
+    folder: Option<PathBuf>,
+    is_working: Option<Box<dyn Fn() -> bool>>,
+    props: Vec<Box<dyn Any>>,
+}
+
+impl Stage {
+    /// A stage whose tasks run in the current folder.
+    pub fn new(adapter: impl Adapter + 'static) -> Self {
+        Self { adapter: Box::new(adapter), folder: None, is_working: None, props: Vec::new() }
+    }
+
+    /// Sets the tasks' folder.
+    pub fn in_folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { folder: Some(folder.into()), ..self }
+    }
+
+    /// Tells the suite whether the work of [`Scenario::Work`] is running, which requires it.
+    ///
+    /// Look at the work itself, such as a process or a task, and do not ask the adapter.
+    pub fn working_while(self, is_working: impl Fn() -> bool + 'static) -> Self {
+        Self { is_working: Some(Box::new(is_working)), ..self }
+    }
+
+    /// Keeps something, such as a server or a temporary folder, until the check is over.
+    pub fn keeping(mut self, prop: impl Any) -> Self {
+        self.props.push(Box::new(prop));
+        self
+    }
+
+    pub(super) fn task(&self, prompt: &str) -> Task {
+        self.folder.iter().fold(Task::new(prompt), Task::in_folder)
+    }
+
+    /// A run under the suite's usual policy.
+    pub(super) fn run(&self) -> Run<'_> {
+        self.run_task(self.task(PROMPT))
+    }
+
+    pub(super) fn run_task(&self, task: Task) -> Run<'_> {
+        Run::new(&self.adapter, task).policy(policy())
+    }
+
+    /// A worker with no supervisor to cover for it.
+    pub(super) async fn start(&self) -> Result<Box<dyn Worker>, String> {
+        let mut attempt = Attempt::new(self.task(PROMPT));
+        attempt.grace = GRACE;
+        self.adapter.check(&attempt.task).await.map_err(|why| format!("`check` gave {why}"))?;
+        self.adapter.start(&attempt).await.map_err(|why| format!("`start` gave {why}"))
+    }
+
+    pub(super) fn is_working(&self) -> Result<bool, String> {
+        let probe = self.is_working.as_ref().ok_or("the stage lacks `working_while`")?;
+        Ok(probe())
+    }
+
+    pub(super) async fn until_working(&self, wanted: bool) -> Checked {
+        while self.is_working()? != wanted {
+            tokio::time::sleep(POLL).await;
+        }
+        Ok(())
+    }
+
+    pub(super) fn ensure_idle(&self, after: &str) -> Checked {
+        ensure(!self.is_working()?, format!("the work went on after {after}"))
+    }
+}
+
+impl fmt::Debug for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stage")
+            .field("agent", &self.adapter.name())
+            .field("folder", &self.folder)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Every default window is longer than a check, and [`Scenario::Repeat`] is a loop on purpose.
+pub(super) fn policy() -> StallPolicy {
+    StallPolicy::default().grace(GRACE).loop_repeats(0)
+}
