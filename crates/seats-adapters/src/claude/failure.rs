@@ -26,6 +26,8 @@ impl Omens {
         };
         let by_api_error = match result.api_error.as_deref() {
             Some("connection_failed") => Some(FailureKind::ProviderUnavailable),
+            // claude files a 403 under authentication, though the credential was accepted.
+            Some("request_forbidden") => Some(FailureKind::Rejected),
             Some("request_timeout") => Some(FailureKind::Stuck),
             _ => None,
         };
@@ -76,4 +78,29 @@ fn kind_of(error: Option<&str>, status: Option<u16>) -> Option<FailureKind> {
         Some("model_not_found" | "invalid_request") => FailureKind::Rejected,
         _ => return status.map(kind_of_status),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use seats_core::{Attempt, Task};
+
+    use super::*;
+    use crate::{Claude, Output};
+
+    /// The real CLI shows this only under a subscription, which no test has.
+    #[test]
+    fn a_429_after_a_rejected_limit_is_quota_with_its_reset_time() {
+        let lines = [
+            r#"{"type":"system","subtype":"init"}"#,
+            r#"{"type":"rate_limit_event","rate_limit_info":{"status":"rejected","resetsAt":99}}"#,
+            r#"{"type":"result","is_error":true,"api_error_status":429}"#,
+        ];
+        let (mut codec, mut out) =
+            (Claude::new().codec(&Attempt::new(Task::new("go"))), Output::default());
+        lines.into_iter().for_each(|line| codec.line(line, &mut out));
+
+        let last = std::iter::from_fn(|| out.next_event()).last();
+        let Some(Event::Failed(failure)) = last else { panic!("{last:?}") };
+        assert_eq!((failure.kind(), failure.retry_at()), (FailureKind::Quota, from_unix(99)));
+    }
 }

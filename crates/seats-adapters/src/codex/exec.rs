@@ -111,6 +111,10 @@ impl Codec for Exec {
         let mut arguments: Vec<OsString> = vec!["exec".into(), "--json".into()];
         arguments.extend(self.model.iter().map(|model| format!("--model={model}").into()));
         arguments.extend_from_slice(users);
+        // A resumed thread would keep its old folder. codex refuses the flag if it comes twice.
+        if self.resume.is_some() && !users.iter().any(sets_folder) {
+            arguments.push("--cd=.".into());
+        }
         arguments.extend(self.resume.iter().flat_map(|id| ["resume".into(), id.into()]));
         arguments.push("-".into());
         arguments
@@ -144,4 +148,8 @@ impl Codec for Exec {
     fn wind_down(&mut self, out: &mut Output) -> bool {
         out.has_final_event()
     }
+}
+
+fn sets_folder(argument: &OsString) -> bool {
+    argument.to_str().is_some_and(|text| text.starts_with("-C") || text.starts_with("--cd"))
 }

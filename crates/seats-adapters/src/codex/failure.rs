@@ -14,7 +14,10 @@ use crate::provider::{from_now, kind_of_status, retrying_at};
 const MESSAGES: &[(&str, FailureKind)] = &[
     ("reason: content_filter", FailureKind::Refusal),
     ("flagged", FailureKind::Refusal),
+    // codex drops the code `invalid_prompt`, and passes on only the provider's words.
+    ("invalid prompt", FailureKind::Refusal),
     ("invalid_prompt", FailureKind::Refusal),
+    ("usage policy", FailureKind::Refusal),
     ("reason: max_output_tokens", FailureKind::MaxTokens),
     ("context window", FailureKind::MaxTokens),
     ("context_length_exceeded", FailureKind::MaxTokens),
