@@ -1,0 +1,35 @@
+//! The real codex and claude, supervised, against a fake provider.
+
+/// Makes a test of each scenario on each CLI, named like `turns::a_reply::claude`.
+///
+/// A scenario is an `async fn(Cli)`.
+macro_rules! test_on {
+    (all: $($scenario:ident),+ $(,)?) => {
+        test_on!([codex, codex_exec, claude]: $($scenario),+);
+    };
+    ($clis:tt: $($scenario:ident),+ $(,)?) => {
+        $(test_on!(@scenario $scenario $clis);)+
+    };
+    (@scenario $scenario:ident [$($cli:ident),+]) => {
+        mod $scenario {$(
+            #[tokio::test]
+            #[ignore = "needs the real CLIs: run scripts/test"]
+            async fn $cli() {
+                super::$scenario(test_on!(@cli $cli)).await;
+            }
+        )+}
+    };
+    (@cli codex) => { crate::rig::Cli::Codex };
+    (@cli codex_exec) => { crate::rig::Cli::CodexExec };
+    (@cli claude) => { crate::rig::Cli::Claude };
+}
+
+mod approvals;
+mod conformance;
+mod environment;
+mod failures;
+mod leftovers;
+mod mcp;
+mod rig;
+mod steering;
+mod turns;
