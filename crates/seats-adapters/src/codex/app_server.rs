@@ -133,7 +133,11 @@ impl AppServer {
         let Some(turn_id) = &self.turn_id else { return };
         let params = json!({"threadId": self.thread_id, "turnId": turn_id});
         self.request("turn/interrupt", params, Asked::Aside, out);
-        // The interrupt alone leaves the turn's commands running.
+        self.terminate_commands(out);
+    }
+
+    /// An interrupt alone leaves the turn's commands running.
+    fn terminate_commands(&mut self, out: &mut Output) {
         for process_id in self.calls.awaited_processes().map(str::to_owned).collect::<Vec<_>>() {
             let params = json!({"threadId": self.thread_id, "processId": process_id});
             self.request("thread/backgroundTerminals/terminate", params, Asked::Aside, out);
@@ -171,6 +175,10 @@ impl AppServer {
             "item/started" => {
                 let item = json::read(method, read(out)?.1.item?.get(), out)?;
                 self.calls.item_started(&item, out);
+                // This crossed our interrupt, which did not yet know of its process.
+                if self.wants_interrupt {
+                    self.terminate_commands(out);
+                }
             }
             "item/completed" => {
                 let (is_ours, params) = read(out)?;

@@ -13,7 +13,7 @@ pub(crate) const PROMPT: &str = "Do the work.";
 pub(crate) const DONE: &str = "Done.";
 
 /// Only a broken test waits this long.
-const PATIENCE: Duration = Duration::from_secs(90);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Cli {

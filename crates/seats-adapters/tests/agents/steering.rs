@@ -1,18 +1,20 @@
 //! Nudges, interrupts and cancels in the middle of a turn.
 
 use std::fs;
+use std::time::Duration;
 
-use seats_core::{FailureKind, SteerError};
-use seats_testkit::escape::EscapeArtist;
+use seats_core::{Attempt, Control, Event, FailureKind, SteerError, Stop, Worker};
+use seats_testkit::escape::{Escape, EscapeArtist};
 use seats_testkit::{Request, Response};
 
-use crate::rig::{Cli, DONE, PROMPT, Ran, Rig, command_of, until};
+use crate::rig::{Cli, DONE, PATIENCE, PROMPT, Ran, Rig, command_of, until};
 
 const MESSAGE: &str = "Change of plan.";
 
 test_on!([codex, claude]:
     a_nudge_lets_the_tool_finish,
     an_interrupt_kills_the_tool,
+    an_interrupt_kills_a_tool_whose_start_is_still_unread,
     an_interrupt_ends_a_hang,
 );
 test_on!([codex_exec]: steering_is_refused);
@@ -26,6 +28,12 @@ fn busy_with(command: String) -> impl Fn(&Request) -> Response {
         None if request.number() == 0 => Response::new().shell(&command),
         None => Response::reply("Nobody has spoken."),
     }
+}
+
+/// An interrupt in a command's first moments makes codex kill it unasked, which would prove nothing.
+async fn settled(tool: &Escape) {
+    tool.ready().await;
+    tokio::time::sleep(Duration::from_secs(1)).await;
 }
 
 async fn a_nudge_lets_the_tool_finish(cli: Cli) {
@@ -59,7 +67,7 @@ async fn an_interrupt_kills_the_tool(cli: Cli) {
     let run = rig.prepare(rig.task(PROMPT));
     let handle = run.handle();
     let interrupt = async {
-        tool.ready().await;
+        settled(&tool).await;
         handle.interrupt(MESSAGE).await.unwrap();
         until("the tool is dead", || tool.survivors().is_empty()).await;
         fs::write(rig.path("go"), "").unwrap();
@@ -69,6 +77,30 @@ async fn an_interrupt_kills_the_tool(cli: Cli) {
     ran.assert_reply(DONE);
     assert_eq!(rig.last_request().user_texts(), [PROMPT, MESSAGE]);
     assert!(ran.record.abandoned.is_empty(), "{ran:#?}");
+}
+
+/// A supervisor that lags sends its interrupt before it has read which process the tool became.
+async fn an_interrupt_kills_a_tool_whose_start_is_still_unread(cli: Cli) {
+    let tool = EscapeArtist::GRANDCHILD.set_up().unwrap();
+    let rig =
+        Rig::new(cli, [Response::new().shell(command_of(&tool, false)), Response::hang()]).await;
+    let agent = cli.adapter(&rig.home, &rig.options);
+    let mut worker = agent.start(&Attempt::new(rig.task(PROMPT))).await.unwrap();
+
+    read_until(&mut *worker, |event| matches!(event, Event::ToolStarted(_))).await;
+    settled(&tool).await;
+    worker.control(Control::Interrupt(MESSAGE.into()));
+    // Input stays open while the new turn hangs, so nothing but the interrupt can end the tool.
+    tokio::select! {
+        () = read_until(&mut *worker, |_| false) => {}
+        () = until("the tool is dead", || tool.survivors().is_empty()) => {}
+    }
+    worker.stop(Stop::new(Duration::ZERO)).await;
+}
+
+async fn read_until(worker: &mut dyn Worker, is_wanted: impl Fn(&Event) -> bool) {
+    let read = async { while !is_wanted(&worker.next_event().await.expect("the worker ended")) {} };
+    tokio::time::timeout(PATIENCE, read).await.expect("the event should come");
 }
 
 async fn an_interrupt_ends_a_hang(cli: Cli) {

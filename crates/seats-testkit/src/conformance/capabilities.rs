@@ -52,7 +52,7 @@ pub(super) async fn interrupt(stage: &Stage) -> Checked {
             None => return Err("the worker ended without a reply".to_owned()),
         }
     };
-    // The worker has not been stopped, so only the interrupt can have ended the work.
+    // Before the stop, which would end the work in any case.
     stage.until_working(false).await?;
     worker.stop(Stop::new(GRACE)).await;
     ensure(reply.contains(MESSAGE), format!("the message was not in the reply {reply:?}"))
