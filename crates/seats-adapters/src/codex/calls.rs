@@ -235,7 +235,7 @@ pub(super) fn tool_call(item: &Item<'_>) -> Option<ToolCall> {
 
 /// Where an item shows no result, its id stands in, so that such calls never look like a loop.
 pub(super) fn item_result(item: &Item<'_>) -> String {
-    match (item.exit_code, item.result.or(item.changes)) {
+    match (item.exit_code, item.result.or(item.error).or(item.changes)) {
         (Some(code), _) => format!("status {code}\n{}", json::text(item.aggregated_output)),
         (None, Some(result)) => result.get().to_owned(),
         (None, None) if item.command.is_some() => "not run".to_owned(),

@@ -104,6 +104,7 @@ pub(super) struct Item<'a> {
     #[serde(alias = "aggregated_output")]
     pub(super) aggregated_output: Option<&'a RawValue>,
     pub(super) result: Option<&'a RawValue>,
+    pub(super) error: Option<&'a RawValue>,
     #[serde(alias = "exit_code")]
     pub(super) exit_code: Option<i64>,
 }

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use seats_core::{Event, Events, Failure, FailureKind, Handle, RunEvent, State, Status, Wait, Window};
+use seats_core::{
+    Event, Events, Failure, FailureKind, Handle, RunEvent, State, Status, Wait, Window,
+};
 use tokio::time::MissedTickBehavior;
 
 use crate::console::{self, LiveLine};
