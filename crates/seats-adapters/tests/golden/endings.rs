@@ -16,7 +16,7 @@ fn claude_endings_are_named() {
             ("http_400_too_long", "max_tokens"),
             ("no_key", "not_authenticated"),
             ("http_401", "not_authenticated"),
-            ("http_403", "not_authenticated"),
+            ("http_403", "rejected"),
             ("http_404", "rejected"),
             ("http_429", "rate_limited"),
             ("http_429_after_3600", "rate_limited"),

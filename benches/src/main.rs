@@ -1,0 +1,3 @@
+//! Benchmarks of seats beside its peers.
+
+fn main() {}
