@@ -97,9 +97,8 @@ impl Output {
             Event::Progress | Event::Delta { .. } | Event::Message { .. } => {
                 self.has_started = true
             }
-            Event::Interim { .. } | Event::Finished { .. } | Event::Failed(_) => {
-                self.has_final_event = true;
-            }
+            Event::Interim { .. } => self.has_final_event = false,
+            Event::Finished { .. } | Event::Failed(_) => self.has_final_event = true,
             _ => {}
         }
         self.events.push_back(event);
@@ -154,7 +153,7 @@ impl Output {
         self.is_input_closed
     }
 
-    /// Whether the latest turn has had a result or a failure.
+    /// Whether the latest turn has had its real result, or a failure.
     pub fn has_final_event(&self) -> bool {
         self.has_final_event
     }

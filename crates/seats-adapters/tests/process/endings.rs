@@ -37,6 +37,14 @@ async fn a_result_is_not_final_while_work_is_left() {
 }
 
 #[tokio::test]
+async fn a_crash_before_the_real_result_is_no_success() {
+    let early =
+        r#"echo '{"type":"result","is_error":false,"result":"soon","queued_turn_count":1}'"#;
+    let record = run(Cli::Claude.playing(&format!("begin; {early}; kill -9 $$")), policy()).await;
+    assert_eq!(record.failure_kind(), Some(FailureKind::Exited));
+}
+
+#[tokio::test]
 async fn a_subagents_result_is_not_the_turns() {
     let script = r#"begin
         echo '{"method":"turn/completed","params":{"threadId":"sub","turn":{"id":"t","status":"completed"}}}'
