@@ -81,6 +81,8 @@ pub trait Worker: Send {
     fn control(&mut self, _control: Control) {}
 
     /// Whether these silent calls did any work since the last probe, or since they began.
+    ///
+    /// The first answer after an event only sets a baseline.
     async fn probe(&mut self, _calls: &[RunningCall]) -> bool {
         false
     }

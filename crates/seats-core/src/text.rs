@@ -2,6 +2,10 @@
 
 /// One line of at most `limit` characters and an ellipsis, with nothing that a terminal acts on.
 pub(crate) fn one_line(text: &str, limit: usize) -> String {
+    let is_plain = text.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic());
+    if is_plain && text.len() <= limit && text.trim().len() == text.len() && !text.contains("  ") {
+        return text.to_owned();
+    }
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|w| !w.is_empty());
     let mut chars = words.flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
     let mut line: String = chars.by_ref().take(limit).collect();

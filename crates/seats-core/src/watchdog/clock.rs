@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 /// Waking this long after the alarm means that the supervisor was frozen, not merely busy.
-const FROZEN_AFTER: Duration = Duration::from_millis(500);
+pub(super) const FROZEN_AFTER: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Default)]
 pub(super) struct StallClock {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::clock::FROZEN_AFTER;
 use crate::observation::Wait;
 
 /// A quiet worker is looked at this often in a window. One look to notice work and one to wait
@@ -43,8 +44,16 @@ impl Countdown {
     /// The next regular look, or the next change of state if that comes first.
     pub(super) fn next_look(self) -> Option<Duration> {
         let (length, deadline) = self.window?;
-        let times = [self.now + self.look()?, deadline - length / 2, deadline];
+        // Looking more often than a freeze can be noticed would only cost wake-ups.
+        let times = [self.now + self.look()?.max(FROZEN_AFTER), deadline - length / 2, deadline];
         times.into_iter().filter(|at| *at > self.now).min()
+    }
+
+    /// Whether a probe now is the first since the worker fell quiet, and on time. What it finds may
+    /// be the work behind that last output, and the next look will see any work that goes on.
+    pub(super) fn is_first_look(self, probed_at: Duration) -> bool {
+        let is_first = probed_at < self.since || probed_at.is_zero();
+        is_first && self.look().is_some_and(|look| self.now < self.since + look * 4)
     }
 
     /// When a silent tool is next to be probed. One probe falls on the deadline.

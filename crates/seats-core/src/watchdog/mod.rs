@@ -117,8 +117,9 @@ impl Watchdog {
 
     pub(crate) fn probed(&mut self, found_work: bool, now: Duration) {
         self.advance(now);
+        let is_baseline = self.countdown().is_first_look(self.probed_at);
         self.probed_at = self.clock.now;
-        if found_work {
+        if found_work && !is_baseline {
             self.turn.tool_progress(self.clock.now);
             self.turn.last_seen = Some(("a tool's processes at work", self.clock.now));
         }
