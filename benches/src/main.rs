@@ -1,3 +1,60 @@
-//! Benchmarks of seats beside its peers.
+//! Benchmarks of seats beside its peers. `scripts/bench` runs them, and they print Markdown.
 
-fn main() {}
+mod cost;
+
+use std::error::Error;
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+
+type Outcome<T> = Result<T, Box<dyn Error>>;
+
+#[derive(Parser)]
+struct Options {
+    /// Which to run [default: all]
+    parts: Vec<Part>,
+    /// Fewer samples and scenarios, for a run of under two minutes
+    #[arg(long)]
+    quick: bool,
+    /// Where to draw the detection plot, as SVG
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    Detection,
+    Latency,
+    ProcessLatency,
+    Spawn,
+    Kill,
+    Quiet,
+    Decode,
+}
+
+fn main() -> Outcome<()> {
+    if let Some(finished) = cost::act_as_child() {
+        return finished;
+    }
+    let options = Options::parse();
+    tokio::runtime::Runtime::new()?.block_on(run(&options))
+}
+
+async fn run(options: &Options) -> Outcome<()> {
+    let wants = |part: &Part| options.parts.is_empty() || options.parts.contains(part);
+    let quick = options.quick;
+    let mut table = cost::Table::default();
+    for part in Part::value_variants().iter().copied().filter(wants) {
+        match part {
+            Part::Detection => println!("{:?}", options.plot),
+            Part::Latency => cost::latency::measure(quick, &mut table).await?,
+            Part::ProcessLatency => cost::process_latency::measure(quick, &mut table).await?,
+            Part::Spawn => cost::spawn::measure(quick, &mut table).await?,
+            Part::Kill => cost::kill::measure(quick, &mut table).await?,
+            Part::Quiet => cost::quiet::measure(quick, &mut table).await?,
+            Part::Decode => cost::decode::measure(quick, &mut table).await?,
+        }
+    }
+    print!("{table}");
+    Ok(())
+}

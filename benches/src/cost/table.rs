@@ -1,0 +1,62 @@
+//! Samples, and the table that they end up in.
+
+use std::fmt;
+use std::time::Duration;
+
+/// Times in milliseconds.
+#[derive(Default)]
+pub(super) struct Samples(Vec<f64>);
+
+impl Samples {
+    pub(super) fn push(&mut self, time: Duration) {
+        self.0.push(time.as_secs_f64() * 1000.0);
+    }
+
+    pub(super) fn percentile(&self, percent: usize) -> f64 {
+        let mut sorted = self.0.clone();
+        sorted.sort_by(f64::total_cmp);
+        let rank = (sorted.len() * percent).div_ceil(100).saturating_sub(1);
+        sorted.get(rank).copied().unwrap_or(f64::NAN)
+    }
+
+    pub(super) fn median(&self) -> f64 {
+        self.percentile(50)
+    }
+
+    pub(super) fn p50_and_p99(&self) -> String {
+        format!("{:.1} / {:.1} ms", self.median(), self.percentile(99))
+    }
+}
+
+/// What a figure is held to.
+pub(super) enum Target {
+    /// This ratio, and the most that it may be.
+    Within(f64, f64),
+    /// Whether the stated condition holds.
+    Holds(bool, &'static str),
+}
+
+#[derive(Default)]
+pub(crate) struct Table(Vec<String>);
+
+impl Table {
+    pub(super) fn row(&mut self, measure: &str, seats: &str, peers: &str, target: Target) {
+        let (is_met, target) = match target {
+            Target::Within(ratio, most) => (ratio <= most, format!("{ratio:.2}x of {most}x")),
+            Target::Holds(holds, condition) => (holds, condition.to_owned()),
+        };
+        let verdict = if is_met { "met" } else { "**missed**" };
+        let row = format!("| {measure} | {seats} | {peers} | {target}: {verdict} |");
+        eprintln!("{row}");
+        self.0.push(row);
+    }
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.0.is_empty() {
+            writeln!(f, "| Measure | seats | Beside | Target |\n|---|---|---|---|")?;
+        }
+        self.0.iter().try_for_each(|row| writeln!(f, "{row}"))
+    }
+}
