@@ -13,7 +13,7 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
 /// For a window that must not be what ends the run.
 pub(crate) const FOREVER: Duration = Duration::from_secs(3600);
 
-const STAND_IN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/process/stand_in.sh");
+pub(crate) const STAND_IN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/process/stand_in.sh");
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Cli {

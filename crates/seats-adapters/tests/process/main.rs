@@ -5,6 +5,7 @@ mod bad_input;
 mod command;
 mod containment;
 mod endings;
+mod evidence;
 mod floods;
 mod harness;
 mod host;

@@ -1,0 +1,171 @@
+//! A silent tool lives while its own processes work, and nobody else's work covers for it.
+
+use std::time::Duration;
+
+use seats_adapters::{Claude, Keeper};
+use seats_core::{Adapter, FailureKind};
+use tokio::task::JoinSet;
+
+use crate::harness::*;
+use crate::host;
+
+const WINDOW: Duration = Duration::from_secs(2);
+
+// Each lasts over three windows by the clock, and gives only one kind of evidence.
+const COMPUTES: &str = "timeout 7 sh -c 'while :; do :; done'";
+const WRITES: &str =
+    "timeout 7 perl -e 'syswrite STDOUT, 1 until select undef, undef, undef, 0.3' > /dev/null";
+const READS: &str =
+    "timeout 7 perl -e 'sysread STDIN, $_, 1 until select undef, undef, undef, 0.3' < /dev/zero";
+const STARTS_CHILDREN: &str = "timeout 7 sh -c 'while :; do sleep 0.3; done'";
+
+// Each outlasts the test's patience, so a run that takes it for work fails the test.
+const SLEEPS: &str = "sleep 120";
+const SPINS: &str = "timeout 120 sh -c 'while :; do :; done'";
+
+/// Like the real CLIs, the stand-in gives a command a session of its own, and keeps a server in its
+/// own session but off its stdout.
+const WORDS: &str = r#"
+call() {
+    printf '{"type":"assistant","message":{"content":[{"type":"tool_use","id":"call","name":"%s","input":{}}]}}\n' "$1"
+}
+returns() {
+    echo '{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"call","content":""}]}}'
+}
+tool() { setsid sh -c "$1" > /dev/null; }
+server() { sh -c "$1" > /dev/null & }
+"#;
+
+/// Plays `turn`, in which `$WORK` is `work`.
+fn agent(turn: &str, work: &str) -> Claude {
+    let script = format!("{WORDS} begin; {turn}; returns; reply done");
+    Claude::new().bin(STAND_IN).env("SCRIPT", script).env("WORK", work)
+}
+
+fn running(command: &str) -> Claude {
+    agent(r#"call Bash; tool "$WORK""#, command)
+}
+
+fn plain(command: &str) -> seats_adapters::Command {
+    shell(&format!("{command}; true"))
+}
+
+/// Runs that mostly wait, and so go side by side.
+#[derive(Default)]
+struct Cases(JoinSet<()>);
+
+impl Cases {
+    fn survives(&mut self, name: &'static str, worker: impl Adapter + 'static) {
+        self.expect(name, worker, None);
+    }
+
+    fn is_stuck(&mut self, name: &'static str, worker: impl Adapter + 'static) {
+        self.expect(name, worker, Some(FailureKind::Stuck));
+    }
+
+    fn expect(
+        &mut self,
+        name: &'static str,
+        worker: impl Adapter + 'static,
+        failure: Option<FailureKind>,
+    ) {
+        self.0.spawn(async move {
+            let record = run(worker, policy().tool_stall(WINDOW)).await;
+            assert_eq!(record.failure_kind(), failure, "{name}: {record:#?}");
+            // A tool that could not start would otherwise pass for one that survived.
+            assert!(failure.is_some() || record.duration > 3 * WINDOW, "{name}: {record:#?}");
+        });
+    }
+
+    async fn check(self) {
+        self.0.join_all().await;
+    }
+}
+
+#[tokio::test]
+async fn a_silent_tool_that_works_survives() {
+    let mut cases = Cases::default();
+    for work in [COMPUTES, WRITES, READS, STARTS_CHILDREN] {
+        cases.survives(work, plain(work));
+        cases.survives(work, running(work));
+    }
+    let through_a_daemon = format!("setsid -f {WRITES}; sleep 7");
+    cases.survives("a command's daemon", plain(&through_a_daemon));
+    cases.survives("a tool's daemon", running(&through_a_daemon));
+    cases.check().await;
+}
+
+#[tokio::test]
+async fn a_tool_that_does_nothing_is_stuck() {
+    let mut cases = Cases::default();
+    for idle in [SLEEPS, "sh -c 'kill -STOP $$'"] {
+        cases.is_stuck(idle, plain(idle));
+        cases.is_stuck(idle, running(idle));
+    }
+    cases.check().await;
+}
+
+#[tokio::test]
+#[ignore = "needs node: run scripts/test"]
+async fn an_idle_event_loop_is_stuck() {
+    let timer = "node -e 'setInterval(() => {}, 100)'";
+    // Each `stat` goes to another thread, which wakes the loop with a write.
+    let threaded = "node -e 'setInterval(() => fs.stat(`/`, () => {}), 250)'";
+    let mut cases = Cases::default();
+    cases.is_stuck(timer, running(timer));
+    cases.is_stuck(threaded, running(threaded));
+    cases.check().await;
+}
+
+#[tokio::test]
+async fn other_processes_do_not_cover_for_a_hung_call() {
+    let hang = format!("call Bash; tool '{SLEEPS}'");
+    let mut cases = Cases::default();
+
+    let dev_server = "while :; do echo request; setsid timeout 0.2 yes; sleep 0.2; done";
+    let held = format!(r#"tool "$WORK" & sleep 1; {hang}"#);
+    cases.is_stuck("a dev server that the CLI holds", agent(&held, dev_server));
+    let detached = format!(r#"tool "($WORK) &"; sleep 1; {hang}"#);
+    cases.is_stuck("a detached dev server", agent(&detached, dev_server));
+
+    let idle_server = "while :; do echo alive; sleep 0.5; done";
+    let own_call = format!(r#"server "$WORK"; sleep 1; call mcp__idle__ask; {SLEEPS}"#);
+    cases.is_stuck("an idle MCP server, in its own call", agent(&own_call, idle_server));
+    let beside = format!(r#"server "$WORK"; sleep 1; {hang}"#);
+    cases.is_stuck("a busy MCP server, in a command", agent(&beside, SPINS));
+
+    let busy_cli = format!("{hang} & while :; do :; done");
+    cases.is_stuck("the CLI itself", agent(&busy_cli, ""));
+    cases.check().await;
+}
+
+#[tokio::test]
+async fn an_mcp_server_that_computes_keeps_its_call_alive() {
+    let turn = r#"server "$WORK"; sleep 0.2; call mcp__busy__ask; sleep 7"#;
+    let mut cases = Cases::default();
+    cases.survives("a busy MCP server", agent(turn, SPINS));
+    cases.check().await;
+}
+
+#[tokio::test]
+async fn it_needs_neither_privileges_nor_a_keeper() {
+    // The stand-in may be in a folder that is closed to other users, so these are plain commands.
+    host::unprivileged(async {
+        let mut cases = Cases::default();
+        for keeper in [Keeper::default(), Keeper::Off] {
+            cases.survives(WRITES, plain(WRITES).keeper(keeper.clone()));
+            cases.is_stuck(SLEEPS, plain(SLEEPS).keeper(keeper));
+        }
+        cases.check().await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn an_agent_without_a_keeper_is_told_from_its_tools() {
+    let busy_cli = format!("call Bash; tool '{SLEEPS}' & while :; do :; done");
+    let mut cases = Cases::default();
+    cases.survives(WRITES, running(WRITES).keeper(Keeper::Off));
+    cases.is_stuck("the CLI itself", agent(&busy_cli, "").keeper(Keeper::Off));
+    cases.check().await;
+}
