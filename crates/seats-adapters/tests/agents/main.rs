@@ -25,11 +25,14 @@ macro_rules! test_on {
 }
 
 mod approvals;
+mod caps;
 mod conformance;
 mod environment;
 mod failures;
 mod leftovers;
 mod mcp;
+mod own_retries;
+mod recovery;
 mod rig;
 mod steering;
 mod turns;

@@ -4,6 +4,7 @@
 mod classify;
 mod harness;
 mod real_clis;
+mod recovery;
 mod run;
 mod signals;
 mod terminal;
