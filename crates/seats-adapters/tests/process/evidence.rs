@@ -46,6 +46,11 @@ fn running(command: &str) -> Claude {
     agent(r#"call Bash; tool "$WORK""#, command)
 }
 
+/// It spins while its tool hangs, but not for ever: without a keeper it could outlive the test.
+fn busy_cli() -> Claude {
+    agent(r#"call Bash; { tool "$WORK"; kill $$; } & while :; do :; done"#, SLEEPS)
+}
+
 fn plain(command: &str) -> seats_adapters::Command {
     shell(&format!("{command}; true"))
 }
@@ -134,8 +139,7 @@ async fn other_processes_do_not_cover_for_a_hung_call() {
     let beside = format!(r#"server "$WORK"; sleep 1; {hang}"#);
     cases.is_stuck("a busy MCP server, in a command", agent(&beside, SPINS));
 
-    let busy_cli = format!("{hang} & while :; do :; done");
-    cases.is_stuck("the CLI itself", agent(&busy_cli, ""));
+    cases.is_stuck("the CLI itself", busy_cli());
     cases.check().await;
 }
 
@@ -163,9 +167,8 @@ async fn it_needs_neither_privileges_nor_a_keeper() {
 
 #[tokio::test]
 async fn an_agent_without_a_keeper_is_told_from_its_tools() {
-    let busy_cli = format!("call Bash; tool '{SLEEPS}' & while :; do :; done");
     let mut cases = Cases::default();
     cases.survives(WRITES, running(WRITES).keeper(Keeper::Off));
-    cases.is_stuck("the CLI itself", agent(&busy_cli, "").keeper(Keeper::Off));
+    cases.is_stuck("the CLI itself", busy_cli().keeper(Keeper::Off));
     cases.check().await;
 }
