@@ -1,0 +1,85 @@
+//! A CLI in a throwaway home, with a provider that plays one scenario.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+use std::{fs, io};
+
+use seats_adapters::{Claude, Codec, Codex, Program};
+use seats_core::{Adapter, Attempt, Task};
+use seats_testkit::{AgentHome, FakeProvider, Response};
+use serde_json::json;
+
+use super::scenarios::{Cli, Cue, Prop, Scenario};
+
+pub(super) struct Stage {
+    cli: Cli,
+    home: AgentHome,
+    /// When the hang began.
+    pub(super) onset: Arc<OnceLock<Instant>>,
+    _provider: FakeProvider,
+}
+
+impl Stage {
+    pub(super) async fn set(scenario: &Scenario, cli: Cli) -> io::Result<Self> {
+        let &Scenario { script, window, prop, .. } = scenario;
+        let onset = Arc::new(OnceLock::new());
+        let provider = FakeProvider::start({
+            let onset = Arc::clone(&onset);
+            // codex leaves a long command running, and a model would wait for it.
+            move |request| match request.running_session() {
+                Some(session) => Response::new().poll(session),
+                None => script(&Cue { request, window, onset: &onset }),
+            }
+        })
+        .await?;
+        let url = match prop {
+            Some(Prop::NoProvider) => FakeProvider::unreachable_url()?,
+            _ => provider.url().to_owned(),
+        };
+        Ok(Self { cli, home: home(cli, &url, prop)?, onset, _provider: provider })
+    }
+
+    pub(super) fn task(&self) -> Task {
+        Task::new("Do the work.").in_folder(self.home.work_dir())
+    }
+
+    pub(super) fn adapter(&self) -> Box<dyn Adapter> {
+        let (bin, env) = (self.home.bin(), self.home.env());
+        match self.cli {
+            Cli::Codex => Box::new(Codex::new().bin(bin).env_clear().envs(env)),
+            Cli::Claude => Box::new(Claude::new().bin(bin).env_clear().envs(env)),
+        }
+    }
+
+    /// The [adapter](Self::adapter) in two parts, so that its codec can be wrapped.
+    pub(super) fn parts(&self, attempt: &Attempt) -> (Program, Box<dyn Codec>) {
+        let codec = match self.cli {
+            Cli::Codex => Codex::new().codec(attempt),
+            Cli::Claude => Claude::new().codec(attempt),
+        };
+        (Program::new(self.home.bin()).env_clear().envs(self.home.env()), codec)
+    }
+}
+
+fn home(cli: Cli, url: &str, prop: Option<Prop>) -> io::Result<AgentHome> {
+    let home = match cli {
+        Cli::Codex => AgentHome::codex(url)?,
+        Cli::Claude => AgentHome::claude(url)?,
+    };
+    let tool = home.work_dir().join("tool.js");
+    fs::write(&tool, include_str!("tool.js"))?;
+    match prop {
+        Some(Prop::Approvals) => home.asking_for_approval(),
+        Some(Prop::McpServer) => {
+            let home = home.with_mcp_server("bench", "node", [&*tool.to_string_lossy(), "mcp"])?;
+            match cli {
+                // Otherwise codex starts its turn without a server that is slow to come up.
+                Cli::Codex => {
+                    home.with_config(json!({"mcp_servers": {"bench": {"required": true}}}))
+                }
+                Cli::Claude => Ok(home),
+            }
+        }
+        Some(Prop::NoProvider) | None => Ok(home),
+    }
+}
