@@ -34,6 +34,7 @@ pub(super) struct Trial {
     pub(super) onset: Option<Instant>,
     /// When each line arrived, from the start of the turn. Empty under seats.
     pub(super) lines: Vec<Instant>,
+    /// Under seats, this is once the processes are gone.
     pub(super) ended: Instant,
     /// The reply or the failure, or `None` for a run that reached the horizon.
     pub(super) result: Option<Result<String, Failure>>,
@@ -69,7 +70,7 @@ pub(super) async fn supervised(
     };
     let (record, ()) = tokio::join!(run.supervise(), follow);
     let reached_horizon = record.failure_kind() == Some(FailureKind::Cancelled);
-    Ok(watch.end((!reached_horizon).then(|| record.into_result()), []))
+    Ok(watch.end((!reached_horizon).then(|| record.into_result()), Instant::now(), []))
 }
 
 pub(super) async fn unsupervised(
@@ -85,8 +86,9 @@ pub(super) async fn unsupervised(
     let tap = Box::new(Tap { codec, arrivals: arrivals.clone() });
     let mut worker = program.start(&attempt, tap).await.map_err(io::Error::other)?;
 
-    let (mut result, mut approval) = (None, None);
-    while result.is_none() && !watch.is_over() {
+    // A success does not end the loop: claude may follow it with a turn about a background task.
+    let (mut ending, mut approval) = (None, None);
+    while !matches!(ending, Some((Err(_), _))) && !watch.is_over() {
         if let Some((id, _)) = approval.take_if(|(_, due)| *due <= Instant::now()) {
             worker.control(Control::Answer { id, decision: Decision::Allow });
         }
@@ -99,14 +101,15 @@ pub(super) async fn unsupervised(
             Event::ApprovalRequested(asked) => {
                 approval = Some((asked.id, Instant::now() + scenario.window * APPROVAL_WINDOWS));
             }
-            Event::Finished { reply } => result = Some(Ok(reply)),
-            Event::Failed(failure) => result = Some(Err(failure)),
+            Event::Finished { reply } => ending = Some((Ok(reply), Instant::now())),
+            Event::Failed(failure) => ending = Some((Err(failure), Instant::now())),
             _ => {}
         }
     }
-    let trial = watch.end(result, lines.try_iter());
+    let (result, ended) = ending.unzip();
+    let ended = ended.unwrap_or_else(Instant::now);
     worker.stop(Stop::new(Duration::ZERO)).await;
-    Ok(trial)
+    Ok(watch.end(result, ended, lines.try_iter()))
 }
 
 /// Keeps the times of a run that is under way.
@@ -150,13 +153,15 @@ impl<'a> Watch<'a> {
     fn end(
         mut self,
         result: Option<Result<String, Failure>>,
+        ended: Instant,
         lines: impl IntoIterator<Item = Instant>,
     ) -> Trial {
         self.write(format!("{result:?}"));
-        let is_in_turn = |line: &Instant| self.turn_started.is_some_and(|start| *line >= start);
+        let is_in_turn =
+            |line: &Instant| self.turn_started.is_some_and(|start| (start..=ended).contains(line));
         let lines = lines.into_iter().filter(is_in_turn).collect();
         let onset = self.onset.get().copied();
-        Trial { onset, lines, ended: Instant::now(), result, log: self.log }
+        Trial { onset, lines, ended, result, log: self.log }
     }
 
     fn write(&mut self, text: String) {
