@@ -4,14 +4,22 @@ use super::scenarios::{Cli, Label, PING_WINDOW, Scenario, WINDOW};
 use super::score::{Case, Score, Supervisor, Verdict};
 use super::trial::HORIZON;
 
+/// The figures are those of `crates/seats-adapters/tests/golden/long`.
+const OWN_LIMITS: &str = "The CLIs' own timers are not scaled down, and most start at 300 s. In \
+    the long captures, `codex exec` was still waiting on a hung or unreachable provider after 15 \
+    minutes, and claude on a hung one after 20. claude gave up on an unreachable provider after 3 \
+    minutes. codex dropped a hung MCP call after 5, and claude a hung tool after 12; both then \
+    exited 0.\n";
+
 pub(super) fn markdown(scenarios: &[Scenario], cases: &[Case<'_>]) -> String {
     let sections = [
         summary(cases),
         format!(
             "T is seats' window: {WINDOW:?}, or {PING_WINDOW:?} where claude's pings must fit into \
-             it. Times are in T from the onset, and a hang is missed after {HORIZON} T. The CLIs' \
-             own timers, of 300 s and more, are not scaled down.\n"
+             it. Times are in T from the onset. A hang is watched for {HORIZON} T, so the longest \
+             any-byte windows miss some that they would catch later.\n"
         ),
+        OWN_LIMITS.to_owned(),
         details("Hang", &[Label::Hang], scenarios, cases),
         details("Healthy run", &[Label::Healthy], scenarios, cases),
         details("Undecidable", &[Label::WorkLikeHang, Label::HangLikeWork], scenarios, cases),
