@@ -173,6 +173,8 @@ impl Response {
     }
 
     /// Calls the tool `name`, whether or not the CLI has one.
+    ///
+    /// For `codex`, a dot sets off the tool's namespace, as in `collaboration.spawn_agent`.
     pub fn tool(self, name: impl Into<String>, input: Value) -> Self {
         self.call(Call::Named { name: name.into(), input })
     }

@@ -57,6 +57,12 @@ impl Responses {
         })
     }
 
+    fn namespaced_call(&self, namespace: &str, name: &str, input: &Value) -> Value {
+        let mut item = self.function_call(name, input);
+        item["namespace"] = json!(namespace);
+        item
+    }
+
     /// A call to a tool that takes free text in place of JSON.
     fn custom_call(&self, name: &str, input: &str) -> Value {
         json!({
@@ -123,11 +129,12 @@ impl Encoder for Responses {
                 let patch = format!("*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch");
                 self.custom_call("apply_patch", &patch)
             }
-            Call::Named { name, input } => self.function_call(name, input),
+            Call::Named { name, input } => match name.split_once('.') {
+                Some((namespace, name)) => self.namespaced_call(namespace, name, input),
+                None => self.function_call(name, input),
+            },
             Call::Mcp { server, tool, input } => {
-                let mut item = self.function_call(tool, input);
-                item["namespace"] = json!(format!("mcp__{server}"));
-                item
+                self.namespaced_call(&format!("mcp__{server}"), tool, input)
             }
             Call::Code(source) => self.custom_call("exec", source),
         };
