@@ -6,9 +6,9 @@ use std::time::SystemTime;
 use seats_core::{Control, DeltaKind, Event, FailureKind, Request, Task, Usage};
 use serde_json::{Value, json};
 
-use super::calls::Calls;
 use super::failure;
 use super::requests::{METHOD_NOT_FOUND, Requests, refuse};
+use super::subagents::{Agent, Subagents};
 use super::wire::{Error, Item, Opened, Params, RateLimits, Rpc, TokenUsage, Tokens, Turn};
 use crate::codec::{Codec, Output};
 use crate::json;
@@ -50,10 +50,12 @@ pub(super) struct AppServer {
     /// A turn has been asked for, and has not completed.
     is_busy: bool,
     wants_interrupt: bool,
-    calls: Calls,
+    /// The turn has completed, but a subagent is still at work.
+    is_lingering: bool,
+    agent: Agent,
+    subagents: Subagents,
     requests: Requests,
     reply: String,
-    thread_total: Tokens,
     quota_resets_at: Option<SystemTime>,
 }
 
@@ -112,14 +114,40 @@ impl AppServer {
         if self.is_busy || self.thread_id.is_none() {
             return;
         }
+        self.subagents.stop_waiting(out);
+        self.is_lingering = false;
         if !self.queued.is_empty() {
             let input: Vec<_> = self.queued.drain(..).map(text_input).collect();
             (self.is_busy, self.wants_interrupt) = (true, false);
             let params = json!({"threadId": self.thread_id, "input": input});
             self.request("turn/start", params, Asked::Turn, out);
+        } else if self.subagents.are_working() {
+            self.is_lingering = true;
+            self.agent.calls.leave_running(out);
+            out.emit(Event::Interim { reply: self.reply.clone() });
+            self.subagents.start_waiting(out);
         } else if !self.is_steering() {
             out.emit(Event::Finished { reply: std::mem::take(&mut self.reply) });
             out.close_input();
+        }
+    }
+
+    /// The subagent's thread that a message is about, unless it is about our own.
+    fn other_thread<'a>(&self, thread_id: Option<&'a str>) -> Option<&'a str> {
+        thread_id.filter(|id| Some(*id) != self.thread_id.as_deref())
+    }
+
+    fn agent(&mut self, subagent: Option<&str>) -> &mut Agent {
+        match subagent {
+            Some(thread_id) => self.subagents.meet(thread_id),
+            None => &mut self.agent,
+        }
+    }
+
+    /// A message to send, or the last subagent's end, is what a lingering run waits for.
+    fn end_lingering(&mut self, out: &mut Output) {
+        if self.is_lingering && !(self.queued.is_empty() && self.subagents.are_working()) {
+            self.carry_on(out);
         }
     }
 
@@ -138,19 +166,19 @@ impl AppServer {
 
     /// An interrupt alone leaves the turn's commands running.
     fn terminate_commands(&mut self, out: &mut Output) {
-        for process_id in self.calls.awaited_processes().map(str::to_owned).collect::<Vec<_>>() {
+        for process_id in
+            self.agent.calls.awaited_processes().map(str::to_owned).collect::<Vec<_>>()
+        {
             let params = json!({"threadId": self.thread_id, "processId": process_id});
             self.request("thread/backgroundTerminals/terminate", params, Asked::Aside, out);
         }
     }
 
     fn notification(&mut self, method: &str, params: &str, out: &mut Output) -> Option<()> {
-        let is_ours = |params: &Params<'_>| {
-            params.thread_id.is_none_or(|id| Some(id) == self.thread_id.as_deref())
-        };
         let read = |out: &mut Output| {
             let read = if method == "turn/completed" { json::require } else { json::read };
-            read(method, params, out).map(|params| (is_ours(&params), params))
+            let params: Params<'_> = read(method, params, out)?;
+            Some((self.other_thread(params.thread_id), params))
         };
         let delta_kind = match method {
             "item/agentMessage/delta" | "item/plan/delta" => Some(DeltaKind::Text),
@@ -161,8 +189,8 @@ impl AppServer {
         };
         match method {
             _ if delta_kind.is_some() => match read(out)? {
-                (true, params) => out.emit(Event::Delta { kind: delta_kind?, text: params.delta? }),
-                (false, _) => self.calls.subagent_active(out),
+                (None, params) => out.emit(Event::Delta { kind: delta_kind?, text: params.delta? }),
+                (Some(_), _) => self.subagents.showed_life(out),
             },
             "item/commandExecution/outputDelta"
             | "item/fileChange/outputDelta"
@@ -172,41 +200,45 @@ impl AppServer {
                 out.emit(Event::ToolOutput { id: params.item_id?, text });
             }
             "item/fileChange/patchUpdated" => out.emit(Event::Progress),
+            "item/commandExecution/terminalInteraction" => {
+                let (subagent, params) = read(out)?;
+                self.agent(subagent).calls.poll_returned(&params.item_id?);
+            }
             "item/started" => {
-                let item = json::read(method, read(out)?.1.item?.get(), out)?;
-                self.calls.item_started(&item, out);
-                // This crossed our interrupt, which did not yet know of its process.
-                if self.wants_interrupt {
-                    self.terminate_commands(out);
-                }
+                let (subagent, params) = read(out)?;
+                self.item_started(&json::read(method, params.item?.get(), out)?, subagent, out);
             }
             "item/completed" => {
-                let (is_ours, params) = read(out)?;
-                self.item_completed(json::read(method, params.item?.get(), out)?, is_ours, out);
+                let (subagent, params) = read(out)?;
+                self.item_completed(json::read(method, params.item?.get(), out)?, subagent, out);
             }
             "rawResponseItem/completed" => {
-                let item = json::read(method, read(out)?.1.item?.get(), out)?;
-                self.calls.raw(item, out);
+                let (subagent, params) = read(out)?;
+                self.agent(subagent).calls.raw(json::read(method, params.item?.get(), out)?, out);
             }
             "thread/tokenUsage/updated" => {
-                let (is_ours, params) = read(out)?;
-                self.usage(params.token_usage?, is_ours, out);
+                let (subagent, params) = read(out)?;
+                self.usage(params.token_usage?, subagent, out);
             }
             "account/rateLimits/updated" => self.rate_limits(read(out)?.1.rate_limits?),
             "serverRequest/resolved" => self.requests.resolved(read(out)?.1.request_id?.get(), out),
             "error" => match read(out)? {
-                (true, Params { will_retry: Some(true), error: Some(error), .. }) => {
+                (None, Params { will_retry: Some(true), error: Some(error), .. }) => {
                     out.emit(failure::retry(&error));
                 }
                 _ => out.notice(params),
             },
             "turn/started" | "turn/completed" => match read(out)? {
-                (false, _) => self.calls.subagent_active(out),
-                (true, Params { turn: None, .. }) => {
+                (Some(id), _) if method == "turn/started" => self.subagents.turn_started(id, out),
+                (Some(id), _) => {
+                    self.subagents.turn_completed(id, out);
+                    self.end_lingering(out);
+                }
+                (None, Params { turn: None, .. }) => {
                     out.fail(FailureKind::Protocol, format!("`{method}` came without its turn"));
                 }
-                (true, params) if method == "turn/started" => self.turn_started(params.turn?, out),
-                (true, params) => self.turn_completed(params.turn?, out),
+                (None, params) if method == "turn/started" => self.turn_started(params.turn?, out),
+                (None, params) => self.turn_completed(params.turn?, out),
             },
             "warning" | "configWarning" | "deprecationNotice" => out.notice(params),
             _ if ROUTINE.iter().any(|prefix| method.starts_with(prefix)) => {}
@@ -215,10 +247,26 @@ impl AppServer {
         Some(())
     }
 
-    fn item_completed(&mut self, item: Item<'_>, is_ours: bool, out: &mut Output) {
-        self.calls.item_completed(&item, out);
+    fn item_started(&mut self, item: &Item<'_>, subagent: Option<&str>, out: &mut Output) {
+        self.agent(subagent).calls.item_started(item, out);
+        if subagent.is_none() && item.waits_for_subagents() {
+            self.subagents.start_waiting(out);
+        }
+        // This crossed our interrupt, which did not yet know of its process.
+        if self.wants_interrupt {
+            self.terminate_commands(out);
+        }
+    }
+
+    fn item_completed(&mut self, item: Item<'_>, subagent: Option<&str>, out: &mut Output) {
+        self.agent(subagent).calls.item_completed(&item, out);
+        if let Some(thread_id) = item.spawned_thread() {
+            self.subagents.meet(thread_id);
+        }
         match item.kind {
-            _ if !is_ours => self.calls.subagent_active(out),
+            _ if item.waits_for_subagents() && subagent.is_some() => {}
+            _ if item.waits_for_subagents() => self.subagents.stop_waiting(out),
+            _ if subagent.is_some() => self.subagents.showed_life(out),
             "agentMessage" | "plan" => {
                 self.reply = item.text.unwrap_or_default();
                 out.emit(Event::Message { text: self.reply.clone() });
@@ -228,16 +276,16 @@ impl AppServer {
         }
     }
 
-    fn usage(&mut self, usage: TokenUsage, is_ours: bool, out: &mut Output) {
-        let spent = Usage::default().with_tokens(usage.last.input_tokens, usage.last.output_tokens);
-        if !is_ours {
-            return out.emit(Event::Usage(spent));
-        }
+    fn usage(&mut self, usage: TokenUsage, subagent: Option<&str>, out: &mut Output) {
+        let is_in_turn = subagent.is_some() || self.turn_id.is_some();
+        let agent = self.agent(subagent);
         // A resumed thread first repeats its old count, and so does a failed request.
-        let is_new = std::mem::replace(&mut self.thread_total, usage.total) != usage.total;
-        if is_new && self.turn_id.is_some() && usage.last != Tokens::default() {
-            out.emit(Event::Usage(spent.with_turns(1)));
-            self.calls.response_ended(out);
+        let is_new = std::mem::replace(&mut agent.total, usage.total) != usage.total;
+        if is_new && is_in_turn && usage.last != Tokens::default() {
+            let spent =
+                Usage::default().with_tokens(usage.last.input_tokens, usage.last.output_tokens);
+            out.emit(Event::Usage(if subagent.is_none() { spent.with_turns(1) } else { spent }));
+            agent.calls.response_ended(out);
         }
     }
 
@@ -250,6 +298,7 @@ impl AppServer {
     fn turn_started(&mut self, turn: Turn, out: &mut Output) {
         (self.turn_id, self.is_busy) = (Some(turn.id), true);
         out.emit(Event::TurnStarted);
+        self.subagents.stop_waiting(out);
         if self.wants_interrupt {
             self.interrupt(out);
         }
@@ -261,7 +310,7 @@ impl AppServer {
             Some("completed") if self.queued.is_empty() && !self.is_steering() => {}
             Some("completed") => out.emit(Event::Interim { reply: self.reply.clone() }),
             Some("interrupted") if self.wants_interrupt && self.queued.is_empty() => return,
-            Some("interrupted") if self.wants_interrupt => self.calls.abort(out),
+            Some("interrupted") if self.wants_interrupt => self.agent.calls.abort(out),
             Some("interrupted") => {
                 return out
                     .fail(FailureKind::Exited, "something other than seats interrupted the turn");
@@ -298,7 +347,12 @@ impl Codec for AppServer {
         let body = rpc.params.or(rpc.result).map_or("{}", |raw| raw.get());
         match (rpc.method, rpc.id) {
             (Some(method), Some(id)) => {
-                self.requests.ask(id.get(), method, body, &mut self.calls, out)
+                let thread_id = json::find_string(body, "threadId");
+                let agent = match self.other_thread(thread_id.as_deref()) {
+                    Some(thread_id) => self.subagents.meet(thread_id),
+                    None => &mut self.agent,
+                };
+                self.requests.ask(id.get(), method, body, &mut agent.calls, out);
             }
             (Some(method), None) => drop(self.notification(method, body, out)),
             (None, Some(id)) => drop(self.response(id.get(), rpc.error.map_or(Ok(body), Err), out)),
@@ -320,7 +374,9 @@ impl Codec for AppServer {
             (Some("item/completed" | "rawResponseItem/completed"), _) => {
                 let ids = [(head, "call_id"), (tail, "call_id"), (head, "id")];
                 for id in ids.into_iter().filter_map(|(end, key)| json::find_string(end, key)) {
-                    self.calls.finish(&id, id.clone(), out);
+                    for agent in self.subagents.agents().chain([&mut self.agent]) {
+                        agent.calls.finish(&id, id.clone(), out);
+                    }
                 }
             }
             _ => {}
@@ -343,9 +399,11 @@ impl Codec for AppServer {
             }
             _ => {}
         }
+        self.end_lingering(out);
     }
 
     fn wind_down(&mut self, out: &mut Output) -> bool {
+        self.is_lingering = false;
         self.queued.clear();
         self.interrupt(out);
         out.close_input();

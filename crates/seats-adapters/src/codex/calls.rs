@@ -25,6 +25,10 @@ const STILL_RUNNING: [&str; 2] =
 /// Header lines that differ from one call to the next.
 const VOLATILE: [&str; 2] = ["Chunk ID", "Wall time"];
 
+/// The same, in a command's result that a script prints whole.
+const VOLATILE_FIELDS: [&str; 2] = [r#""chunk_id":"#, r#""wall_time_seconds":"#];
+
+/// The calls of one thread.
 #[derive(Default)]
 pub(super) struct Calls {
     open: Vec<Call>,
@@ -37,7 +41,6 @@ pub(super) struct Calls {
 #[derive(Default)]
 struct Call {
     id: String,
-    is_subagent: bool,
     /// The script that started it, in code mode.
     parent: Option<String>,
     /// The session or cell by which the model polls it.
@@ -49,6 +52,8 @@ struct Call {
     is_script: bool,
     has_process_ended: bool,
     outlived_a_response: bool,
+    /// A poll of it has returned during the current response.
+    was_polled: bool,
 }
 
 impl Calls {
@@ -67,13 +72,20 @@ impl Calls {
 
     pub(super) fn item_started(&mut self, item: &Item<'_>, out: &mut Output) {
         let Some(call) = tool_call(item) else { return };
+        if item.waits_for_subagents() {
+            return self.move_on(out);
+        }
         if self.find(&call.id).is_none() {
-            if !self.has_raw_events {
-                self.set_awaited(false, |call| call.outlived_a_response, out);
-            }
-            let script = self.open.iter().rfind(|call| call.is_script && call.is_awaited);
+            self.move_on(out);
+            // A script runs on, and starts commands, while the model is not waiting for it.
+            let scripts = self.open.iter().filter(|call| call.is_script);
+            let script = scripts
+                .max_by_key(|script| script.is_awaited)
+                .filter(|script| script.is_awaited || call.kind != ToolKind::Compaction);
+            let is_in_background = script.is_some_and(|script| !script.is_awaited);
             let parent = script.map(|script| script.id.clone());
             self.begin(call, Call { parent, ..Call::default() }, out);
+            self.set_awaited(false, |call| is_in_background && call.id == item.id, out);
         }
         if let Some(call) = self.find(&item.id) {
             call.handle = item.process_id.clone().or(call.handle.take());
@@ -93,20 +105,32 @@ impl Calls {
         }
     }
 
-    /// Every call of a response has returned. Without raw events, a response that showed no call
-    /// and yet does not end the turn was a poll.
-    pub(super) fn response_ended(&mut self, out: &mut Output) {
-        self.open.iter_mut().for_each(|call| call.outlived_a_response = true);
-        if !std::mem::take(&mut self.response_made_a_call) && !self.has_raw_events {
-            self.set_awaited(true, |_| true, out);
+    pub(super) fn poll_returned(&mut self, id: &str) {
+        if let Some(call) = self.find(id) {
+            call.was_polled = true;
         }
     }
 
-    /// Another thread showed life, which is what a wait for subagents waits on.
-    pub(super) fn subagent_active(&self, out: &mut Output) {
-        for call in self.open.iter().filter(|call| call.is_subagent) {
-            out.emit(Event::ToolOutput { id: call.id.clone(), text: String::new() });
+    /// Every call of a response has returned. Without raw events, a response that showed no call
+    /// and yet does not end the turn was a poll, and the next is likely to be of the same command.
+    pub(super) fn response_ended(&mut self, out: &mut Output) {
+        if !std::mem::take(&mut self.response_made_a_call) && !self.has_raw_events {
+            if self.open.iter().any(|call| call.was_polled) {
+                self.set_awaited(false, |call| !call.was_polled, out);
+                self.set_awaited(true, |call| call.was_polled, out);
+            } else if !self.open.iter().any(|call| call.is_awaited) {
+                // A wait for a script does not say which.
+                self.set_awaited(true, |_| true, out);
+            }
         }
+        for call in &mut self.open {
+            (call.outlived_a_response, call.was_polled) = (true, false);
+        }
+    }
+
+    /// The turn is over, so nothing waits for what it started.
+    pub(super) fn leave_running(&mut self, out: &mut Output) {
+        self.set_awaited(false, |_| true, out);
     }
 
     /// The processes that the turn is waiting for.
@@ -128,10 +152,25 @@ impl Calls {
     }
 
     pub(super) fn finish(&mut self, id: &str, output: String, out: &mut Output) {
-        if self.open.extract_if(.., |call| call.id == id).count() > 0 {
-            // A command that a script leaves running is no longer waited for.
-            self.set_awaited(false, |call| call.parent.as_deref() == Some(id), out);
-            out.emit(Event::ToolFinished { id: id.to_owned(), output });
+        let Some(call) = self.open.extract_if(.., |call| call.id == id).next() else { return };
+        // A command that a script leaves running is no longer waited for.
+        self.set_awaited(false, |call| call.parent.as_deref() == Some(id), out);
+        out.emit(Event::ToolFinished { id: call.id, output });
+
+        // With its last call over, the wait is for the script itself.
+        if let Some(id) = call.parent
+            && !self.open.iter().any(|other| other.parent.as_ref() == Some(&id))
+            && self.find(&id).is_some_and(|script| script.is_awaited)
+        {
+            out.emit(Event::ToolPolled { id });
+        }
+    }
+
+    /// The model made a new call. Without raw events, only that shows it has left the older ones.
+    fn move_on(&mut self, out: &mut Output) {
+        self.response_made_a_call = true;
+        if !self.has_raw_events {
+            self.set_awaited(false, |call| call.outlived_a_response, out);
         }
     }
 
@@ -142,10 +181,9 @@ impl Calls {
             self.polls.push((id, polled));
         } else if let Some(call) = self.find(&id) {
             call.expects_raw_result = true;
-        } else {
+        } else if name != "wait_agent" {
             let kind = match name.as_str() {
                 "exec_command" | "shell_command" | "shell" => ToolKind::Command,
-                "wait_agent" => ToolKind::Subagent,
                 _ => ToolKind::Other,
             };
             let state =
@@ -184,6 +222,7 @@ impl Calls {
             return self.set_awaited(false, |call| call.belongs_to(&id), out);
         }
         let stable = header.lines().filter(|line| !VOLATILE.iter().any(|s| line.starts_with(s)));
+        let body = if call.is_script { &without_volatile_fields(body) } else { body };
         self.finish(&id, stable.chain([body]).collect::<Vec<_>>().join("\n"), out);
     }
 
@@ -191,17 +230,21 @@ impl Calls {
         if self.open.len() == MOST_CALLS {
             self.open.remove(0);
         }
-        let is_subagent = call.kind == ToolKind::Subagent;
-        self.open.push(Call { id: call.id.clone(), is_subagent, is_awaited: true, ..state });
-        self.response_made_a_call = true;
+        self.open.push(Call { id: call.id.clone(), is_awaited: true, ..state });
         out.emit(Event::ToolStarted(call));
     }
 
     fn set_awaited(&mut self, awaited: bool, which: impl Fn(&Call) -> bool, out: &mut Output) {
+        let parents: Vec<_> = self.open.iter().filter_map(|call| call.parent.clone()).collect();
         for call in self.open.iter_mut().filter(|call| call.is_awaited != awaited && which(call)) {
             call.is_awaited = awaited;
             let id = call.id.clone();
-            out.emit(if awaited { Event::ToolPolled { id } } else { Event::ToolYielded { id } });
+            // A script is judged by its open calls: every poll makes its own host look busy.
+            if !awaited {
+                out.emit(Event::ToolYielded { id });
+            } else if !parents.contains(&id) {
+                out.emit(Event::ToolPolled { id });
+            }
         }
     }
 
@@ -248,6 +291,12 @@ fn changed_paths(item: &Item<'_>) -> Vec<PathBuf> {
     let paths =
         changes.into_iter().flatten().map(|change| [Some(change.path), change.kind.move_path]);
     paths.flatten().flatten().collect()
+}
+
+fn without_volatile_fields(text: &str) -> String {
+    let is_stable =
+        |piece: &&str| !VOLATILE_FIELDS.iter().any(|key| piece.trim_start().starts_with(key));
+    text.split_inclusive(['{', ',']).filter(is_stable).collect()
 }
 
 /// A raw result is a string, or a list of parts.

@@ -5,6 +5,7 @@ mod calls;
 mod exec;
 mod failure;
 mod requests;
+mod subagents;
 mod wire;
 
 use seats_core::{

@@ -107,6 +107,25 @@ pub(super) struct Item<'a> {
     pub(super) error: Option<&'a RawValue>,
     #[serde(alias = "exit_code")]
     pub(super) exit_code: Option<i64>,
+    pub(super) agent_thread_id: Option<String>,
+    pub(super) receiver_thread_ids: Option<Vec<String>>,
+    #[serde(rename = "kind")]
+    pub(super) activity: Option<&'a RawValue>,
+}
+
+impl Item<'_> {
+    pub(super) fn waits_for_subagents(&self) -> bool {
+        self.kind == "collabAgentToolCall" && self.tool.as_deref() == Some("wait")
+    }
+
+    /// The thread of the subagent that this item started. Its form depends on the model.
+    pub(super) fn spawned_thread(&self) -> Option<&String> {
+        match (self.activity.map(RawValue::get), self.tool.as_deref()) {
+            (Some(r#""started""#), _) => self.agent_thread_id.as_ref(),
+            (_, Some("spawnAgent")) => self.receiver_thread_ids.as_ref()?.first(),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Deserialize)]

@@ -1,0 +1,114 @@
+//! codex's subagents, each of which is another thread on the same connection.
+//!
+//! The parent's waits for them time out and are made again, so all of those are one call, which
+//! lasts for as long as any subagent is at work.
+
+use seats_core::{Event, ToolCall, ToolKind};
+
+use super::calls::{Calls, MOST_CALLS};
+use super::wire::Tokens;
+use crate::codec::Output;
+
+const CALL_ID: &str = "subagents";
+
+/// What is followed separately for each agent.
+#[derive(Default)]
+pub(super) struct Agent {
+    pub(super) calls: Calls,
+    pub(super) total: Tokens,
+}
+
+struct Subagent {
+    thread_id: String,
+    is_working: bool,
+    agent: Agent,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Wait {
+    #[default]
+    None,
+    Underway,
+    Paused,
+}
+
+#[derive(Default)]
+pub(super) struct Subagents {
+    all: Vec<Subagent>,
+    wait: Wait,
+    finished_turns: u64,
+}
+
+impl Subagents {
+    /// A subagent is at work from its first mention, which may come before its turn starts.
+    pub(super) fn meet(&mut self, thread_id: &str) -> &mut Agent {
+        &mut self.entry(thread_id).agent
+    }
+
+    pub(super) fn agents(&mut self) -> impl Iterator<Item = &mut Agent> {
+        self.all.iter_mut().map(|subagent| &mut subagent.agent)
+    }
+
+    pub(super) fn are_working(&self) -> bool {
+        self.all.iter().any(|subagent| subagent.is_working)
+    }
+
+    pub(super) fn turn_started(&mut self, thread_id: &str, out: &mut Output) {
+        self.entry(thread_id).is_working = true;
+        self.showed_life(out);
+    }
+
+    pub(super) fn turn_completed(&mut self, thread_id: &str, out: &mut Output) {
+        let subagent = self.entry(thread_id);
+        subagent.is_working = false;
+        subagent.agent.calls.leave_running(out);
+        self.finished_turns += 1;
+        self.showed_life(out);
+        if self.wait == Wait::Paused {
+            self.stop_waiting(out);
+        }
+    }
+
+    pub(super) fn showed_life(&self, out: &mut Output) {
+        if self.wait != Wait::None {
+            out.emit(Event::ToolOutput { id: CALL_ID.into(), text: String::new() });
+        }
+    }
+
+    pub(super) fn start_waiting(&mut self, out: &mut Output) {
+        out.emit(match std::mem::replace(&mut self.wait, Wait::Underway) {
+            Wait::None => Event::ToolStarted(ToolCall::new(CALL_ID, ToolKind::Subagent, "agent")),
+            Wait::Underway | Wait::Paused => Event::ToolPolled { id: CALL_ID.into() },
+        });
+    }
+
+    pub(super) fn stop_waiting(&mut self, out: &mut Output) {
+        match (self.wait, self.are_working()) {
+            (Wait::None, _) | (Wait::Paused, true) => {}
+            (Wait::Underway, true) => {
+                self.wait = Wait::Paused;
+                out.emit(Event::ToolYielded { id: CALL_ID.into() });
+            }
+            (_, false) => {
+                self.wait = Wait::None;
+                // Waits look like a loop only if no subagent finishes between them.
+                let output = format!("{} turns finished", self.finished_turns);
+                out.emit(Event::ToolFinished { id: CALL_ID.into(), output });
+            }
+        }
+    }
+
+    fn entry(&mut self, thread_id: &str) -> &mut Subagent {
+        let known = self.all.iter().position(|subagent| subagent.thread_id == thread_id);
+        let index = known.unwrap_or_else(|| {
+            if self.all.len() == MOST_CALLS {
+                let idle = self.all.iter().position(|subagent| !subagent.is_working);
+                self.all.remove(idle.unwrap_or(0));
+            }
+            let (thread_id, agent) = (thread_id.to_owned(), Agent::default());
+            self.all.push(Subagent { thread_id, is_working: true, agent });
+            self.all.len() - 1
+        });
+        &mut self.all[index]
+    }
+}
