@@ -26,13 +26,18 @@ macro_rules! test_on {
 
 mod approvals;
 mod caps;
+mod compaction;
 mod conformance;
 mod environment;
 mod failures;
 mod leftovers;
+mod loops;
 mod mcp;
 mod own_retries;
 mod recovery;
+mod polling;
 mod rig;
 mod steering;
+mod subagents;
 mod turns;
+mod waits;
