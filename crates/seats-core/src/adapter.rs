@@ -198,6 +198,9 @@ pub struct RunningCall {
     pub started_ago: Duration,
     /// How long ago it first yielded. What began apart from it after that is another call's.
     pub yielded_ago: Option<Duration>,
+    /// It was left running behind an interim result, and may be a server that never ends. Only
+    /// computing should count as work, and logging should not.
+    pub is_background: bool,
 }
 
 /// How to stop a worker.

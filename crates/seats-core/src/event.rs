@@ -94,7 +94,7 @@ pub enum Event {
     },
     /// A successful result while a background task or a queued turn is still live.
     ///
-    /// The real result is awaited for one tool window; failing that, this one stands.
+    /// The real result is awaited until a tool window passes with no work; then this one stands.
     Interim {
         /// The reply so far.
         reply: String,

@@ -152,6 +152,21 @@ async fn an_mcp_server_that_computes_keeps_its_call_alive() {
 }
 
 #[tokio::test]
+async fn a_background_command_is_awaited_while_it_computes_but_not_while_it_logs() {
+    let turn = r#"call Bash; tool "$WORK" &
+        echo '{"type":"system","subtype":"background_tasks_changed","tasks":[{"task_id":"t"}]}'
+        echo '{"type":"system","subtype":"task_started","task_id":"t","tool_use_id":"call"}'
+        returns; reply early; wait
+        echo '{"type":"system","subtype":"background_tasks_changed","tasks":[]}'"#;
+    let reply = async |work| run(agent(turn, work), policy().tool_stall(WINDOW)).await.reply;
+    let logs = WRITES.replace("timeout 7", "timeout 120");
+    assert_eq!(
+        tokio::join!(reply(COMPUTES), reply(&logs)),
+        (Some("done".into()), Some("early".into()))
+    );
+}
+
+#[tokio::test]
 async fn it_needs_neither_privileges_nor_a_keeper() {
     // The stand-in may be in a folder that is closed to other users, so these are plain commands.
     host::unprivileged(async {

@@ -239,13 +239,15 @@ impl Watchdog {
     }
 
     fn next_probe(&self, countdown: Countdown) -> Option<Duration> {
-        countdown.next_probe(self.probed_at).filter(|_| self.turn.tools.can_be_probed())
+        countdown
+            .next_probe(self.probed_at)
+            .filter(|_| self.turn.tools.can_be_probed(countdown.wait))
     }
 
     fn due_probe(&mut self, countdown: Countdown) -> Option<Action> {
         self.next_probe(countdown).filter(|at| *at <= countdown.now)?;
         let until = self.wake_at(Some(countdown.now + countdown.look()?))?;
-        Some(Action::Probe { calls: self.turn.tools.to_probe(&self.clock), until })
+        Some(Action::Probe { calls: self.turn.tools.to_probe(countdown.wait, &self.clock), until })
     }
 
     fn wait(&mut self, countdown: Countdown) -> Action {

@@ -7,6 +7,7 @@ use super::clock::StallClock;
 use super::loops::Loops;
 use crate::adapter::RunningCall;
 use crate::event::{ToolCall, ToolKind};
+use crate::observation::Wait;
 use crate::text::one_line;
 
 /// Past this many, the oldest call is forgotten.
@@ -35,6 +36,8 @@ struct Call {
     awaited: bool,
     started_at: Duration,
     active_at: Duration,
+    /// When the worker last stopped waiting for it. Its window is paused from then on.
+    paused_at: Duration,
     /// On the real clock, which is the one that processes are stamped with.
     really_started_at: Duration,
     really_yielded_at: Option<Duration>,
@@ -64,6 +67,7 @@ impl Tools {
             awaited: true,
             started_at: clock.now,
             active_at: clock.now,
+            paused_at: clock.now,
             really_started_at: clock.real,
             really_yielded_at: None,
         });
@@ -81,13 +85,23 @@ impl Tools {
     pub(super) fn stop_awaiting(&mut self, id: &str, clock: &StallClock) -> bool {
         self.find(id).is_some_and(|call| {
             call.really_yielded_at.get_or_insert(clock.real);
+            if call.awaited {
+                call.paused_at = clock.now;
+            }
             std::mem::take(&mut call.awaited)
         })
     }
 
-    pub(super) fn await_again(&mut self, id: &str) {
-        if let Some(call) = self.find(id) {
+    pub(super) fn await_again(&mut self, id: &str, now: Duration) {
+        if let Some(call) = self.find(id).filter(|call| !call.awaited) {
+            call.active_at += now - call.paused_at.max(call.active_at);
             call.awaited = true;
+        }
+    }
+
+    pub(super) fn restart_windows(&mut self, now: Duration, also_of_yielded: bool) {
+        for call in self.running.iter_mut().filter(|call| call.awaited || also_of_yielded) {
+            call.active_at = now;
         }
     }
 
@@ -128,17 +142,18 @@ impl Tools {
         self.awaited().any(|call| call.kind == ToolKind::Subagent)
     }
 
-    pub(super) fn can_be_probed(&self) -> bool {
-        self.awaited().any(Call::is_leaf)
+    pub(super) fn can_be_probed(&self, wait: Wait) -> bool {
+        self.probed_in(wait).next().is_some()
     }
 
-    pub(super) fn to_probe(&self, clock: &StallClock) -> Vec<RunningCall> {
+    pub(super) fn to_probe(&self, wait: Wait, clock: &StallClock) -> Vec<RunningCall> {
         let describe = |call: &Call| RunningCall {
             kind: call.kind,
             started_ago: clock.real - call.really_started_at,
             yielded_ago: call.really_yielded_at.map(|at| clock.real - at),
+            is_background: !call.awaited,
         };
-        self.awaited().filter(|call| call.is_leaf()).map(describe).collect()
+        self.probed_in(wait).map(describe).collect()
     }
 
     /// The newest call that the worker waits for, as a message would name it.
@@ -152,6 +167,11 @@ impl Tools {
 
     pub(super) fn names(&self) -> Vec<String> {
         self.running.iter().map(|call| call.name.clone()).collect()
+    }
+
+    fn probed_in(&self, wait: Wait) -> impl Iterator<Item = &Call> {
+        let is_waited_for = move |call: &&Call| call.awaited || wait == Wait::Background;
+        self.running.iter().filter(is_waited_for).filter(|call| call.is_leaf())
     }
 
     fn awaited(&self) -> impl Iterator<Item = &Call> {

@@ -41,8 +41,7 @@ pub(super) struct Turn {
 impl Turn {
     /// What the worker waits for, and when that wait last saw progress.
     pub(super) fn wait(&self) -> (Wait, Duration) {
-        let tool_active_at = self.tools.active_at().map(|at| at.max(self.progress_at));
-        match (self.phase, tool_active_at) {
+        match (self.phase, self.tools.active_at()) {
             (Phase::Finished, _) => (Wait::Exit, self.progress_at),
             _ if !self.approvals.is_empty() => (Wait::Approval, self.progress_at),
             (Phase::Starting, _) => (Wait::Startup, self.progress_at),
@@ -64,7 +63,8 @@ impl Turn {
         match event {
             Event::TurnStarted => {
                 self.response = Response::default();
-                self.work(now);
+                self.phase = Phase::Running;
+                self.progress(now);
             }
             Event::Delta { text, .. } => {
                 if self.response.extend(text) {
@@ -82,11 +82,11 @@ impl Turn {
                 self.tools.start(call, clock);
                 self.called_a_tool |= call.kind != ToolKind::Compaction;
                 self.response = Response::default();
-                match self.phase {
-                    // A background subagent is using its tools; the turn itself is still over.
-                    Phase::Interim => self.progress(now),
-                    _ => self.model_output(now),
+                // After an interim result it is a subagent's call, and the turn is still over.
+                if self.phase != Phase::Interim {
+                    self.model_output(now);
                 }
+                self.progress(now);
             }
             Event::ToolOutput { id, .. } => {
                 if self.tools.output(id, now) {
@@ -104,7 +104,7 @@ impl Turn {
                     self.model = ModelWait::starting(now);
                 }
             }
-            Event::ToolPolled { id } => self.tools.await_again(id),
+            Event::ToolPolled { id } => self.tools.await_again(id, now),
             Event::ApprovalRequested(approval) => {
                 if self.approvals.is_empty() {
                     self.tool_progress(now);
@@ -141,6 +141,11 @@ impl Turn {
     }
 
     pub(super) fn progress(&mut self, now: Duration) {
+        self.tools.restart_windows(now, true);
+        self.restart_wait(now);
+    }
+
+    fn restart_wait(&mut self, now: Duration) {
         self.progress_at = now;
         self.model = ModelWait::starting(now);
     }
@@ -152,14 +157,11 @@ impl Turn {
         }
     }
 
-    fn work(&mut self, now: Duration) {
-        self.phase = Phase::Running;
-        self.progress(now);
-    }
-
+    /// What the model says between two polls does not show that the polled tool is alive.
     fn model_output(&mut self, now: Duration) {
-        self.model_spoke = true;
-        self.work(now);
+        (self.phase, self.model_spoke) = (Phase::Running, true);
+        self.tools.restart_windows(now, false);
+        self.restart_wait(now);
     }
 
     /// A result that is merely repeated starts no new wait.

@@ -42,7 +42,7 @@ async fn an_interim_result_stands_after_one_tool_window() {
     let cases = [
         (waiting().every(secs(10), output("1")), TOOL),
         (waiting().every(secs(10), interim()), TOOL),
-        (waiting().work(secs(900)), TOOL),
+        (waiting().work(secs(900)).hang(), 900 + TOOL),
         (waiting().sleep(secs(3)), 3),
     ];
     for (script, at) in cases {

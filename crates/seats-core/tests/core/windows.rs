@@ -214,6 +214,16 @@ async fn a_polled_tool_keeps_its_own_window() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn remarks_between_polls_pause_a_tools_window_but_do_not_restart_it() {
+    let poll = |script: Script| {
+        let script = script.sleep(secs(TOOL / 4)).event(yielded("1")).sleep(secs(10));
+        script.events([Event::Progress, Event::ToolPolled { id: "1".into() }])
+    };
+    let hung = (0..20).fold(calling(Command).sleep(secs(1)), |script, _| poll(script));
+    assert_eq!(end(&play(hung).await), ("stuck", TOOL + 30));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_subagent_lives_by_its_messages_or_its_tools() {
     let speaks = calling(Subagent).repeat(4, secs(150), output("1"));
     let builds = calling(Subagent).event(started("2", Command)).work(secs(600));

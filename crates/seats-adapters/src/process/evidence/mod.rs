@@ -69,7 +69,7 @@ impl History {
             self.cpu += match (before, owner) {
                 (Some(before), _) => member.stat.cpu.saturating_sub(before.stat.cpu),
                 (None, Owner::Helper) => 0,
-                (None, Owner::Call | Owner::HelpersChild) => member.stat.cpu,
+                (None, _) => member.stat.cpu,
             };
             is_active |= match owner {
                 Owner::Call => before.is_none_or(|before| {
@@ -77,7 +77,7 @@ impl History {
                 }),
                 Owner::HelpersChild => before.is_some_and(|before| did_io(before, member)),
                 // Even an idle server may log, answer pings and start a child now and then.
-                Owner::Helper => false,
+                Owner::Helper | Owner::Background => false,
             };
         }
         let floor = census.now.saturating_sub(self.cpu_from) / CPU_FLOOR;

@@ -17,6 +17,8 @@ const REPORTING_LAG: u64 = 2 * TICKS_PER_SECOND;
 pub(super) enum Owner {
     /// The call started it.
     Call,
+    /// A call that was left in the background started it.
+    Background,
     /// A server from before the call, which may be the one serving it.
     Helper,
     /// Started during the call, within the CLI's own session.
@@ -27,6 +29,7 @@ pub(super) enum Owner {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Span {
     is_command: bool,
+    is_background: bool,
     from: u64,
     until: u64,
 }
@@ -40,6 +43,7 @@ impl Span {
         };
         Self {
             is_command: call.kind == ToolKind::Command,
+            is_background: call.is_background,
             from: then(call.started_ago),
             until: call.yielded_ago.map_or(u64::MAX, then),
         }
@@ -60,7 +64,12 @@ pub(super) fn owners<'a>(census: &'a Census, calls: &[Span]) -> Vec<(&'a Member,
 
     let owner = |member: &Member| match member.role {
         Role::Plain => Some(Owner::Call),
-        Role::Tool => during_a_call(*origins.get(&member.pid)?).then_some(Owner::Call),
+        Role::Tool => {
+            let origin = *origins.get(&member.pid)?;
+            let holders = calls.iter().filter(|call| call.holds(origin));
+            let is_background = holders.map(|call| call.is_background).min()?;
+            Some(if is_background { Owner::Background } else { Owner::Call })
+        }
         // A CLI that gives its commands no session leaves only their age to go by.
         Role::Helper if during_a_call(member.stat.started) => {
             (may_use_helper || !has_sessions).then_some(Owner::HelpersChild)
@@ -134,7 +143,12 @@ mod tests {
             Census { now: 9000, members: [AGENT].iter().chain(tree).map(member).collect() };
         let calls: Vec<_> = calls
             .iter()
-            .map(|&(is_command, from, until)| Span { is_command, from, until })
+            .map(|&(is_command, from, until)| Span {
+                is_command,
+                is_background: false,
+                from,
+                until,
+            })
             .collect();
         owners(&census, &calls).into_iter().map(|(member, owner)| (member.pid, owner)).collect()
     }
