@@ -1,6 +1,7 @@
 //! Benchmarks of seats beside its peers. `scripts/bench` runs them, and they print Markdown.
 
 mod cost;
+mod detection;
 
 use std::error::Error;
 use std::path::PathBuf;
@@ -46,7 +47,9 @@ async fn run(options: &Options) -> Outcome<()> {
     let mut table = cost::Table::default();
     for part in Part::value_variants().iter().copied().filter(wants) {
         match part {
-            Part::Detection => println!("{:?}", options.plot),
+            Part::Detection => {
+                println!("{}", detection::run(quick, options.plot.as_deref()).await?)
+            }
             Part::Latency => cost::latency::measure(quick, &mut table).await?,
             Part::ProcessLatency => cost::process_latency::measure(quick, &mut table).await?,
             Part::Spawn => cost::spawn::measure(quick, &mut table).await?,

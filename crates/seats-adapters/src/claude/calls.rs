@@ -18,25 +18,34 @@ pub(super) struct Calls {
 struct Call {
     id: String,
     kind: ToolKind,
+    /// The subagent call that made it.
+    parent: Option<String>,
     task_id: Option<String>,
     has_returned: bool,
 }
 
 impl Calls {
-    pub(super) fn start(&mut self, id: String, name: String, input: String, out: &mut Output) {
+    pub(super) fn start(
+        &mut self,
+        id: String,
+        name: String,
+        input: String,
+        parent: Option<&String>,
+        out: &mut Output,
+    ) {
         let kind = match name.as_str() {
             "Bash" => ToolKind::Command,
             "Agent" | "Task" | "Workflow" => ToolKind::Subagent,
             _ => ToolKind::Other,
         };
-        self.begin(ToolCall::new(id, kind, name).with_input(input), out);
+        self.begin(ToolCall::new(id, kind, name).with_input(input), parent.cloned(), out);
     }
 
     pub(super) fn set_compacting(&mut self, is_compacting: bool, out: &mut Output) {
         if !is_compacting {
             self.finish_where(|call| call.kind == ToolKind::Compaction, out);
         } else if self.open.iter().all(|call| call.kind != ToolKind::Compaction) {
-            self.begin(ToolCall::new(COMPACTION_ID, ToolKind::Compaction, "compaction"), out);
+            self.begin(ToolCall::new(COMPACTION_ID, ToolKind::Compaction, "compaction"), None, out);
         }
     }
 
@@ -54,12 +63,14 @@ impl Calls {
         } else {
             self.open.remove(index);
             out.emit(Event::ToolFinished { id, output });
+            self.finish_orphans(out);
         }
     }
 
     /// Takes the list of live tasks, and says whether any has ended.
     pub(super) fn background_changed(&mut self, live: Vec<String>, out: &mut Output) -> bool {
         self.finish_where(|call| call.has_returned && !call.runs_among(&live), out);
+        self.finish_orphans(out);
         let before = std::mem::replace(&mut self.background_tasks, live);
         before.iter().take(MOST_CALLS).any(|task| !self.background_tasks.contains(task))
     }
@@ -81,12 +92,19 @@ impl Calls {
         self.finish_where(|call| !call.has_returned, out);
     }
 
-    fn begin(&mut self, call: ToolCall, out: &mut Output) {
+    /// A subagent that is stopped in the middle of a call may never report that call's result.
+    fn finish_orphans(&mut self, out: &mut Output) {
+        let open: Vec<_> = self.open.iter().map(|call| call.id.clone()).collect();
+        let is_orphan = |call: &Call| call.parent.as_ref().is_some_and(|id| !open.contains(id));
+        self.finish_where(|call| !call.has_returned && is_orphan(call), out);
+    }
+
+    fn begin(&mut self, call: ToolCall, parent: Option<String>, out: &mut Output) {
         if self.open.len() == MOST_CALLS {
             self.open.remove(0);
         }
         let (id, kind) = (call.id.clone(), call.kind);
-        self.open.push(Call { id, kind, task_id: None, has_returned: false });
+        self.open.push(Call { id, kind, parent, task_id: None, has_returned: false });
         out.emit(Event::ToolStarted(call));
     }
 
@@ -111,6 +129,10 @@ pub(super) fn request(name: String, input: &str) -> Request {
         ("Bash", Some(line), _) => Request::Command { line, cwd: None },
         ("Write" | "Edit" | "MultiEdit" | "NotebookEdit", _, Some(path)) => {
             Request::Write { paths: vec![path] }
+        }
+        // A rule for the tool must not name a command or a write that could not be read.
+        ("Bash" | "Write" | "Edit" | "MultiEdit" | "NotebookEdit", ..) => {
+            Request::Other { description: format!("{name} {input}") }
         }
         _ => Request::Tool { name, input: input.to_owned() },
     }

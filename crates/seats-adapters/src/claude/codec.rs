@@ -157,7 +157,7 @@ impl StreamJson {
             match (block.kind, block.id.zip(block.name), parent) {
                 _ if !is_from_model => out.notice(&block.text.unwrap_or_default()),
                 ("tool_use", Some((id, name)), _) => {
-                    self.calls.start(id, name, json::text(block.content), out);
+                    self.calls.start(id, name, json::text(block.content), parent, out);
                 }
                 (_, _, Some(id)) => {
                     let text = block.text.unwrap_or_default();

@@ -354,6 +354,8 @@ impl Codec for AppServer {
                 };
                 self.requests.ask(id.get(), method, body, &mut agent.calls, out);
             }
+            // With its input closed codex is about to exit, and nothing can reopen the turn.
+            (Some(method), None) if out.is_input_closed() && method.starts_with("item/") => {}
             (Some(method), None) => drop(self.notification(method, body, out)),
             (None, Some(id)) => drop(self.response(id.get(), rpc.error.map_or(Ok(body), Err), out)),
             (None, None) => out.notice(line),
