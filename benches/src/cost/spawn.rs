@@ -1,6 +1,7 @@
 //! From the call to the result, for a program that does nothing.
 
 use std::hint::black_box;
+use std::io;
 use std::time::Instant;
 
 use seats_adapters::Command;
@@ -11,21 +12,12 @@ use super::table::{Samples, Table, Target};
 use crate::Outcome;
 
 pub(crate) async fn measure(quick: bool, table: &mut Table) -> Outcome<()> {
-    let (command, policy) = (Command::new("true"), StallPolicy::default());
     for (host, heap_bytes, most) in
         [("small host", 0, 2.0), ("host with a 1 GiB heap", 1 << 30, 3.0)]
     {
         let heap = black_box(vec![1_u8; heap_bytes]);
-        let (mut seats, mut tokio) = (Samples::default(), Samples::default());
-        for _ in 0..if quick { 200 } else { 1000 } {
-            let began = Instant::now();
-            supervise_run(&command, Task::default(), &policy).await.into_result()?;
-            seats.push(began.elapsed());
-
-            let began = Instant::now();
-            peer::spawn("true", &[])?.wait_with_output().await?;
-            tokio.push(began.elapsed());
-        }
+        // In a task, as a host would; the main thread pays an extra wake-up for every event.
+        let (seats, tokio) = tokio::spawn(take_turns(if quick { 200 } else { 1000 })).await??;
         drop(heap);
         table.row(
             &format!("Spawn to settled for `true`, {host}"),
@@ -35,4 +27,20 @@ pub(crate) async fn measure(quick: bool, table: &mut Table) -> Outcome<()> {
         );
     }
     Ok(())
+}
+
+async fn take_turns(turns: usize) -> io::Result<(Samples, Samples)> {
+    let (command, policy) = (Command::new("true"), StallPolicy::default());
+    let (mut seats, mut tokio) = (Samples::default(), Samples::default());
+    for _ in 0..turns {
+        let began = Instant::now();
+        let record = supervise_run(&command, Task::default(), &policy).await;
+        seats.push(began.elapsed());
+        record.into_result().map_err(io::Error::other)?;
+
+        let began = Instant::now();
+        peer::spawn("true", &[])?.wait_with_output().await?;
+        tokio.push(began.elapsed());
+    }
+    Ok((seats, tokio))
 }
