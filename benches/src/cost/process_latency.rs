@@ -33,7 +33,7 @@ struct Tally {
 }
 
 pub(crate) async fn measure(quick: bool, table: &mut Table) -> Outcome<()> {
-    let cases = [(1, 40, Duration::from_millis(100)), (500, 4, Duration::from_millis(500))];
+    let cases = [(1, 120, Duration::from_millis(100)), (500, 4, Duration::from_millis(500))];
     for (workers, rounds, window) in cases {
         let mut tallies: [Tally; 3] = Default::default();
         for _ in 0..if quick { rounds / 4 } else { rounds } {

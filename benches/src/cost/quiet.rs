@@ -18,8 +18,8 @@ const RUNS: usize = 500;
 /// The default tool window. A plain command has none unless it is set.
 const WINDOW: Duration = Duration::from_secs(15 * 60);
 
-/// seats looks at a quiet run every 45 s, so only a span of that length has one look at each.
-const FULL_SECONDS: &str = "45";
+/// seats looks at a quiet run every 45 s. This has the first, dearer look at each, and five more.
+const FULL_SECONDS: &str = "270";
 const QUICK_SECONDS: &str = "3";
 
 pub(crate) async fn measure(quick: bool, table: &mut Table) -> Outcome<()> {

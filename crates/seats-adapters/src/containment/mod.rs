@@ -6,6 +6,7 @@
 #![allow(unsafe_code, reason = "the crate's system calls are all made here")]
 
 mod child;
+pub(crate) mod cpu_clock;
 mod group;
 #[cfg(target_os = "linux")]
 mod kept;

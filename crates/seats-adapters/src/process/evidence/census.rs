@@ -1,8 +1,9 @@
 //! One reading of a run's own processes.
 
 use std::fs;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use crate::containment::cpu_clock::cpu_time;
 use crate::containment::procfs::{self, Stat};
 
 /// The unit of `/proc`'s times, on every architecture that Rust supports.
@@ -17,6 +18,8 @@ pub(super) struct Census {
     pub(super) now: u64,
     /// Each comes after its parent.
     pub(super) members: Vec<Member>,
+    /// The CPU time of every process just before it was read, the keeper's included.
+    pub(super) clocks: Vec<(i32, Option<Duration>)>,
 }
 
 pub(super) struct Member {
@@ -62,8 +65,9 @@ impl Census {
             Some(_) if stdout_of(pid).is_none_or(|to| Some(to) == agents_stdout) => Role::Agent,
             Some(_) => Role::Helper,
         };
-        let (mut members, mut unread) = (Vec::new(), vec![root]);
+        let (mut members, mut clocks, mut unread) = (Vec::new(), Vec::new(), vec![root]);
         while let Some(pid) = unread.pop().filter(|_| members.len() < MOST_MEMBERS) {
+            clocks.push((pid, cpu_time(pid)));
             let Some(stat) = Stat::of(pid) else { continue };
             let (read, written) = io_of(pid);
             members.push(Member { pid, stat, role: role_of(pid, &stat), read, written });
@@ -71,7 +75,14 @@ impl Census {
         }
         // An agent's keeper is not one of its tools.
         members.retain(|member| member.pid != root || member.role != Role::Tool);
-        Some((Self { now, members }, taken))
+        Some((Self { now, members, clocks }, taken))
+    }
+
+    /// Whether none of its processes has run since, so that another census would show nothing new.
+    pub(super) fn still_holds(&self) -> bool {
+        let stood_still =
+            |(pid, then): &(i32, Option<_>)| then.is_some() && cpu_time(*pid) == *then;
+        !self.clocks.is_empty() && self.clocks.iter().all(stood_still)
     }
 
     /// The same process as `member` of another census, and not merely the same pid.
@@ -94,4 +105,8 @@ fn io_of(pid: i32) -> (Counters, Counters) {
         calls: value(calls).unwrap_or(0),
     };
     (counters("rchar: ", "syscr: "), counters("wchar: ", "syscw: "))
+}
+
+pub(super) fn ticks(time: Duration) -> u64 {
+    (time.as_millis() * u128::from(TICKS_PER_SECOND) / 1000).try_into().unwrap_or(u64::MAX)
 }

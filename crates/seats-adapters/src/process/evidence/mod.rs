@@ -39,14 +39,18 @@ impl Evidence {
 
     /// Whether the processes of these calls have worked since the last look.
     pub(super) async fn shows_work(&self, calls: &[RunningCall]) -> bool {
+        // A read of `/proc` can hang with its process. Later looks must not pile up behind it.
+        if self.history.try_lock().ok().is_none_or(|mut history| history.is_still_asleep()) {
+            return false;
+        }
         let (root, agent, history) = (self.root, self.agent, Arc::clone(&self.history));
         let (calls, asked) = (calls.to_vec(), Instant::now());
         let look = tokio::task::spawn_blocking(move || {
-            // A read of `/proc` can hang with its process. Later looks must not pile up behind it.
             let mut history = history.try_lock().ok()?;
             let (census, taken) = Census::take(root, agent)?;
             let lag = taken.duration_since(asked);
             let spans: Vec<_> = calls.iter().map(|call| Span::of(call, census.now, lag)).collect();
+            history.taken = Some(taken);
             Some(history.compare(census, &spans))
         });
         look.await.ok().flatten().unwrap_or(false)
@@ -56,12 +60,21 @@ impl Evidence {
 #[derive(Default)]
 struct History {
     last: Census,
+    taken: Option<Instant>,
     /// CPU ticks since `cpu_from`, which were too few to judge by.
     cpu: u64,
     cpu_from: u64,
 }
 
 impl History {
+    /// The cheap look, which is all that a sleeping tree costs.
+    fn is_still_asleep(&mut self) -> bool {
+        let Some(taken) = self.taken.filter(|_| self.last.still_holds()) else { return false };
+        // Work that begins later is not averaged over this sleep.
+        (self.cpu, self.cpu_from) = (0, self.last.now + census::ticks(taken.elapsed()));
+        true
+    }
+
     fn compare(&mut self, census: Census, calls: &[Span]) -> bool {
         let mut is_active = false;
         for (member, owner) in ownership::owners(&census, calls) {

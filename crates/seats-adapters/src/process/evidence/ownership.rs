@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use seats_core::{RunningCall, ToolKind};
 
-use super::census::{Census, Member, Role, TICKS_PER_SECOND};
+use super::census::{Census, Member, Role, TICKS_PER_SECOND, ticks};
 
 /// How much later than its shell a call may be reported, while other calls' shells are known.
 const REPORTING_LAG: u64 = 2 * TICKS_PER_SECOND;
@@ -37,10 +37,7 @@ pub(super) struct Span {
 impl Span {
     /// `lag` is how long before `now` the call's ages were measured.
     pub(super) fn of(call: &RunningCall, now: u64, lag: Duration) -> Self {
-        let then = |ago: Duration| {
-            let ticks = (ago + lag).as_millis() * u128::from(TICKS_PER_SECOND) / 1000;
-            now.saturating_sub(ticks.try_into().unwrap_or(u64::MAX))
-        };
+        let then = |ago: Duration| now.saturating_sub(ticks(ago + lag));
         Self {
             is_command: call.kind == ToolKind::Command,
             is_background: call.is_background,
@@ -139,8 +136,11 @@ mod tests {
             let stat = Stat { parent, group, session, threads, started, cpu, child_faults, alive };
             Member { pid, stat, role, read: Counters::default(), written: Counters::default() }
         };
-        let census =
-            Census { now: 9000, members: [AGENT].iter().chain(tree).map(member).collect() };
+        let census = Census {
+            now: 9000,
+            members: [AGENT].iter().chain(tree).map(member).collect(),
+            clocks: Vec::new(),
+        };
         let calls: Vec<_> = calls
             .iter()
             .map(|&(is_command, from, until)| Span {
