@@ -135,6 +135,9 @@ pub enum Capability {
     Resume,
     /// Ask for permission, and take [`Control::Answer`].
     Approvals,
+    /// Show its requests to a person too. One that neither the grant nor an approver decides is
+    /// then left for that person, and not denied.
+    AsksInPerson,
     /// Take [`Control::Nudge`].
     Nudge,
     /// Take [`Control::Interrupt`].

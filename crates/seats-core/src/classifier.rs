@@ -1,6 +1,7 @@
 //! From an observation to one of nine states.
 
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +30,11 @@ impl<F: Fn(&Observation) -> State + Send + Sync> Classifier for F {
     fn classify(&self, observation: &Observation) -> State {
         self(observation)
     }
+}
+
+pub(crate) fn classify_safely(classifier: &dyn Classifier, seen: &Observation) -> State {
+    catch_unwind(AssertUnwindSafe(|| classifier.classify(seen)))
+        .unwrap_or_else(|_| Precedence.classify(seen))
 }
 
 /// The default classifier: the first [`State`] that matches, in their declared order.

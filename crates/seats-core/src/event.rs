@@ -18,6 +18,16 @@ pub enum Event {
         /// The agent's own id.
         id: String,
     },
+    /// The worker runs in a terminal, where a person can look in.
+    Terminal {
+        /// The shell command that attaches to it.
+        attach: String,
+    },
+    /// A nudge or an interrupt's message could not be confirmed as delivered. It is not sent again.
+    Undelivered {
+        /// What stood in the way, such as an open dialog.
+        reason: String,
+    },
     /// A turn began, and the worker now waits for the model. *Progress.*
     TurnStarted,
     /// A piece of the model's response. *Progress*, unless a retry merely replays it.
@@ -117,6 +127,7 @@ impl Event {
             | Self::ToolPolled { id }
             | Self::ApprovalWithdrawn { id } => id.len(),
             Self::Delta { text, .. } | Self::Message { text } | Self::Notice { text } => text.len(),
+            Self::Terminal { attach: text } | Self::Undelivered { reason: text } => text.len(),
             Self::Interim { reply } | Self::Finished { reply } => reply.len(),
             Self::ToolOutput { id, text } | Self::ToolFinished { id, output: text } => {
                 id.len() + text.len()

@@ -9,6 +9,7 @@
 //! | Run one turn | [`supervise_run`] |
 //! | Watch, steer or cancel it, answer its approvals, or give it a fallback | [`Run`] and [`Handle`] |
 //! | Guard a stream that you already own | [`StallGuard`] |
+//! | Run phases that survive a crash | `pipeline`, a feature |
 //! | Supervise a new kind of worker | [`Adapter`] |
 //!
 //! ```
@@ -43,7 +44,11 @@ mod classifier;
 mod event;
 mod failure;
 mod grant;
+#[cfg(feature = "journal")]
+mod journal;
 mod observation;
+#[cfg(feature = "pipeline")]
+pub mod pipeline;
 mod policy;
 mod record;
 mod recovery;
@@ -65,6 +70,8 @@ pub use classifier::{Classifier, Precedence, State};
 pub use event::{DeltaKind, Event, RetryCause, ToolCall, ToolKind};
 pub use failure::{Failure, FailureKind};
 pub use grant::{Grant, RuleError};
+#[cfg(feature = "journal")]
+pub use journal::{Journal, JournalError};
 pub use observation::{Observation, Wait};
 pub use policy::StallPolicy;
 pub use record::{Outcome, QuietGaps, Record};

@@ -36,6 +36,9 @@ pub struct StallPolicy {
     exit_wait: Window,
     grace: Window,
     pub(crate) timeout: Window,
+    /// In a pipeline, a person may take all night to answer.
+    #[serde(skip)]
+    pub(crate) approvals_pause_timeout: bool,
     pub(crate) loop_repeats: u32,
     pub(crate) nudge: bool,
     pub(crate) retries: u32,
@@ -57,6 +60,7 @@ impl Default for StallPolicy {
             exit_wait: Window::from_secs(5),
             grace: Window::from_secs(15),
             timeout: Window::from_secs(2 * 60 * 60),
+            approvals_pause_timeout: false,
             loop_repeats: 8,
             nudge: false,
             retries: 0,
@@ -177,6 +181,11 @@ impl StallPolicy {
             Wait::Approval => None,
             Wait::Exit => self.exit_wait.get(),
         }
+    }
+
+    #[cfg(feature = "pipeline")]
+    pub(crate) fn without_caps(&self) -> Self {
+        Self { max_turns: None, max_tokens: None, max_cost_usd: None, ..self.clone() }
     }
 
     pub(crate) fn grace_period(&self) -> Duration {

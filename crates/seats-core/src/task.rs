@@ -25,6 +25,7 @@ pub struct Task {
     folder: Option<PathBuf>,
     env: Vec<(OsString, OsString)>,
     grant: Grant,
+    lease: Option<PathBuf>,
 }
 
 impl Task {
@@ -56,6 +57,18 @@ impl Task {
     #[must_use]
     pub fn with_grant(self, grant: Grant) -> Self {
         Self { grant, ..self }
+    }
+
+    /// Names a file that stays locked until the worker's last process is gone, even if the host
+    /// dies first. No second worker starts on a lease that is held.
+    #[must_use]
+    pub fn with_lease(self, file: impl Into<PathBuf>) -> Self {
+        Self { lease: Some(file.into()), ..self }
+    }
+
+    /// The file to keep locked while the worker has processes.
+    pub fn lease(&self) -> Option<&Path> {
+        self.lease.as_deref()
     }
 
     /// The message for the agent.

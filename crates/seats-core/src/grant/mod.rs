@@ -38,15 +38,22 @@ const LONGEST_RULE: usize = 4096;
 #[derive(Debug, Clone, Default)]
 pub struct Grant {
     rules: Arc<[Rule]>,
+    exceptions: Arc<[Rule]>,
 }
 
 impl Grant {
     /// Reads the rules, and refuses the first that is malformed.
     pub fn new(rules: impl IntoIterator<Item: AsRef<str>>) -> Result<Self, RuleError> {
-        let parse = |rule: &str| {
-            Rule::parse(rule).map_err(|problem| RuleError { rule: one_line(rule, 80), problem })
-        };
-        Ok(Self { rules: rules.into_iter().map(|r| parse(r.as_ref())).collect::<Result<_, _>>()? })
+        Ok(Self { rules: Rule::parse_all(rules)?, exceptions: Arc::default() })
+    }
+
+    /// Takes back whatever these rules name.
+    ///
+    /// A command is taken back if it has the rule's words in order, even with others between them:
+    /// `git push` covers `git -C app push`.
+    pub fn except(self, rules: impl IntoIterator<Item: AsRef<str>>) -> Result<Self, RuleError> {
+        let more = Rule::parse_all(rules)?;
+        Ok(Self { exceptions: self.exceptions.iter().chain(&*more).cloned().collect(), ..self })
     }
 
     /// Whether the rules name all of `request`, for a task in `folder`.
@@ -66,19 +73,34 @@ impl Grant {
                 !paths.is_empty() && paths.iter().all(|path| self.names_path(path, folder))
             }
             Request::Tool { name, .. } => {
-                self.rules.iter().any(|rule| matches!(rule, Rule::Tool(tool) if tool == name))
+                self.holds(|rule| matches!(rule, Rule::Tool(tool) if tool == name))
             }
             Request::Other { .. } => false,
         }
     }
 
+    /// Whether the rules name a path within the task's folder, taken as it is written.
+    #[cfg(feature = "pipeline")]
+    pub(crate) fn names_relative_path(&self, path: &str) -> bool {
+        self.holds(|rule| matches!(rule, Rule::WriteInside(glob) if glob.is_match(path)))
+    }
+
+    fn holds(&self, names: impl Fn(&Rule) -> bool) -> bool {
+        self.rules.iter().any(&names) && !self.exceptions.iter().any(&names)
+    }
+
     fn names_command(&self, words: &[String]) -> bool {
-        self.rules.iter().any(|rule| matches!(rule, Rule::Command(lead) if words.starts_with(lead)))
+        let leads = |rule: &Rule| matches!(rule, Rule::Command(lead) if words.starts_with(lead));
+        let is_within = |rule: &Rule| {
+            let mut rest = words.iter();
+            matches!(rule, Rule::Command(all) if all.iter().all(|one| rest.any(|word| word == one)))
+        };
+        self.rules.iter().any(leads) && !self.exceptions.iter().any(is_within)
     }
 
     fn names_path(&self, path: &Path, folder: &Path) -> bool {
         let Some(place) = paths::locate(path, folder) else { return false };
-        self.rules.iter().any(|rule| match rule {
+        self.holds(|rule| match rule {
             Rule::WriteInside(glob) => place.inside.as_ref().is_some_and(|at| glob.is_match(at)),
             Rule::WriteAbsolute(glob) => glob.is_match(&place.absolute),
             Rule::Command(_) | Rule::Tool(_) => false,
@@ -103,6 +125,13 @@ enum Rule {
 }
 
 impl Rule {
+    fn parse_all(rules: impl IntoIterator<Item: AsRef<str>>) -> Result<Arc<[Self]>, RuleError> {
+        let parse = |rule: &str| {
+            Self::parse(rule).map_err(|problem| RuleError { rule: one_line(rule, 80), problem })
+        };
+        rules.into_iter().map(|rule| parse(rule.as_ref())).collect()
+    }
+
     fn parse(rule: &str) -> Result<Self, String> {
         if rule.len() > LONGEST_RULE {
             return Err(format!("it is longer than {LONGEST_RULE} bytes"));

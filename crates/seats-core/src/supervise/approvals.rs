@@ -66,6 +66,11 @@ impl PendingApproval {
         &self.approval
     }
 
+    /// Whether the worker withdrew the request, or has ended.
+    pub fn is_withdrawn(&self) -> bool {
+        self.answer.is_closed()
+    }
+
     /// Answers it. Returns false if the worker withdrew the request or has ended.
     pub fn answer(self, decision: Decision) -> bool {
         self.answer.send(decision).is_ok()

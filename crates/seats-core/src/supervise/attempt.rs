@@ -4,6 +4,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use tokio::time::{Instant, timeout};
 
 use super::approvals::{Approver, Desk};
@@ -180,13 +181,16 @@ impl Supervisor {
             usage: self.record.usage,
             quiet: self.record.quiet,
         });
+        let is_attended = shield::call(|| adapter.supports(Capability::AsksInPerson)) == Ok(true);
+        let leave_open = || Arc::new(|_| std::future::pending().boxed()) as Approver;
+        let approver = self.approver.clone().or_else(|| is_attended.then(leave_open));
         let watch = Watch {
             adapter,
             worker,
             watchdog: &mut watchdog,
             link: &mut self.link,
             record: &mut self.record,
-            desk: Desk::new(task, self.approver.clone()),
+            desk: Desk::new(task, approver),
             started: Instant::now(),
         };
         let result = shield::future(watch.until_settled()).await.flatten();

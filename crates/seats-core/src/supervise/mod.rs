@@ -31,6 +31,6 @@ async fn alarm(at: Option<Instant>) {
 }
 
 /// No host code runs under these locks, so what they guard is whole even after a panic.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

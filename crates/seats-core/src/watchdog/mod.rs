@@ -20,7 +20,7 @@ use self::countdown::Countdown;
 pub(crate) use self::turn::MOST_APPROVALS;
 use self::turn::{Phase, Turn};
 use crate::adapter::{RunningCall, Visibility};
-use crate::classifier::{Classifier, State};
+use crate::classifier::{Classifier, State, classify_safely};
 use crate::event::Event;
 use crate::failure::{Failure, FailureKind};
 use crate::observation::Wait;
@@ -145,7 +145,7 @@ impl Watchdog {
         if may_probe && let Some(probe) = self.due_probe(countdown) {
             return probe;
         }
-        self.state = self.classify(&self.observation(countdown));
+        self.state = classify_safely(&*self.terms.classifier, &self.observation(countdown));
         match self.verdict(countdown, is_late) {
             None => self.due_probe(countdown).unwrap_or_else(|| self.wait(countdown)),
             Some(Err(stall)) if stall.kind() == FailureKind::Stuck && self.can_nudge() => {
@@ -192,6 +192,10 @@ impl Watchdog {
     }
 
     fn advance(&mut self, now: Duration) {
+        if self.is_timeout_paused() {
+            let paused = now.saturating_sub(self.clock.real);
+            self.terms.time_left = self.terms.time_left.map(|left| left + paused);
+        }
         self.clock.advance(now);
         let (wait, since) = self.turn.wait();
         self.terms.quiet.note(wait, self.clock.now - since);
@@ -234,6 +238,10 @@ impl Watchdog {
         Countdown { wait, since, now: self.clock.now, window }
     }
 
+    fn is_timeout_paused(&self) -> bool {
+        self.terms.policy.approvals_pause_timeout && self.turn.wait().0 == Wait::Approval
+    }
+
     fn can_nudge(&self) -> bool {
         self.terms.may_nudge && self.turn.phase == Phase::Running
     }
@@ -256,6 +264,7 @@ impl Watchdog {
     }
 
     fn wake_at(&mut self, at: Option<Duration>) -> Option<Duration> {
-        self.clock.set_alarm(at).into_iter().chain(self.terms.time_left).min()
+        let timeout = self.terms.time_left.filter(|_| !self.is_timeout_paused());
+        self.clock.set_alarm(at).into_iter().chain(timeout).min()
     }
 }

@@ -124,6 +124,8 @@ impl Turn {
             Event::Finished { reply } => self.result(Phase::Finished, reply, now),
             Event::Failed(failure) if self.phase != Phase::Finished => return Err(failure.clone()),
             Event::Conversation { .. }
+            | Event::Terminal { .. }
+            | Event::Undelivered { .. }
             | Event::Denied(_)
             | Event::Usage(_)
             | Event::Retry { .. }

@@ -1,12 +1,11 @@
 //! From what the watchdog knows to an observation, a state, and the attempt's result.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use super::Watchdog;
 use super::countdown::Countdown;
 use super::turn::Phase;
-use crate::classifier::{Classifier, Precedence, State};
+use crate::classifier::State;
 use crate::failure::{Failure, FailureKind};
 use crate::observation::{Observation, Wait};
 use crate::window::Window;
@@ -33,11 +32,6 @@ impl Watchdog {
             waiting_for: Some(countdown.wait),
             ..Observation::default()
         }
-    }
-
-    pub(super) fn classify(&self, seen: &Observation) -> State {
-        catch_unwind(AssertUnwindSafe(|| self.terms.classifier.classify(seen)))
-            .unwrap_or_else(|_| Precedence.classify(seen))
     }
 
     /// The attempt's result, if the present state ends it.

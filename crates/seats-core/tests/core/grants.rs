@@ -206,3 +206,18 @@ mod beside_bash {
         }
     }
 }
+
+#[test]
+fn an_exception_takes_back_what_it_names() {
+    let wide = grant(&["git", "write:**", "tool:Read"]).except(["git push"]).unwrap();
+    let grant = wide.except(["write:ci/**"]).unwrap();
+    for line in ["git push", "git -C app push -f", "git status && git push", "bash -lc 'git push'"]
+    {
+        assert!(!grant.names(&command(line), "."), "{line}");
+    }
+    assert!(grant.names(&command("git commit -m 'git push'"), "."));
+
+    let writes = |path: &str| grant.names(&Request::Write { paths: vec![path.into()] }, ".");
+    assert_eq!((writes("src/lib.rs"), writes("ci/deploy")), (true, false));
+    assert!(grant.except(["write:"]).is_err());
+}

@@ -7,7 +7,11 @@ mod formats;
 mod grants;
 mod guard;
 mod handle;
+#[cfg(feature = "journal")]
+mod journal;
 mod loops;
+#[cfg(feature = "pipeline")]
+mod pipeline;
 mod recovery;
 mod settling;
 mod support;

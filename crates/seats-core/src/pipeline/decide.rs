@@ -1,0 +1,255 @@
+//! From the facts to a state and one step. Nothing here does I/O.
+
+use super::progress::{Job, Life, Nudge, PhaseProgress, Progress, Stage, Work, working};
+use super::receipt::Receipt;
+use super::report::Action;
+use crate::classifier::{Classifier, Precedence, State, classify_safely};
+use crate::failure::FailureKind;
+use crate::observation::{Observation, Wait};
+
+const LISTED_PATHS: usize = 20;
+
+/// What a tick found outside the journal.
+#[derive(Debug)]
+pub(super) struct Facts {
+    pub(super) presence: Presence,
+    /// Changed paths that the grant does not cover.
+    pub(super) out_of_scope: Vec<String>,
+    /// The worker's receipt, or what is wrong with it.
+    pub(super) receipt: Result<Receipt, String>,
+}
+
+/// Whether the latest job still exists.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Presence {
+    /// A runner has it, or is about to.
+    Owned,
+    /// It has no runner, but may still have processes.
+    Dying,
+    Gone,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Decision {
+    pub(super) observation: Observation,
+    pub(super) state: State,
+    pub(super) step: Step,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(super) enum Step {
+    /// Changes no intent.
+    Only(Action),
+    Nudge,
+    RestartAfterStall,
+    RestartAfterLoss,
+    HandOff(String),
+    Finish,
+    Verify(Option<String>),
+    Advance(Option<String>),
+    Halt(Action, String),
+}
+
+pub(super) struct Decider<'a> {
+    pub(super) progress: &'a Progress,
+    pub(super) facts: &'a Facts,
+    pub(super) classifier: &'a dyn Classifier,
+    pub(super) has_fallback: bool,
+}
+
+impl Decider<'_> {
+    pub(super) fn decide(&self) -> Decision {
+        let only =
+            |state, action| Decision { observation: working(), state, step: Step::Only(action) };
+        let job = match (&self.progress.stage, &self.progress.job) {
+            (Stage::Running, Some(job)) => job,
+            (Stage::Done, _) => return only(State::Done, Action::None),
+            (Stage::Stopped { state, .. }, _) => return only(*state, Action::None),
+            _ if self.facts.presence == Presence::Gone => {
+                return only(State::Working, Action::Start);
+            }
+            _ => return only(State::Idle, Action::Wait),
+        };
+        let observation = self.observe(job);
+        let state = match self.classify(&observation) {
+            State::FailedInfrastructure if self.failed_with(job, FailureKind::Stuck) => {
+                State::Stalled
+            }
+            state => state,
+        };
+        Decision { observation, state, step: self.step(job, state) }
+    }
+
+    /// No classifier can finish a phase that has not earned it, or wait for a job that is gone.
+    fn classify(&self, seen: &Observation) -> State {
+        match (Precedence.classify(seen), classify_safely(self.classifier, seen)) {
+            (fact @ (State::BlockedScope | State::BlockedGate), _) | (fact, State::Done) => fact,
+            (fact, State::Working | State::Idle) if !seen.process_alive => fact,
+            (_, opinion) => opinion,
+        }
+    }
+
+    fn observe(&self, job: &Job) -> Observation {
+        let scope_violation = !self.facts.out_of_scope.is_empty();
+        let receipt_valid = job.work == Work::Gates || self.facts.receipt.is_ok();
+        let base = Observation { scope_violation, receipt_valid, ..Observation::default() };
+        let gone = Observation { process_alive: false, ..base };
+        match (self.facts.presence, &job.work) {
+            (Presence::Dying, _) => base,
+            (Presence::Owned, _) if matches!(job.nudge, Nudge::Ordered | Nudge::Sending) => base,
+            (Presence::Owned, _) => Observation {
+                scope_violation,
+                receipt_valid,
+                evidence_satisfied: false,
+                approval_required: !self.progress.questions().is_empty(),
+                // Its runner is still making sure that nothing is left.
+                process_alive: true,
+                ..job.seen.observation
+            },
+            (Presence::Gone, Work::Gates) => Observation {
+                gate_failure: !was_lost(job) && job.failure().is_some(),
+                evidence_satisfied: !was_lost(job) && job.failure().is_none(),
+                ..gone
+            },
+            (Presence::Gone, Work::Worker { .. }) if !receipt_valid => Observation {
+                provider_failure: job.failure().is_some_and(|why| why.kind().is_provider_failure()),
+                ..gone
+            },
+            (Presence::Gone, _) if self.progress.phase().gates.is_empty() => {
+                Observation { evidence_satisfied: true, ..gone }
+            }
+            // The worker is gone, but the phase's work goes on with its gates.
+            (Presence::Gone, _) => Observation { working: true, ..base },
+        }
+    }
+
+    fn step(&self, job: &Job, state: State) -> Step {
+        let used = &self.progress.this_phase;
+        let (is_owned, is_gone) =
+            (self.facts.presence == Presence::Owned, self.facts.presence == Presence::Gone);
+        let receipt = self.facts.receipt.as_ref().ok();
+        let summary = receipt.map_or(used.summary.clone(), |receipt| receipt.summary.clone());
+        let is_announced = receipt.is_some_and(|r| job.seen.announced.as_ref() == Some(&r.digest));
+        let failure = job.failure().map(ToString::to_string).unwrap_or_default();
+
+        match state {
+            State::BlockedScope => Step::Halt(Action::Stop, self.scope_reason()),
+            State::BlockedGate => Step::Halt(Action::Stop, format!("a gate failed: {failure}")),
+            State::WaitingApproval => Step::Only(Action::Escalate),
+            State::Done => Step::Advance(summary),
+            _ if is_gone && receipt.is_some() => Step::Verify(summary),
+            _ if is_gone && job.work == Work::Gates => Step::Verify(summary),
+            _ if is_owned && job.must_stop => Step::Only(Action::Wait),
+            _ if is_owned && is_announced => Step::Finish,
+            State::WaitingProvider if is_gone && self.has_fallback && !used.was_handed_off => {
+                Step::HandOff(failure)
+            }
+            State::WaitingProvider if is_gone => Step::Halt(Action::Escalate, failure),
+            State::Stalled if job.work != Work::Gates => self.step_for_stall(job, used),
+            State::FailedInfrastructure if is_gone && was_lost(job) => Step::RestartAfterLoss,
+            State::FailedInfrastructure => Step::Halt(Action::Stop, self.ending_reason(job)),
+            _ => Step::Only(Action::Wait),
+        }
+    }
+
+    /// One nudge, then one restart, then a person.
+    fn step_for_stall(&self, job: &Job, used: &PhaseProgress) -> Step {
+        let wait = job.seen.observation.waiting_for.unwrap_or(Wait::Model);
+        let is_listening = self.facts.presence == Presence::Owned && wait != Wait::Startup;
+        if self.facts.receipt.is_ok() {
+            Step::Finish
+        } else if is_listening && job.nudge == Nudge::Possible && !used.was_nudged {
+            Step::Nudge
+        } else if !used.was_restarted {
+            Step::RestartAfterStall
+        } else {
+            let reason = format!("the worker stalled again after a restart, waiting for {wait}");
+            Step::Halt(Action::Escalate, reason)
+        }
+    }
+
+    fn failed_with(&self, job: &Job, kind: FailureKind) -> bool {
+        job.failure().is_some_and(|failure| failure.kind() == kind)
+    }
+
+    fn scope_reason(&self) -> String {
+        let paths = &self.facts.out_of_scope;
+        let listed = paths[..paths.len().min(LISTED_PATHS)].join(", ");
+        let more = paths.len().saturating_sub(LISTED_PATHS);
+        let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+        format!("changed outside the write surface: {listed}{more}")
+    }
+
+    fn ending_reason(&self, job: &Job) -> String {
+        let problem = self.facts.receipt.as_ref().err().map_or("", String::as_str);
+        match job.failure() {
+            Some(failure) => format!("the worker failed ({failure}), and {problem}"),
+            None => format!("the worker ended, but {problem}"),
+        }
+    }
+}
+
+/// It ended because its supervisor did, through no fault of its own.
+fn was_lost(job: &Job) -> bool {
+    match &job.life {
+        Life::Ended { failure, .. } => {
+            failure.as_ref().is_some_and(|failure| failure.kind() == FailureKind::Cancelled)
+        }
+        Life::Unclaimed | Life::Claimed => true,
+    }
+}
+
+impl Decision {
+    pub(super) fn action(&self) -> Action {
+        match self.step {
+            Step::Only(action) | Step::Halt(action, _) => action,
+            Step::Nudge => Action::Nudge,
+            Step::RestartAfterStall | Step::RestartAfterLoss => Action::Restart,
+            Step::HandOff(_) => Action::HandOff,
+            Step::Finish => Action::Finish,
+            Step::Verify(_) => Action::Verify,
+            Step::Advance(_) => Action::Advance,
+        }
+    }
+
+    /// Writes the intent. Only what ticks own is touched, since the runner may have written since.
+    pub(super) fn apply(self, progress: &mut Progress) {
+        if self.action() != Action::None {
+            progress.last_action = self.action();
+        }
+        match self.step {
+            Step::Only(_) => {}
+            Step::Nudge => {
+                progress.this_phase.was_nudged = true;
+                progress.job.iter_mut().for_each(|job| job.nudge = Nudge::Ordered);
+            }
+            Step::RestartAfterStall => {
+                (progress.this_phase.was_nudged, progress.this_phase.was_restarted) = (true, true);
+                progress.restart("The last attempt stalled, and was stopped.");
+            }
+            Step::RestartAfterLoss => {
+                progress.restart("The last attempt was interrupted when its supervisor stopped.");
+            }
+            Step::HandOff(failure) => {
+                progress.this_phase.was_handed_off = true;
+                progress.restart(&format!("Another agent's provider failed ({failure})."));
+            }
+            Step::Finish => progress.move_to(Stage::Running),
+            Step::Verify(summary) => {
+                (progress.this_phase.snapshot, progress.this_phase.summary) = (None, summary);
+                progress.move_to(Stage::Ready(Work::Gates));
+            }
+            Step::Advance(summary) => {
+                progress.finished.push(summary);
+                progress.this_phase = PhaseProgress::default();
+                let is_last = progress.finished.len() >= progress.phases.len();
+                progress.move_to(if is_last {
+                    Stage::Done
+                } else {
+                    Stage::Ready(Work::Worker { note: None })
+                });
+            }
+            Step::Halt(_, reason) => progress.move_to(Stage::Stopped { state: self.state, reason }),
+        }
+    }
+}

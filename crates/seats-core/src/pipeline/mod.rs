@@ -1,0 +1,244 @@
+//! A packet of work in phases, which survives the crash of whatever supervises it.
+//!
+//! A [`Pipeline`] moves by ticks. Each observes, classifies, writes its decision to the
+//! [`Journal`], and takes at most one action. A phase is done only with a valid receipt from its
+//! worker, a clean scope and passing gates.
+//!
+//! ```no_run
+//! # use seats_core::pipeline::{Phase, Pipeline, Plan, Workspace};
+//! # use seats_core::{Adapter, Journal};
+//! # use std::time::Duration;
+//! # async fn example(repository: impl Workspace + 'static, codex: impl Adapter + 'static)
+//! # -> Result<(), Box<dyn std::error::Error>> {
+//! let plan = Plan::new("retries", "Add retries to the client")
+//!     .allow(["cargo test"])
+//!     .write(["src/**", "tests/**"])
+//!     .phase(Phase::new("impl", "Write the failing test, then the code").gate("cargo test"))
+//!     .phase(Phase::new("review", "Review the change, and mend it").gate("cargo test"));
+//! let pipeline = Pipeline::new(plan, repository, Journal::open("state").await?, codex)?;
+//!
+//! let report = pipeline.run(Duration::from_secs(2), |report| println!("{}", report.state)).await?;
+//! # Ok(())
+//! # }
+//! ```
+
+mod attendant;
+mod brief;
+mod decide;
+mod error;
+mod people;
+mod plan;
+mod progress;
+mod receipt;
+mod report;
+mod runner;
+mod store;
+mod tick;
+mod workspace;
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use std::{fmt, io};
+
+use tokio::sync::Notify;
+use tokio::task::AbortHandle;
+
+pub use self::error::PipelineError;
+pub use self::plan::{Phase, Plan};
+use self::progress::{PhaseProgress, Progress, Stage, Work};
+pub use self::report::{Action, GateRun, History, PhaseReport, Question, Report, Tick};
+use self::store::Store;
+pub use self::workspace::Workspace;
+use crate::adapter::Adapter;
+use crate::classifier::{Classifier, Precedence, State};
+use crate::grant::Grant;
+use crate::journal::Journal;
+use crate::policy::StallPolicy;
+use crate::supervise::lock;
+use crate::task::Task;
+
+/// How soon to look again at something that another process is about to change.
+const RECHECK: Duration = Duration::from_millis(20);
+
+/// A plan, and the means to carry it out. All its state is in the journal, so any process that
+/// builds the same pipeline can carry on with it.
+#[derive(Clone)]
+pub struct Pipeline {
+    plan: Arc<Plan>,
+    approved: Grant,
+    writable: Grant,
+    workspace: Arc<dyn Workspace>,
+    store: Store,
+    worker: Arc<dyn Adapter>,
+    fallback: Option<Arc<dyn Adapter>>,
+    policy: StallPolicy,
+    classifier: Arc<dyn Classifier>,
+    launcher: Option<Arc<dyn Fn() -> io::Result<()> + Send + Sync>>,
+    own_runner: Arc<Mutex<Option<AbortHandle>>>,
+    /// A runner in this process has journalled something.
+    news: Arc<Notify>,
+}
+
+impl Pipeline {
+    /// Checks the plan, and starts nothing. The journal must be outside the work tree.
+    pub fn new(
+        plan: Plan,
+        workspace: impl Workspace + 'static,
+        journal: Journal,
+        worker: impl Adapter + 'static,
+    ) -> Result<Self, PipelineError> {
+        let (approved, writable) = plan.grants()?;
+        if journal.folder().is_some_and(|folder| folder.starts_with(workspace.folder())) {
+            let problem =
+                "the state folder must be outside the repository, out of the worker's way";
+            return Err(PipelineError::Plan(problem.to_owned()));
+        }
+        Ok(Self {
+            store: Store::new(journal, plan.packet.clone()),
+            plan: Arc::new(plan),
+            approved,
+            writable,
+            workspace: Arc::new(workspace),
+            worker: Arc::new(worker),
+            fallback: None,
+            policy: StallPolicy::default(),
+            classifier: Arc::new(Precedence),
+            launcher: None,
+            own_runner: Arc::default(),
+            news: Arc::default(),
+        })
+    }
+
+    /// Sets the windows and wall clock of each attempt and each gate, and the caps of each attempt.
+    /// Its nudge and retries do not apply: a pipeline has its own recovery.
+    #[must_use]
+    pub fn policy(self, policy: StallPolicy) -> Self {
+        Self { policy: policy.nudge(false).retries(0), ..self }
+    }
+
+    /// Sets the agent that takes over a phase, once, after a provider failure.
+    #[must_use]
+    pub fn fallback(self, adapter: impl Adapter + 'static) -> Self {
+        Self { fallback: Some(Arc::new(adapter)), ..self }
+    }
+
+    /// Replaces [`Precedence`] in ticks. It cannot make a phase done that has not earned it, nor
+    /// overlook a failed gate, a change outside the scope or a worker that is gone.
+    #[must_use]
+    pub fn classifier(self, classifier: impl Classifier + 'static) -> Self {
+        Self { classifier: Arc::new(classifier), ..self }
+    }
+
+    /// Gives each job to another process, so that it outlives this one, as under cron.
+    ///
+    /// `launch` starts a process that builds the same pipeline and calls [`serve`](Self::serve).
+    /// By default the runner is a task on the present runtime.
+    #[must_use]
+    pub fn detach_with(self, launch: impl Fn() -> io::Result<()> + Send + Sync + 'static) -> Self {
+        Self { launcher: Some(Arc::new(launch)), ..self }
+    }
+
+    /// Ticks until the pipeline is done or needs a person, and shows each tick's report to `watch`.
+    ///
+    /// It ticks every `interval`, and sooner when its worker has news. A worker that waits for an
+    /// approval is left waiting: [`answer`](Self::answer) and run again, or [`halt`](Self::halt).
+    /// Dropping the future ends a worker that this process owns.
+    pub async fn run(
+        &self,
+        interval: Duration,
+        mut watch: impl FnMut(&Report) + Send,
+    ) -> Result<Report, PipelineError> {
+        struct EndsRunner<'a>(Option<&'a Mutex<Option<AbortHandle>>>);
+
+        impl Drop for EndsRunner<'_> {
+            fn drop(&mut self) {
+                self.0.and_then(|runner| lock(runner).take()).inspect(|runner| runner.abort());
+            }
+        }
+
+        let mut if_cut_short = EndsRunner(Some(&self.own_runner));
+        loop {
+            let report = self.tick().await?;
+            watch(&report);
+            if report.state == State::Done || report.has_stopped_short() {
+                if_cut_short.0 = None;
+                return Ok(report);
+            }
+            tokio::time::timeout(interval, self.news.notified()).await.ok();
+        }
+    }
+
+    /// What ticks have decided, and what gates have printed.
+    pub async fn history(&self) -> Result<History, PipelineError> {
+        Ok(self.store.history().await?)
+    }
+
+    /// Checks what can be checked before the first worker starts.
+    async fn begin(&self) -> Result<Progress, PipelineError> {
+        let trial = Task::new("a brief").in_folder(self.workspace.folder());
+        for adapter in [&self.worker].into_iter().chain(&self.fallback) {
+            adapter.check(&trial).await.map_err(PipelineError::Worker)?;
+        }
+        let base = self.plan.base.as_deref().unwrap_or("HEAD");
+        let base = self.workspace.resolve(base).await;
+        let base = base.map_err(|error| PipelineError::Plan(format!("the base {error}")))?;
+        let branch = self.workspace.branch().await.map_err(PipelineError::Workspace)?;
+        match &self.plan.branch {
+            Some(wanted) if branch.as_ref() != Some(wanted) => Err(PipelineError::Plan(format!(
+                "the repository is not on the branch `{wanted}`; check it out first"
+            ))),
+            _ => Ok(self.fresh_progress(branch, base)),
+        }
+    }
+
+    fn fresh_progress(&self, branch: Option<String>, base: String) -> Progress {
+        Progress {
+            repository: self.workspace.folder().to_string_lossy().into_owned(),
+            branch,
+            base,
+            task: self.plan.task.clone(),
+            phases: self.plan.phases.clone(),
+            finished: Vec::new(),
+            stage: Stage::Ready(Work::Worker { note: None }),
+            this_phase: PhaseProgress::default(),
+            job: None,
+            last_action: Action::None,
+        }
+    }
+
+    fn check_repository(&self, progress: &Progress) -> Result<(), PipelineError> {
+        if progress.repository == self.workspace.folder().to_string_lossy() {
+            return Ok(());
+        }
+        Err(PipelineError::Edited(format!(
+            "the packet `{}` began in `{}`; give this one another id or state folder",
+            self.plan.packet, progress.repository
+        )))
+    }
+
+    fn check_unedited(&self, progress: &Progress) -> Result<(), PipelineError> {
+        self.check_repository(progress)?;
+        let what = match (progress.task == self.plan.task, progress.phases == self.plan.phases) {
+            (true, true) => return Ok(()),
+            (false, _) => "task was",
+            (true, false) => "phases were",
+        };
+        Err(PipelineError::Edited(format!(
+            "the {what} edited after the pipeline began; undo the edit, or resume to accept it"
+        )))
+    }
+}
+
+impl fmt::Debug for Pipeline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pipeline").field("store", &self.store).finish_non_exhaustive()
+    }
+}
+
+/// Touches the work tree without blocking the runtime.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> Result<T, PipelineError> {
+    let joined = tokio::task::spawn_blocking(work).await;
+    joined.map_err(io::Error::from).flatten().map_err(PipelineError::Workspace)
+}

@@ -1,0 +1,105 @@
+//! What a person can do to a pipeline.
+
+use tokio::time::sleep;
+
+use super::error::PipelineError;
+use super::progress::{PhaseProgress, Progress, Stage, Work};
+use super::store::Role;
+use super::{Pipeline, RECHECK};
+use crate::approval::Decision;
+use crate::classifier::State;
+use crate::journal::Lock;
+
+impl Pipeline {
+    /// Answers a [`Question`](super::Question) by its id.
+    ///
+    /// If its worker has been stopped, the next tick starts the phase again, and the answer is given
+    /// when the same request comes.
+    pub async fn answer(&self, question: &str, decision: Decision) -> Result<(), PipelineError> {
+        let (_turn, id) = (self.take_turn().await?, question.to_owned());
+        let answer = move |progress: &mut Progress| {
+            progress.questions().iter().find(|question| question.id == id)?;
+            progress.this_phase.answers.push((id, decision == Decision::Allow));
+            if progress.stage != Stage::Running && progress.questions().is_empty() {
+                progress
+                    .restart("The last attempt was stopped to ask a person, who has now answered.");
+            }
+            Some(())
+        };
+        let (_, answered) = self.store.update(answer).await?;
+        answered.ok_or(PipelineError::NothingToDo("no such request is waiting for an answer"))
+    }
+
+    /// Lets a pipeline that has stopped short go on from its phase, at the next tick, with a fresh
+    /// nudge, restart and hand-off.
+    ///
+    /// It also accepts an edited plan, if the finished phases still come first. A phase whose own
+    /// terms changed while it was running starts again.
+    pub async fn resume(&self) -> Result<(), PipelineError> {
+        let _turn = self.take_turn().await?;
+        let (task, phases) = (self.plan.task.clone(), self.plan.phases.clone());
+        let resume = move |progress: &mut Progress| {
+            let done = &progress.phases[..progress.finished.len().min(progress.phases.len())];
+            if !done.iter().map(|old| &old.id).eq(phases.iter().take(done.len()).map(|new| &new.id))
+            {
+                let problem = "the phases that are done must stay first, with their ids and order";
+                return Err(PipelineError::Edited(problem.to_owned()));
+            }
+            let is_edited = (&task, &phases) != (&progress.task, &progress.phases);
+            let is_new_work =
+                task != progress.task || phases.get(done.len()) != progress.phases.get(done.len());
+            (progress.task, progress.phases) = (task, phases);
+            let why = match &progress.stage {
+                _ if is_edited && progress.finished.len() == progress.phases.len() => {
+                    progress.move_to(Stage::Done);
+                    return Ok(());
+                }
+                Stage::Stopped { reason, .. } => format!("The last attempt was stopped: {reason}."),
+                Stage::Done if is_new_work => {
+                    progress.move_to(Stage::Ready(Work::Worker { note: None }));
+                    return Ok(());
+                }
+                _ if is_new_work => "The plan was edited.".to_owned(),
+                _ if is_edited => return Ok(()),
+                _ => return Err(PipelineError::NothingToDo("the pipeline has not stopped short")),
+            };
+            // The snapshot stays, so that a change outside the scope must be undone or allowed.
+            let snapshot = progress.this_phase.snapshot.take();
+            progress.this_phase = PhaseProgress { snapshot, ..PhaseProgress::default() };
+            progress.restart(&why);
+            Ok(())
+        };
+        self.store.update(resume).await?.1
+    }
+
+    /// Stops the worker or gate, wherever its runner is, and returns once it is gone.
+    ///
+    /// The next tick starts the phase again. If the worker was waiting for a person, the pipeline
+    /// stays stopped until they [answer](Self::answer).
+    pub async fn halt(&self) -> Result<(), PipelineError> {
+        let _turn = self.take_turn().await?;
+        let halt = |progress: &mut Progress| {
+            let stage = match progress.questions().first() {
+                Some(asked) => {
+                    Stage::Stopped { state: State::WaitingApproval, reason: asked.as_reason() }
+                }
+                None => progress.stage.clone(),
+            };
+            progress.move_to(stage);
+        };
+        self.store.update(halt).await?;
+        self.await_departure().await.map(drop)
+    }
+
+    /// Waits for any tick that is under way.
+    async fn take_turn(&self) -> Result<Lock, PipelineError> {
+        loop {
+            if let Some(turn) = self.store.try_lock(Role::Tick).await? {
+                let progress = self.store.load().await?;
+                self.check_repository(&progress.ok_or(PipelineError::NOT_BEGUN)?)?;
+                return Ok(turn);
+            }
+            sleep(RECHECK).await;
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Where a pipeline stands. This is stored as JSON, so it is part of the journal's format.
+
+use serde::{Deserialize, Serialize};
+
+use super::plan::Phase;
+use super::report::{Action, Question};
+use crate::classifier::State;
+use crate::failure::Failure;
+use crate::observation::Observation;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Progress {
+    pub(super) repository: String,
+    pub(super) branch: Option<String>,
+    pub(super) base: String,
+    pub(super) task: String,
+    /// Never empty.
+    pub(super) phases: Vec<Phase>,
+    /// The summary of each phase that is done.
+    pub(super) finished: Vec<Option<String>>,
+    pub(super) stage: Stage,
+    pub(super) this_phase: PhaseProgress,
+    /// The latest. No other may start until it is proven gone.
+    pub(super) job: Option<Job>,
+    pub(super) last_action: Action,
+}
+
+/// What is intended. A tick writes it first, and then makes it so.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) enum Stage {
+    /// Start this as soon as the last job is gone.
+    Ready(Work),
+    Running,
+    Stopped {
+        state: State,
+        reason: String,
+    },
+    Done,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct PhaseProgress {
+    /// What scope is judged against. It is dropped once the scope is found clean, so that what the
+    /// gates then write never counts.
+    pub(super) snapshot: Option<String>,
+    pub(super) was_nudged: bool,
+    pub(super) was_restarted: bool,
+    pub(super) was_handed_off: bool,
+    pub(super) summary: Option<String>,
+    /// A person's answers by question, each good for one request. True allows.
+    pub(super) answers: Vec<(String, bool)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) enum Work {
+    /// The note tells it about the attempt before.
+    Worker {
+        note: Option<String>,
+    },
+    Gates,
+}
+
+/// One attempt of the worker, or one pass over the gates. Ticks give it orders, and its runner
+/// reports on it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Job {
+    pub(super) id: String,
+    pub(super) work: Work,
+    pub(super) must_stop: bool,
+    pub(super) nudge: Nudge,
+    pub(super) life: Life,
+    pub(super) seen: Seen,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum Nudge {
+    Impossible,
+    Possible,
+    Ordered,
+    /// Written before it is sent, so that a crash cannot send it twice.
+    Sending,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) enum Life {
+    Unclaimed,
+    /// With no runner holding the lock, this means that the runner died.
+    Claimed,
+    Ended {
+        failure: Option<Failure>,
+        output: String,
+    },
+}
+
+/// What the runner last saw.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Seen {
+    pub(super) observation: Observation,
+    pub(super) questions: Vec<Question>,
+    /// The digest of the receipt that the worker says it has written.
+    pub(super) announced: Option<String>,
+    pub(super) attach: Option<String>,
+}
+
+impl Job {
+    pub(super) fn new(work: Work) -> Self {
+        Self {
+            id: uuid::Uuid::now_v7().to_string(),
+            work,
+            must_stop: false,
+            nudge: Nudge::Impossible,
+            life: Life::Unclaimed,
+            seen: Seen {
+                observation: working(),
+                questions: Vec::new(),
+                announced: None,
+                attach: None,
+            },
+        }
+    }
+
+    pub(super) fn failure(&self) -> Option<&Failure> {
+        match &self.life {
+            Life::Ended { failure, .. } => failure.as_ref(),
+            Life::Unclaimed | Life::Claimed => None,
+        }
+    }
+}
+
+impl Progress {
+    /// The present phase, or the last once all are done.
+    pub(super) fn phase(&self) -> &Phase {
+        &self.phases[self.finished.len().min(self.phases.len() - 1)]
+    }
+
+    /// Gives up on the present job, if there is one.
+    pub(super) fn move_to(&mut self, stage: Stage) {
+        self.stage = stage;
+        self.job.iter_mut().for_each(|job| job.must_stop = true);
+    }
+
+    pub(super) fn restart(&mut self, why: &str) {
+        let note = format!(
+            "{why} This phase is starting again. Nothing was reset, so check what was already done."
+        );
+        self.move_to(Stage::Ready(Work::Worker { note: Some(note) }));
+    }
+
+    /// The requests that wait for a person.
+    pub(super) fn questions(&self) -> Vec<Question> {
+        let is_asking = matches!(
+            self.stage,
+            Stage::Running | Stage::Stopped { state: State::WaitingApproval, .. }
+        );
+        let asked = self.job.iter().filter(|_| is_asking).flat_map(|job| &job.seen.questions);
+        let is_answered = |id| self.this_phase.answers.iter().any(|(answered, _)| answered == id);
+        asked.filter(|question| !is_answered(&question.id)).cloned().collect()
+    }
+}
+
+pub(super) fn working() -> Observation {
+    Observation { working: true, ..Observation::default() }
+}

@@ -1,0 +1,97 @@
+//! The file with which a worker says that its phase is done.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::journal::sha256;
+use crate::text::one_line;
+
+/// Within the work tree, where a sandboxed agent can write.
+pub(super) const FOLDER: &str = ".seats";
+
+/// Begins the line `SEATS_DONE PATH SHA256`, with which a worker may ask for a check.
+pub(super) const SENTINEL: &str = "SEATS_DONE";
+
+const LARGEST: u64 = 1 << 20;
+const SUMMARY_CHARS: usize = 2000;
+
+/// The four values that must match.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Claim {
+    pub(super) packet: String,
+    pub(super) phase: String,
+    pub(super) attempt: String,
+    pub(super) head: String,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Receipt {
+    pub(super) digest: String,
+    pub(super) summary: Option<String>,
+}
+
+/// Each attempt has its own, so that an old receipt is never read for a new one.
+pub(super) fn path(work_tree: &Path, attempt: &str) -> PathBuf {
+    work_tree.join(FOLDER).join(format!("receipt-{attempt}.json"))
+}
+
+/// Makes the folder, which tells git to ignore it.
+pub(super) fn prepare(work_tree: &Path) -> io::Result<()> {
+    let ignore = work_tree.join(FOLDER).join(".gitignore");
+    fs::create_dir_all(work_tree.join(FOLDER))?;
+    if ignore.symlink_metadata().is_ok_and(|file| file.len() > 0) {
+        return Ok(());
+    }
+    fs::write(ignore, "*\n")
+}
+
+/// The error says what is wrong with it.
+pub(super) fn read(path: &Path) -> Result<Vec<u8>, String> {
+    let unreadable = |error: io::Error| match error.kind() {
+        ErrorKind::NotFound => "it wrote no receipt".to_owned(),
+        _ => format!("its receipt cannot be read: {error}"),
+    };
+    // Opening a pipe would wait for ever.
+    let file = path.metadata().map_err(unreadable)?;
+    if !file.is_file() || file.len() > LARGEST {
+        return Err("its receipt is not a plain file of at most 1 MiB".to_owned());
+    }
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(LARGEST).read_to_end(&mut bytes))
+        .map_err(unreadable)?;
+    Ok(bytes)
+}
+
+pub(super) fn check(bytes: &[u8], expected: &Claim) -> Result<Receipt, String> {
+    #[derive(Deserialize)]
+    struct Written {
+        #[serde(flatten)]
+        claim: Claim,
+        summary: Option<String>,
+    }
+
+    let json = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
+    let Written { claim, summary } = serde_json::from_slice(json)
+        .map_err(|error| format!("its receipt is malformed: {error}"))?;
+    let values = [
+        ("packet", claim.packet, &expected.packet),
+        ("phase", claim.phase, &expected.phase),
+        ("attempt", claim.attempt, &expected.attempt),
+        ("head", claim.head, &expected.head),
+    ];
+    if let Some((key, written, wanted)) = values.into_iter().find(|(_, a, b)| a != *b) {
+        return Err(format!("its receipt's {key} is `{}`, not `{wanted}`", one_line(&written, 80)));
+    }
+    let summary = summary.map(|summary| one_line(&summary, SUMMARY_CHARS));
+    Ok(Receipt { digest: sha256(bytes), summary })
+}
+
+/// The digest in the last sentinel of some output.
+pub(super) fn announced_digest(output: &str) -> Option<&str> {
+    let (_, rest) = output.rsplit_once(SENTINEL)?;
+    rest.split(|c: char| !c.is_ascii_hexdigit()).find(|word| word.len() == 64)
+}

@@ -1,0 +1,185 @@
+//! What a pipeline tells its host.
+
+use std::fmt;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::progress::{Life, Progress, Stage};
+use crate::classifier::State;
+use crate::failure::Failure;
+use crate::observation::Observation;
+
+/// Where a pipeline stands.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The present phase's id.
+    pub phase: String,
+    /// [`State::Done`] only when every phase is.
+    pub state: State,
+    /// What the latest tick did.
+    pub action: Action,
+    /// Why the pipeline has stopped short, and needs a person.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The end of a failed gate's or worker's output.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<String>,
+    /// The requests that wait for [`Pipeline::answer`](super::Pipeline::answer).
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub questions: Vec<Question>,
+    /// The shell command that attaches to the worker's terminal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attach: Option<String>,
+    /// Every phase, in order.
+    #[serde(skip)]
+    pub phases: Vec<PhaseReport>,
+}
+
+impl Report {
+    /// Whether more ticks are pointless until a person acts.
+    pub fn has_stopped_short(&self) -> bool {
+        self.reason.is_some()
+    }
+
+    /// `observed` is the present phase's state, which a stored ending overrides.
+    pub(super) fn of(progress: &Progress, observed: State, action: Action) -> Self {
+        let mut questions = progress.questions();
+        let (state, reason) = match (&progress.stage, observed, questions.first()) {
+            (Stage::Done, ..) => (State::Done, None),
+            (Stage::Stopped { state, reason }, ..) => (*state, Some(reason.clone())),
+            (_, State::WaitingApproval, Some(first)) => (observed, Some(first.as_reason())),
+            (_, State::Done | State::WaitingApproval, _) => (State::Working, None),
+            _ => (observed, None),
+        };
+        if state != State::WaitingApproval {
+            questions.clear();
+        }
+        let (evidence, attach) = match progress.job.as_ref().map(|job| (&job.life, &job.seen)) {
+            Some((Life::Ended { output, .. }, _)) if reason.is_some() && !output.is_empty() => {
+                (Some(output.clone()), None)
+            }
+            Some((Life::Claimed, seen)) if progress.stage == Stage::Running => {
+                (None, seen.attach.clone())
+            }
+            _ => (None, None),
+        };
+        let phases = progress.phases.iter().enumerate().map(|(index, phase)| PhaseReport {
+            id: phase.id.clone(),
+            state: match index.cmp(&progress.finished.len()) {
+                std::cmp::Ordering::Less => Some(State::Done),
+                std::cmp::Ordering::Equal => Some(state),
+                std::cmp::Ordering::Greater => None,
+            },
+            summary: progress.finished.get(index).cloned().flatten(),
+        });
+        let (phase, phases) = (progress.phase().id.clone(), phases.collect());
+        Self { phase, state, action, reason, evidence, questions, attach, phases }
+    }
+}
+
+/// One phase of a [`Report`].
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct PhaseReport {
+    /// Its id.
+    pub id: String,
+    /// `None` until its turn comes.
+    pub state: Option<State>,
+    /// What its receipt said, once it is done.
+    pub summary: Option<String>,
+}
+
+/// A request that the grant does not name.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Question {
+    /// The same for the same request, so that an answer never goes to another.
+    pub id: String,
+    /// What the worker wants to do.
+    pub request: String,
+}
+
+impl Question {
+    pub(super) fn as_reason(&self) -> String {
+        format!("the worker asks for what the grant does not name: {}", self.request)
+    }
+}
+
+/// What a tick did. It displays and serialises as `hand_off` and so on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Action {
+    /// Nothing: the pipeline has not begun, has stopped, or is done.
+    None,
+    /// Started the worker.
+    Start,
+    /// Nothing yet.
+    Wait,
+    /// Told a stalled worker to carry on.
+    Nudge,
+    /// Started the phase again, with a fresh worker.
+    Restart,
+    /// Gave the phase to the fallback.
+    HandOff,
+    /// Stopped a worker that had written its receipt but did not exit.
+    Finish,
+    /// Started the gates.
+    Verify,
+    /// Marked the phase done, and started the next.
+    Advance,
+    /// Stopped the pipeline, with the evidence.
+    Stop,
+    /// Left the next step to a person.
+    Escalate,
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// What the journal keeps of a pipeline's past, oldest first.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct History {
+    /// The latest 1,000 decisions. One that was repeated, as a wait is, appears once.
+    pub ticks: Vec<Tick>,
+    /// The latest 100 runs of a gate.
+    pub gates: Vec<GateRun>,
+}
+
+/// One decision.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Tick {
+    /// When it was last made.
+    pub at: SystemTime,
+    /// Its idempotency key: the job, the state and the action.
+    pub key: String,
+    /// The phase's id.
+    pub phase: String,
+    /// What was seen.
+    pub observation: Observation,
+    /// The phase's state.
+    pub state: State,
+    /// What was done about it.
+    pub action: Action,
+}
+
+/// One run of one gate.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct GateRun {
+    /// The phase's id.
+    pub phase: String,
+    /// The shell command.
+    pub command: String,
+    /// `None` if it passed.
+    pub failure: Option<Failure>,
+    /// The last 256 KiB of what it printed, on both pipes.
+    pub output: String,
+}

@@ -1,0 +1,90 @@
+//! Approvals, resuming and edits.
+
+use seats_core::Decision::{Allow, Deny};
+use seats_core::pipeline::PipelineError;
+use seats_core::{Control, Decision};
+
+use super::*;
+use crate::support::ask;
+
+fn asking(lines: &[&str]) -> Scripted {
+    let script =
+        lines.iter().fold(turn(), |script, line| script.event(ask(line, line)).await_control());
+    Scripted::new(script.sleep(secs(3)).reply("done"))
+}
+
+fn answer(id: &str, decision: Decision) -> Control {
+    Control::Answer { id: id.into(), decision }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_live_worker_waits_for_its_answer_off_the_clock() {
+    for decision in [Allow, Deny] {
+        let rig = Rig::new(plan(&["impl"]), asking(&["curl"]));
+        let report = rig.run().await;
+        assert_stopped(&report, State::WaitingApproval, "curl");
+        assert_eq!(report.action, Action::Escalate);
+
+        sleep(secs(10 * WINDOW)).await;
+        assert!(rig.pipeline.answer("another", decision).await.is_err());
+        rig.pipeline.answer(&report.questions[0].id, decision).await.unwrap();
+        assert_eq!(rig.run_signed().await.state, State::Done);
+        assert_eq!((rig.agent.controls(), rig.briefs().len()), (vec![answer("curl", decision)], 1));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_halted_workers_answer_goes_to_the_next() {
+    for decision in [Allow, Deny] {
+        let rig = Rig::new(plan(&["impl"]), asking(&["curl"]));
+        rig.run().await;
+        rig.pipeline.halt().await.unwrap();
+        let report = rig.run().await;
+        assert_eq!((report.state, rig.agent.live_workers()), (State::WaitingApproval, 0));
+
+        rig.pipeline.answer(&report.questions[0].id, decision).await.unwrap();
+        rig.pipeline.tick().await.unwrap();
+        assert_eq!(rig.run_signed().await.state, State::Done);
+        assert_eq!(rig.agent.controls().last(), Some(&answer("curl", decision)));
+        assert_eq!(rig.briefs().len(), 2);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn prohibited_overrides_allow() {
+    let plan = plan(&["impl"]).allow(["git"]).prohibited(["git push", "Don't touch CI"]);
+    let rig = Rig::new(plan, asking(&["git status", "git push"]));
+    assert_stopped(&rig.run().await, State::WaitingApproval, "git push");
+    assert_eq!(rig.agent.controls(), [answer("git status", Allow)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn resume_goes_on_from_the_phase_once_the_cause_is_mended() {
+    let rig = Rig::new(plan(&["impl", "review"]).write(["src/**"]), Scripted::new(works()));
+    let stray_in_review = |report: &Report| match report.phase.as_str() {
+        "review" => rig.change(&["Makefile"]),
+        _ => sign(&rig.agent),
+    };
+    assert_stopped(&rig.run_with(stray_in_review).await, State::BlockedScope, "Makefile");
+    rig.pipeline.resume().await.unwrap();
+    assert_stopped(&rig.run_signed().await, State::BlockedScope, "Makefile");
+
+    rig.change(&[]);
+    rig.pipeline.resume().await.unwrap();
+    assert_eq!(rig.run_signed().await.state, State::Done);
+    assert_eq!(rig.briefs().iter().filter(|brief| brief.contains("Do impl")).count(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_edit_is_noticed_and_resume_accepts_it_if_finished_phases_stay_first() {
+    let mut rig = Rig::new(plan(&["impl"]), Scripted::new(works()));
+    rig.run_signed().await;
+
+    rig.edit(plan(&["design", "impl"]));
+    assert!(matches!(rig.pipeline.resume().await, Err(PipelineError::Edited(_))));
+
+    rig.edit(plan(&["impl", "review"]));
+    assert!(matches!(rig.pipeline.tick().await, Err(PipelineError::Edited(_))));
+    rig.pipeline.resume().await.unwrap();
+    assert_eq!((rig.run_signed().await.state, rig.briefs().len()), (State::Done, 2));
+}

@@ -1,0 +1,59 @@
+//! Stalls and provider failures.
+
+use std::time::Duration;
+
+use seats_core::Capability;
+use seats_core::pipeline::Action::{Escalate, HandOff, Nudge, Restart, Start};
+use tokio::time::Instant;
+
+use super::*;
+use crate::support::{command, delta, retry_on};
+
+#[tokio::test(start_paused = true)]
+async fn a_stall_gets_one_nudge_and_one_restart_and_then_a_person() {
+    let agent = Scripted::new(turn().hang()).with_capabilities([Capability::Interrupt]);
+    let (rig, began) = (Rig::new(plan(&["impl"]), agent), Instant::now());
+    assert_stopped(&rig.run().await, State::Stalled, "stalled again");
+    assert_eq!(rig.actions().await, [Start, Nudge, Restart, Escalate]);
+    assert!(began.elapsed() >= secs(3 * WINDOW), "each step gets a whole window");
+    assert_eq!((rig.agent.controls().len(), rig.agent.live_workers()), (1, 0));
+    assert!(rig.briefs()[1].contains("The last attempt stalled"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn ticking_faster_stalls_nobody() {
+    let slow = turn().repeat(2, secs(WINDOW - 1), delta("hm")).hang();
+    let rig = Rig::new(plan(&["impl"]), Scripted::new(slow));
+    let ticking = rig.pipeline.run(Duration::from_millis(20), |_| {});
+    assert!(timeout(secs(2 * WINDOW), ticking).await.is_err());
+    assert_eq!(rig.actions().await, [Start]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_provider_failure_is_handed_off_with_the_same_terms() {
+    let retrying = turn().event(retry_on(FailureKind::RateLimited)).hang();
+    for script in [failing(FailureKind::Quota), retrying] {
+        let spare = Scripted::new(works());
+        let rig =
+            Rig::new(plan(&["impl"]).allow(["make"]).write(["src/**"]), Scripted::new(script))
+                .with(|pipeline| pipeline.fallback(spare.clone()));
+        assert_eq!(rig.run_with(|_| sign(&spare)).await.state, State::Done);
+
+        let terms = |agent: &Scripted| {
+            let task = agent.attempts().remove(0).task;
+            let terms = task.prompt().split_once("## Terms").unwrap().1;
+            assert!(task.grant().names(&command("make"), "."));
+            terms.replace(&variable(&task, "SEATS_ATTEMPT"), "")
+        };
+        assert_eq!(terms(&spare), terms(&rig.agent));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_second_provider_failure_escalates_and_is_no_gate_failure() {
+    let broke = || Scripted::new(failing(FailureKind::Quota));
+    let rig = Rig::new(plan(&["impl"]), broke()).with(|pipeline| pipeline.fallback(broke()));
+    assert_stopped(&rig.run().await, State::WaitingProvider, "quota");
+    assert_eq!(rig.actions().await, [Start, HandOff, Escalate]);
+    assert_eq!(rig.pipeline.history().await.unwrap().gates, []);
+}
