@@ -92,7 +92,7 @@ pub(crate) fn descriptors() -> Vec<i32> {
     numbered_entries("/proc/self/fd").collect()
 }
 
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 mod tests {
     use super::*;
 

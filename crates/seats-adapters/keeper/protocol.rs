@@ -4,7 +4,7 @@
 //! host                      keeper
 //!   Request          ->
 //!                    <-     Ready, or SetupFailed
-//!                    <-     Started, FolderFailed or ProgramFailed
+//!                    <-     Started, or what failed
 //!   Reap             ->
 //!                    <-     LeaderExited
 //!   Stop or Release  ->
@@ -17,14 +17,14 @@ use std::ffi::CString;
 use std::io::{self, Read};
 use std::time::Duration;
 
-/// Where the keeper finds its socket. The three descriptors below it are the worker's.
+/// Where the host's own child finds its socket. The three descriptors below it are the worker's.
 pub(crate) const SOCKET_FD: i32 = 3;
 
 /// How long the keeper waits after SIGKILL before it gives up and counts the survivors.
 pub(crate) const FINAL_WAIT: Duration = Duration::from_secs(5);
 
 /// Opens every request. Change it with the protocol, so that a stale installed keeper refuses.
-const VERSION: [u8; 8] = *b"seats/1\n";
+const VERSION: [u8; 8] = *b"seats/2\n";
 
 /// The worker to start.
 #[derive(Debug)]
@@ -34,6 +34,8 @@ pub(crate) struct Request {
     pub program: CString,
     /// Empty for the host's own folder.
     pub cwd: CString,
+    /// Empty for none.
+    pub lease: CString,
     pub argv: Vec<CString>,
     pub env: Vec<CString>,
 }
@@ -41,7 +43,8 @@ pub(crate) struct Request {
 impl Request {
     pub(crate) fn encode(&self) -> Vec<u8> {
         let mut strings = Vec::new();
-        for string in [&self.program, &self.cwd].into_iter().chain(&self.argv).chain(&self.env) {
+        let paths = [&self.program, &self.cwd, &self.lease];
+        for string in paths.into_iter().chain(&self.argv).chain(&self.env) {
             strings.extend(string.as_bytes_with_nul());
         }
         let header =
@@ -65,6 +68,7 @@ impl Request {
             grace: Duration::from_micros(grace),
             program: strings.next().unwrap_or_default(),
             cwd: strings.next().unwrap_or_default(),
+            lease: strings.next().unwrap_or_default(),
             argv: strings.by_ref().take(argc as usize).collect(),
             env: strings.collect(),
         })
@@ -115,6 +119,10 @@ pub(crate) enum Report {
     SetupFailed {
         errno: i32,
     },
+    /// `EAGAIN` if another worker has it.
+    LeaseFailed {
+        errno: i32,
+    },
     FolderFailed {
         errno: i32,
     },
@@ -135,6 +143,7 @@ impl Report {
             Self::Ready => (b'R', 0),
             Self::Started { leader } => (b'S', leader),
             Self::SetupFailed { errno } => (b'K', errno),
+            Self::LeaseFailed { errno } => (b'L', errno),
             Self::FolderFailed { errno } => (b'D', errno),
             Self::ProgramFailed { errno } => (b'P', errno),
             Self::LeaderExited { wait_status } => (b'X', wait_status),
@@ -149,6 +158,7 @@ impl Report {
             b'R' => Self::Ready,
             b'S' => Self::Started { leader: number },
             b'K' => Self::SetupFailed { errno: number },
+            b'L' => Self::LeaseFailed { errno: number },
             b'D' => Self::FolderFailed { errno: number },
             b'P' => Self::ProgramFailed { errno: number },
             b'X' => Self::LeaderExited { wait_status: number },

@@ -30,11 +30,16 @@ pub(super) const SIGKILL: c_int = 9;
 pub(super) const SIGTERM: c_int = 15;
 pub(super) const SIGCONT: c_int = 18;
 pub(super) const ENOENT: c_int = 2;
+pub(super) const EAGAIN: c_int = 11;
 pub(super) const EINVAL: c_int = 22;
 const SIGCHLD: c_int = 17;
+const HIGHEST_SIGNAL: c_int = 64;
+const SIG_DFL: usize = 0;
 const SIG_SETMASK: c_int = 2;
 const WNOHANG: c_int = 1;
 const POLLIN: c_short = 1;
+const TIOCSCTTY: c_ulong = 0x540E;
+const TIOCNOTTY: c_ulong = 0x5422;
 const F_SETFD: c_int = 2;
 const FD_CLOEXEC: c_int = 1;
 const SFD_CLOEXEC: c_int = 0o2_000_000;
@@ -75,6 +80,16 @@ mod c {
 
     unsafe extern "C" {
         pub(super) safe fn kill(pid: c_int, signal: c_int) -> c_int;
+        pub(super) safe fn setsid() -> c_int;
+        pub(super) safe fn _exit(code: c_int) -> !;
+        pub(super) fn fork() -> c_int;
+        pub(super) fn execve(
+            program: *const c_char,
+            argv: *const *const c_char,
+            env: *const *const c_char,
+        ) -> c_int;
+        pub(super) fn ioctl(fd: c_int, request: c_ulong, ...) -> c_int;
+        pub(super) fn signal(signal: c_int, handler: usize) -> usize;
         pub(super) fn close(fd: c_int) -> c_int;
         pub(super) fn fcntl(fd: c_int, command: c_int, ...) -> c_int;
         pub(super) fn poll(fds: *mut PollFd, count: c_ulong, timeout_ms: c_int) -> c_int;
@@ -109,20 +124,28 @@ fn checked(result: c_int) -> io::Result<c_int> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 
-/// Takes the host's socket, and closes whatever else the host let slip through `exec`.
+/// Closes whatever the keeper's parent let slip through `exec`, from `first` up.
 ///
 /// # Safety
-/// Nothing in this process may own a descriptor yet.
-pub(super) unsafe fn take_socket() -> io::Result<UnixStream> {
-    let first_stray = SOCKET_FD + 1;
-    // SAFETY: by the caller's promise none of these has an owner, and `fcntl` shows that the socket
-    // is open before it is given one.
+/// Nothing in this process may own one of those descriptors.
+pub(super) unsafe fn close_from(first: c_int) {
+    // SAFETY: the caller's promise.
     unsafe {
-        if c::syscall(SYS_CLOSE_RANGE, first_stray, c_uint::MAX, NONE) < 0 {
-            for fd in procfs::descriptors().into_iter().filter(|&fd| fd >= first_stray) {
+        if c::syscall(SYS_CLOSE_RANGE, first, c_uint::MAX, NONE) < 0 {
+            for fd in procfs::descriptors().into_iter().filter(|&fd| fd >= first) {
                 c::close(fd);
             }
         }
+    }
+}
+
+/// Takes the socket that the host passed down.
+///
+/// # Safety
+/// Nothing in this process may own `SOCKET_FD` yet.
+pub(super) unsafe fn take_socket() -> io::Result<UnixStream> {
+    // SAFETY: it has no owner, and `fcntl` shows that it is open before it is given one.
+    unsafe {
         checked(c::fcntl(SOCKET_FD, F_SETFD, FD_CLOEXEC))?;
         Ok(UnixStream::from_raw_fd(SOCKET_FD))
     }
@@ -164,9 +187,6 @@ pub(super) fn wake_when_parent_thread_exits() {
 
 /// Starts a program in a session of its own, with no signal blocked or ignored.
 pub(super) fn spawn(program: &CStr, argv: &[CString], env: &[CString]) -> io::Result<i32> {
-    let pointers = |strings: &[CString]| -> Vec<_> {
-        strings.iter().map(|string| string.as_ptr()).chain([ptr::null()]).collect()
-    };
     let (argv, env) = (pointers(argv), pointers(env));
     let flags = POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF;
     let ok = |errno| if errno == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(errno)) };
@@ -183,6 +203,64 @@ pub(super) fn spawn(program: &CStr, argv: &[CString], env: &[CString]) -> io::Re
         ok(c::posix_spawn(&mut pid, program.as_ptr(), ptr::null(), &attributes, argv, env))?;
     }
     Ok(pid)
+}
+
+fn pointers(strings: &[CString]) -> Vec<*const c_char> {
+    strings.iter().map(|string| string.as_ptr()).chain([ptr::null()]).collect()
+}
+
+/// Returns the child's pid, or `None` in the child.
+///
+/// # Safety
+/// This process must have no other thread.
+pub(super) unsafe fn fork() -> io::Result<Option<i32>> {
+    // SAFETY: with one thread, the child inherits no lock that is held.
+    checked(unsafe { c::fork() }).map(|pid| (pid != 0).then_some(pid))
+}
+
+/// Returns only if the program cannot be run.
+pub(super) fn exec(program: &CStr, argv: &[CString], env: &[CString]) -> io::Error {
+    let (argv, env) = (pointers(argv), pointers(env));
+    // SAFETY: both lists are null-terminated and point into strings that outlive the call.
+    unsafe { c::execve(program.as_ptr(), argv.as_ptr(), env.as_ptr()) };
+    io::Error::last_os_error()
+}
+
+pub(super) fn exit_fork() -> ! {
+    c::_exit(127)
+}
+
+pub(super) fn start_session() -> io::Result<()> {
+    checked(c::setsid()).map(drop)
+}
+
+/// Leaves no signal blocked or ignored.
+pub(super) fn reset_signals() {
+    // SAFETY: installs no handler, and the set has the size of a `sigset_t`.
+    unsafe {
+        for signal in 1..=HIGHEST_SIGNAL {
+            c::signal(signal, SIG_DFL);
+        }
+        c::sigprocmask(SIG_SETMASK, &SignalSet::EMPTY, ptr::null_mut());
+    }
+}
+
+/// Frees the terminal on stdin for another session. The caller is sent SIGHUP.
+pub(super) fn give_up_terminal() -> io::Result<()> {
+    // SAFETY: takes only numbers.
+    checked(unsafe { c::ioctl(0, TIOCNOTTY, NONE) }).map(drop)
+}
+
+/// Makes stdin the controlling terminal of this session, with the caller in the foreground.
+pub(super) fn take_terminal() -> io::Result<()> {
+    // SAFETY: takes only numbers.
+    checked(unsafe { c::ioctl(0, TIOCSCTTY, NONE) }).map(drop)
+}
+
+/// Waits until there are no children.
+pub(super) fn reap_all() {
+    // SAFETY: writes only the status.
+    while unsafe { c::waitpid(-1, &mut 0, 0) } > 0 {}
 }
 
 pub(super) enum Reaped {
@@ -230,7 +308,7 @@ impl PidFd {
     }
 
     pub(super) fn has_exited(&self) -> bool {
-        poll([Some(self.as_fd())], Some(Duration::ZERO)) == [true]
+        is_readable(self)
     }
 }
 
@@ -240,13 +318,31 @@ impl AsFd for PidFd {
     }
 }
 
-/// Sleeps until a descriptor is readable or closed, and says which are.
+/// What `poll` is to wait for.
+pub(super) enum Watch<'a> {
+    /// There is something to read, or the other end is closed.
+    Input(BorrowedFd<'a>),
+    /// The other end is closed. Input is for someone else.
+    HangUp(BorrowedFd<'a>),
+}
+
+pub(super) fn is_readable(fd: impl AsFd) -> bool {
+    poll([Some(Watch::Input(fd.as_fd()))], Some(Duration::ZERO)) == [true]
+}
+
+/// Sleeps until one of these happens, and says which have.
 pub(super) fn poll<const N: usize>(
-    fds: [Option<BorrowedFd<'_>>; N],
+    watched: [Option<Watch<'_>>; N],
     timeout: Option<Duration>,
 ) -> [bool; N] {
-    let mut fds =
-        fds.map(|fd| PollFd { fd: fd.map_or(-1, |fd| fd.as_raw_fd()), events: POLLIN, revents: 0 });
+    let mut fds = watched.map(|watch| {
+        let (fd, events) = match watch {
+            Some(Watch::Input(fd)) => (fd.as_raw_fd(), POLLIN),
+            Some(Watch::HangUp(fd)) => (fd.as_raw_fd(), 0),
+            None => (-1, 0),
+        };
+        PollFd { fd, events, revents: 0 }
+    });
     let timeout_ms = timeout.map_or(-1, |timeout| {
         timeout.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(c_int::MAX)
     });
@@ -264,9 +360,14 @@ mod tests {
         macro_rules! same {
             ($($name:ident)*) => { $(assert_eq!(i64::from($name), i64::from(libc::$name));)* };
         }
-        same!(SIGKILL SIGTERM SIGCONT SIGCHLD SIG_SETMASK ENOENT EINVAL WNOHANG POLLIN);
+        same!(SIGKILL SIGTERM SIGCONT SIGCHLD SIG_SETMASK ENOENT EAGAIN EINVAL WNOHANG POLLIN);
         same!(F_SETFD FD_CLOEXEC SFD_CLOEXEC PR_SET_PDEATHSIG PR_SET_NAME PR_SET_CHILD_SUBREAPER);
         same!(POSIX_SPAWN_SETSIGDEF POSIX_SPAWN_SETSIGMASK POSIX_SPAWN_SETSID);
+        assert_eq!(
+            [TIOCSCTTY, TIOCNOTTY],
+            [libc::TIOCSCTTY, libc::TIOCNOTTY].map(|n| n as c_ulong)
+        );
+        assert_eq!((SIG_DFL, HIGHEST_SIGNAL), (libc::SIG_DFL, libc::SIGRTMAX()));
         assert_eq!(SYS_PIDFD_SEND_SIGNAL, libc::SYS_pidfd_send_signal);
         assert_eq!(SYS_PIDFD_OPEN, libc::SYS_pidfd_open);
         assert_eq!(SYS_CLOSE_RANGE, libc::SYS_close_range);

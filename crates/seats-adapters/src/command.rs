@@ -13,7 +13,7 @@ use crate::codec::{Output, last_words};
 use crate::process::Protocol;
 use crate::program::{Program, program_setters};
 
-const REPLY_BYTES: usize = 8 << 20;
+pub(crate) const REPLY_BYTES: usize = 8 << 20;
 const CALL_ID: &str = "command";
 
 /// Runs any program as one long tool call.
@@ -35,7 +35,7 @@ const CALL_ID: &str = "command";
 /// ```
 #[derive(Debug, Clone)]
 pub struct Command {
-    program: Program,
+    pub(crate) program: Program,
 }
 
 impl Command {

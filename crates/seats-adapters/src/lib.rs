@@ -22,12 +22,16 @@ mod codex;
 #[cfg(feature = "command")]
 mod command;
 mod containment;
+#[cfg(feature = "git")]
+mod git;
 #[cfg(any(feature = "claude", feature = "codex"))]
 mod json;
 mod process;
 mod program;
 #[cfg(any(feature = "claude", feature = "codex"))]
 mod provider;
+#[cfg(feature = "tmux")]
+mod tmux;
 
 #[cfg(feature = "claude")]
 pub use claude::Claude;
@@ -37,4 +41,8 @@ pub use codex::Codex;
 #[cfg(feature = "command")]
 pub use command::Command;
 pub use containment::Keeper;
+#[cfg(feature = "git")]
+pub use git::GitWorkspace;
 pub use program::Program;
+#[cfg(feature = "tmux")]
+pub use tmux::Tmux;

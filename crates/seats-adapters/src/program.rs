@@ -212,17 +212,21 @@ impl Program {
         args: Vec<OsString>,
         protocol: impl Protocol + 'static,
     ) -> Result<Box<dyn Worker>, Failure> {
-        let launch = Launch {
+        let spawned = containment::spawn(self.launch(attempt, args)).await;
+        let spawned = spawned.map_err(|error| self.explain(error, &attempt.task))?;
+        Ok(Box::new(Process::new(spawned, protocol, self.keep_daemons)))
+    }
+
+    pub(crate) fn launch(&self, attempt: &Attempt, args: Vec<OsString>) -> Launch {
+        Launch {
             program: self.bin.clone(),
             args,
             cwd: attempt.task.folder().map(Path::to_owned),
             env: self.environment(&attempt.task),
             grace: attempt.grace,
             keeper: self.keeper.clone(),
-        };
-        let spawned = containment::spawn(launch).await;
-        let spawned = spawned.map_err(|error| self.explain(error, &attempt.task))?;
-        Ok(Box::new(Process::new(spawned, protocol, self.keep_daemons)))
+            lease: attempt.task.lease().map(Path::to_owned),
+        }
     }
 
     /// Names the culprit without showing a value, which may be a credential.
@@ -239,7 +243,7 @@ impl Program {
         })
     }
 
-    fn environment(&self, task: &Task) -> Vec<(OsString, OsString)> {
+    pub(crate) fn environment(&self, task: &Task) -> Vec<(OsString, OsString)> {
         let is_stale = |name: &OsStr| {
             OUTER_AGENT_MARKERS.iter().any(|marker| name == *marker)
                 || name == "PWD" && task.folder().is_some()
@@ -263,7 +267,7 @@ impl Program {
         own.chain(task.env().map(|(name, value)| (name, Some(value))))
     }
 
-    fn explain(&self, error: SpawnError, task: &Task) -> Failure {
+    pub(crate) fn explain(&self, error: SpawnError, task: &Task) -> Failure {
         let bin = self.bin.display();
         let (kind, detail, source) = match error {
             SpawnError::Program(error) if is_bad_argument(&error) => {
@@ -281,6 +285,16 @@ impl Program {
             SpawnError::Folder(error) => {
                 let folder = task.folder().unwrap_or(Path::new(".")).display();
                 (FailureKind::Setup, format!("cannot work in `{folder}`: {error}"), error)
+            }
+            SpawnError::Lease(error) => {
+                let lease = task.lease().unwrap_or(Path::new("")).display();
+                let detail = match error.kind() {
+                    io::ErrorKind::WouldBlock => {
+                        format!("another worker still holds the lease `{lease}`; wait, or stop it")
+                    }
+                    _ => format!("cannot take the lease `{lease}`: {error}"),
+                };
+                (FailureKind::Setup, detail, error)
             }
             SpawnError::NoKeeper(error) => {
                 let detail = format!("a keeper is required, but cannot run here: {error}");

@@ -316,7 +316,7 @@ fn delta_event(delta: Delta) -> Event {
     Event::Delta { kind, text }
 }
 
-fn blocks<'a>(said: &Said<'a>) -> Vec<Block<'a>> {
+pub(crate) fn blocks<'a>(said: &Said<'a>) -> Vec<Block<'a>> {
     said.message.content.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
 }
 
@@ -339,12 +339,15 @@ fn ask(request: ControlRequest<'_>, line: &str, out: &mut Output) {
     }
 }
 
-fn answer(id: &str, decision: Decision, out: &mut Output) {
-    let verdict = match decision {
+pub(crate) fn verdict(decision: Decision) -> Value {
+    match decision {
         Decision::Allow => json!({"behavior": "allow"}),
         _ => json!({"behavior": "deny", "message": "This run is not permitted to do that."}),
-    };
-    respond(json!({"subtype": "success", "request_id": id, "response": verdict}), out);
+    }
+}
+
+fn answer(id: &str, decision: Decision, out: &mut Output) {
+    respond(json!({"subtype": "success", "request_id": id, "response": verdict(decision)}), out);
 }
 
 fn respond(response: Value, out: &mut Output) {

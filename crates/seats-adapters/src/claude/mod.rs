@@ -1,10 +1,10 @@
 //! Claude Code, over two-way `stream-json`.
 
-mod calls;
-mod codec;
-mod failure;
+pub(crate) mod calls;
+pub(crate) mod codec;
+pub(crate) mod failure;
 mod meter;
-mod wire;
+pub(crate) mod wire;
 
 use seats_core::{Adapter, Attempt, Capability, Failure, Task, Visibility, Worker, async_trait};
 
@@ -28,8 +28,8 @@ const LONGEST_PROMPT_BYTES: usize = 10 << 20;
 /// ```
 #[derive(Debug, Clone)]
 pub struct Claude {
-    program: Program,
-    model: Option<String>,
+    pub(crate) program: Program,
+    pub(crate) model: Option<String>,
 }
 
 impl Claude {

@@ -40,44 +40,44 @@ pub(super) struct Delta {
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
-pub(super) struct Tokens {
-    pub(super) input_tokens: Option<u64>,
-    pub(super) cache_read_input_tokens: Option<u64>,
-    pub(super) cache_creation_input_tokens: Option<u64>,
-    pub(super) output_tokens: Option<u64>,
+pub(crate) struct Tokens {
+    pub(crate) input_tokens: Option<u64>,
+    pub(crate) cache_read_input_tokens: Option<u64>,
+    pub(crate) cache_creation_input_tokens: Option<u64>,
+    pub(crate) output_tokens: Option<u64>,
 }
 
 /// An `assistant` or a `user` line.
 #[derive(Deserialize)]
-pub(super) struct Said<'a> {
+pub(crate) struct Said<'a> {
     #[serde(borrow)]
-    pub(super) message: Message<'a>,
-    pub(super) parent_tool_use_id: Option<String>,
-    pub(super) error: Option<String>,
+    pub(crate) message: Message<'a>,
+    pub(crate) parent_tool_use_id: Option<String>,
+    pub(crate) error: Option<String>,
     #[serde(default)]
-    pub(super) refusal_retry: bool,
+    pub(crate) refusal_retry: bool,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Message<'a> {
-    pub(super) id: Option<String>,
-    pub(super) model: Option<String>,
-    pub(super) usage: Option<Tokens>,
+pub(crate) struct Message<'a> {
+    pub(crate) id: Option<String>,
+    pub(crate) model: Option<String>,
+    pub(crate) usage: Option<Tokens>,
     /// A list of [`Block`]s, or a plain string.
     #[serde(borrow)]
-    pub(super) content: Option<&'a RawValue>,
+    pub(crate) content: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Block<'a> {
+pub(crate) struct Block<'a> {
     #[serde(rename = "type")]
-    pub(super) kind: &'a str,
+    pub(crate) kind: &'a str,
     #[serde(alias = "tool_use_id")]
-    pub(super) id: Option<String>,
-    pub(super) name: Option<String>,
-    pub(super) text: Option<String>,
+    pub(crate) id: Option<String>,
+    pub(crate) name: Option<String>,
+    pub(crate) text: Option<String>,
     #[serde(alias = "input")]
-    pub(super) content: Option<&'a RawValue>,
+    pub(crate) content: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]

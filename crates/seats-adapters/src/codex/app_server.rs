@@ -9,10 +9,9 @@ use serde_json::{Value, json};
 use super::failure;
 use super::requests::{METHOD_NOT_FOUND, Requests, refuse};
 use super::subagents::{Agent, Subagents};
-use super::wire::{Error, Item, Opened, Params, RateLimits, Rpc, TokenUsage, Tokens, Turn};
+use super::wire::{Error, Item, Opened, Params, Rpc, TokenUsage, Tokens, Turn};
 use crate::codec::{Codec, Output};
 use crate::json;
-use crate::provider::from_unix;
 
 /// Notifications that say nothing about progress or the ending.
 const ROUTINE: &[&str] = &[
@@ -220,7 +219,9 @@ impl AppServer {
                 let (subagent, params) = read(out)?;
                 self.usage(params.token_usage?, subagent, out);
             }
-            "account/rateLimits/updated" => self.rate_limits(read(out)?.1.rate_limits?),
+            "account/rateLimits/updated" => {
+                self.quota_resets_at = read(out)?.1.rate_limits?.reset_time();
+            }
             "serverRequest/resolved" => self.requests.resolved(read(out)?.1.request_id?.get(), out),
             "error" => match read(out)? {
                 (None, Params { will_retry: Some(true), error: Some(error), .. }) => {
@@ -287,12 +288,6 @@ impl AppServer {
             out.emit(Event::Usage(if subagent.is_none() { spent.with_turns(1) } else { spent }));
             agent.calls.response_ended(out);
         }
-    }
-
-    fn rate_limits(&mut self, limits: RateLimits) {
-        let limits = [limits.primary, limits.secondary].into_iter().flatten();
-        let exhausted = limits.filter(|limit| limit.used_percent >= 100.0);
-        self.quota_resets_at = exhausted.filter_map(|limit| from_unix(limit.resets_at?)).max();
     }
 
     fn turn_started(&mut self, turn: Turn, out: &mut Output) {

@@ -253,6 +253,39 @@ impl Calls {
     }
 }
 
+/// The rollout does not show the start of a command that a script runs.
+#[cfg(feature = "tmux")]
+impl Calls {
+    /// Whether this result is of a script that left a command running. The script's call then
+    /// stands for that command, since the command's processes began during it.
+    pub(super) fn continues_as_command(
+        &mut self,
+        id: &str,
+        result: Option<&RawValue>,
+        out: &mut Output,
+    ) -> bool {
+        let Some(script) = self.find(id).filter(|call| call.is_script) else { return false };
+        let text = result_text(result);
+        let session = json::find(&text, "session_id").filter(|id| id.parse::<u64>().is_ok());
+        let Some(session) = session.filter(|_| text.starts_with("Script completed")) else {
+            return false;
+        };
+        *script = Call { id: id.to_owned(), handle: Some(session.to_owned()), ..Call::default() };
+        out.emit(Event::ToolYielded { id: id.to_owned() });
+        true
+    }
+
+    pub(super) fn has_script_in_background(&self) -> bool {
+        self.open.iter().any(|call| call.is_script && !call.is_awaited)
+    }
+
+    /// The call whose command is this process.
+    pub(super) fn running_as(&self, process_id: &str) -> Option<String> {
+        let mut commands = self.open.iter().filter(|call| !call.is_script);
+        commands.find(|call| call.handle.as_deref() == Some(process_id)).map(|call| call.id.clone())
+    }
+}
+
 impl Call {
     fn belongs_to(&self, id: &str) -> bool {
         self.id == id || self.parent.as_deref() == Some(id)

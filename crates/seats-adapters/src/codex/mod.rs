@@ -5,6 +5,8 @@ mod calls;
 mod exec;
 mod failure;
 mod requests;
+#[cfg(feature = "tmux")]
+pub(crate) mod rollout;
 mod subagents;
 mod wire;
 
@@ -30,8 +32,8 @@ const LONGEST_PROMPT_CHARS: usize = 1 << 20;
 /// ```
 #[derive(Debug, Clone)]
 pub struct Codex {
-    program: Program,
-    model: Option<String>,
+    pub(crate) program: Program,
+    pub(crate) model: Option<String>,
     uses_exec: bool,
 }
 

@@ -1,9 +1,12 @@
 //! The parts of app-server's messages that matter here.
 
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
+
+use crate::provider::from_unix;
 
 /// A request, a notification or a response.
 #[derive(Deserialize)]
@@ -82,11 +85,22 @@ pub(super) struct RateLimits {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct RateLimit {
-    pub(super) used_percent: f64,
-    pub(super) resets_at: Option<u64>,
+    #[serde(alias = "used_percent")]
+    used_percent: f64,
+    #[serde(alias = "resets_at")]
+    resets_at: Option<u64>,
 }
 
-/// An item of a turn, as app-server or `exec` shows it.
+impl RateLimits {
+    /// When the last of the exhausted limits resets.
+    pub(super) fn reset_time(self) -> Option<SystemTime> {
+        let limits = [self.primary, self.secondary].into_iter().flatten();
+        let exhausted = limits.filter(|limit| limit.used_percent >= 100.0);
+        exhausted.filter_map(|limit| from_unix(limit.resets_at?)).max()
+    }
+}
+
+/// An item of a turn, as app-server, `exec` or the rollout shows it.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Item<'a> {
@@ -96,6 +110,7 @@ pub(super) struct Item<'a> {
     #[serde(alias = "message")]
     pub(super) text: Option<String>,
     pub(super) tool: Option<String>,
+    #[serde(alias = "process_id")]
     pub(super) process_id: Option<String>,
     pub(super) command: Option<&'a RawValue>,
     pub(super) arguments: Option<&'a RawValue>,
@@ -107,7 +122,9 @@ pub(super) struct Item<'a> {
     pub(super) error: Option<&'a RawValue>,
     #[serde(alias = "exit_code")]
     pub(super) exit_code: Option<i64>,
+    #[serde(alias = "agent_thread_id")]
     pub(super) agent_thread_id: Option<String>,
+    #[serde(alias = "receiver_thread_ids")]
     pub(super) receiver_thread_ids: Option<Vec<String>>,
     #[serde(rename = "kind")]
     pub(super) activity: Option<&'a RawValue>,
@@ -122,7 +139,7 @@ impl Item<'_> {
     pub(super) fn spawned_thread(&self) -> Option<&String> {
         match (self.activity.map(RawValue::get), self.tool.as_deref()) {
             (Some(r#""started""#), _) => self.agent_thread_id.as_ref(),
-            (_, Some("spawnAgent")) => self.receiver_thread_ids.as_ref()?.first(),
+            (_, Some("spawnAgent" | "spawn_agent")) => self.receiver_thread_ids.as_ref()?.first(),
             _ => None,
         }
     }

@@ -24,6 +24,7 @@ impl Child {
         Self { pid, waiter: OnceLock::new() }
     }
 
+    #[cfg(target_os = "linux")]
     pub(super) fn pid(&self) -> pid_t {
         self.pid
     }

@@ -1,6 +1,7 @@
 //! Holds a worker by its process group: the fallback where there is no keeper.
 
 use std::io;
+use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -11,7 +12,7 @@ use libc::c_int;
 use tokio::sync::watch;
 
 use super::child::{Child, in_background};
-use super::{Remains, SpawnError, Stdio, Worker};
+use super::{Remains, SpawnError, Stdio, Worker, lease};
 
 /// How long to wait for the group to empty after SIGKILL.
 const FINAL_WAIT: Duration = Duration::from_secs(5);
@@ -41,8 +42,12 @@ impl Group {
         if let Some(cwd) = worker.cwd {
             command.current_dir(cwd);
         }
+        // With no keeper to hold the lock, the worker does.
+        let lease =
+            worker.lease.as_deref().map(lease::take).transpose().map_err(SpawnError::Lease)?;
+        let inherited = lease.as_ref().map(AsRawFd::as_raw_fd);
         // SAFETY: `start_afresh` neither allocates nor locks, so it may run between fork and exec.
-        unsafe { command.pre_exec(start_afresh) };
+        unsafe { command.pre_exec(move || start_afresh(inherited)) };
         let pid =
             command.spawn().map_err(|error| SpawnError::blame(SpawnError::Program, error))?.id();
         let leader = Arc::new(Child::new(pid as libc::pid_t));
@@ -168,8 +173,8 @@ fn is_inhabited(leader: &Child) -> bool {
     reachable
 }
 
-/// Sheds the host's session, signal settings and descriptors. Runs in the forked child.
-fn start_afresh() -> io::Result<()> {
+/// Sheds the host's session, signal settings and descriptors but one. Runs in the forked child.
+fn start_afresh(inherited: Option<RawFd>) -> io::Result<()> {
     const HIGHEST_SIGNAL: c_int = 128;
     // SAFETY: these calls take only numbers and a set that `sigemptyset` initialises.
     unsafe {
@@ -184,6 +189,10 @@ fn start_afresh() -> io::Result<()> {
         libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut());
     }
     close_descriptors_on_exec();
+    if let Some(fd) = inherited {
+        // SAFETY: takes only numbers.
+        unsafe { libc::fcntl(fd, libc::F_SETFD, 0) };
+    }
     Ok(())
 }
 

@@ -25,6 +25,8 @@ pub(crate) struct Launch {
     /// Used when the tree is dropped or the host dies.
     pub grace: Duration,
     pub keeper: Keeper,
+    /// A file to keep locked while the worker has processes.
+    pub lease: Option<PathBuf>,
 }
 
 /// A launch whose program has been found and whose folder has been checked.
@@ -36,6 +38,7 @@ pub(super) struct Worker<'a> {
     pub cwd: Option<&'a Path>,
     pub env: BTreeMap<&'a OsStr, &'a OsStr>,
     pub grace: Duration,
+    pub lease: Option<PathBuf>,
 }
 
 impl<'a> Worker<'a> {
@@ -47,7 +50,9 @@ impl<'a> Worker<'a> {
         let cwd = launch.cwd.as_deref();
         cwd.map_or(Ok(()), check_folder).map_err(SpawnError::Folder)?;
         let grace = launch.grace.min(MAX_GRACE);
-        Ok(Self { program, name: &launch.program, args: &launch.args, cwd, env, grace })
+        let lease =
+            launch.lease.as_ref().map(path::absolute).transpose().map_err(SpawnError::Lease)?;
+        Ok(Self { program, name: &launch.program, args: &launch.args, cwd, env, grace, lease })
     }
 }
 

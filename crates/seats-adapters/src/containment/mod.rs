@@ -11,12 +11,18 @@ mod group;
 #[cfg(target_os = "linux")]
 mod kept;
 mod launch;
+#[path = "../../keeper/lease.rs"]
+#[allow(dead_code, reason = "the keeper uses the rest")]
+mod lease;
+#[cfg(all(feature = "tmux", not(target_os = "linux")))]
+mod no_pane;
 #[cfg(target_os = "linux")]
 mod pidfd;
-#[cfg(target_os = "linux")]
 #[path = "../../keeper/procfs.rs"]
 #[allow(dead_code, reason = "the keeper uses the rest")]
 pub(crate) mod procfs;
+#[cfg_attr(not(feature = "git"), allow(dead_code, reason = "only pipelines reclaim a lease"))]
+mod reclaim;
 
 #[cfg(all(test, target_os = "linux"))]
 #[path = "../../keeper/main.rs"]
@@ -35,8 +41,14 @@ use tokio::net::unix::pipe;
 use tokio::sync::oneshot;
 
 use group::Group;
+#[cfg(all(feature = "tmux", target_os = "linux"))]
+pub(crate) use kept::pane::PaneLaunch;
 use launch::Worker;
 pub(crate) use launch::{Launch, find_program};
+#[cfg(all(feature = "tmux", not(target_os = "linux")))]
+pub(crate) use no_pane::PaneLaunch;
+#[cfg(feature = "git")]
+pub(crate) use reclaim::reclaim;
 
 /// Longer than any run, and short enough to add to an `Instant`.
 const MAX_GRACE: Duration = Duration::from_secs(365 * 24 * 60 * 60);
@@ -78,6 +90,9 @@ pub(crate) enum SpawnError {
     Program(io::Error),
     #[error("the working folder cannot be entered: {0}")]
     Folder(io::Error),
+    /// `WouldBlock` if another worker has it.
+    #[error("the lease cannot be taken: {0}")]
+    Lease(io::Error),
     #[error("the keeper cannot be run: {0}")]
     NoKeeper(io::Error),
     #[error("the system could not start a process: {0}")]
@@ -114,11 +129,18 @@ pub(crate) struct Remains {
 
 /// Starts a worker. If this future is dropped, the worker is stopped or never started.
 pub(crate) async fn spawn(launch: Launch) -> Result<Spawned, SpawnError> {
+    unblock(move || spawn_blocking(launch)).await
+}
+
+/// Runs `work` where it may block, unless this future is dropped first.
+async fn unblock<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, SpawnError> + Send + 'static,
+) -> Result<T, SpawnError> {
     let (sender, receiver) = oneshot::channel();
     tokio::task::spawn_blocking(move || {
         if !sender.is_closed() {
             // A tree that nobody receives is dropped, which stops it.
-            let _ = sender.send(spawn_blocking(launch));
+            let _ = sender.send(work());
         }
     });
     receiver
@@ -153,7 +175,12 @@ fn spawn_kept(worker: &Worker<'_>, keeper: Option<&PathBuf>) -> Result<Spawned, 
 
 #[cfg(not(target_os = "linux"))]
 fn spawn_kept(_: &Worker<'_>, _: Option<&PathBuf>) -> Result<Spawned, SpawnError> {
-    Err(SpawnError::NoKeeper(io::Error::new(io::ErrorKind::Unsupported, "it needs Linux")))
+    Err(needs_linux())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn needs_linux() -> SpawnError {
+    SpawnError::NoKeeper(io::Error::new(io::ErrorKind::Unsupported, "it needs Linux"))
 }
 
 /// The worker's ends of its stdin, stdout and stderr.

@@ -17,7 +17,7 @@ pub(super) struct PidFd {
 }
 
 impl PidFd {
-    /// The caller must know that `pid` stays unreaped during this call.
+    /// The caller must know, or check afterwards, that `pid` stays unreaped during this call.
     pub(super) fn open(pid: pid_t) -> io::Result<Self> {
         // SAFETY: takes only numbers.
         match unsafe { libc::syscall(libc::SYS_pidfd_open, pid, 0) } {

@@ -3,8 +3,7 @@
 //! It keeps four endings apart: the agent's final event, the leader's exit, the end of the pipes,
 //! and an empty tree.
 
-#[cfg(target_os = "linux")]
-mod evidence;
+pub(crate) mod evidence;
 mod lines;
 mod pipes;
 
@@ -53,7 +52,6 @@ pub(crate) struct Process<P> {
     pipes: Pipes<P>,
     stage: Stage,
     keep_daemons: bool,
-    #[cfg(target_os = "linux")]
     evidence: evidence::Evidence,
 }
 
@@ -69,7 +67,6 @@ impl<P: Protocol> Process<P> {
         let Spawned { stdin, stdout, stderr, tree } = spawned;
         let pipes = Pipes::new(protocol, stdin, stdout, stderr);
         Self {
-            #[cfg(target_os = "linux")]
             evidence: evidence::Evidence::new(&tree, P::IS_AGENT),
             tree,
             pipes,
@@ -157,9 +154,7 @@ impl<P: Protocol> Worker for Process<P> {
         self.pipes.protocol.control(control, &mut self.pipes.out);
     }
 
-    #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
     async fn probe(&mut self, calls: &[RunningCall]) -> bool {
-        #[cfg(target_os = "linux")]
         if self.stage == Stage::Running {
             return self.evidence.shows_work(calls).await;
         }
@@ -191,6 +186,6 @@ impl<P: Protocol> Worker for Process<P> {
     }
 }
 
-fn exit_of(status: ExitStatus) -> Exit {
+pub(crate) fn exit_of(status: ExitStatus) -> Exit {
     Exit { code: status.code(), signal: status.signal() }
 }

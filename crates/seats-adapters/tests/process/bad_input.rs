@@ -61,3 +61,16 @@ async fn a_missing_keeper() {
     let worker = shell("true").keeper(Keeper::At("/no/keeper".into()));
     is_refused(worker, task(), Unsupported, "keeper").await;
 }
+
+#[tokio::test]
+async fn a_lease_that_is_held() {
+    let lease = tempfile::NamedTempFile::new().unwrap();
+    lease.as_file().lock().unwrap();
+    let record =
+        soon(supervise_run(&shell("true"), task().with_lease(lease.path()), &policy())).await;
+    let failure = record.failure.unwrap();
+    assert!(
+        failure.kind() == Setup && failure.detail().contains("still holds the lease"),
+        "{failure}"
+    );
+}

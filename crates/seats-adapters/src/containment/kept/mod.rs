@@ -2,6 +2,8 @@
 
 mod exec;
 mod image;
+#[cfg(feature = "tmux")]
+pub(super) mod pane;
 #[path = "../../../keeper/protocol.rs"]
 #[allow(dead_code, reason = "the keeper uses the other half")]
 mod protocol;
@@ -30,7 +32,7 @@ pub(crate) struct Kept {
     link: Link,
     keeper_pid: u32,
     /// `None` once it has been reaped.
-    keeper: Option<Child>,
+    keeper: Option<KeeperProcess>,
     leader_pid: u32,
     /// For killing the leader's group if the keeper is lost.
     leader: Option<PidFd>,
@@ -87,10 +89,9 @@ impl Kept {
             };
             self.note(report);
         }
-        if let Some(keeper) = &self.keeper {
+        if let Some(keeper) = self.keeper.take() {
             // So that not even a zombie is left when this returns.
             let _ = timeout(LATENESS, keeper.exited()).await;
-            self.keeper = None;
         }
         self.remains
     }
@@ -118,7 +119,7 @@ impl Kept {
     /// SIGSTOP is the one signal short of SIGKILL that the keeper cannot block.
     fn wake_keeper(&self) {
         if let Some(keeper) = &self.keeper {
-            keeper.signal(libc::SIGCONT);
+            keeper.wake();
         }
     }
 }
@@ -135,6 +136,37 @@ impl Drop for Kept {
         // SAFETY: takes only numbers.
         unsafe { libc::shutdown(self.link.socket.as_raw_fd(), libc::SHUT_WR) };
         self.wake_keeper();
+    }
+}
+
+#[derive(Debug)]
+enum KeeperProcess {
+    Child(Child),
+    /// tmux's child, on which an old kernel gives no handle.
+    #[cfg(feature = "tmux")]
+    InPane(Option<PidFd>),
+}
+
+impl KeeperProcess {
+    fn wake(&self) {
+        match self {
+            Self::Child(child) => child.signal(libc::SIGCONT),
+            // tmux wakes a stopped pane by itself.
+            #[cfg(feature = "tmux")]
+            Self::InPane(_) => {}
+        }
+    }
+
+    async fn exited(self) {
+        match self {
+            Self::Child(child) => child.exited().await,
+            #[cfg(feature = "tmux")]
+            Self::InPane(handle) => {
+                if let Some(handle) = handle {
+                    let _ = handle.exited().await;
+                }
+            }
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::exec::Descriptors;
 use super::protocol::{Frame, Order, Report, Request};
-use super::{Kept, Link, image, send};
+use super::{KeeperProcess, Kept, Link, image, send};
 use crate::containment::{Remains, SpawnError, Stdio, Worker, pidfd::PidFd};
 
 /// Bounds each step, so that a program that is no keeper cannot hold a thread for ever.
@@ -38,9 +38,24 @@ pub(in crate::containment) fn spawn(
         keeper.signal_group(libc::SIGKILL);
         return Err(no_keeper(error));
     }
+    let pid = keeper.pid();
+    await_worker(socket, KeeperProcess::Child(keeper), pid, worker.grace)
+}
+
+/// Waits for a keeper that has been greeted to start its worker.
+pub(super) fn await_worker(
+    socket: UnixStream,
+    keeper: KeeperProcess,
+    keeper_pid: libc::pid_t,
+    grace: Duration,
+) -> Result<Kept, SpawnError> {
     let failure = |culprit, errno| SpawnError::blame(culprit, io::Error::from_raw_os_error(errno));
     let leader_pid = match receive(&socket).map_err(SpawnError::System)? {
         Report::Started { leader } => leader,
+        Report::SetupFailed { errno } => return Err(failure(SpawnError::System, errno)),
+        Report::LeaseFailed { errno } => {
+            return Err(SpawnError::Lease(io::Error::from_raw_os_error(errno)));
+        }
         Report::FolderFailed { errno } => return Err(failure(SpawnError::Folder, errno)),
         Report::ProgramFailed { errno } => return Err(failure(SpawnError::Program, errno)),
         _ => return Err(SpawnError::System(not_a_keeper())),
@@ -54,18 +69,18 @@ pub(in crate::containment) fn spawn(
     let socket = socket.try_into().map_err(SpawnError::System)?;
     Ok(Kept {
         link: Link { socket, frame: Frame::default(), filled: 0 },
-        keeper_pid: keeper.pid() as u32,
+        keeper_pid: keeper_pid as u32,
         keeper: Some(keeper),
         leader_pid: leader_pid as u32,
         leader,
-        grace: worker.grace,
+        grace,
         due: None,
         finished: false,
         remains: Remains { status: None, survivors: None },
     })
 }
 
-fn request(worker: &Worker<'_>) -> io::Result<Request> {
+pub(super) fn request(worker: &Worker<'_>) -> io::Result<Request> {
     let c_string = |text: &OsStr| CString::new(text.as_bytes());
     let argv = [worker.name].into_iter().chain(worker.args.iter().map(AsRef::as_ref));
     let env =
@@ -75,6 +90,7 @@ fn request(worker: &Worker<'_>) -> io::Result<Request> {
         grace: worker.grace,
         program: c_string(worker.program.as_os_str())?,
         cwd: c_string(worker.cwd.map(Path::as_os_str).unwrap_or_default())?,
+        lease: c_string(worker.lease.as_deref().map(Path::as_os_str).unwrap_or_default())?,
         argv: argv.map(c_string).collect::<Result<_, _>>()?,
         env: env.map(CString::new).collect::<Result<_, _>>()?,
     })
@@ -82,12 +98,16 @@ fn request(worker: &Worker<'_>) -> io::Result<Request> {
 
 fn socket_pair() -> io::Result<(UnixStream, UnixStream)> {
     let (ours, theirs) = UnixStream::pair()?;
-    ours.set_read_timeout(Some(PATIENCE))?;
-    ours.set_write_timeout(Some(PATIENCE))?;
+    limit_waits(&ours)?;
     Ok((ours, theirs))
 }
 
-fn greet(socket: &UnixStream, request: &[u8]) -> io::Result<()> {
+pub(super) fn limit_waits(socket: &UnixStream) -> io::Result<()> {
+    socket.set_read_timeout(Some(PATIENCE))?;
+    socket.set_write_timeout(Some(PATIENCE))
+}
+
+pub(super) fn greet(socket: &UnixStream, request: &[u8]) -> io::Result<()> {
     match send(socket, request).and_then(|()| receive(socket)) {
         Ok(Report::Ready) => Ok(()),
         Ok(Report::SetupFailed { errno }) => Err(io::Error::from_raw_os_error(errno)),

@@ -7,12 +7,13 @@ use std::{env, thread};
 use super::*;
 
 /// Set in a copy of the test program that plays the host.
-const ROLE: &str = "SEATS_TEST_HOST";
+pub(super) const ROLE: &str = "SEATS_TEST_HOST";
 
 /// A command that runs the current test again, alone.
-fn this_test(role: &str) -> Command {
+pub(super) fn this_test(role: &str) -> Command {
     let mut command = Command::new(env::current_exe().unwrap());
-    command.args(["--exact", thread::current().name().unwrap(), "--nocapture"]).env(ROLE, role);
+    command.args(["--exact", thread::current().name().unwrap()]);
+    command.args(["--include-ignored", "--nocapture"]).env(ROLE, role);
     command
 }
 

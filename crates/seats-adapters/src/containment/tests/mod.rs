@@ -1,6 +1,9 @@
 //! Tests with real processes. They wait for conditions, and never for a fixed time to be enough.
 
 mod host;
+mod leases;
+#[cfg(feature = "tmux")]
+mod panes;
 mod spawning;
 mod stopping;
 
@@ -28,6 +31,7 @@ fn launch(keeper: &Keeper, program: impl Into<OsString>, args: &[&str]) -> Launc
         env: vec![("PATH".into(), std::env::var_os("PATH").unwrap())],
         grace: BRIEF,
         keeper: keeper.clone(),
+        lease: None,
     }
 }
 

@@ -59,7 +59,8 @@ impl Census {
         let agents_stdout = agent.and_then(stdout_of);
         let role_of = |pid, stat: &Stat| match agent {
             None => Role::Plain,
-            // The worker leads its session. Only it and its launchers print to the supervisor.
+            // The worker leads its session, in a pane too. Only it and its launchers print to the
+            // supervisor or the terminal: it reads what its helpers print.
             Some(agent) if stat.session != agent => Role::Tool,
             Some(agent) if pid == agent => Role::Agent,
             Some(_) if stdout_of(pid).is_none_or(|to| Some(to) == agents_stdout) => Role::Agent,

@@ -1,4 +1,4 @@
-//! Whether a silent tool is working, judged by its processes.
+//! Whether a silent tool is working, judged by its processes. Without `/proc`, it never is.
 
 mod census;
 mod ownership;
@@ -21,7 +21,7 @@ const FEWEST_CPU_TICKS: u64 = 3;
 /// What an event loop writes and reads to wake another of its threads.
 const WAKE_UP_BYTES: u64 = 8;
 
-pub(super) struct Evidence {
+pub(crate) struct Evidence {
     root: i32,
     /// The CLI's first process, or `None` for a plain command, all of whose processes count.
     agent: Option<i32>,
@@ -29,7 +29,7 @@ pub(super) struct Evidence {
 }
 
 impl Evidence {
-    pub(super) fn new(tree: &Tree, is_agent: bool) -> Self {
+    pub(crate) fn new(tree: &Tree, is_agent: bool) -> Self {
         Self {
             root: tree.keeper().unwrap_or(tree.leader()).cast_signed(),
             agent: is_agent.then_some(tree.leader().cast_signed()),
@@ -37,8 +37,15 @@ impl Evidence {
         }
     }
 
+    /// For processes that seats did not start, under the leader of a terminal's session.
+    #[cfg(feature = "tmux")]
+    pub(crate) fn of_session(leader: u32, is_agent: bool) -> Self {
+        let root = leader.cast_signed();
+        Self { root, agent: is_agent.then_some(root), history: Arc::default() }
+    }
+
     /// Whether the processes of these calls have worked since the last look.
-    pub(super) async fn shows_work(&self, calls: &[RunningCall]) -> bool {
+    pub(crate) async fn shows_work(&self, calls: &[RunningCall]) -> bool {
         // A read of `/proc` can hang with its process. Later looks must not pile up behind it.
         if self.history.try_lock().ok().is_none_or(|mut history| history.is_still_asleep()) {
             return false;

@@ -60,6 +60,7 @@ pub(super) fn owners<'a>(census: &'a Census, calls: &[Span]) -> Vec<(&'a Member,
     let during_a_call = |time| calls.iter().any(|call| call.holds(time));
 
     let owner = |member: &Member| match member.role {
+        Role::Plain if calls.iter().any(|call| call.is_background) => Some(Owner::Background),
         Role::Plain => Some(Owner::Call),
         Role::Tool => {
             let origin = *origins.get(&member.pid)?;

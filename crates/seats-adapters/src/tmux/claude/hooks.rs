@@ -1,0 +1,116 @@
+//! Hooks that exist for one run, given by a flag and kept in a private folder.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use seats_core::Decision;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, json};
+
+use crate::claude::codec::verdict;
+use crate::codec::Output;
+use crate::json;
+use crate::tmux::client::quote;
+use crate::tmux::tail::Tail;
+
+const EVENTS: [&str; 11] = [
+    "SessionStart",
+    "UserPromptSubmit",
+    "PreToolUse",
+    "PermissionRequest",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "SubagentStop",
+    "PreCompact",
+    "PostCompact",
+    "Stop",
+    "StopFailure",
+];
+
+/// A person may take any time, and claude's default is ten minutes.
+const TIMEOUT_SECONDS: u32 = 14 * 24 * 60 * 60;
+
+/// Hooks run at once, so each writes a file of its own, and then one short line to keep the order.
+/// It never exits 2, which claude would take for a veto.
+const SCRIPT: &str = r#"cd "${0%/*}" && file=$(mktemp hook.XXXXXXXX) && cat >"$file" || exit 0
+echo "$file" >>order
+[ "$1" = PermissionRequest ] || exit 0
+until [ -e "$file.answer" ] || [ ! -e order ]; do sleep 0.2; done
+cat "$file.answer" && rm "$file.answer"
+exit 0
+"#;
+
+pub(super) struct Hooks {
+    folder: PathBuf,
+    order: Tail,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Hook {
+    /// Names this call of the hook, for [`Hooks::answer`].
+    #[serde(skip)]
+    pub(super) id: String,
+    pub(super) hook_event_name: String,
+    pub(super) session_id: Option<String>,
+    pub(super) transcript_path: Option<PathBuf>,
+    pub(super) agent_id: Option<String>,
+    pub(super) prompt: Option<String>,
+    pub(super) tool_use_id: Option<String>,
+    pub(super) tool_name: Option<String>,
+    pub(super) tool_input: Option<Box<RawValue>>,
+    pub(super) tool_response: Option<Box<RawValue>>,
+    pub(super) error: Option<String>,
+    pub(super) last_assistant_message: Option<String>,
+    pub(super) background_tasks: Option<Vec<BackgroundTask>>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct BackgroundTask {
+    pub(super) id: String,
+}
+
+impl Hooks {
+    /// Writes the script, and the settings that name it.
+    pub(super) fn install(folder: &Path) -> io::Result<Self> {
+        let script = folder.join("hook.sh");
+        fs::write(&script, SCRIPT)?;
+        let entry = |event: &str| {
+            let command = format!("sh {} {event}", quote(&script));
+            let hook = json!({"type": "command", "command": command, "timeout": TIMEOUT_SECONDS});
+            (event.to_owned(), json!([{"hooks": [hook]}]))
+        };
+        let hooks: Map<_, _> = EVENTS.into_iter().map(entry).collect();
+        let this =
+            Self { folder: folder.to_owned(), order: Tail::from_start(folder.join("order")) };
+        fs::write(this.settings(), json!({"hooks": hooks}).to_string())?;
+        Ok(this)
+    }
+
+    pub(super) fn settings(&self) -> PathBuf {
+        self.folder.join("settings.json")
+    }
+
+    /// The hooks that have fired since the last call.
+    pub(super) fn take(&mut self, out: &mut Output) -> Vec<Hook> {
+        let read = |id: String| {
+            let path = self.folder.join(Path::new(&id).file_name()?);
+            let input = fs::read_to_string(&path).ok()?;
+            fs::remove_file(path).ok();
+            Some(Hook { id, ..json::read("hook", &json::mend(&input), out)? })
+        };
+        self.order.lines().into_iter().filter_map(read).collect()
+    }
+
+    /// Lets a `PermissionRequest` hook return, with a decision or with none.
+    pub(super) fn answer(&self, id: &str, decision: Option<Decision>) -> io::Result<()> {
+        let output = decision.map_or(json!({}), |decision| {
+            let output =
+                json!({"hookEventName": "PermissionRequest", "decision": verdict(decision)});
+            json!({"hookSpecificOutput": output})
+        });
+        let draft = self.folder.join("answer");
+        fs::write(&draft, output.to_string())?;
+        fs::rename(draft, self.folder.join(format!("{id}.answer")))
+    }
+}

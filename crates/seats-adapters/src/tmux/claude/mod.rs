@@ -1,0 +1,196 @@
+//! claude's interactive interface.
+
+mod hooks;
+mod screen;
+mod session;
+mod turn;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{env, io};
+
+use seats_core::{Attempt, Decision, Event};
+
+use self::hooks::{Hook, Hooks};
+use self::session::{Session, Status};
+use self::turn::Turn;
+use super::interface::{Answer, Interface, Key, View};
+use super::screen::Screen;
+use super::tail::Tail;
+use crate::codec::Output;
+use crate::{Claude, json};
+
+/// claude drops a key that comes too soon after a dialog has opened.
+const DIALOG_GUARD: Duration = Duration::from_millis(1500);
+
+/// How long an abort is waited for. A background subagent keeps the status busy after one.
+const LONGEST_ABORT: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub(super) struct Tui {
+    flags: Vec<String>,
+    /// claude's configuration folder, until a hook says better.
+    config: PathBuf,
+    hooks: Option<Hooks>,
+    /// No hook fires until the first-run dialogs have been answered.
+    is_ready: bool,
+    session: Option<Session>,
+    status: Option<Status>,
+    transcript: Option<Tail>,
+    turn: Turn,
+    aborting_since: Option<Instant>,
+    streamed_tokens: String,
+    retry_attempt: String,
+}
+
+impl Tui {
+    pub(super) fn new(claude: &Claude, attempt: &Attempt) -> Self {
+        let flags = [
+            claude.model.as_ref().map(|model| format!("--model={model}")),
+            attempt.task.conversation_id().map(|id| format!("--resume={id}")),
+        ];
+        let variable = |name: &str| {
+            let own = claude.program.env.get(&OsString::from(name)).cloned();
+            own.unwrap_or_else(|| env::var_os(name)).map(PathBuf::from)
+        };
+        let config = variable("CLAUDE_CONFIG_DIR").or(variable("HOME").map(|h| h.join(".claude")));
+        let (flags, config) = (flags.into_iter().flatten().collect(), config.unwrap_or_default());
+        Self { flags, config, ..Self::default() }
+    }
+
+    fn session_started(&mut self, hook: Hook, out: &mut Output) {
+        self.is_ready = true;
+        hook.session_id.into_iter().for_each(|id| out.emit(Event::Conversation { id }));
+        if let Some(transcript) = hook.transcript_path {
+            // CONFIG/projects/PROJECT/ID.jsonl
+            self.config = transcript.ancestors().nth(3).unwrap_or(&self.config).to_owned();
+            self.transcript = Some(Tail::from_end(transcript));
+        }
+    }
+
+    fn read_files(&mut self, pane: u32, out: &mut Output) {
+        if self.is_ready && self.session.is_none() {
+            self.session = Session::find(&self.config, pane);
+        }
+        // The status comes first, so that whatever led up to it is read before it is judged.
+        // A file that is being rewritten says nothing new.
+        self.status = self.session.as_ref().and_then(Session::status).or(self.status);
+        for hook in self.hooks.as_mut().map(|hooks| hooks.take(out)).unwrap_or_default() {
+            match hook.hook_event_name.as_str() {
+                "SessionStart" => self.session_started(hook, out),
+                _ => self.turn.hook(hook, out),
+            }
+        }
+        if self.transcript.is_none() {
+            let path = self.session.as_ref().and_then(Session::transcript);
+            self.transcript = path.map(Tail::from_start);
+        }
+        for line in self.transcript.as_mut().map(Tail::lines).unwrap_or_default() {
+            self.turn.entry(&json::mend(&line), out);
+        }
+        self.turn.status(self.status, out);
+        for id in self.turn.withdrawn.drain(..) {
+            self.hooks.as_ref().and_then(|hooks| hooks.answer(&id, None).ok());
+        }
+    }
+
+    fn read_screen(&mut self, screen: &Screen, out: &mut Output) {
+        if let Some(count) = screen::streamed_tokens(screen).filter(|n| *n != self.streamed_tokens)
+        {
+            count.clone_into(&mut self.streamed_tokens);
+            out.emit(Event::Progress);
+        }
+        if let Some((attempt, retry)) = screen::retry(screen).filter(|r| r.0 != self.retry_attempt)
+        {
+            attempt.clone_into(&mut self.retry_attempt);
+            out.emit(retry);
+        }
+    }
+}
+
+impl Interface for Tui {
+    fn launch(&mut self, users: &[OsString], scratch: &Path) -> io::Result<Vec<OsString>> {
+        if users.iter().any(|arg| arg.to_string_lossy().split('=').next() == Some("--settings")) {
+            return Err(io::Error::other("`--settings` would replace the hooks that seats needs"));
+        }
+        let settings = self.hooks.insert(Hooks::install(scratch)?).settings();
+        self.turn.has_hooks = true;
+        let own =
+            self.flags.iter().map(OsString::from).chain(["--settings".into(), settings.into()]);
+        Ok(own.chain(users.iter().cloned()).collect())
+    }
+
+    fn attach(&mut self, screen: &Screen) {
+        self.is_ready = true;
+        self.session = Session::find(&self.config, screen.pid);
+        self.transcript = self.session.as_ref().and_then(Session::transcript).map(Tail::from_end);
+    }
+
+    fn observe(&mut self, screen: &Screen, out: &mut Output) {
+        self.read_files(screen.pid, out);
+        if self.turn.is_running {
+            self.read_screen(screen, out);
+        }
+        let is_busy = self.status == Some(Status::Busy);
+        self.aborting_since.take_if(|since| !is_busy || since.elapsed() > LONGEST_ABORT);
+    }
+
+    fn view(&self, screen: &Screen) -> View {
+        let is_asking = self.status == Some(Status::Waiting) || !self.turn.questions.is_empty();
+        // Without hooks or a status, nothing could confirm a message.
+        let is_heard = self.is_ready && (self.hooks.is_some() || self.session.is_some());
+        match screen::view(screen) {
+            View::Input(_) if is_asking => View::Dialog("a request for permission".to_owned()),
+            View::Input(_) if !is_heard || self.aborting_since.is_some() => View::Unknown,
+            View::Dialog(name) if self.turn.submissions == 0 => View::FirstRun(name),
+            view => view,
+        }
+    }
+
+    fn pieces(&self, message: &str) -> Vec<String> {
+        screen::pieces(message)
+    }
+
+    fn shows(&self, typed: &str, message: &str) -> bool {
+        screen::shows(typed, message)
+    }
+
+    fn submissions(&self) -> u64 {
+        self.turn.submissions
+    }
+
+    fn stash_draft(&self) -> &'static [Key] {
+        &["C-s"]
+    }
+
+    fn interrupt(&mut self, out: &mut Output) -> &'static [Key] {
+        if !self.turn.is_running && self.status != Some(Status::Busy) {
+            return &[];
+        }
+        self.turn.abort(out);
+        self.aborting_since = Some(Instant::now());
+        &["Escape"]
+    }
+
+    fn answer(&mut self, id: &str, decision: &Decision, screen: &Screen) -> Answer {
+        let questions = &mut self.turn.questions;
+        let Some(index) = questions.iter().position(|question| question.id == id) else {
+            return Answer::Done;
+        };
+        let Some(hooks) = &self.hooks else {
+            // The question stays until its dialog has closed, so that it is not asked anew.
+            let is_ready = questions[index].shown_since.is_some_and(|t| t.elapsed() > DIALOG_GUARD);
+            return match decision {
+                _ if !is_ready || !screen.contains("❯ 1. Yes") => Answer::NotYet,
+                Decision::Allow => Answer::Press(&["1"]),
+                _ => Answer::Press(&["Escape"]),
+            };
+        };
+        if hooks.answer(id, Some(*decision)).is_err() {
+            return Answer::NotYet;
+        }
+        questions.remove(index);
+        Answer::Done
+    }
+}

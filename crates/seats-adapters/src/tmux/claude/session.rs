@@ -1,0 +1,66 @@
+//! The files in which claude keeps a session's status and its transcript.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+/// Processes between a pane's first and claude, such as a shell and a launcher.
+const DEEPEST: usize = 8;
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Status {
+    Busy,
+    /// A dialog is open.
+    Waiting,
+    /// Idle, with or without a command in the background.
+    #[serde(other)]
+    Idle,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct StatusFile {
+    pid: u32,
+    session_id: String,
+    status: Option<Status>,
+}
+
+pub(super) struct Session {
+    pub(super) id: String,
+    config: PathBuf,
+    file: PathBuf,
+}
+
+impl Session {
+    /// The session of the claude that runs in the pane whose first process is `pane`.
+    pub(super) fn find(config: &Path, pane: u32) -> Option<Self> {
+        fs::read_dir(config.join("sessions")).ok()?.flatten().find_map(|entry| {
+            let file = entry.path();
+            let StatusFile { pid, session_id: id, .. } = read(&file)?;
+            let mut lineage = std::iter::successors(Some(pid), |pid| parent_of(*pid)).take(DEEPEST);
+            lineage.any(|pid| pid == pane).then(|| Self { id, config: config.to_owned(), file })
+        })
+    }
+
+    pub(super) fn status(&self) -> Option<Status> {
+        read(&self.file)?.status
+    }
+
+    /// There is none before the first message.
+    pub(super) fn transcript(&self) -> Option<PathBuf> {
+        let projects = fs::read_dir(self.config.join("projects")).ok()?.flatten();
+        projects.map(|dir| dir.path().join(format!("{}.jsonl", self.id))).find(|path| path.exists())
+    }
+}
+
+fn read(file: &Path) -> Option<StatusFile> {
+    file.extension().filter(|extension| *extension == "json")?;
+    serde_json::from_slice(&fs::read(file).ok()?).ok()
+}
+
+fn parent_of(pid: u32) -> Option<u32> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
+}

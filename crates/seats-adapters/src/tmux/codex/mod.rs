@@ -1,0 +1,226 @@
+//! codex's terminal interface.
+//!
+//! The title names the pane's thread, whose rollout file tells what the turn does. The screen is
+//! read only for what that leaves out: the input box, dialogs, queued messages and retries.
+
+mod approval;
+mod files;
+mod screen;
+mod script;
+#[cfg(test)]
+mod tests;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use seats_core::{Decision, Event, Task};
+
+use self::approval::{ABORT, Approvals};
+use self::files::Files;
+use super::interface::{Answer, Interface, Key, View};
+use super::screen::Screen;
+use crate::Codex;
+use crate::codec::Output;
+use crate::codex::rollout::Rollout;
+
+/// For this process only. Without the second, resuming in another folder opens a dialog.
+const SETTINGS: [&str; 2] =
+    [r#"tui.terminal_title=["activity","thread-id"]"#, r#"tui.resume_cwd="current""#];
+
+/// Without it, turns run in a shared daemon that outlives the pane.
+const NO_DAEMON: &str = "--no-daemon";
+
+/// Ends the commands that an interrupt leaves running.
+const STOP: &str = "/stop";
+
+/// A dialog's only "no" also aborts the turn, which a denial is not meant to do.
+const DENIED: &str = "That request was denied. Carry on without it.";
+
+#[derive(Default)]
+pub(super) struct Tui {
+    model: Option<String>,
+    resumed: Option<String>,
+    /// `None` for a pane that was attached to, whose process is asked instead.
+    home: Option<PathBuf>,
+    files: Option<Files>,
+    has_named_conversation: bool,
+    rollout: Rollout,
+    approvals: Approvals,
+    submissions: Submissions,
+    retry: Option<String>,
+    last_view: Option<View>,
+    /// The last two looks agree.
+    is_steady: bool,
+    stop: Stop,
+    has_denied: bool,
+}
+
+/// How far [`STOP`] has got. The rollout does not record it.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Stop {
+    #[default]
+    None,
+    Due,
+    Sent,
+    InTheBox,
+}
+
+/// A message counts when it is queued on the screen or recorded, whichever is seen first.
+#[derive(Default)]
+struct Submissions {
+    total: u64,
+    queued: u64,
+    recorded: u64,
+    /// Counted when queued, and yet to be recorded.
+    ahead: u64,
+}
+
+impl Submissions {
+    fn update(&mut self, queued: u64, recorded: u64) {
+        let newly_queued = queued.saturating_sub(std::mem::replace(&mut self.queued, queued));
+        let newly_recorded = recorded - std::mem::replace(&mut self.recorded, recorded);
+        let ahead = self.ahead + newly_queued;
+        self.total += newly_queued + newly_recorded.saturating_sub(ahead);
+        self.ahead = ahead.saturating_sub(newly_recorded).min(queued);
+    }
+}
+
+impl Tui {
+    pub(super) fn new(codex: &Codex, task: &Task) -> Self {
+        let env = codex.program.environment(task);
+        let folder = |name: &str| {
+            let set = env.iter().find(|(key, value)| key == name && !value.is_empty());
+            set.map(|(_, value)| PathBuf::from(value))
+        };
+        let users = || folder("HOME").or_else(std::env::home_dir).unwrap_or_default();
+        let home = folder("CODEX_HOME").unwrap_or_else(|| users().join(".codex"));
+        Self {
+            model: codex.model.clone(),
+            resumed: task.conversation_id().map(str::to_owned),
+            home: Some(task.folder().unwrap_or(Path::new(".")).join(home)),
+            ..Self::default()
+        }
+    }
+
+    fn read_files(&mut self, screen: &Screen, out: &mut Output) {
+        self.files = self.files.take().or_else(|| match &self.home {
+            Some(home) => Some(Files::of_thread(home.clone(), screen::thread_in_title(screen)?)),
+            None => Files::of_process(screen.pid),
+        });
+        let Some(files) = &mut self.files else { return };
+        files.look();
+        if let Some(id) = files.conversation()
+            && !std::mem::replace(&mut self.has_named_conversation, true)
+        {
+            out.emit(Event::Conversation { id: id.to_owned() });
+        }
+        files.read(&mut self.rollout, out);
+    }
+
+    fn follow_stop(&mut self, view: &View) {
+        match (self.stop, view) {
+            (Stop::Sent, View::Input(typed)) if typed == STOP => self.stop = Stop::InTheBox,
+            (Stop::InTheBox, View::Input(typed)) if typed.is_empty() => {
+                self.stop = Stop::None;
+                self.submissions.total += 1;
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Interface for Tui {
+    fn launch(&mut self, users: &[OsString], _: &Path) -> io::Result<Vec<OsString>> {
+        let mut args = vec![NO_DAEMON.into()];
+        args.extend(users.iter().filter(|arg| *arg != NO_DAEMON).cloned());
+        args.extend(SETTINGS.iter().flat_map(|setting| ["-c".into(), setting.into()]));
+        args.extend(self.model.iter().map(|model| format!("--model={model}").into()));
+        args.extend(self.resumed.iter().flat_map(|id| ["resume".into(), id.into()]));
+        Ok(args)
+    }
+
+    fn attach(&mut self, _: &Screen) {
+        self.home = None;
+    }
+
+    fn observe(&mut self, screen: &Screen, out: &mut Output) {
+        self.read_files(screen, out);
+        let queued = screen::queued_messages(screen) as u64;
+        self.submissions.update(queued, self.rollout.user_messages());
+        let view = screen::view(screen);
+        self.follow_stop(&view);
+        self.is_steady = self.last_view.replace(view) == self.last_view;
+        self.approvals.observe(screen, self.rollout.pending_calls(), out);
+
+        let retry = screen::retry(screen).filter(|_| self.rollout.is_running());
+        if let Some(notice) = retry.clone().filter(|_| retry != self.retry) {
+            out.emit(Rollout::retry(notice));
+        }
+        self.retry = retry;
+        self.rollout.settle(queued > 0, out);
+    }
+
+    fn view(&self, screen: &Screen) -> View {
+        let shown = screen::thread_in_title(screen);
+        let is_ours =
+            self.files.as_ref().is_some_and(|files| shown.is_none_or(|id| files.is_of(id)));
+        match screen::view(screen) {
+            // A box is drawn before there is a thread, and a first-run dialog may then replace it.
+            View::Input(_) if !is_ours => View::Unknown,
+            // A half-drawn box can look like a draft, and the key for a draft quits an empty one.
+            View::Input(typed) if !typed.is_empty() && !self.is_steady => View::Unknown,
+            view => view,
+        }
+    }
+
+    fn errand(&mut self) -> Option<&'static str> {
+        if self.stop == Stop::Due {
+            self.stop = Stop::Sent;
+            return Some(STOP);
+        }
+        (self.rollout.was_aborted() && std::mem::take(&mut self.has_denied)).then_some(DENIED)
+    }
+
+    /// A space at each end disarms `!` and `/`, and `@word` and `$word`.
+    fn pieces(&self, message: &str) -> Vec<String> {
+        let is_command = self.stop == Stop::Sent && message == STOP;
+        vec![if is_command { STOP.to_owned() } else { format!(" {message} ") }]
+    }
+
+    fn shows(&self, typed: &str, message: &str) -> bool {
+        screen::is_all_of(typed, message)
+    }
+
+    fn submissions(&self) -> u64 {
+        self.submissions.total
+    }
+
+    /// On a draft, this moves it to the history.
+    fn stash_draft(&self) -> &'static [Key] {
+        &["C-c"]
+    }
+
+    /// Back past our own message.
+    fn restore_draft(&self) -> &'static [Key] {
+        &["Up", "Up"]
+    }
+
+    fn interrupt(&mut self, out: &mut Output) -> &'static [Key] {
+        if !self.rollout.is_running() {
+            return &[];
+        }
+        if self.rollout.awaits_a_command() {
+            self.stop = Stop::Due;
+        }
+        self.has_denied = false;
+        self.rollout.abort(out);
+        ABORT
+    }
+
+    fn answer(&mut self, id: &str, decision: &Decision, screen: &Screen) -> Answer {
+        let answer = self.approvals.answer(id, *decision, screen);
+        self.has_denied |= answer == Answer::Press(ABORT);
+        answer
+    }
+}

@@ -1,0 +1,262 @@
+//! The thread that watches a pane, and does all the typing.
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use seats_core::{Control, Decision, Event, Exit, FailureKind};
+use tokio::sync::{mpsc, watch};
+
+use super::delivery::{Delivery, Purpose, Scene, Step, as_text};
+use super::interface::{Answer, Interface, View};
+use super::pane::{Look, Pane};
+use crate::codec::Output;
+
+const TICK: Duration = Duration::from_millis(100);
+
+/// tmux may show a pane as dead before it knows the status, and may miss one look.
+const DOUBT: Duration = Duration::from_secs(2);
+
+const MOST_QUEUED: usize = 64;
+const UNKNOWN_EXIT: Exit = Exit { code: None, signal: None };
+
+/// What the worker tells the driver. Hanging up ends the driver.
+pub(super) enum Order {
+    Control(Control),
+    Exited(Exit),
+}
+
+pub(super) struct Driver {
+    pane: Pane,
+    interface: Box<dyn Interface>,
+    /// A keeper reports the exit of a program that seats launched. Only tmux knows of another's.
+    is_launched: bool,
+    out: Output,
+    look: Look,
+    lost_since: Option<Instant>,
+    deliveries: VecDeque<Delivery>,
+    last_message: String,
+    answers: Vec<(String, Decision)>,
+    /// A result that waits for the deliveries, since one of them may reopen the turn.
+    result: Option<String>,
+    /// A result from before the last Enter, which stands only if that came to nothing.
+    earlier_result: Option<String>,
+    has_failed: bool,
+}
+
+impl Driver {
+    /// Takes over a pane, and sets the prompt on its way. Blocks.
+    pub(super) fn new(
+        pane: Pane,
+        mut interface: Box<dyn Interface>,
+        is_launched: bool,
+        prompt: &str,
+    ) -> io::Result<Self> {
+        let mut out = Output::default();
+        out.emit(Event::Terminal { attach: pane.attach_command() });
+        let mut look = Look::default();
+        if !is_launched {
+            look = pane.look()?;
+            interface.attach(&look.screen);
+        }
+        let mut deliveries = VecDeque::new();
+        match is_launched.then(|| interface.as_input(&as_text(prompt))).flatten() {
+            _ if prompt.trim().is_empty() => {}
+            // A program may have exited without reading it.
+            Some(input) => drop(pane.paste(&input)),
+            None => deliveries.push_back(Delivery::new(Purpose::Prompt, prompt)),
+        }
+        Ok(Self {
+            pane,
+            interface,
+            is_launched,
+            out,
+            look,
+            lost_since: None,
+            deliveries,
+            last_message: String::new(),
+            answers: Vec::new(),
+            result: None,
+            earlier_result: None,
+            has_failed: false,
+        })
+    }
+
+    pub(super) fn pid(&self) -> u32 {
+        self.look.screen.pid
+    }
+
+    /// Runs until the turn has ended, or the worker hangs up. `moved` is when the screen last did.
+    pub(super) fn run(
+        mut self,
+        orders: &Receiver<Order>,
+        events: &mpsc::Sender<Event>,
+        moved: &watch::Sender<Option<Instant>>,
+    ) {
+        let mut exit = None;
+        loop {
+            exit = exit.or_else(|| self.tick(moved));
+            if let Some(exit) = exit {
+                self.report(events);
+                self.exited(exit);
+            }
+            self.report(events);
+            let result = self.result.take_if(|_| self.deliveries.is_empty() && !self.has_failed);
+            if let Some(reply) = result {
+                events.blocking_send(Event::Finished { reply }).ok();
+                return;
+            }
+            if self.has_failed || exit.is_some() {
+                return;
+            }
+            let mut patience = TICK;
+            loop {
+                match orders.recv_timeout(std::mem::take(&mut patience)) {
+                    Ok(Order::Control(control)) => self.queue(control),
+                    Ok(Order::Exited(status)) => exit = Some(status),
+                    Err(RecvTimeoutError::Timeout) => break,
+                    Err(RecvTimeoutError::Disconnected) => return,
+                }
+            }
+        }
+    }
+
+    /// Looks and acts once. Returns the exit of a program that seats did not launch.
+    fn tick(&mut self, moved: &watch::Sender<Option<Instant>>) -> Option<Exit> {
+        let pid = self.pid();
+        // Another pid means that the pane was respawned, or that its id is a new server's.
+        let look = self.pane.look().ok().filter(|look| pid == 0 || look.screen.pid == pid);
+        let Some(look) = look else { return self.lost() };
+        if look.screen.rows != self.look.screen.rows {
+            moved.send_replace(Some(Instant::now()));
+        }
+        self.look = look;
+        match self.look.exit {
+            Some(exit) if exit != UNKNOWN_EXIT && !self.is_launched => return Some(exit),
+            Some(_) => {
+                self.pane.collect_status().ok();
+                return self.lost();
+            }
+            None => self.lost_since = None,
+        }
+        self.interface.observe(&self.look.screen, &mut self.out);
+        if self.is_launched
+            && self.interface.submissions() == 0
+            && let View::FirstRun(name) = self.interface.view(&self.look.screen)
+        {
+            let remedy = "run the agent once in this folder, and answer it";
+            self.out
+                .fail(FailureKind::Setup, format!("a first-run dialog is open: {name}; {remedy}"));
+        } else if !self.answer() {
+            self.deliver();
+        }
+        None
+    }
+
+    fn lost(&mut self) -> Option<Exit> {
+        let is_certain = self.lost_since.get_or_insert_with(Instant::now).elapsed() > DOUBT;
+        (is_certain && !self.is_launched).then_some(UNKNOWN_EXIT)
+    }
+
+    /// Says whether it pressed keys.
+    fn answer(&mut self) -> bool {
+        let mut has_pressed = false;
+        let Self { pane, interface, look, .. } = self;
+        self.answers.retain(|(id, decision)| {
+            if has_pressed {
+                return true;
+            }
+            match interface.answer(id, decision, &look.screen) {
+                Answer::Done => false,
+                Answer::Press(keys) if !look.is_synchronized => {
+                    has_pressed = true;
+                    pane.press(keys).ok();
+                    false
+                }
+                Answer::Press(_) | Answer::NotYet => true,
+            }
+        });
+        has_pressed
+    }
+
+    fn deliver(&mut self) {
+        if self.deliveries.front().is_none_or(Delivery::can_give_way)
+            && let Some(errand) = self.interface.errand()
+        {
+            self.deliveries.push_front(Delivery::new(Purpose::Nudge, errand));
+        }
+        let Some(delivery) = self.deliveries.front_mut() else { return };
+        let step = delivery.step(Scene {
+            pane: &self.pane,
+            look: &self.look,
+            interface: &mut *self.interface,
+            previous: &self.last_message,
+            out: &mut self.out,
+        });
+        match step.unwrap_or_else(|error| Step::GaveUp(format!("tmux failed: {error}"))) {
+            Step::Pending => {}
+            Step::Entered => self.earlier_result = self.result.take(),
+            Step::Confirmed => {
+                self.last_message = std::mem::take(&mut delivery.message);
+                self.deliveries.pop_front();
+                self.earlier_result = None;
+            }
+            Step::GaveUp(reason) if delivery.purpose == Purpose::Prompt => {
+                self.out
+                    .fail(FailureKind::Setup, format!("the prompt was not delivered: {reason}"));
+            }
+            Step::GaveUp(reason) => {
+                self.deliveries.pop_front();
+                self.result = self.result.take().or(self.earlier_result.take());
+                self.out.emit(Event::Undelivered { reason });
+            }
+        }
+    }
+
+    fn queue(&mut self, control: Control) {
+        let (purpose, message) = match control {
+            Control::Answer { id, decision } => return self.answers.push((id, decision)),
+            Control::Nudge(message) => (Purpose::Nudge, message),
+            Control::Interrupt(message) => (Purpose::Interrupt, message),
+            _ => return,
+        };
+        if self.deliveries.len() < MOST_QUEUED {
+            self.deliveries.push_back(Delivery::new(purpose, &message));
+        } else {
+            self.out
+                .emit(Event::Undelivered { reason: "too many messages are waiting".to_owned() });
+        }
+    }
+
+    fn exited(&mut self, exit: Exit) {
+        if self.is_launched {
+            self.interface.observe(&self.look.screen, &mut self.out);
+        }
+        for delivery in self.deliveries.drain(..) {
+            // The message may be just what the program was waiting for.
+            if delivery.purpose != Purpose::Prompt && !delivery.is_entered() {
+                self.out.emit(Event::Undelivered { reason: "the program has exited".to_owned() });
+            }
+        }
+        if !self.out.has_final_event() {
+            self.interface.exited(exit, &self.look.screen, &mut self.out);
+        }
+        self.result = self.result.take().or(self.earlier_result.take());
+    }
+
+    fn report(&mut self, events: &mpsc::Sender<Event>) {
+        while let Some(event) = self.out.next_event() {
+            match event {
+                Event::Finished { reply } => {
+                    self.result = Some(reply);
+                    continue;
+                }
+                Event::TurnStarted => self.result = None,
+                Event::Failed(_) => self.has_failed = true,
+                _ => {}
+            }
+            events.blocking_send(event).ok();
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! An agent's own terminal interface, or any command, in a tmux pane.
+
+#![cfg_attr(not(feature = "claude"), allow(dead_code, reason = "only agents use all of it"))]
+
+#[cfg(feature = "claude")]
+mod claude;
+mod client;
+#[cfg(feature = "codex")]
+mod codex;
+mod delivery;
+mod driver;
+mod interface;
+mod pane;
+mod plain;
+mod screen;
+mod server;
+#[cfg(any(feature = "claude", feature = "codex"))]
+mod tail;
+mod worker;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
+
+use seats_core::{
+    Adapter, Attempt, Capability, Failure, FailureKind, Task, Visibility, Worker, async_trait,
+};
+
+use self::client::Client;
+use self::driver::Driver;
+use self::interface::Interface;
+use self::pane::Pane;
+use self::server::Server;
+use self::worker::{InPane, Launched};
+use crate::containment::PaneLaunch;
+use crate::program::Program;
+
+/// Runs a worker in a tmux pane, where a person can watch it, answer it and type to it.
+///
+/// Each attempt gets a private server, and reports how to attach to it as
+/// [`Event::Terminal`](seats_core::Event::Terminal). The server ends with the run, unless a person
+/// has opened a window there.
+///
+/// ```no_run
+/// # use seats_adapters::{Claude, Tmux};
+/// # use seats_core::{StallPolicy, Task, supervise_run};
+/// # async fn run() {
+/// let claude = Tmux::claude(Claude::new().model("sonnet"));
+/// let task = Task::new("fix the failing test");
+/// let record = supervise_run(&claude, task, &StallPolicy::default()).await;
+/// # }
+/// ```
+#[derive(Debug, Clone)]
+pub struct Tmux {
+    agent: Agent,
+    bin: OsString,
+    /// The socket and the id of a pane that the user already has.
+    existing: Option<(PathBuf, String)>,
+}
+
+#[derive(Debug, Clone)]
+enum Agent {
+    Command(crate::Command),
+    #[cfg(feature = "claude")]
+    Claude(crate::Claude),
+    #[cfg(feature = "codex")]
+    Codex(crate::Codex),
+}
+
+impl Tmux {
+    /// Any program. The prompt is its terminal's input, and its exit status decides.
+    pub fn command(command: crate::Command) -> Self {
+        Self::of(Agent::Command(command))
+    }
+
+    /// claude's interactive interface.
+    #[cfg(feature = "claude")]
+    pub fn claude(claude: crate::Claude) -> Self {
+        Self::of(Agent::Claude(claude))
+    }
+
+    /// codex's interactive interface, which is also what the arguments go to.
+    #[cfg(feature = "codex")]
+    pub fn codex(codex: crate::Codex) -> Self {
+        Self::of(Agent::Codex(codex))
+    }
+
+    /// Uses a pane in which the program is already running, and starts and kills nothing.
+    ///
+    /// `pane` is an id such as `%3`. Inside a pane, `tmux display -p '#{socket_path} #{pane_id}'`
+    /// prints both.
+    #[must_use]
+    pub fn attach(self, socket: impl Into<PathBuf>, pane: impl Into<String>) -> Self {
+        Self { existing: Some((socket.into(), pane.into())), ..self }
+    }
+
+    /// Sets tmux's own binary. A name without a slash is looked up on `PATH`.
+    #[must_use]
+    pub fn bin(self, bin: impl Into<OsString>) -> Self {
+        Self { bin: bin.into(), ..self }
+    }
+
+    fn of(agent: Agent) -> Self {
+        Self { agent, bin: "tmux".into(), existing: None }
+    }
+
+    fn existing_pane(&self) -> Result<Option<Pane>, Failure> {
+        let Some((socket, id)) = &self.existing else { return Ok(None) };
+        let pane = Pane::new(Client { bin: self.bin.clone(), socket: socket.clone() }, id);
+        let detail = || format!("`{id}` is not a pane's id, such as %3");
+        pane.map(Some).ok_or_else(|| Failure::new(FailureKind::Setup, detail()))
+    }
+
+    async fn launch(
+        &self,
+        attempt: &Attempt,
+        mut interface: Box<dyn Interface>,
+    ) -> Result<(Pane, Box<dyn Interface>, Launched), Failure> {
+        let (program, grace) = (self.agent.program(), attempt.grace);
+        let explain = |error| program.explain(error, &attempt.task);
+
+        let (bin, users) = (self.bin.clone(), program.args.clone());
+        let (mut server, args, interface) = unblock("cannot prepare a pane", move || {
+            let (server, scratch) = Server::prepare(bin, grace)?;
+            Ok((server, interface.launch(&users, &scratch)?, interface))
+        })
+        .await?;
+
+        let waiting = PaneLaunch::prepare(program.launch(attempt, args)).await.map_err(explain)?;
+        let (command, pipe) = (waiting.command(), interface.output_pipe());
+        let open = move || Ok((server.open(command, pipe)?, server));
+        let (pane, server) = unblock("cannot start tmux", open).await?;
+        let tree = waiting.connect().await.map_err(explain)?;
+        Ok((pane, interface, Launched { tree, server, grace, keep_daemons: program.keep_daemons }))
+    }
+}
+
+impl Agent {
+    fn headless(&self) -> &dyn Adapter {
+        match self {
+            Self::Command(command) => command,
+            #[cfg(feature = "claude")]
+            Self::Claude(claude) => claude,
+            #[cfg(feature = "codex")]
+            Self::Codex(codex) => codex,
+        }
+    }
+
+    fn program(&self) -> &Program {
+        match self {
+            Self::Command(command) => &command.program,
+            #[cfg(feature = "claude")]
+            Self::Claude(claude) => &claude.program,
+            #[cfg(feature = "codex")]
+            Self::Codex(codex) => &codex.program,
+        }
+    }
+
+    #[cfg_attr(not(any(feature = "claude", feature = "codex")), allow(unused_variables))]
+    fn interface(&self, attempt: &Attempt) -> Box<dyn Interface> {
+        match self {
+            Self::Command(command) => Box::new(plain::Plain::new(&command.program)),
+            #[cfg(feature = "claude")]
+            Self::Claude(agent) => Box::new(claude::Tui::new(agent, attempt)),
+            #[cfg(feature = "codex")]
+            Self::Codex(agent) => Box::new(codex::Tui::new(agent, &attempt.task)),
+        }
+    }
+
+    fn is_plain(&self) -> bool {
+        self.headless().visibility() == Visibility::Output
+    }
+}
+
+#[async_trait]
+impl Adapter for Tmux {
+    fn name(&self) -> &str {
+        self.agent.headless().name()
+    }
+
+    fn visibility(&self) -> Visibility {
+        if self.agent.is_plain() { Visibility::Output } else { Visibility::Items }
+    }
+
+    fn supports(&self, capability: Capability) -> bool {
+        use Capability::{Approvals, AsksInPerson, Interrupt, Nudge, Resume};
+        match capability {
+            Nudge | Interrupt => true,
+            Approvals | AsksInPerson => !self.agent.is_plain(),
+            Resume => !self.agent.is_plain() && self.existing.is_none(),
+            _ => false,
+        }
+    }
+
+    async fn check(&self, task: &Task) -> Result<(), Failure> {
+        Program::new(&self.bin).check(&Task::new("")).await?;
+        if self.existing_pane()?.is_none() {
+            return self.agent.headless().check(task).await;
+        }
+        if task.env().next().is_some() || task.lease().is_some() {
+            let detail = "a program that is already running cannot be given variables or a lease";
+            return Err(Failure::new(FailureKind::Unsupported, detail));
+        }
+        if !self.agent.is_plain() && task.prompt().trim().is_empty() {
+            return Err(Failure::new(FailureKind::Setup, "the prompt is empty"));
+        }
+        Ok(())
+    }
+
+    async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure> {
+        let interface = self.agent.interface(attempt);
+        let (pane, interface, launched) = match self.existing_pane()? {
+            Some(pane) => (pane, interface, None),
+            None => {
+                let (pane, interface, launched) = self.launch(attempt, interface).await?;
+                (pane, interface, Some(launched))
+            }
+        };
+        let (prompt, is_agent) = (attempt.task.prompt().to_owned(), !self.agent.is_plain());
+        let start = move || {
+            let driver = Driver::new(pane, interface, launched.is_some(), &prompt)?;
+            InPane::start(driver, launched, is_agent)
+        };
+        Ok(Box::new(unblock("cannot use the pane", start).await?))
+    }
+}
+
+/// Runs a step that blocks, whose failure is one of `setup`.
+async fn unblock<T: Send + 'static>(
+    context: &str,
+    step: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> Result<T, Failure> {
+    let done = tokio::task::spawn_blocking(step).await;
+    done.unwrap_or_else(|error| Err(io::Error::other(error))).map_err(|error| {
+        Failure::new(FailureKind::Setup, format!("{context}: {error}")).with_source(error)
+    })
+}

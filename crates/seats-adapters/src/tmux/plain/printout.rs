@@ -1,0 +1,171 @@
+//! What a program has printed to its terminal, as plain lines.
+
+use std::collections::VecDeque;
+use std::fs::{File, OpenOptions};
+use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::tmux::client::quote;
+
+const KEPT_BYTES: usize = 8 << 20;
+const LONGEST_LINE: usize = 1 << 20;
+const MOST_ECHOES: usize = 1 << 16;
+
+/// How long a flood is read before the driver gets a turn.
+const READING_TURN: Duration = Duration::from_millis(400);
+
+/// How long tmux may take to pass on the rest, once the pane has closed.
+const DRAIN: Duration = Duration::from_secs(10);
+
+/// The reading end of `pipe-pane`. It is a FIFO, so that a flood takes no room on disk.
+pub(super) struct Printout {
+    path: PathBuf,
+    fifo: File,
+    /// A FIFO reads as ended before its writer has come, so the writer says hello.
+    has_writer: bool,
+    has_ended: bool,
+    text: Text,
+}
+
+impl Printout {
+    pub(super) fn open(path: PathBuf) -> io::Result<Self> {
+        Command::new("mkfifo").arg(&path).stdin(Stdio::null()).output()?;
+        let fifo = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(&path)?;
+        Ok(Self { path, fifo, has_writer: false, has_ended: false, text: Text::default() })
+    }
+
+    pub(super) fn pipe_command(&self) -> String {
+        format!("exec >{}; echo; exec cat", quote(&self.path))
+    }
+
+    /// The terminal will show this line, though the program did not print it.
+    pub(super) fn expect_echo(&mut self, line: &str) {
+        if self.text.echoes.len() < MOST_ECHOES {
+            self.text.echoes.push_back(line.to_owned());
+        }
+    }
+
+    /// Reads what is ready, and says whether there are lines that have yet to be taken.
+    pub(super) fn read(&mut self) -> bool {
+        let (began, mut buffer) = (Instant::now(), vec![0; 64 << 10]);
+        while began.elapsed() < READING_TURN {
+            let Ok(length) = self.fifo.read(&mut buffer) else { break };
+            if length == 0 {
+                self.has_ended = self.has_writer;
+                break;
+            }
+            let hello = usize::from(!std::mem::replace(&mut self.has_writer, true));
+            buffer[hello..length].iter().for_each(|&byte| self.text.push(byte));
+            thread::sleep(Duration::from_millis(1));
+        }
+        self.text.untaken > 0
+    }
+
+    pub(super) fn take_news(&mut self) -> String {
+        let length = std::mem::take(&mut self.text.untaken);
+        self.text.last(length)
+    }
+
+    /// Reads to the end, and returns all that is kept.
+    pub(super) fn finish(&mut self) -> String {
+        let began = Instant::now();
+        while !self.has_ended && began.elapsed() < DRAIN {
+            self.read();
+            thread::sleep(Duration::from_millis(5));
+        }
+        self.text.keep_line();
+        self.text.last(KEPT_BYTES)
+    }
+}
+
+/// Terminal output without its escape sequences, its overwritten lines and the echo of seats' typing.
+#[derive(Default)]
+struct Text {
+    kept: VecDeque<u8>,
+    untaken: usize,
+    line: Vec<u8>,
+    state: State,
+    has_returned: bool,
+    echoes: VecDeque<String>,
+}
+
+#[derive(Clone, Copy, Default)]
+enum State {
+    #[default]
+    Text,
+    Escape,
+    Parameters,
+    /// A title or the like, up to a bell or an escape.
+    String,
+}
+
+impl Text {
+    fn push(&mut self, byte: u8) {
+        self.state = match (self.state, byte) {
+            (_, 0x1b) => State::Escape,
+            (State::Escape, b'[') | (State::Parameters, 0x20..0x40) => State::Parameters,
+            (State::Escape, b']' | b'P' | b'_' | b'k') => State::String,
+            (State::Escape, 0x20..0x30) => State::Escape,
+            (State::String, 0x07) | (State::Escape | State::Parameters, _) => State::Text,
+            (State::String, _) => State::String,
+            (State::Text, _) => return self.print(byte),
+        };
+    }
+
+    fn print(&mut self, byte: u8) {
+        match byte {
+            b'\r' => self.has_returned = true,
+            b'\n' => self.end_line(),
+            0x08 => drop(self.line.pop()),
+            b'\t' | 0x20.. => {
+                if std::mem::take(&mut self.has_returned) {
+                    self.line.clear();
+                }
+                if self.line.len() == LONGEST_LINE {
+                    self.keep_line();
+                }
+                self.line.push(byte);
+            }
+            _ => {}
+        }
+    }
+
+    fn end_line(&mut self) {
+        self.has_returned = false;
+        let line = &self.line;
+        let is_echo =
+            |echo: &String| line.ends_with(echo.as_bytes()) && echo.is_empty() == line.is_empty();
+        match self.echoes.front().is_some_and(is_echo).then(|| self.echoes.pop_front()) {
+            Some(echo) => self.line.truncate(line.len() - echo.unwrap_or_default().len()),
+            None => {
+                self.line.push(b'\n');
+                self.keep_line();
+            }
+        }
+    }
+
+    fn keep_line(&mut self) {
+        self.untaken = KEPT_BYTES.min(self.untaken + self.line.len());
+        self.kept.extend(self.line.drain(..));
+        self.kept.drain(..self.kept.len().saturating_sub(KEPT_BYTES));
+    }
+
+    fn last(&self, length: usize) -> String {
+        let bytes = self.kept.range(self.kept.len().saturating_sub(length)..).copied();
+        // Keeping only the end may have cut a character in two.
+        let bytes: Vec<_> = bytes.skip_while(|byte| byte & 0xc0 == 0x80).collect();
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+}
+
+#[test]
+fn only_what_the_program_left_in_sight_is_kept() {
+    let mut text = Text { echoes: ["typed".to_owned()].into(), ..Text::default() };
+    let printed = "typed\r\n\x1b]0;title\x07\x1b[1;31mred\x1b(B\x1b[m\r\n10%\r99%\r\x1b[Kdoné\r\n";
+    printed.bytes().for_each(|byte| text.push(byte));
+    assert_eq!(text.last(KEPT_BYTES), "red\ndoné\n");
+}

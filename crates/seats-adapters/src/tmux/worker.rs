@@ -1,0 +1,142 @@
+//! The asynchronous face of a driver, and the hold on its processes.
+
+use std::sync::mpsc::{Sender, channel};
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use seats_core::{Control, Ending, Event, Exit, RunningCall, Stop, Worker, async_trait};
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinHandle;
+
+use super::driver::{Driver, Order};
+use super::server::Server;
+use crate::containment::{Remains, Tree};
+use crate::process::evidence::Evidence;
+use crate::process::exit_of;
+
+const QUEUED_EVENTS: usize = 16;
+
+/// The longest pause between a spinner's frames.
+const SLOWEST_FRAME: Duration = Duration::from_secs(2);
+
+/// What seats started, and so has to end.
+pub(super) struct Launched {
+    pub(super) tree: Tree,
+    pub(super) server: Server,
+    pub(super) grace: Duration,
+    pub(super) keep_daemons: bool,
+}
+
+pub(super) struct InPane {
+    events: mpsc::Receiver<Event>,
+    orders: Option<Sender<Order>>,
+    launched: Option<Launched>,
+    has_exited: bool,
+    remains: Option<Remains>,
+    closing: Option<JoinHandle<()>>,
+    evidence: Evidence,
+    is_agent: bool,
+    moved: watch::Receiver<Option<Instant>>,
+    probed: Instant,
+}
+
+impl InPane {
+    pub(super) fn start(
+        driver: Driver,
+        launched: Option<Launched>,
+        is_agent: bool,
+    ) -> io::Result<Self> {
+        let evidence = match &launched {
+            Some(launched) => Evidence::new(&launched.tree, is_agent),
+            None => Evidence::of_session(driver.pid(), is_agent),
+        };
+        let (orders, their_orders) = channel();
+        let (their_events, events) = mpsc::channel(QUEUED_EVENTS);
+        let (their_moved, moved) = watch::channel(None);
+        thread::Builder::new()
+            .name("seats-tmux".to_owned())
+            .spawn(move || driver.run(&their_orders, &their_events, &their_moved))?;
+        Ok(Self {
+            events,
+            orders: Some(orders),
+            launched,
+            has_exited: false,
+            remains: None,
+            closing: None,
+            evidence,
+            is_agent,
+            moved,
+            probed: Instant::now(),
+        })
+    }
+
+    fn order(&self, order: Order) {
+        if let Some(orders) = &self.orders {
+            orders.send(order).ok();
+        }
+    }
+}
+
+impl Launched {
+    /// Waits for the program's exit, and then ends the tree: tmux holds back the last of the output
+    /// until the pane closes. Cancel-safe.
+    async fn end(&mut self, has_exited: &mut bool) -> Remains {
+        let status = self.tree.leader_exit().await;
+        *has_exited = true;
+        if self.keep_daemons && status.is_some_and(|status| status.success()) {
+            return self.tree.release().await;
+        }
+        self.tree.stop(self.grace).await
+    }
+}
+
+#[async_trait]
+impl Worker for InPane {
+    async fn next_event(&mut self) -> Option<Event> {
+        if let Some(launched) = self.launched.as_mut().filter(|_| self.remains.is_none()) {
+            let remains = tokio::select! {
+                biased;
+                remains = launched.end(&mut self.has_exited) => remains,
+                event = self.events.recv() => return event,
+            };
+            self.remains = Some(remains);
+            let exit = remains.status.map_or(Exit { code: None, signal: None }, exit_of);
+            self.order(Order::Exited(exit));
+        }
+        self.events.recv().await
+    }
+
+    fn control(&mut self, control: Control) {
+        self.order(Order::Control(control));
+    }
+
+    async fn probe(&mut self, calls: &[RunningCall]) -> bool {
+        let since = std::mem::replace(&mut self.probed, Instant::now());
+        let has_drawn = self.moved.borrow().is_some_and(|moved| moved + SLOWEST_FRAME > since);
+        let mut calls = calls.to_vec();
+        // Drawing a spinner takes writes and often forks, so only computing counts beside one.
+        calls.iter_mut().for_each(|call| call.is_background |= has_drawn && !self.is_agent);
+        self.has_exited || self.evidence.shows_work(&calls).await
+    }
+
+    async fn stop(&mut self, stop: Stop) -> Ending {
+        self.orders = None;
+        self.events.close();
+        if let Some(launched) = self.launched.as_mut().filter(|_| self.remains.is_none()) {
+            self.remains = Some(launched.tree.stop(stop.grace).await);
+        }
+        if let Some(Launched { server, .. }) = self.launched.take() {
+            self.closing = Some(tokio::task::spawn_blocking(|| server.close()));
+        }
+        if let Some(closing) = &mut self.closing {
+            closing.await.ok();
+            self.closing = None;
+        }
+        match self.remains {
+            Some(Remains { status, survivors: Some(survivors) }) => {
+                Ending::of_tree(status.map(exit_of), survivors)
+            }
+            _ => Ending::default(),
+        }
+    }
+}
