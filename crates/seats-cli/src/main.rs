@@ -2,6 +2,8 @@
 
 mod classify;
 mod console;
+mod files;
+mod pipeline;
 mod run;
 
 use std::process::ExitCode;
@@ -24,6 +26,13 @@ enum Command {
     /// then names it. SIGINT and SIGTERM cancel the run, and a second one skips the grace period.
     Run(Box<run::Options>),
 
+    /// Run a packet of work in phases, so that it survives a crash
+    ///
+    /// The exit code is 0, 2 for a wrong argument or file, 3 once the pipeline has stopped short,
+    /// or 1 if its journal or repository cannot be used.
+    #[command(subcommand)]
+    Pipeline(pipeline::Command),
+
     /// Read observations as JSON objects on stdin, and print a state for each
     Classify,
 }
@@ -45,6 +54,7 @@ impl<T: ToString> From<T> for Mistake {
 async fn main() -> ExitCode {
     let exit_code = match Cli::parse().command {
         Command::Run(options) => run::run(*options).await,
+        Command::Pipeline(command) => pipeline::run(command).await,
         Command::Classify => Ok(classify::classify()),
     };
     ExitCode::from(exit_code.unwrap_or_else(|Mistake(problem)| {

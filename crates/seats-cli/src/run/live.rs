@@ -53,6 +53,10 @@ pub(super) async fn show(mut events: Events, handle: Handle, is_command: bool) {
                 last_failure = failure.map(|failure| failure.to_string()).unwrap_or_default();
                 continue;
             }
+            Some(RunEvent::Worker(Event::Terminal { attach })) => format!("to watch: {attach}"),
+            Some(RunEvent::Worker(Event::Undelivered { reason })) => {
+                format!("the nudge was not delivered: {reason}")
+            }
             Some(RunEvent::Nudged) => "stalled; interrupting, and asking it to carry on".to_owned(),
             Some(RunEvent::Retrying { after, .. }) => {
                 between_turns = "waiting to retry";

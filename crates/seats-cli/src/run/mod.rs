@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 
 use self::options::Agent;
 pub(crate) use self::options::Options;
-use self::signals::Signals;
+pub(crate) use self::signals::Signals;
 use crate::{Mistake, console};
 
 pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {

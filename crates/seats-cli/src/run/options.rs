@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, ValueEnum};
-use seats_adapters::{Claude, Codex, Command};
+use seats_adapters::{Claude, Codex, Command, Tmux};
 use seats_core::{Adapter, Grant, StallPolicy, Task, Window};
 
 use crate::Mistake;
@@ -56,6 +56,9 @@ pub(crate) struct Options {
     /// Run codex over `exec --json`, not `app-server`
     #[arg(long)]
     exec: bool,
+    /// Run it in a private tmux server, and say how to attach
+    #[arg(long)]
+    tmux: bool,
     /// Approve a command by its leading words, write:GLOB or tool:NAME; repeatable
     #[arg(long, value_name = "RULE")]
     allow: Vec<String>,
@@ -142,12 +145,12 @@ fn maybe<B, V>(builder: B, set: fn(B, V) -> B, value: Option<V>) -> B {
 
 impl Options {
     /// Refuses what is missing, and what would have no effect.
-    pub(super) fn check(&self) -> Result<(), Mistake> {
+    pub(crate) fn check(&self) -> Result<(), Mistake> {
         let (windows, recovery) = (&self.windows, &self.recovery);
         let is_command = self.agent == Agent::Command;
         let needs_dialogue = [
             ("--allow", !self.allow.is_empty()),
-            ("--nudge", recovery.nudge),
+            ("--nudge", recovery.nudge && !self.tmux),
             ("--max-turns", recovery.max_turns.is_some()),
             ("--max-tokens", recovery.max_tokens.is_some()),
             ("--max-cost-usd", recovery.max_cost_usd.is_some()),
@@ -161,9 +164,16 @@ impl Options {
             ("--fallback", recovery.fallback.is_some()),
             ("--loop-repeats", recovery.loop_repeats.is_some()),
         ];
+        let needs_pipes = [
+            ("--exec", self.exec),
+            ("--max-turns", recovery.max_turns.is_some()),
+            ("--max-tokens", recovery.max_tokens.is_some()),
+            ("--max-cost-usd", recovery.max_cost_usd.is_some()),
+        ];
         let is_overridden =
             windows.tool_stall.is_some() && (is_command || windows.model_stall.is_some());
-        let pointless: [(&[_], _, _); 5] = [
+        let pointless: [(&[_], _, _); 6] = [
+            (&needs_pipes, self.tmux, "with --tmux"),
             (&needs_agent, is_command, "on a plain command"),
             (&needs_dialogue, is_command, "on a plain command"),
             (&needs_dialogue, self.exec, "with --exec"),
@@ -209,24 +219,28 @@ impl Options {
         Ok(maybe(task, Task::resuming, self.resume.as_ref()).with_grant(grant))
     }
 
-    pub(super) fn adapter(&self) -> Box<dyn Adapter> {
+    pub(crate) fn adapter(&self) -> Box<dyn Adapter> {
         let (bin, model, keep) = (self.bin.as_ref(), self.model.as_ref(), self.keep_daemons);
         match self.agent {
             Agent::Codex => {
                 let codex = if self.exec { Codex::exec() } else { Codex::new() };
                 let codex = maybe(maybe(codex, Codex::bin, bin), Codex::model, model);
-                Box::new(codex.args(&self.args).keep_daemons(keep))
+                self.place(codex.args(&self.args).keep_daemons(keep), Tmux::codex)
             }
             Agent::Claude => {
                 let claude = maybe(maybe(Claude::new(), Claude::bin, bin), Claude::model, model);
-                Box::new(claude.args(&self.args).keep_daemons(keep))
+                self.place(claude.args(&self.args).keep_daemons(keep), Tmux::claude)
             }
             Agent::Command => {
                 let mut words = self.args.iter();
                 let program = self.program_in_folder(words.next().cloned().unwrap_or_default());
-                Box::new(Command::new(program).args(words).keep_daemons(keep))
+                self.place(Command::new(program).args(words).keep_daemons(keep), Tmux::command)
             }
         }
+    }
+
+    fn place<A: Adapter + 'static>(&self, agent: A, in_tmux: fn(A) -> Tmux) -> Box<dyn Adapter> {
+        if self.tmux { Box::new(in_tmux(agent)) } else { Box::new(agent) }
     }
 
     /// `--cwd DIR -- ./script` runs what `cd DIR && ./script` would.
@@ -237,14 +251,18 @@ impl Options {
         }
     }
 
-    pub(super) fn fallback(&self) -> Option<Box<dyn Adapter>> {
+    pub(crate) fn fallback(&self) -> Option<Box<dyn Adapter>> {
         Some(match self.recovery.fallback? {
-            Fallback::Codex => Box::new(Codex::new().keep_daemons(self.keep_daemons)),
-            Fallback::Claude => Box::new(Claude::new().keep_daemons(self.keep_daemons)),
+            Fallback::Codex => {
+                self.place(Codex::new().keep_daemons(self.keep_daemons), Tmux::codex)
+            }
+            Fallback::Claude => {
+                self.place(Claude::new().keep_daemons(self.keep_daemons), Tmux::claude)
+            }
         })
     }
 
-    pub(super) fn policy(&self) -> StallPolicy {
+    pub(crate) fn policy(&self) -> StallPolicy {
         let (windows, recovery) = (&self.windows, &self.recovery);
         let policy = StallPolicy::default().nudge(recovery.nudge);
         let policy = maybe(policy, StallPolicy::stall, windows.stall);

@@ -10,19 +10,19 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 /// A signal that comes just as the run ends leaves this long to print how it ended.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
-pub(super) struct Signals {
+pub(crate) struct Signals {
     interrupt: Signal,
     terminate: Signal,
 }
 
 impl Signals {
-    pub(super) fn new() -> io::Result<Self> {
+    pub(crate) fn new() -> io::Result<Self> {
         let interrupt = signal(SignalKind::interrupt())?;
         Ok(Self { interrupt, terminate: signal(SignalKind::terminate())? })
     }
 
     /// While the run goes on: the first cancels it, and the next skips the grace period.
-    pub(super) async fn stop(&mut self, run: &Handle) -> Infallible {
+    pub(crate) async fn stop(&mut self, run: &Handle) -> Infallible {
         self.next().await;
         run.cancel();
         loop {
@@ -32,13 +32,13 @@ impl Signals {
     }
 
     /// Once it has ended: gives up on output that nobody reads.
-    pub(super) async fn exit(&mut self) -> Infallible {
+    pub(crate) async fn exit(&mut self) -> Infallible {
         self.next().await;
         tokio::time::sleep(LAST_WORDS).await;
         std::process::exit(FailureKind::Cancelled.exit_code().into())
     }
 
-    async fn next(&mut self) {
+    pub(crate) async fn next(&mut self) {
         tokio::select! {
             _ = self.interrupt.recv() => {}
             _ = self.terminate.recv() => {}

@@ -74,6 +74,11 @@ pub(crate) async fn ended(seats: Child) -> Ended {
     Ended { code: status.code().expect("it should exit by itself"), stdout, stderr }
 }
 
+pub(crate) fn signal(seats: &Child, name: &str) {
+    let kill = format!("kill -{name} {}", seats.id().unwrap());
+    assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+}
+
 pub(crate) async fn soon<T>(future: impl Future<Output = T>) -> T {
     tokio::time::timeout(PATIENCE, future).await.expect("it should have happened by now")
 }

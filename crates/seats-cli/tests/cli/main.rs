@@ -3,8 +3,11 @@
 
 mod classify;
 mod harness;
+mod pipeline;
 mod real_clis;
 mod recovery;
 mod run;
 mod signals;
 mod terminal;
+#[cfg(target_os = "linux")]
+mod tmux;

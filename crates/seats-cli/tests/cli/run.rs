@@ -139,6 +139,7 @@ async fn a_wrong_or_pointless_option_starts_nothing() {
         (claude("fix the test", touch), "quote"),
         (claude("hi --allow net:all", touch), "--allow"),
         (claude("hi --exec", touch), "--exec has no effect"),
+        (claude("hi --tmux --max-turns 3", touch), "--max-turns has no effect with --tmux"),
         (claude("hi --loop-repeats 1", touch), "--loop-repeats"),
         (claude("hi --max-cost-usd NaN", touch), "above zero"),
         (claude("hi --stall 1 --model-stall 1 --tool-stall 1", touch), "--stall has no effect"),

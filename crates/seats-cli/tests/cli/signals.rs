@@ -6,11 +6,6 @@ use tokio::process::Child;
 
 use crate::harness::*;
 
-fn signal(seats: &Child, name: &str) {
-    let kill = format!("kill -{name} {}", seats.id().unwrap());
-    assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
-}
-
 async fn start(artist: EscapeArtist) -> (Child, Escape) {
     let escape = artist.set_up().unwrap();
     let seats = seats("run command --json --grace 1h -- sh").args(escape.args(false)).spawn();

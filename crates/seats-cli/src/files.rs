@@ -1,0 +1,71 @@
+//! Files that people type, and the folder in which seats keeps its own.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+
+use crate::Mistake;
+
+const LARGEST: u64 = 4 << 20;
+
+/// A TOML file's text, kept so that a mistake can name its line.
+pub(crate) struct Typed {
+    pub(crate) path: PathBuf,
+    text: String,
+}
+
+impl Typed {
+    pub(crate) fn read(path: &Path) -> Result<Self, Mistake> {
+        let problem = |what: &dyn std::fmt::Display| format!("{}: {what}", path.display());
+        let mut bytes = Vec::new();
+        let read = File::open(path).and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes));
+        if read.map_err(|error| problem(&error))? as u64 > LARGEST {
+            Err(problem(&"it is larger than 4 MiB"))?;
+        }
+        if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") || bytes.contains(&0) {
+            Err(problem(&"it is UTF-16, or not text; save it as UTF-8"))?;
+        }
+        let text = String::from_utf8(bytes).map_err(|error| {
+            let line = line_at(error.as_bytes(), error.utf8_error().valid_up_to());
+            problem(&format_args!("line {line}: it is not UTF-8; save it as UTF-8"))
+        })?;
+        // Line endings must not reach a multi-line string, or a new editor would look like an edit.
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        Ok(Self { path: std::path::absolute(path)?, text })
+    }
+
+    pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T, Mistake> {
+        toml::from_str(&self.text).map_err(|error| {
+            let at = error.span().unwrap_or_default().start;
+            let hint = match self.text.get(at..).and_then(|rest| rest.chars().next()) {
+                Some('“' | '”' | '‘' | '’') => "; use straight quotes",
+                Some('\u{a0}') => "; that is a no-break space",
+                _ => "",
+            };
+            self.mistake(at, format_args!("{}{hint}", error.message()))
+        })
+    }
+
+    /// A mistake at this byte.
+    pub(crate) fn mistake(&self, at: usize, problem: impl std::fmt::Display) -> Mistake {
+        let line = line_at(self.text.as_bytes(), at);
+        format!("{}: line {line}: {problem}", self.path.display()).into()
+    }
+
+    /// Paths in a file are relative to it.
+    pub(crate) fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.path.parent().unwrap_or(&self.path).join(path)
+    }
+}
+
+fn line_at(text: &[u8], at: usize) -> usize {
+    1 + text.iter().take(at).filter(|byte| **byte == b'\n').count()
+}
+
+/// `$XDG_STATE_HOME/seats`, or `~/.local/state/seats`.
+pub(crate) fn state_folder() -> Option<PathBuf> {
+    let chosen = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|p| p.is_absolute());
+    Some(chosen.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("seats"))
+}

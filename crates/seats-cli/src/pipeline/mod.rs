@@ -1,0 +1,231 @@
+//! `seats pipeline`.
+
+mod file;
+mod show;
+
+use std::fs::File;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::mpsc;
+
+use clap::{Args, Subcommand};
+use seats_core::pipeline::{Pipeline, PipelineError, Report};
+use seats_core::{Decision, FailureKind, JournalError, State};
+
+use self::file::{Loaded, load};
+use crate::run::Signals;
+use crate::{Mistake, console};
+
+const STOPPED_SHORT: u8 = 3;
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Tick until the pipeline is done or needs a person
+    Run {
+        #[command(flatten)]
+        target: Reported,
+        /// Keep the worker waiting for `approve` or `deny`, in place of stopping it and exiting 3
+        #[arg(long)]
+        wait_for_approvals: bool,
+    },
+    /// Do one cycle and return, leaving the worker with a detached runner
+    Tick(Reported),
+    /// Show each phase, and why the pipeline stopped
+    Status(Reported),
+    /// Show what ticks decided, and what gates printed
+    Log(Target),
+    /// Allow a request that the grant does not name
+    Approve(Answer),
+    /// Refuse such a request
+    Deny(Answer),
+    /// Let a stopped pipeline go on from its phase, or accept an edit of its phases
+    Resume(Target),
+    /// Stop the worker; the next tick starts its phase again
+    Halt(Target),
+    /// The detached runner
+    #[command(hide = true)]
+    Serve(Target),
+}
+
+#[derive(Args)]
+pub(crate) struct Target {
+    /// The pipeline's TOML file
+    file: PathBuf,
+}
+
+#[derive(Args)]
+pub(crate) struct Reported {
+    /// The pipeline's TOML file
+    file: PathBuf,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Answer {
+    /// The pipeline's TOML file
+    file: PathBuf,
+    /// The request's id, from `status`; needed if several are waiting
+    id: Option<String>,
+}
+
+enum Problem {
+    Mistake(Mistake),
+    /// The machine's fault, and not the caller's.
+    Trouble(String),
+}
+
+impl From<Mistake> for Problem {
+    fn from(mistake: Mistake) -> Self {
+        Self::Mistake(mistake)
+    }
+}
+
+impl From<std::io::Error> for Problem {
+    fn from(error: std::io::Error) -> Self {
+        Self::Trouble(error.to_string())
+    }
+}
+
+impl From<PipelineError> for Problem {
+    fn from(error: PipelineError) -> Self {
+        match error {
+            PipelineError::Journal(JournalError::NewerFormat(_) | JournalError::NotAJournal) => {
+                Self::Mistake(error.into())
+            }
+            PipelineError::Journal(_) | PipelineError::Workspace(_) | PipelineError::Runner(_) => {
+                Self::Trouble(error.to_string())
+            }
+            _ => Self::Mistake(error.into()),
+        }
+    }
+}
+
+pub(crate) async fn run(command: Command) -> Result<u8, Mistake> {
+    match dispatch(command).await {
+        Ok(exit_code) => Ok(exit_code),
+        Err(Problem::Mistake(mistake)) => Err(mistake),
+        Err(Problem::Trouble(trouble)) => {
+            console::say(trouble);
+            Ok(1)
+        }
+    }
+}
+
+async fn dispatch(command: Command) -> Result<u8, Problem> {
+    match command {
+        Command::Run { target, wait_for_approvals } => {
+            let loaded = load(&target.file).await?;
+            let Some(report) = run_to_the_end(&loaded, wait_for_approvals).await? else {
+                console::say("cancelled: the next run or tick starts this phase again");
+                return Ok(FailureKind::Cancelled.exit_code());
+            };
+            return finish(&report, target.json, show::in_full);
+        }
+        Command::Tick(target) => {
+            let report = detached(load(&target.file).await?).tick().await?;
+            return finish(&report, target.json, |report| {
+                show::line(report) + &show::advice(report)
+            });
+        }
+        Command::Status(target) => {
+            let report = load(&target.file).await?.pipeline.status().await?;
+            return finish(&report, target.json, show::in_full);
+        }
+        Command::Log(target) => {
+            let history = load(&target.file).await?.pipeline.history().await?;
+            console::print(&show::history(&history))?;
+        }
+        Command::Approve(target) => answer(target, Decision::Allow).await?,
+        Command::Deny(target) => answer(target, Decision::Deny).await?,
+        Command::Resume(target) => load(&target.file).await?.pipeline.resume().await?,
+        Command::Halt(target) => load(&target.file).await?.pipeline.halt().await?,
+        Command::Serve(target) => load(&target.file).await?.pipeline.serve().await?,
+    }
+    Ok(0)
+}
+
+fn finish(report: &Report, json: bool, as_text: fn(&Report) -> String) -> Result<u8, Problem> {
+    let as_json = || serde_json::to_string(report).unwrap_or_default() + "\n";
+    console::print(&if json { as_json() } else { as_text(report) })?;
+    Ok(if report.has_stopped_short() { STOPPED_SHORT } else { 0 })
+}
+
+/// `None` if a signal ended it. Either way, no worker is left.
+async fn run_to_the_end(loaded: &Loaded, waits: bool) -> Result<Option<Report>, Problem> {
+    let Loaded { pipeline, interval, .. } = loaded;
+    let mut signals = Signals::new()?;
+    let (mut watch, printer) = progress_printer();
+    let ticking = async {
+        loop {
+            let report = pipeline.run(*interval, &mut watch).await?;
+            if !(waits && report.state == State::WaitingApproval) {
+                return Ok::<_, PipelineError>(report);
+            }
+            tokio::time::sleep(*interval).await;
+        }
+    };
+    let report = tokio::select! {
+        report = ticking => Some(report?),
+        () = signals.next() => None,
+    };
+    drop(watch);
+    let tidy = async {
+        let halted = pipeline.halt().await;
+        tokio::task::spawn_blocking(|| printer.join()).await.ok();
+        halted
+    };
+    match tokio::select! { halted = tidy => halted, never = signals.exit() => match never {} } {
+        Ok(()) | Err(PipelineError::NothingToDo(_)) => {}
+        Err(error) => Err(error)?,
+    }
+    Ok(report.map(|mut report| {
+        report.attach = None;
+        report
+    }))
+}
+
+/// Prints each change on stderr, from a thread, since a paused terminal must not hold up a tick.
+fn progress_printer() -> (impl FnMut(&Report) + Send, std::thread::JoinHandle<()>) {
+    let (sender, lines) = mpsc::sync_channel::<String>(1000);
+    let mut last = [const { String::new() }; 3];
+    let watch = move |report: &Report| {
+        let attach = report.attach.iter().map(|how| format!("to look in: {how}")).collect();
+        let asked = report.questions.iter().map(|q| format!("asks [{}] {} ", q.id, q.request));
+        for (last, line) in last.iter_mut().zip([show::line(report), attach, asked.collect()]) {
+            if std::mem::replace(last, line) != *last && !last.is_empty() {
+                sender.try_send(last.trim_end().to_owned()).ok();
+            }
+        }
+    };
+    (watch, std::thread::spawn(move || lines.into_iter().for_each(console::say)))
+}
+
+fn detached(Loaded { pipeline, file, state, .. }: Loaded) -> Pipeline {
+    pipeline.detach_with(move || {
+        let log = File::options().append(true).create(true).open(state.join("runner.log"))?;
+        let mut runner = std::process::Command::new(std::env::current_exe()?);
+        runner.args(["pipeline", "serve"]).arg(&file).process_group(0);
+        // It holds none of the caller's pipes, for whose end cron would wait.
+        runner.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn().map(drop)
+    })
+}
+
+async fn answer(target: Answer, decision: Decision) -> Result<(), Problem> {
+    let pipeline = load(&target.file).await?.pipeline;
+    let questions = pipeline.status().await?.questions;
+    let chosen = |id: &String| target.id.as_ref().is_none_or(|wanted| wanted == id);
+    let question = match questions.iter().filter(|asked| chosen(&asked.id)).collect::<Vec<_>>()[..]
+    {
+        [] => Err(Mistake::from("no such request is waiting for an answer"))?,
+        [first, _, ..] if target.id.is_some() => first,
+        [only] => only,
+        _ => Err(Mistake::from("several requests are waiting; give the id that `status` shows"))?,
+    };
+    pipeline.answer(&question.id, decision).await?;
+    let verb = if decision == Decision::Allow { "approved" } else { "denied" };
+    console::say(format_args!("{verb}: {}", question.request));
+    Ok(())
+}

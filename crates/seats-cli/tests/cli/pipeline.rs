@@ -1,0 +1,202 @@
+//! `seats pipeline`, with a script for a worker.
+
+use std::fs;
+use std::path::PathBuf;
+
+use serde_json::json;
+use tempfile::TempDir;
+use tokio::process::Command;
+
+use crate::harness::*;
+
+const FILE: &str = r#"state = "state"
+interval = "2s"
+[packet]
+id = "retries"
+repository = "repo"
+task = """Add retries
+to the client"""
+[grant]
+allow = ["cargo test"]
+write = ["src/**", "tests/**"]
+prohibited = ["git push"]
+[worker]
+agent = "command"
+args = ["../worker.sh"]
+stall = "5m"
+[[phase]]
+id = "impl"
+prompt = "Write the failing test, then the code"
+gates = ["sh ../gate.sh"]
+"#;
+
+const WORKER: &str = r#"#!/bin/sh
+. ../work.sh
+printf '{"packet": "%s", "phase": "%s", "attempt": "%s", "head": "%s", "summary": "all well"}' \
+    "$SEATS_PACKET" "$SEATS_PHASE" "$SEATS_ATTEMPT" "$(git rev-parse HEAD)" >"$SEATS_RECEIPT"
+"#;
+
+const SET_UP: &str = r#"printf %s "$0" >worker.sh; chmod +x worker.sh
+    git init -q repo; cd repo; mkdir src
+    git -c user.name=t -c user.email=t@localhost commit -q --allow-empty -m start"#;
+
+struct Project(TempDir);
+
+impl Project {
+    /// The worker does `work` and then writes its receipt.
+    fn new(work: &str, gate: &str) -> Self {
+        let project = Self(tempfile::tempdir().unwrap());
+        let mut shell = std::process::Command::new("sh");
+        shell.env_clear().env("PATH", env!("PATH")).current_dir(&project.0);
+        assert!(shell.args(["-ec", SET_UP, WORKER]).status().unwrap().success());
+        for (name, text) in [("plan.toml", FILE), ("work.sh", work), ("gate.sh", gate)] {
+            project.write(name, text);
+        }
+        project
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::write(self.path(name), text).unwrap();
+    }
+
+    fn command(&self, words: &str) -> Command {
+        let mut seats = seats(&format!("pipeline {words}"));
+        seats.arg(self.path("plan.toml"));
+        seats
+    }
+
+    async fn seats(&self, words: &str) -> Ended {
+        finish(self.command(words)).await
+    }
+
+    async fn tick_to_the_end(&self) -> Ended {
+        soon(async {
+            loop {
+                let ticked = self.seats("tick --json").await;
+                if ticked.code != 0 || ticked.record()["state"] == "DONE" {
+                    return ticked;
+                }
+            }
+        })
+        .await
+    }
+}
+
+#[tokio::test]
+async fn run_goes_to_the_end_and_status_and_log_tell_of_it() {
+    let project = Project::new("touch src/retry", "ls src");
+    assert_eq!(project.seats("status").await.all(), (0, "impl  IDLE\n", ""));
+
+    let ran = project.seats("run --json").await;
+    let done = json!({"phase": "impl", "state": "DONE", "action": "advance"});
+    assert_eq!((ran.code, ran.record()), (0, done));
+    assert_eq!(project.seats("status").await.all(), (0, "impl  DONE  all well\n", ""));
+    let log = project.seats("log").await.stdout;
+    assert!(
+        log.ends_with("DONE (advance)\n\nimpl: gate `sh ../gate.sh`: passed\n| retry\n"),
+        "{log}"
+    );
+}
+
+#[tokio::test]
+async fn tick_leaves_its_worker_running_for_the_next() {
+    let work =
+        "echo once >>src/runs; until [ -e ../go ] || [ ! -e ../work.sh ]; do sleep 0.1; done";
+    let project = Project::new(work, "");
+    for action in ["start", "wait"] {
+        let working = json!({"phase": "impl", "state": "WORKING", "action": action});
+        assert_eq!(project.seats("tick --json").await.record(), working);
+    }
+    project.write("go", "");
+    assert_eq!(project.tick_to_the_end().await.code, 0);
+    assert_eq!(fs::read_to_string(project.path("repo/src/runs")).unwrap(), "once\n");
+}
+
+#[tokio::test]
+async fn each_stop_has_its_state_and_exits_3() {
+    let cases = [
+        ("exit 0", "", "5m", "FAILED_INFRASTRUCTURE", "stop"),
+        ("touch Makefile", "", "5m", "BLOCKED_SCOPE", "stop"),
+        ("", "false", "5m", "BLOCKED_GATE", "stop"),
+        ("exec sleep 600", "", "1s", "STALLED", "escalate"),
+    ];
+    for (work, gate, stall, state, action) in cases {
+        let project = Project::new(work, gate);
+        project.write("plan.toml", &FILE.replace("5m", stall));
+        for (words, action) in
+            [("run --json", action), ("status --json", action), ("tick --json", "none")]
+        {
+            let ended = project.seats(words).await;
+            let report = ended.record();
+            assert_eq!(
+                (ended.code, &report["state"], &report["action"]),
+                (3, &json!(state), &json!(action))
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_failed_gate_leaves_evidence_and_what_it_wrote_never_counts() {
+    let project = Project::new("", "date +%N >coverage; echo 1 failed >&2; [ -e ../mended ]");
+    assert_eq!(project.seats("run --json").await.record()["evidence"], "1 failed\n");
+    assert!(project.seats("status").await.stdout.contains("| 1 failed\nNext: "));
+
+    project.write("mended", "");
+    project.write("plan.toml", &format!("{FILE}[[phase]]\nid = 'review'\nprompt = 'Review'"));
+    assert!(project.seats("tick").await.last_words().contains("edited"));
+    assert_eq!(project.seats("resume").await.code, 0);
+    assert_eq!(
+        project.seats("run").await.stdout,
+        "impl    DONE  all well\nreview  DONE  all well\n"
+    );
+}
+
+#[tokio::test]
+async fn a_mistake_names_its_line_and_creates_no_state() {
+    let project = Project::new("", "");
+    let cases = [
+        ("stall =", "stal =", "line 15: unknown field `stal`"),
+        (r#"["git push"]"#, "3", "line 11: invalid type"),
+        ("gates =", "[[phase]]\nid = 'impl'\nprompt = ''\ngates =", "line 20: duplicate phase id"),
+        ("sh ../gate.sh", " ", "line 17: the phase `impl` has an empty gate"),
+        ("tests/**", "/etc/**", "line 10: the write glob `/etc/**` must be relative"),
+        ("git push", "write:../x", "line 11: cannot use the rule"),
+        (r#""retries""#, "''", "line 4: the id"),
+        (r#""state""#, "'repo/state'", "line 1: `state` must name a folder outside"),
+        (r#""repo""#, "'repo/src'", "line 5: cannot use the repository"),
+    ];
+    for (right, wrong, message) in cases {
+        project.write("plan.toml", &FILE.replace(right, wrong));
+        let ended = project.seats("run").await;
+        assert!(ended.code == 2 && ended.stderr.contains(message), "{message}: {ended:?}");
+        assert!(!project.path("state").exists() && !project.path("repo/state").exists());
+    }
+}
+
+#[tokio::test]
+async fn a_byte_order_mark_and_crlf_are_no_edit() {
+    let project = Project::new("", "");
+    project.seats("run").await;
+    project.write("plan.toml", &format!("\u{feff}{}", FILE.replace('\n', "\r\n")));
+    assert_eq!(project.seats("tick").await.all(), (0, "impl: DONE (none)\n", ""));
+}
+
+#[tokio::test]
+async fn sigint_leaves_nothing_and_the_next_run_starts_the_phase_again() {
+    let project =
+        Project::new("setsid sleep 600 & echo $$ $! >../new; mv ../new ../pids; wait", "");
+    let seats = project.command("run").spawn().unwrap();
+    until(|| project.path("pids").exists()).await;
+    signal(&seats, "INT");
+    assert_eq!(ended(seats).await.code, 130);
+    for pid in fs::read_to_string(project.path("pids")).unwrap().split_whitespace() {
+        assert!(!PathBuf::from("/proc").join(pid).exists());
+    }
+    project.write("work.sh", "");
+    assert_eq!(project.seats("run --json").await.record()["state"], "DONE");
+}
