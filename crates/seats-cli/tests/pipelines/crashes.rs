@@ -140,6 +140,7 @@ async fn a_crash_neither_repeats_the_nudge_nor_spends_the_restart() {
 }
 
 #[tokio::test]
+#[ignore = "needs a private mount namespace: run scripts/test"]
 async fn a_full_disk_is_a_clear_error_and_loses_nothing() {
     let phases = ["first", "held", "last"];
     let mut rig = Rig::scripted(Role::Command, &phases);
@@ -151,9 +152,9 @@ async fn a_full_disk_is_a_clear_error_and_loses_nothing() {
     let mut disk = Command::new("unshare");
     disk.args(["--map-root-user", "--mount", "sh", "-c", mount]).arg(&state);
     let mut disk = disk.stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
-    if soon(disk.stdout.take().unwrap().read_u8()).await.is_err() {
-        return eprintln!("skipped: this machine allows no private mounts");
-    }
+    soon(disk.stdout.take().unwrap().read_u8())
+        .await
+        .expect("this machine allows no private mounts");
     let pid = disk.id().unwrap();
     let enter = format!("nsenter --target {pid} --user --mount --preserve-credentials");
     rig.wrapper = enter.split(' ').map(String::from).collect();
