@@ -61,6 +61,10 @@ impl Adapter for Command {
         self.program.check(task).await
     }
 
+    fn environment(&self, task: &Task) -> Vec<(OsString, OsString)> {
+        self.program.environment(task)
+    }
+
     async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure> {
         let name = Path::new(&self.program.bin).file_name().unwrap_or_default();
         let plain = Plain {

@@ -25,6 +25,8 @@ mod containment;
 #[cfg(feature = "git")]
 mod git;
 #[cfg(any(feature = "claude", feature = "codex"))]
+mod installation;
+#[cfg(any(feature = "claude", feature = "codex"))]
 mod json;
 mod process;
 mod program;
@@ -43,6 +45,8 @@ pub use command::Command;
 pub use containment::Keeper;
 #[cfg(feature = "git")]
 pub use git::GitWorkspace;
+#[cfg(any(feature = "claude", feature = "codex"))]
+pub use installation::{Installation, SignIn, Version};
 pub use program::Program;
 #[cfg(feature = "tmux")]
 pub use tmux::Tmux;

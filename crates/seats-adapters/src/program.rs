@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use seats_core::{Attempt, Failure, FailureKind, Task, Worker};
 
@@ -178,6 +178,11 @@ impl Program {
     /// Checks that the program and the task's folder exist, and that the arguments and variables
     /// are ones that a program can be given.
     pub async fn check(&self, task: &Task) -> Result<(), Failure> {
+        self.locate(task).await.map(drop)
+    }
+
+    /// Makes those checks, and gives the file that would run.
+    pub(crate) async fn locate(&self, task: &Task) -> Result<PathBuf, Failure> {
         if let Some(problem) = self.unpassable(task) {
             let detail = format!("cannot run `{}`: {problem}", self.bin.display());
             return Err(Failure::new(FailureKind::Setup, detail));
@@ -186,10 +191,11 @@ impl Program {
         let path = self.overrides(task).filter(|(name, _)| *name == "PATH").last();
         let path = path.and_then(|(_, value)| value).map(OsStr::to_owned);
         let look = move || {
-            containment::find_program(&bin, path.as_deref()).map_err(SpawnError::Program)?;
+            let found =
+                containment::find_program(&bin, path.as_deref()).map_err(SpawnError::Program)?;
             // Looking inside also fails for a file, and for a folder that cannot be entered.
             let inside = folder.map(|folder| folder.join(".").metadata());
-            inside.transpose().map(drop).map_err(SpawnError::Folder)
+            inside.transpose().map(|_| found).map_err(SpawnError::Folder)
         };
         let looked = tokio::task::spawn_blocking(look).await;
         let looked =
@@ -243,7 +249,8 @@ impl Program {
         })
     }
 
-    pub(crate) fn environment(&self, task: &Task) -> Vec<(OsString, OsString)> {
+    /// The variables that the program would get, for `Adapter::environment`.
+    pub fn environment(&self, task: &Task) -> Vec<(OsString, OsString)> {
         let is_stale = |name: &OsStr| {
             OUTER_AGENT_MARKERS.iter().any(|marker| name == *marker)
                 || name == "PWD" && task.folder().is_some()

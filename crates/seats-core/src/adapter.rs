@@ -1,5 +1,6 @@
 //! The contract between the supervisor and whatever does the work.
 
+use std::ffi::OsString;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -36,6 +37,17 @@ pub trait Adapter: Send + Sync {
         Ok(())
     }
 
+    /// Refuses a version that cannot work. It may run the program, so it is called only on request.
+    async fn check_version(&self) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// The variables that a worker on this task would have. The values of those that are named like
+    /// credentials are kept out of records.
+    fn environment(&self, task: &Task) -> Vec<(OsString, OsString)> {
+        task.env().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+    }
+
     /// Starts a worker. If this future is dropped, whatever it had started must end.
     async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure>;
 }
@@ -58,6 +70,14 @@ macro_rules! forward_adapter {
 
             async fn check(&self, task: &Task) -> Result<(), Failure> {
                 (**self).check(task).await
+            }
+
+            async fn check_version(&self) -> Result<(), Failure> {
+                (**self).check_version().await
+            }
+
+            fn environment(&self, task: &Task) -> Vec<(OsString, OsString)> {
+                (**self).environment(task)
             }
 
             async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure> {

@@ -153,6 +153,10 @@ impl Failure {
         self
     }
 
+    pub(crate) fn map_detail(self, change: impl FnOnce(&str) -> String) -> Self {
+        Self { detail: change(&self.detail), ..self }
+    }
+
     pub(crate) fn cancelled() -> Self {
         Self::new(FailureKind::Cancelled, "the caller cancelled the run")
     }

@@ -9,6 +9,7 @@
 //! | Run one turn | [`supervise_run`] |
 //! | Watch, steer or cancel it, answer its approvals, or give it a fallback | [`Run`] and [`Handle`] |
 //! | Guard a stream that you already own | [`StallGuard`] |
+//! | Log, record and announce the turns of your own run loop | `turns`, a feature |
 //! | Run phases that survive a crash | `pipeline`, a feature |
 //! | Supervise a new kind of worker | [`Adapter`] |
 //!
@@ -52,9 +53,12 @@ pub mod pipeline;
 mod policy;
 mod record;
 mod recovery;
+mod secrets;
 mod supervise;
 mod task;
 mod text;
+#[cfg(feature = "turns")]
+pub mod turns;
 mod usage;
 mod watchdog;
 mod window;

@@ -39,6 +39,11 @@ pub struct Record {
     pub conversation_id: Option<String>,
     /// How many workers were started: 0 if the run was refused or cancelled first.
     pub attempts: u32,
+    /// How often a stalled worker was told to carry on.
+    #[serde(default)]
+    pub nudges: u32,
+    /// What the last worker was waiting for, if it failed.
+    pub waiting_for: Option<Wait>,
     /// From the start until the last worker was gone.
     #[serde(rename = "duration_ms", with = "millis")]
     pub duration: Duration,
@@ -81,6 +86,8 @@ impl Record {
             reply: None,
             conversation_id: None,
             attempts: 0,
+            nudges: 0,
+            waiting_for: None,
             duration: Duration::ZERO,
             denied: Vec::new(),
             abandoned: Vec::new(),
@@ -157,7 +164,7 @@ impl QuietGaps {
 }
 
 /// Durations as whole milliseconds.
-mod millis {
+pub(crate) mod millis {
     use std::time::Duration;
 
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -174,7 +181,7 @@ mod millis {
         u64::deserialize(from).map(Duration::from_millis)
     }
 
-    pub(super) mod optional {
+    pub(crate) mod optional {
         use super::{Deserialize, Deserializer, Duration, Serialize, Serializer, whole};
 
         pub(crate) fn serialize<S: Serializer>(
@@ -187,7 +194,11 @@ mod millis {
         pub(crate) fn deserialize<'de, D: Deserializer<'de>>(
             from: D,
         ) -> Result<Option<Duration>, D::Error> {
-            Ok(Option::deserialize(from)?.map(Duration::from_millis))
+            // Other writers of a turn log keep fractions.
+            match Option::<f64>::deserialize(from)? {
+                Some(..0.0) => Err(serde::de::Error::custom("a duration cannot be negative")),
+                millis => Ok(millis.map(|millis| Duration::from_millis(millis.round() as u64))),
+            }
         }
     }
 }

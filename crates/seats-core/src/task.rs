@@ -26,6 +26,7 @@ pub struct Task {
     env: Vec<(OsString, OsString)>,
     grant: Grant,
     lease: Option<PathBuf>,
+    pub(crate) secrets: Vec<String>,
 }
 
 impl Task {
@@ -57,6 +58,13 @@ impl Task {
     #[must_use]
     pub fn with_grant(self, grant: Grant) -> Self {
         Self { grant, ..self }
+    }
+
+    /// Keeps a value out of the record, besides those of variables that are named like credentials.
+    #[must_use]
+    pub fn with_secret(mut self, value: impl Into<String>) -> Self {
+        self.secrets.push(value.into());
+        self
     }
 
     /// Names a file that stays locked until the worker's last process is gone, even if the host

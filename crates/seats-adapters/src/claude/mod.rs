@@ -4,15 +4,21 @@ pub(crate) mod calls;
 pub(crate) mod codec;
 pub(crate) mod failure;
 mod meter;
+mod sign_in;
 pub(crate) mod wire;
+
+use std::ffi::OsString;
 
 use seats_core::{Adapter, Attempt, Capability, Failure, Task, Visibility, Worker, async_trait};
 
 use crate::codec::Codec;
+use crate::installation::{Installation, Releases, Version};
 use crate::program::{Program, program_setters};
 use crate::provider::check_task;
 
 const LONGEST_PROMPT_BYTES: usize = 10 << 20;
+const RELEASES: Releases =
+    Releases { oldest: Version::new(2, 0, 0), tested: Claude::TESTED_VERSION };
 
 /// Runs a turn of the `claude` CLI, with the user's own settings and permissions.
 ///
@@ -33,6 +39,9 @@ pub struct Claude {
 }
 
 impl Claude {
+    /// The version of the CLI that seats is tested with.
+    pub const TESTED_VERSION: Version = Version::new(2, 1, 358);
+
     /// The `claude` on `PATH`, with its configured model.
     pub fn new() -> Self {
         Self { program: Program::new("claude"), model: None }
@@ -45,6 +54,13 @@ impl Claude {
     }
 
     program_setters!(program);
+
+    /// Finds the CLI, and runs its `--version` and `auth status`. No model is asked.
+    ///
+    /// It fails where [`Adapter::check_version`] would.
+    pub async fn inspect(&self) -> Result<Installation, Failure> {
+        RELEASES.inspect(&self.program, sign_in::ask(&self.program)).await
+    }
 
     /// The protocol alone, to replay a transcript or to run the CLI some other way.
     pub fn codec(&self, attempt: &Attempt) -> Box<dyn Codec> {
@@ -79,6 +95,14 @@ impl Adapter for Claude {
     async fn check(&self, task: &Task) -> Result<(), Failure> {
         check_task(task, task.prompt().len(), LONGEST_PROMPT_BYTES, "bytes")?;
         self.program.check(task).await
+    }
+
+    async fn check_version(&self) -> Result<(), Failure> {
+        RELEASES.check(&self.program).await.map(drop)
+    }
+
+    fn environment(&self, task: &Task) -> Vec<(OsString, OsString)> {
+        self.program.environment(task)
     }
 
     async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure> {

@@ -7,18 +7,24 @@ mod failure;
 mod requests;
 #[cfg(feature = "tmux")]
 pub(crate) mod rollout;
+mod sign_in;
 mod subagents;
 mod wire;
+
+use std::ffi::OsString;
 
 use seats_core::{
     Adapter, Attempt, Capability, Failure, FailureKind, Task, Visibility, Worker, async_trait,
 };
 
 use crate::codec::Codec;
+use crate::installation::{Installation, Releases, Version};
 use crate::program::{Program, program_setters};
 use crate::provider::check_task;
 
 const LONGEST_PROMPT_CHARS: usize = 1 << 20;
+const RELEASES: Releases =
+    Releases { oldest: Version::new(0, 40, 0), tested: Codex::TESTED_VERSION };
 
 /// Runs a turn of the `codex` CLI, with the user's own configuration and sandbox.
 ///
@@ -38,6 +44,9 @@ pub struct Codex {
 }
 
 impl Codex {
+    /// The version of the CLI that seats is tested with.
+    pub const TESTED_VERSION: Version = Version::new(0, 177, 3);
+
     /// The `codex` on `PATH`, over `app-server`. Arguments go to that subcommand, which takes `-c`.
     pub fn new() -> Self {
         Self { program: Program::new("codex"), model: None, uses_exec: false }
@@ -58,6 +67,13 @@ impl Codex {
     }
 
     program_setters!(program);
+
+    /// Finds the CLI, and runs its `--version` and `login status`. No model is asked.
+    ///
+    /// It fails where [`Adapter::check_version`] would.
+    pub async fn inspect(&self) -> Result<Installation, Failure> {
+        RELEASES.inspect(&self.program, sign_in::ask(&self.program)).await
+    }
 
     /// The protocol alone, to replay a transcript or to run the CLI some other way.
     pub fn codec(&self, attempt: &Attempt) -> Box<dyn Codec> {
@@ -102,6 +118,14 @@ impl Adapter for Codex {
             return Err(Failure::new(FailureKind::Setup, detail));
         }
         self.program.check(task).await
+    }
+
+    async fn check_version(&self) -> Result<(), Failure> {
+        RELEASES.check(&self.program).await.map(drop)
+    }
+
+    fn environment(&self, task: &Task) -> Vec<(OsString, OsString)> {
+        self.program.environment(task)
     }
 
     async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure> {

@@ -207,6 +207,14 @@ impl Adapter for Tmux {
         Ok(())
     }
 
+    async fn check_version(&self) -> Result<(), Failure> {
+        self.agent.headless().check_version().await
+    }
+
+    fn environment(&self, task: &Task) -> Vec<(OsString, OsString)> {
+        self.agent.headless().environment(task)
+    }
+
     async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure> {
         let interface = self.agent.interface(attempt);
         let (pane, interface, launched) = match self.existing_pane()? {

@@ -15,6 +15,7 @@ use crate::failure::Failure;
 use crate::journal::sha256;
 use crate::observation::Observation;
 use crate::recovery::NUDGE;
+use crate::secrets::Secrets;
 use crate::supervise::{Handle, PendingApproval, Run, RunEvent, lock};
 use crate::text::one_line;
 
@@ -37,6 +38,7 @@ pub(super) struct Attendant<'a> {
     handle: Handle,
     observation: Arc<Mutex<Observation>>,
     interrupts: bool,
+    secrets: Secrets,
     seen: Seen,
     pending: Vec<(Question, PendingApproval)>,
     output: String,
@@ -56,6 +58,7 @@ impl<'a> Attendant<'a> {
             handle: run.handle(),
             observation,
             interrupts,
+            secrets: Secrets::of(&*run.adapter, &run.task),
             seen: job.seen.clone(),
             pending: Vec::new(),
             output: String::new(),
@@ -74,7 +77,7 @@ impl<'a> Attendant<'a> {
                         None => return Ok(()),
                     },
                     Some(asked) = approvals.recv() => {
-                        self.pending.push((question(&asked.approval().request), asked));
+                        self.pending.push((question(&asked.approval().request, &self.secrets), asked));
                     }
                     // A worker that cannot be journalled must not run on.
                     _ = sync.tick() => self.sync().await.inspect_err(|_| self.handle.cancel())?,
@@ -84,7 +87,10 @@ impl<'a> Attendant<'a> {
         let (record, followed): (_, Result<(), PipelineError>) =
             tokio::join!(run.supervise(), follow);
         followed?;
-        Ok(Outcome { failure: record.failure, output: tail(&self.output, OUTPUT_BYTES).to_owned() })
+        Ok(Outcome {
+            failure: record.failure,
+            output: self.secrets.conceal(tail(&self.output, OUTPUT_BYTES)),
+        })
     }
 
     fn note(&mut self, event: RunEvent) {
@@ -164,14 +170,14 @@ fn exchange(progress: &mut Progress, job_id: &str, mut seen: Seen) -> Option<Ord
     Some(Orders { nudge, answers, has_news })
 }
 
-fn question(request: &Request) -> Question {
+fn question(request: &Request, secrets: &Secrets) -> Question {
     let whole = match request {
         Request::Tool { input, .. } => format!("{request} {input}"),
         Request::Command { line, cwd: Some(cwd) } => format!("{line} (in {})", cwd.display()),
         _ => request.to_string(),
     };
     // A person must see that a line breaks, since what follows is another command.
-    let shown = one_line(&whole.replace('\n', "\\n"), QUESTION_CHARS);
+    let shown = one_line(&secrets.conceal(&whole).replace('\n', "\\n"), QUESTION_CHARS);
     Question { id: format!("{:.12}", sha256(whole)), request: shown }
 }
 

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use tokio::time::{Instant, timeout};
+use tracing::Instrument;
 
 use super::approvals::{Approver, Desk};
 use super::feed::RunEvent;
 use super::handle::{Link, Urgency};
 use super::watch::{Watch, ready_event};
-use super::{PENDING_EVENTS, alarm, shield};
+use super::{PENDING_EVENTS, alarm, shield, spans};
 use crate::adapter::{Adapter, Attempt, Capability, Ending, Stop, Visibility, Worker};
 use crate::classifier::Classifier;
 use crate::event::Event;
@@ -19,6 +20,7 @@ use crate::failure::{Failure, FailureKind};
 use crate::observation::Wait;
 use crate::policy::StallPolicy;
 use crate::record::Record;
+use crate::secrets::Secrets;
 use crate::task::Task;
 use crate::watchdog::{Terms, Watchdog};
 use crate::window::Window;
@@ -69,10 +71,18 @@ impl Supervisor {
     }
 
     pub(super) async fn attempt(&mut self, adapter: &dyn Adapter, task: &Task) -> Attempted {
+        let span = spans::attempt(self.record.attempts.saturating_add(1), &name_of(adapter));
+        let attempted = self.start_to_stop(adapter, task).instrument(span.clone()).await;
+        spans::note_failure(&span, attempted.result.as_ref().err());
+        attempted
+    }
+
+    async fn start_to_stop(&mut self, adapter: &dyn Adapter, task: &Task) -> Attempted {
         let launch = shield::future(self.launch(adapter, task)).await;
         let (worker, result, reach) = match launch.unwrap_or_else(Launch::Refused) {
             Launch::Refused(failure) => {
-                return Attempted { result: Err(failure), reach: Reach::Refused, is_gone: true };
+                let result = self.conceal(Err(failure), adapter, task);
+                return Attempted { result, reach: Reach::Refused, is_gone: true };
             }
             Launch::GivenUp(failure, worker) => {
                 self.begin(adapter, task);
@@ -84,6 +94,7 @@ impl Supervisor {
                 (Some(worker), result, reach)
             }
         };
+        let result = self.conceal(result, adapter, task);
         self.link.show(None);
         self.link.publish(&RunEvent::Stopping { failure: result.as_ref().err().cloned() });
         let ending = match worker {
@@ -93,6 +104,21 @@ impl Supervisor {
         self.note_ending(ending.unwrap_or_default());
         let is_gone = ending.is_some_and(|ending| ending.survivors.unwrap_or(0) == 0);
         Attempted { result, reach, is_gone }
+    }
+
+    /// A worker may echo a credential on stderr or in a command, and those reach the record.
+    fn conceal(
+        &mut self,
+        result: Result<String, Failure>,
+        adapter: &dyn Adapter,
+        task: &Task,
+    ) -> Result<String, Failure> {
+        if result.is_ok() && self.record.denied.is_empty() {
+            return result;
+        }
+        let secrets = Secrets::of(adapter, task);
+        self.record.denied.iter_mut().for_each(|request| *request = secrets.conceal(request));
+        result.map_err(|failure| failure.map_detail(|detail| secrets.conceal(detail)))
     }
 
     async fn launch(&self, adapter: &dyn Adapter, task: &Task) -> Launch {
@@ -192,11 +218,13 @@ impl Supervisor {
             record: &mut self.record,
             desk: Desk::new(task, approver),
             started: Instant::now(),
+            tools: spans::Tools::default(),
         };
         let result = shield::future(watch.until_settled()).await.flatten();
 
         (self.record.usage, self.record.quiet) = watchdog.totals();
         self.record.abandoned = if result.is_ok() { watchdog.running_tools() } else { Vec::new() };
+        self.record.waiting_for = result.is_err().then(|| watchdog.outlook().wait);
         let reach = match (watchdog.has_started(), watchdog.model_spoke()) {
             (_, true) => Reach::ModelSpoke,
             (true, false) => Reach::TurnStarted,

@@ -6,7 +6,8 @@ mod feed;
 mod guard;
 mod handle;
 mod run;
-mod shield;
+pub(crate) mod shield;
+mod spans;
 mod watch;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -6,12 +6,13 @@ use std::time::SystemTime;
 
 use futures::FutureExt;
 use tokio::time::Instant;
+use tracing::Instrument;
 
 use super::approvals::{Approvals, Approver};
 use super::attempt::{Attempted, Reach, Supervisor, name_of};
 use super::feed::RunEvent;
 use super::handle::{Handle, Link, Urgency};
-use super::{alarm, shield};
+use super::{alarm, shield, spans};
 use crate::adapter::{Adapter, Capability};
 use crate::approval::{Approval, Decision};
 use crate::classifier::{Classifier, Precedence};
@@ -55,9 +56,9 @@ pub async fn supervise_run(adapter: &dyn Adapter, task: Task, policy: &StallPoli
 /// ```
 #[must_use = "nothing starts until `supervise` is awaited"]
 pub struct Run<'a> {
-    adapter: Box<dyn Adapter + 'a>,
+    pub(crate) adapter: Box<dyn Adapter + 'a>,
     fallback: Option<Box<dyn Adapter + 'a>>,
-    task: Task,
+    pub(crate) task: Task,
     policy: StallPolicy,
     classifier: Arc<dyn Classifier>,
     approver: Option<Approver>,
@@ -130,9 +131,27 @@ impl<'a> Run<'a> {
             record.agent = name_of(&*adapter);
             let deadline = policy.timeout.get().map(|limit| began + limit);
             let mut run = Supervisor { policy, classifier, approver, link, record, deadline };
-            let result = run.attempts(&*adapter, fallback.as_deref(), task).await;
-            run.record.settle(result, began.elapsed())
+            let span = spans::run(&run.record);
+            let attempts = run.attempts(&*adapter, fallback.as_deref(), task);
+            let result = attempts.instrument(span.clone()).await;
+            let record = run.record.settle(result, began.elapsed());
+            spans::note_ending(&span, &record);
+            record
         })
+    }
+}
+
+#[cfg(feature = "turns")]
+impl Run<'_> {
+    /// Completes once the host has cancelled it.
+    pub(crate) fn cancelled(&self) -> impl Future<Output = ()> + use<> {
+        self.link.asked_to(Urgency::Cancel)
+    }
+
+    /// The record of this run, if it were to end before any worker started.
+    pub(crate) fn unstarted(&self, failure: Failure, after: std::time::Duration) -> Record {
+        let record = Record::begin(self.link.handle.run_id().to_owned());
+        Record { agent: name_of(&*self.adapter), ..record }.settle(Err(failure), after)
     }
 }
 

@@ -7,11 +7,11 @@ use futures::FutureExt;
 
 use crate::failure::{Failure, FailureKind};
 
-pub(super) async fn future<T>(work: impl Future<Output = T>) -> Result<T, Failure> {
+pub(crate) async fn future<T>(work: impl Future<Output = T>) -> Result<T, Failure> {
     AssertUnwindSafe(work).catch_unwind().await.map_err(panicked)
 }
 
-pub(super) fn call<T>(work: impl FnOnce() -> T) -> Result<T, Failure> {
+pub(crate) fn call<T>(work: impl FnOnce() -> T) -> Result<T, Failure> {
     catch_unwind(AssertUnwindSafe(work)).map_err(panicked)
 }
 

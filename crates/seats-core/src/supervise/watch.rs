@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep_until};
 use super::approvals::Desk;
 use super::feed::RunEvent;
 use super::handle::{Link, Steer, SteerError, Urgency};
-use super::{PENDING_EVENTS, alarm};
+use super::{PENDING_EVENTS, alarm, spans};
 use crate::adapter::{Adapter, Capability, Control, Worker};
 use crate::approval::{Approval, Decision};
 use crate::classifier::State;
@@ -29,6 +29,7 @@ pub(super) struct Watch<'a> {
     pub(super) record: &'a mut Record,
     pub(super) desk: Desk,
     pub(super) started: Instant,
+    pub(super) tools: spans::Tools,
 }
 
 impl Watch<'_> {
@@ -54,6 +55,7 @@ impl Watch<'_> {
                 Action::Stop(result) => return result,
                 Action::Nudge => {
                     self.worker.control(Control::Interrupt(NUDGE.to_owned()));
+                    self.record.nudges = self.record.nudges.saturating_add(1);
                     self.link.publish(&RunEvent::Nudged);
                 }
                 Action::Probe { calls, until } => {
@@ -111,6 +113,7 @@ impl Watch<'_> {
     fn take(&mut self, event: Option<Event>) {
         let Some(event) = event else { return self.watchdog.worker_ended(self.now()) };
         self.watchdog.observe(&event, self.now());
+        self.tools.follow(&event);
         let mut unheard = None;
         match &event {
             Event::Conversation { id } if id.len() <= LONGEST_CONVERSATION_ID => {

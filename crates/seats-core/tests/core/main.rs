@@ -15,4 +15,6 @@ mod pipeline;
 mod recovery;
 mod settling;
 mod support;
+#[cfg(feature = "turns")]
+mod turns;
 mod windows;

@@ -1,0 +1,84 @@
+//! What can be learnt about an agent's CLI without running a turn.
+
+pub(crate) mod probe;
+mod version;
+
+use std::path::PathBuf;
+
+use seats_core::{Failure, FailureKind};
+
+pub use self::version::Version;
+use crate::program::Program;
+
+/// An agent's CLI as it is on this machine, in a version that is not known to be too old.
+///
+/// ```no_run
+/// # #[cfg(feature = "codex")]
+/// # async fn run() -> Result<(), seats_core::Failure> {
+/// let codex = seats_adapters::Codex::new().inspect().await?;
+/// if codex.version != codex.tested {
+///     println!("{} is {}, not {}", codex.path.display(), codex.version, codex.tested);
+/// }
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Installation {
+    /// The file that would run.
+    pub path: PathBuf,
+    /// The version that it reports.
+    pub version: Version,
+    /// The version that seats is tested with.
+    pub tested: Version,
+    /// Whether it has a credential.
+    pub sign_in: SignIn,
+}
+
+/// Whether a CLI has a credential. Only a request would show that the provider accepts it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SignIn {
+    /// The CLI says that it has one.
+    SignedIn,
+    /// The CLI reports none, but this variable is set. Its configuration decides if that is used.
+    Variable(&'static str),
+    /// The CLI says that it has none. A provider of the user's own may not need one.
+    SignedOut,
+    /// The CLI did not say.
+    Unknown,
+}
+
+/// The releases of one CLI that matter to seats.
+pub(crate) struct Releases {
+    /// Anything before this cannot speak the protocol.
+    pub(crate) oldest: Version,
+    pub(crate) tested: Version,
+}
+
+impl Releases {
+    /// Asks the program for its version, and refuses one that is too old.
+    pub(crate) async fn check(&self, program: &Program) -> Result<Version, Failure> {
+        let answer = probe::ask(program, &["--version"], &[0]).await?;
+        let bin = program.bin.display();
+        let problem = match Version::named_in(&answer.stdout) {
+            Some(version) if version >= self.oldest || version == Version::UNRELEASED => {
+                return Ok(version);
+            }
+            Some(version) => format!("`{bin}` is version {version}, which is too old"),
+            None => format!("`{bin} --version` names no version"),
+        };
+        Err(Failure::new(FailureKind::Unsupported, format!("{problem}; install {}", self.tested)))
+    }
+
+    /// `sign_in` is awaited only if the version will do.
+    pub(crate) async fn inspect(
+        &self,
+        program: &Program,
+        sign_in: impl Future<Output = SignIn>,
+    ) -> Result<Installation, Failure> {
+        let path = program.locate(&seats_core::Task::new("")).await?;
+        let version = self.check(program).await?;
+        Ok(Installation { path, version, tested: self.tested, sign_in: sign_in.await })
+    }
+}

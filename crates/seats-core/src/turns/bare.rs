@@ -1,0 +1,41 @@
+//! A turn with the switch off: the adapter alone, with no window and no judgement.
+
+use crate::adapter::{Adapter, Attempt, Control, Stop, Worker};
+use crate::approval::Decision;
+use crate::event::Event;
+use crate::failure::{Failure, FailureKind};
+use crate::policy::StallPolicy;
+use crate::task::Task;
+
+pub(super) async fn run(adapter: &dyn Adapter, task: Task) -> Result<String, Failure> {
+    adapter.check(&task).await?;
+    let grace = StallPolicy::default().grace_period();
+    let attempt = Attempt { grace, ..Attempt::new(task) };
+    let mut worker = adapter.start(&attempt).await?;
+    let result = follow(worker.as_mut(), &attempt.task).await;
+    worker.stop(Stop { grace, succeeded: result.is_ok() }).await;
+    result
+}
+
+async fn follow(worker: &mut dyn Worker, task: &Task) -> Result<String, Failure> {
+    let mut interim = None;
+    while let Some(event) = worker.next_event().await {
+        match event {
+            Event::Finished { reply } if reply.is_empty() => return Ok(interim.unwrap_or(reply)),
+            Event::Finished { reply } => return Ok(reply),
+            Event::Failed(failure) => return Err(failure),
+            Event::Interim { reply } => interim = Some(reply),
+            // A question that nobody answered would hold the turn for ever.
+            Event::ApprovalRequested(approval) => {
+                let (grant, folder) = (task.grant().clone(), task.folder().map(ToOwned::to_owned));
+                let check = move || grant.names(&approval.request, folder.unwrap_or(".".into()));
+                let is_named = tokio::task::spawn_blocking(check).await.unwrap_or(false);
+                let decision = if is_named { Decision::Allow } else { Decision::Deny };
+                worker.control(Control::Answer { id: approval.id, decision });
+            }
+            _ => {}
+        }
+    }
+    interim
+        .ok_or_else(|| Failure::new(FailureKind::Exited, "the worker ended without a final event"))
+}

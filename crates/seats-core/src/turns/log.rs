@@ -1,0 +1,91 @@
+//! Appending to files that many processes share.
+
+use std::ffi::OsString;
+use std::fs::{DirBuilder, File, TryLockError};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::label::Label;
+use super::line::TurnLine;
+
+/// How long a turn waits for a write, which then goes on without it.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// The lock only keeps blank lines out, so a writer that is frozen holding it is not waited for.
+const LOCK_TRIES: u32 = 200;
+
+/// A folder with one file of [`TurnLine`]s for each seat.
+///
+/// The folder is made 0700 and its files 0600. Many processes may append at once.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TurnLog {
+    folder: PathBuf,
+}
+
+impl TurnLog {
+    /// The log in this folder, which is made at the first write.
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        Self { folder: folder.into() }
+    }
+
+    /// `$XDG_STATE_HOME/seats/turns`, or `~/.local/state/seats/turns`. `None` with no home.
+    pub fn in_state_folder() -> Option<Self> {
+        Self::in_state_folder_of(|name| std::env::var_os(name))
+    }
+
+    pub(super) fn in_state_folder_of(variable: impl Fn(&str) -> Option<OsString>) -> Option<Self> {
+        let folder = |name| variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
+        let state = folder("XDG_STATE_HOME").or_else(|| Some(folder("HOME")?.join(".local/state")));
+        Some(Self::new(state?.join("seats/turns")))
+    }
+
+    /// The folder.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// A seat's file, which is always directly within the folder.
+    pub fn file(&self, seat: &Label) -> PathBuf {
+        self.folder.join(format!("{seat}.jsonl"))
+    }
+
+    /// Blocks.
+    pub(super) fn append(&self, line: &TurnLine) -> io::Result<()> {
+        let mut folder = DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+        folder.recursive(true).create(&self.folder)?;
+        append_line(&self.file(&line.seat), serde_json::to_string(line)?)
+    }
+}
+
+/// Adds a line in one write. If a crash left the last one unfinished, this one starts afresh.
+pub(super) fn append_line(path: &Path, line: String) -> io::Result<()> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let mut file = options.read(true).append(true).create(true).open(path)?;
+    for _ in 0..LOCK_TRIES {
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(1)),
+            Ok(()) | Err(TryLockError::Error(_)) => break,
+        }
+    }
+    let mut last = *b"\n";
+    if file.metadata()?.len() > 0 {
+        file.seek(SeekFrom::End(-1)).and_then(|_| file.read_exact(&mut last))?;
+    }
+    let start = if last == *b"\n" { "" } else { "\n" };
+    let written = file.write_all(format!("{start}{line}\n").as_bytes());
+    // Closing would not be enough while a child that is being spawned has a copy.
+    file.unlock().ok();
+    written
+}
+
+/// Writes away from the runtime's threads, for a bounded time.
+pub(super) async fn write(
+    work: impl FnOnce() -> io::Result<()> + Send + 'static,
+) -> io::Result<()> {
+    tokio::time::timeout(PATIENCE, tokio::task::spawn_blocking(work)).await??
+}

@@ -1,0 +1,47 @@
+//! What is checked before any work.
+
+use std::time::Duration;
+
+use crate::adapter::Adapter;
+use crate::failure::{Failure, FailureKind};
+use crate::supervise::shield;
+use crate::task::Task;
+
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+
+pub(super) async fn check(
+    adapter: &dyn Adapter,
+    task: &Task,
+    credentials: &[String],
+) -> Result<(), Failure> {
+    let checks = shield::future(async {
+        adapter.check(task).await?;
+        adapter.check_version().await?;
+        exactly_one(adapter, task, credentials)
+    });
+    let late = |_| Failure::new(FailureKind::Setup, "the preflight did not end within a minute");
+    tokio::time::timeout(TIME_LIMIT, checks).await.map_err(late)??
+}
+
+/// With two, which account pays would be the CLI's choice.
+fn exactly_one(adapter: &dyn Adapter, task: &Task, names: &[String]) -> Result<(), Failure> {
+    let environment = adapter.environment(task);
+    // CI sets a secret that does not exist to an empty string.
+    let is_set = |wanted: &&str| {
+        environment
+            .iter()
+            .any(|(name, value)| name == wanted && !value.to_string_lossy().trim().is_empty())
+    };
+    let present: Vec<_> = names.iter().map(String::as_str).filter(is_set).collect();
+    match present.len() {
+        0 if !names.is_empty() => {
+            let detail = format!("no credential is present; set one of {}", names.join(", "));
+            Err(Failure::new(FailureKind::NotAuthenticated, detail))
+        }
+        0 | 1 => Ok(()),
+        _ => {
+            let detail = format!("{} are all set; keep exactly one", present.join(" and "));
+            Err(Failure::new(FailureKind::Setup, detail))
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Reading the log back, a line at a time.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use super::label::Label;
+use super::line::{TurnLine, unknown};
+use super::log::TurnLog;
+
+/// In bytes. A line that this crate writes has a few hundred.
+const LONGEST_LINE: usize = 1 << 20;
+
+const BOM: &[u8] = "\u{feff}".as_bytes();
+
+impl TurnLog {
+    /// Hands over every line of one seat's file, or of each regular `*.jsonl` file in the folder,
+    /// and returns how many lines were skipped. Each file's lines come in order.
+    ///
+    /// A line that is torn, malformed or over 1 MiB costs only itself, and blank lines are not
+    /// counted. A line that names no seat takes its file's.
+    ///
+    /// This blocks, so in async code call it through `spawn_blocking`.
+    ///
+    /// # Errors
+    ///
+    /// If the folder is missing, or a file cannot be read or is UTF-16. The message has the path.
+    pub fn read(&self, seat: Option<&Label>, mut each: impl FnMut(TurnLine)) -> io::Result<u64> {
+        let files = self.files().map_err(|error| naming(self.folder(), &error))?;
+        let only = seat.map(|seat| self.file(seat));
+        files
+            .iter()
+            .filter(|path| only.as_ref().is_none_or(|only| only == *path))
+            .map(|path| read_file(path, &mut each).map_err(|error| naming(path, &error)))
+            .sum()
+    }
+
+    fn files(&self) -> io::Result<Vec<PathBuf>> {
+        let entries = fs::read_dir(self.folder())?.map(|entry| Ok(entry?.path()));
+        let mut files = entries.collect::<io::Result<Vec<_>>>()?;
+        files.retain(|path| path.extension().is_some_and(|end| end == "jsonl") && path.is_file());
+        files.sort();
+        Ok(files)
+    }
+}
+
+fn read_file(path: &Path, each: &mut impl FnMut(TurnLine)) -> io::Result<u64> {
+    let mut file = BufReader::new(File::open(path)?);
+    if is_utf16(file.fill_buf()?) {
+        return Err(io::Error::new(ErrorKind::InvalidData, "it is UTF-16; save it as UTF-8"));
+    }
+    let seat = Label::read(path.file_stem().unwrap_or_default().to_string_lossy().into_owned());
+    let no_seat = unknown();
+    let (mut bytes, mut skipped) = (Vec::new(), 0);
+    loop {
+        bytes.clear();
+        if file.by_ref().take(LONGEST_LINE as u64).read_until(b'\n', &mut bytes)? == 0 {
+            return Ok(skipped);
+        }
+        if bytes.len() == LONGEST_LINE && !bytes.ends_with(b"\n") {
+            file.skip_until(b'\n')?;
+            skipped += 1;
+            continue;
+        }
+        // On any line, since files that were joined keep their marks.
+        let text = bytes.strip_prefix(BOM).unwrap_or(&bytes).trim_ascii();
+        match serde_json::from_slice::<TurnLine>(text) {
+            Ok(mut line) => {
+                if line.seat == no_seat {
+                    line.seat = seat.clone();
+                }
+                each(line.settled());
+            }
+            Err(_) => skipped += u64::from(!text.is_empty()),
+        }
+    }
+}
+
+fn is_utf16(start: &[u8]) -> bool {
+    matches!(start, [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'{', 0, b'"', 0, ..] | [0, b'{', 0, ..])
+}
+
+fn naming(path: &Path, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("cannot read {}: {error}", path.display()))
+}

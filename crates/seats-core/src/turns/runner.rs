@@ -1,0 +1,297 @@
+//! One call that runs a turn, with everything that goes before and after it.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, io};
+
+use tokio::time::Instant;
+
+use super::line::{Seat, TurnLine, TurnOutcome};
+use super::log::{self, TurnLog, append_line};
+use super::notice::{Acknowledgement, Channel, Notice};
+use super::overrides::{Overrides, VariableError};
+use super::trouble::Troubles;
+use super::turn::{Entry, Turn};
+use super::{bare, preflight, stored};
+use crate::adapter::Adapter;
+use crate::failure::{Failure, FailureKind};
+use crate::policy::StallPolicy;
+use crate::record::Record;
+use crate::secrets::Secrets;
+use crate::supervise::Run;
+use crate::task::Task;
+
+/// The host's own limit should be the one that ends a turn; this one is for when it fails to.
+const BUDGET_MARGIN: Duration = Duration::from_secs(60);
+
+/// Runs the turns of a host's own loop, supervised only if its switch is on.
+///
+/// See the [module's example](super).
+#[derive(Clone, Default)]
+pub struct TurnRunner {
+    is_on: bool,
+    policy: StallPolicy,
+    budget: Option<Duration>,
+    overrides: Overrides,
+    log: Option<TurnLog>,
+    record_file: Option<PathBuf>,
+    summary_file: Option<PathBuf>,
+    credentials: Option<Vec<String>>,
+    acknowledgement: Option<Channel<Acknowledgement>>,
+    channels: Vec<Channel<Notice>>,
+    troubles: Troubles,
+}
+
+impl TurnRunner {
+    /// A runner with the switch on or off, which reads no variable and has no log until given one.
+    pub fn new(is_on: bool) -> Self {
+        Self { is_on, ..Self::default() }
+    }
+
+    /// On only if `SEATS_SUPERVISE_RUNS` is exactly `1`. Pass it [`std::env::vars_os`].
+    ///
+    /// `SEATS_STALL`, `SEATS_STALL_<AGENT>`, `SEATS_GRACE` and `SEATS_TURN_LOG_DIR` then override
+    /// what the host sets, and the log defaults to [the state folder](TurnLog::in_state_folder).
+    pub fn from_env(
+        variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
+    ) -> Result<Self, VariableError> {
+        let read = Overrides::read(variables.into_iter().map(|(n, v)| (n.into(), v.into())))?;
+        Ok(Self { is_on: read.is_some(), overrides: read.unwrap_or_default(), ..Self::default() })
+    }
+
+    /// Whether turns are supervised.
+    pub fn is_on(&self) -> bool {
+        self.is_on
+    }
+
+    /// Sets the windows, caps and recovery.
+    #[must_use]
+    pub fn policy(self, policy: StallPolicy) -> Self {
+        Self { policy, ..self }
+    }
+
+    /// Tells it the host's own limit for a turn. The wall clock is then that plus 60 seconds.
+    #[must_use]
+    pub fn turn_budget(self, budget: Duration) -> Self {
+        Self { budget: Some(budget), ..self }
+    }
+
+    /// Sets the turn log.
+    #[must_use]
+    pub fn log(self, log: TurnLog) -> Self {
+        Self { log: Some(log), ..self }
+    }
+
+    /// Appends each run's record to this file as a line of JSON, with its seat and without its reply.
+    #[must_use]
+    pub fn record_to(self, file: impl Into<PathBuf>) -> Self {
+        Self { record_file: Some(file.into()), ..self }
+    }
+
+    /// Appends it as Markdown to this file, such as the one that `GITHUB_STEP_SUMMARY` names.
+    #[must_use]
+    pub fn summarise_to(self, file: impl Into<PathBuf>) -> Self {
+        Self { summary_file: Some(file.into()), ..self }
+    }
+
+    /// Checks the program and its version before any work, and that exactly one of these variables
+    /// is set for the worker, unless there are none.
+    #[must_use]
+    pub fn preflight(self, credentials: &[&str]) -> Self {
+        let mut names: Vec<_> = credentials.iter().map(|name| (*name).to_owned()).collect();
+        names.sort();
+        names.dedup();
+        Self { credentials: Some(names), ..self }
+    }
+
+    /// Announces each run before it starts. If that fails, the run goes on.
+    #[must_use]
+    pub fn acknowledge(self, channel: Channel<Acknowledgement>) -> Self {
+        Self { acknowledgement: Some(channel), ..self }
+    }
+
+    /// Adds a channel for runs that do not finish. They are tried in order, until one works.
+    #[must_use]
+    pub fn notify(mut self, channel: Channel<Notice>) -> Self {
+        self.channels.push(channel);
+        self
+    }
+
+    /// Hears of writes and channels that failed, which are otherwise only `tracing` warnings.
+    #[must_use]
+    pub fn on_trouble(self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { troubles: Troubles(Some(Arc::new(listener))), ..self }
+    }
+
+    /// Runs one turn. A failure has been logged, recorded and announced by the time it is returned.
+    /// If the future is dropped, the run is logged and recorded as cancelled, but not announced.
+    ///
+    /// With the switch off, the adapter gets the task untouched, no window applies, a failure is
+    /// the adapter's own, and nothing is written or sent.
+    pub async fn run(
+        &self,
+        seat: impl Into<Seat>,
+        adapter: &dyn Adapter,
+        task: Task,
+    ) -> Result<Turn, Failure> {
+        if !self.is_on {
+            return Ok(Turn { reply: bare::run(adapter, task).await?, entry: Entry::default() });
+        }
+        let timeout = self.budget.map(|budget| budget.saturating_add(BUDGET_MARGIN));
+        let policy = timeout.into_iter().fold(self.policy.clone(), StallPolicy::timeout);
+        let run = Run::new(adapter, task).policy(self.overrides.apply(policy, adapter.name()));
+        self.supervise(seat, run).await.1
+    }
+
+    /// The same for a [`Run`] that the host has built, and with its record. That run is supervised
+    /// under its own policy, whatever the switch says.
+    pub async fn supervise(
+        &self,
+        seat: impl Into<Seat>,
+        mut run: Run<'_>,
+    ) -> (Record, Result<Turn, Failure>) {
+        let (seat, began) = (seat.into(), Instant::now());
+        let secrets = self.learn_secrets(&mut run);
+        let record = run.unstarted(Failure::cancelled(), Duration::ZERO);
+        let mut if_dropped = Unfinished { runner: self, seat: &seat, began, record: Some(record) };
+        let prepared = tokio::select! {
+            biased;
+            () = run.cancelled() => Err(Failure::cancelled()),
+            prepared = self.prepare(&seat, &run, &secrets) => prepared,
+        };
+        let record = match prepared {
+            Err(refusal) => {
+                run.unstarted(refusal.map_detail(|detail| secrets.conceal(detail)), began.elapsed())
+            }
+            Ok(()) => {
+                if_dropped.record.iter_mut().for_each(|record| record.attempts = 1);
+                run.supervise().await
+            }
+        };
+        if_dropped.record = None;
+        let turn = self.account_for(&record, &seat, &secrets).await;
+        (record, turn)
+    }
+
+    /// A listed credential is a secret whatever its name.
+    fn learn_secrets(&self, run: &mut Run<'_>) -> Secrets {
+        let listed = self.credentials.as_deref().unwrap_or_default();
+        let environment = Secrets::environment(&*run.adapter, &run.task).into_iter();
+        let values = environment.filter(|(name, _)| listed.iter().any(|wanted| name == &**wanted));
+        run.task.secrets.extend(values.filter_map(|(_, value)| value.into_string().ok()));
+        Secrets::of(&*run.adapter, &run.task)
+    }
+
+    async fn prepare(&self, seat: &Seat, run: &Run<'_>, secrets: &Secrets) -> Result<(), Failure> {
+        if let Some(credentials) = &self.credentials {
+            preflight::check(&*run.adapter, &run.task, credentials).await?;
+        }
+        if let Some(channel) = &self.acknowledgement {
+            let run_id = run.handle().run_id().to_owned();
+            let sent =
+                channel.send(Acknowledgement { seat: seat.name.clone(), run_id }, secrets).await;
+            self.troubles.check("acknowledge the run", sent);
+        }
+        Ok(())
+    }
+
+    async fn account_for(
+        &self,
+        record: &Record,
+        seat: &Seat,
+        secrets: &Secrets,
+    ) -> Result<Turn, Failure> {
+        let Some(failure) = record.failure.clone() else {
+            let entry = self.entry(TurnLine::of(record, seat, TurnOutcome::ReplyLost));
+            self.store(record, seat).await;
+            return Ok(Turn { reply: record.reply.clone().unwrap_or_default(), entry });
+        };
+        let is_cancelled = failure.kind() == FailureKind::Cancelled;
+        let outcome = if is_cancelled { TurnOutcome::Cancelled } else { TurnOutcome::Failed };
+        let line = TurnLine::of(record, seat, outcome.clone());
+        // A run that never spawned is not a turn.
+        if record.attempts > 0 {
+            self.entry(line.clone()).write(outcome).await;
+        }
+        self.store(record, seat).await;
+        self.announce(
+            Notice { line, failure: failure.clone(), failed_channels: Vec::new() },
+            secrets,
+        )
+        .await;
+        Err(failure)
+    }
+
+    fn entry(&self, line: TurnLine) -> Entry {
+        let logs = [&self.overrides.log, &self.log, &self.overrides.default_log];
+        Entry(
+            logs.into_iter().flatten().next().map(|log| (log.clone(), line, self.troubles.clone())),
+        )
+    }
+
+    async fn store(&self, record: &Record, seat: &Seat) {
+        for (attempt, write) in self.writes(record, seat) {
+            self.troubles.check(attempt, log::write(write).await);
+        }
+    }
+
+    /// The blocking writes that store a record, each with its name for when it fails.
+    fn writes(
+        &self,
+        record: &Record,
+        seat: &Seat,
+    ) -> impl Iterator<Item = (&'static str, impl FnOnce() -> io::Result<()> + use<>)> + use<> {
+        let forms = [
+            ("write the record", self.record_file.clone(), stored::json(record, seat)),
+            (
+                "write the job summary",
+                self.summary_file.clone(),
+                Ok(stored::markdown(record, seat)),
+            ),
+        ];
+        forms.into_iter().filter_map(|(attempt, file, text)| {
+            file.map(|file| (attempt, move || append_line(&file, text?)))
+        })
+    }
+
+    async fn announce(&self, mut notice: Notice, secrets: &Secrets) {
+        for channel in &self.channels {
+            let Err(why) = channel.send(notice.clone(), secrets).await else { return };
+            self.troubles.check(&format!("send the notice by {}", channel.name), Err(&why));
+            notice.failed_channels.push((channel.name.clone(), why));
+        }
+    }
+}
+
+/// Accounts for a run whose future is dropped, as a host's own time limit does.
+struct Unfinished<'a> {
+    runner: &'a TurnRunner,
+    seat: &'a Seat,
+    began: Instant,
+    record: Option<Record>,
+}
+
+impl Drop for Unfinished<'_> {
+    fn drop(&mut self) {
+        let Some(record) = self.record.take() else { return };
+        let record = Record { duration: self.began.elapsed(), ..record };
+        if record.attempts > 0 {
+            drop(self.runner.entry(TurnLine::of(&record, self.seat, TurnOutcome::Cancelled)));
+        }
+        for (attempt, write) in self.runner.writes(&record, self.seat) {
+            self.runner.troubles.check(attempt, write());
+        }
+    }
+}
+
+impl fmt::Debug for TurnRunner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TurnRunner")
+            .field("is_on", &self.is_on)
+            .field("policy", &self.policy)
+            .field("channels", &self.channels)
+            .finish_non_exhaustive()
+    }
+}

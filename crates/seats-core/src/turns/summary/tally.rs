@@ -1,0 +1,53 @@
+//! The totals of one group of turns.
+
+use std::collections::BTreeMap;
+
+use super::{Durations, MOST_NAMES, group, overflow};
+use crate::turns::{Label, TurnLine, TurnOutcome};
+
+/// The totals of a group of turns.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Tally {
+    /// How many there are.
+    pub turns: u64,
+    /// How many have an outcome that [is ok](TurnOutcome::is_ok).
+    pub ok: u64,
+    /// How many have each outcome.
+    pub outcomes: BTreeMap<TurnOutcome, u64>,
+    /// How many have each failure.
+    pub failures: BTreeMap<Label, u64>,
+    /// How long their runs took.
+    pub durations: Durations,
+    /// The sum of the costs that are known, in US dollars.
+    pub cost_usd: Option<f64>,
+    /// How many have a known cost.
+    pub turns_with_cost: u64,
+}
+
+impl Tally {
+    pub(super) fn add(&mut self, line: &TurnLine) {
+        self.turns += 1;
+        self.ok += u64::from(line.outcome.is_ok());
+        self.count_outcome(&line.outcome);
+        if let Some(failure) = &line.failure {
+            *group(&mut self.failures, failure) += 1;
+        }
+        if let Some(duration) = line.duration {
+            self.durations.add(duration);
+        }
+        if let Some(cost) = line.cost_usd.filter(|cost| *cost >= 0.0) {
+            *self.cost_usd.get_or_insert(0.0) += cost;
+            self.turns_with_cost += 1;
+        }
+    }
+
+    fn count_outcome(&mut self, outcome: &TurnOutcome) {
+        let is_full = self.outcomes.len() >= MOST_NAMES && !self.outcomes.contains_key(outcome);
+        let outcome = match outcome {
+            TurnOutcome::Other(_) if is_full => TurnOutcome::Other(overflow()),
+            outcome => outcome.clone(),
+        };
+        *self.outcomes.entry(outcome).or_default() += 1;
+    }
+}

@@ -1,0 +1,22 @@
+//! What goes wrong around a turn, and must not fail it.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use crate::supervise::shield;
+
+type Listener = Arc<dyn Fn(&str) + Send + Sync>;
+
+#[derive(Clone, Default)]
+pub(super) struct Troubles(pub(super) Option<Listener>);
+
+impl Troubles {
+    pub(super) fn check(&self, attempt: &str, result: Result<(), impl Display>) {
+        let Err(error) = result else { return };
+        let trouble = format!("could not {attempt}: {error}");
+        tracing::warn!("{trouble}");
+        if let Some(listener) = &self.0 {
+            shield::call(|| listener(&trouble)).ok();
+        }
+    }
+}
