@@ -18,8 +18,17 @@ pub(crate) fn quote(text: &str, most_lines: usize) {
 
 /// Prints the command's output. A reader that has seen enough is no error.
 pub(crate) fn print(text: &str) -> io::Result<()> {
+    unless_reader_left(deliver(text))
+}
+
+/// Prints it, and fails unless all of it was taken.
+pub(crate) fn deliver(text: &str) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
+}
+
+pub(crate) fn unless_reader_left(written: io::Result<()>) -> io::Result<()> {
+    match written {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         written => written,
     }

@@ -2,8 +2,10 @@
 
 mod classify;
 mod console;
+mod doctor;
 mod files;
 mod pipeline;
+mod report;
 mod run;
 
 use std::process::ExitCode;
@@ -33,6 +35,17 @@ enum Command {
     #[command(subcommand)]
     Pipeline(pipeline::Command),
 
+    /// Add up the turn log, and suggest windows
+    ///
+    /// The exit code is 0, 2 for a wrong argument or a missing folder, or 1 if a file cannot be
+    /// read or written.
+    Report(report::Options),
+
+    /// Check the agents, this machine and the turn log
+    ///
+    /// The exit code is 1 if something that was found is broken, or if no agent is usable.
+    Doctor(doctor::Options),
+
     /// Read observations as JSON objects on stdin, and print a state for each
     Classify,
 }
@@ -55,6 +68,8 @@ async fn main() -> ExitCode {
     let exit_code = match Cli::parse().command {
         Command::Run(options) => run::run(*options).await,
         Command::Pipeline(command) => pipeline::run(command).await,
+        Command::Report(options) => report::run(options),
+        Command::Doctor(options) => doctor::run(options).await,
         Command::Classify => Ok(classify::classify()),
     };
     ExitCode::from(exit_code.unwrap_or_else(|Mistake(problem)| {

@@ -177,7 +177,7 @@ async fn run_to_the_end(loaded: &Loaded, waits: bool) -> Result<Option<Report>, 
         tokio::task::spawn_blocking(|| printer.join()).await.ok();
         halted
     };
-    match tokio::select! { halted = tidy => halted, never = signals.exit() => match never {} } {
+    match signals.or_exit(tidy).await {
         Ok(()) | Err(PipelineError::NothingToDo(_)) => {}
         Err(error) => Err(error)?,
     }

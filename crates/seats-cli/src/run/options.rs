@@ -9,6 +9,7 @@ use clap::{Args, ValueEnum};
 use seats_adapters::{Claude, Codex, Command, Tmux};
 use seats_core::{Adapter, Grant, StallPolicy, Task, Window};
 
+use super::account::Account;
 use crate::Mistake;
 
 const LONGEST_STDIN: u64 = 64 << 20;
@@ -73,6 +74,8 @@ pub(crate) struct Options {
     windows: Windows,
     #[command(flatten)]
     recovery: Recovery,
+    #[command(flatten)]
+    pub(super) account: Account,
 }
 
 #[derive(Args)]

@@ -31,10 +31,16 @@ impl Signals {
         }
     }
 
-    /// Once it has ended: gives up on output that nobody reads.
-    pub(crate) async fn exit(&mut self) -> Infallible {
-        self.next().await;
-        tokio::time::sleep(LAST_WORDS).await;
+    /// Once it has ended: gives up on output that nobody reads, by dropping the work and exiting.
+    pub(crate) async fn or_exit<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let given_up = async {
+            self.next().await;
+            tokio::time::sleep(LAST_WORDS).await;
+        };
+        tokio::select! {
+            done = work => return done,
+            () = given_up => {}
+        }
         std::process::exit(FailureKind::Cancelled.exit_code().into())
     }
 

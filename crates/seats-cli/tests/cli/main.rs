@@ -1,11 +1,14 @@
 //! The `seats` binary, as scripts and people use it.
 #![cfg(target_os = "linux")]
 
+mod account;
 mod classify;
+mod doctor;
 mod harness;
 mod pipeline;
 mod real_clis;
 mod recovery;
+mod report;
 mod run;
 mod signals;
 mod terminal;

@@ -87,6 +87,16 @@ impl Project {
 }
 
 #[tokio::test]
+async fn a_credential_that_a_gate_prints_is_not_kept() {
+    let project = Project::new("touch src/retry", "echo using $DEPLOY_TOKEN");
+    let mut run = project.command("run");
+    run.env("DEPLOY_TOKEN", "0123456789abcdef");
+    assert_eq!(finish(run).await.code, 0);
+    let log = project.seats("log").await.stdout;
+    assert!(log.ends_with("| using [redacted]\n"), "{log}");
+}
+
+#[tokio::test]
 async fn run_goes_to_the_end_and_status_and_log_tell_of_it() {
     let project = Project::new("touch src/retry", "ls src");
     assert_eq!(project.seats("status").await.all(), (0, "impl  IDLE\n", ""));

@@ -22,6 +22,7 @@ impl Terminal {
         let mut tmux = Command::new("tmux");
         tmux.args(["-f", "/dev/null", "-S"]).arg(self.0.path().join("socket"));
         tmux.env_remove("TMUX").env("SEATS", SEATS).env("CLAUDE", CLAUDE);
+        tmux.env("XDG_STATE_HOME", self.0.path());
         tmux
     }
 

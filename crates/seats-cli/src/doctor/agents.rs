@@ -1,0 +1,89 @@
+//! Each agent's presence, version and sign-in.
+
+use std::error::Error;
+use std::io;
+
+use seats_adapters::{Claude, Codex, Installation, SignIn, Version};
+use seats_core::Failure;
+
+use super::finding::{Finding, Status};
+
+pub(super) struct Agent {
+    name: &'static str,
+    package: &'static str,
+    tested: Version,
+    how_to_sign_in: &'static str,
+}
+
+pub(super) const CODEX: Agent = Agent {
+    name: "codex",
+    package: "@openai/codex",
+    tested: Codex::TESTED_VERSION,
+    how_to_sign_in: "run `codex login`, unless its configuration names a provider of your own",
+};
+
+pub(super) const CLAUDE: Agent = Agent {
+    name: "claude",
+    package: "@anthropic-ai/claude-code",
+    tested: Claude::TESTED_VERSION,
+    how_to_sign_in: "run `claude auth login`, or set ANTHROPIC_API_KEY",
+};
+
+pub(super) fn findings(agents: [(Agent, Result<Installation, Failure>); 2]) -> Vec<Finding> {
+    let mut installed = agents.iter().flat_map(|(_, inspected)| inspected);
+    let is_any_usable = installed.any(|found| found.sign_in != SignIn::SignedOut);
+    let mut findings = Vec::from(agents.map(|(agent, inspected)| {
+        let finding = match inspected {
+            Ok(found) => agent.installed(&found),
+            Err(failure) => agent.unusable(&failure),
+        };
+        finding.fact("tested", agent.tested.to_string())
+    }));
+    if !is_any_usable {
+        let none = Finding::new("agents", "none is usable");
+        findings.push(none.problem(Status::Broken, "install one of them, and sign in"));
+    }
+    findings
+}
+
+impl Agent {
+    fn installed(&self, found: &Installation) -> Finding {
+        let Installation { path, version, tested, .. } = found;
+        let (sign_in, in_words) = match found.sign_in {
+            SignIn::SignedIn => ("signed_in", "signed in".to_owned()),
+            SignIn::Variable(name) => ("variable", format!("{name} is set")),
+            SignIn::SignedOut => ("signed_out", "not signed in".to_owned()),
+            _ => ("unknown", "sign-in unknown".to_owned()),
+        };
+        let detail = format!("{version} (tested: {tested}) at {}, {in_words}", path.display());
+        let mut finding = Finding::new(self.name, detail)
+            .fact("path", path.to_string_lossy())
+            .fact("version", version.to_string())
+            .fact("sign_in", sign_in);
+        if version != tested {
+            let advice = format!("if it misbehaves, {}", self.how_to_install());
+            finding = finding.problem(Status::Warning, advice);
+        }
+        if found.sign_in == SignIn::SignedOut {
+            finding = finding.problem(Status::Warning, self.how_to_sign_in);
+        }
+        finding
+    }
+
+    fn unusable(&self, failure: &Failure) -> Finding {
+        let (status, detail) = absent_or_broken(failure);
+        Finding::new(self.name, detail).problem(status, self.how_to_install())
+    }
+
+    fn how_to_install(&self) -> String {
+        format!("run `npm install --global {}@{}`", self.package, self.tested)
+    }
+}
+
+/// Tells a program that is not there from one that is there and does not work.
+pub(super) fn absent_or_broken(failure: &Failure) -> (Status, &str) {
+    match failure.source().and_then(|source| source.downcast_ref().map(io::Error::kind)) {
+        Some(io::ErrorKind::NotFound) => (Status::Missing, "not on PATH"),
+        _ => (Status::Broken, failure.detail()),
+    }
+}

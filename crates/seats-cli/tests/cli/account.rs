@@ -1,0 +1,163 @@
+//! The turn log, the record and the notices of `seats run`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::io::AsyncReadExt;
+use tokio::process::Command;
+
+use crate::harness::*;
+
+/// A folder that is a run's working directory and state folder, and holds its job summary.
+pub(crate) struct Desk(TempDir);
+
+impl Desk {
+    pub(crate) fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub(crate) fn at(&self, mut seats: Command) -> Command {
+        seats.current_dir(&self.0).env("XDG_STATE_HOME", self.0.path());
+        seats.env("GITHUB_STEP_SUMMARY", "summary");
+        seats
+    }
+
+    fn shell(&self, options: &[&str], script: &str) -> Command {
+        let mut seats = self.at(seats("run command"));
+        seats.args(options).args(["--", "sh", "-c", script]);
+        seats
+    }
+
+    pub(crate) fn read(&self, file: impl AsRef<Path>) -> String {
+        fs::read_to_string(self.0.path().join(file)).unwrap_or_default()
+    }
+
+    fn lines(&self, file: &str) -> Vec<Value> {
+        self.read(file).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    pub(crate) fn outcomes(&self, seat: &str) -> Vec<Value> {
+        let lines = self.lines(&format!("seats/turns/{seat}.jsonl"));
+        lines.iter().map(|line| line["outcome"].clone()).collect()
+    }
+
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        fn within(path: PathBuf) -> Vec<PathBuf> {
+            let Ok(entries) = fs::read_dir(&path) else { return vec![path] };
+            entries.flat_map(|entry| within(entry.unwrap().path())).collect()
+        }
+        within(self.0.path().to_owned())
+    }
+}
+
+#[tokio::test]
+async fn the_line_says_what_became_of_the_reply() {
+    let desk = Desk::new();
+    for script in ["echo hi", "true", "false"] {
+        finish(desk.shell(&[], script)).await;
+    }
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    // More than a pipe holds, in case a child of another test still has a copy of the reader.
+    let mut unread = desk.shell(&[], "seq 100000");
+    unread.stdout(writer);
+    assert_eq!(finish(unread).await.all(), (0, "", ""));
+    assert_eq!(desk.outcomes("command"), ["delivered", "silent", "failed", "reply_lost"]);
+}
+
+#[tokio::test]
+async fn a_signal_leaves_a_cancelled_line() {
+    let desk = Desk::new();
+    let seats = desk.shell(&[], "echo >began; exec sleep 600").spawn().unwrap();
+    until(|| !desk.read("began").is_empty()).await;
+    signal(&seats, "TERM");
+    assert_eq!(ended(seats).await.code, 130);
+    assert_eq!(desk.outcomes("command"), ["cancelled"]);
+}
+
+#[tokio::test]
+async fn a_signal_during_delivery_leaves_a_lost_reply() {
+    let desk = Desk::new();
+    let mut seats = desk.shell(&[], "seq 1000000").spawn().unwrap();
+    let mut unread = seats.stdout.take().unwrap();
+    soon(unread.read_u8()).await.unwrap();
+    signal(&seats, "TERM");
+    assert_eq!(ended(seats).await.code, 130);
+    assert_eq!(desk.outcomes("command"), ["reply_lost"]);
+}
+
+#[tokio::test]
+async fn with_no_state_folder_the_log_is_in_the_home() {
+    let desk = Desk::new();
+    let mut seats = desk.shell(&[], "echo hi");
+    seats.env_remove("XDG_STATE_HOME").env("HOME", desk.0.path());
+    finish(seats).await;
+    assert_eq!(desk.files(), [desk.0.path().join(".local/state/seats/turns/command.jsonl")]);
+}
+
+#[tokio::test]
+async fn many_processes_share_a_seat_in_a_chosen_folder() {
+    let desk = Desk::new();
+    let start = |_| desk.shell(&["--seat", "ann", "--log-dir", "a/b"], "echo hi").spawn().unwrap();
+    for seats in Vec::from_iter((0..16).map(start)) {
+        assert_eq!(ended(seats).await.all(), (0, "hi\n", ""));
+    }
+    assert_eq!((desk.lines("a/b/ann.jsonl").len(), desk.files().len()), (16, 1));
+}
+
+#[tokio::test]
+async fn a_missing_program_gets_a_record_and_a_notice_but_no_line() {
+    let desk = Desk::new();
+    let mut seats = desk.at(seats("run codex hi --bin ./absent --trigger cron --record record"));
+    seats.args(["--job-summary", "--on-failure", "cat >notice"]);
+    assert_eq!(finish(seats).await.code, 22);
+    let record = &desk.lines("record")[0];
+    assert_eq!([&record["seat"], &record["trigger"]], ["codex", "cron"]);
+    assert!(desk.read("summary").starts_with("### ` codex `: not_installed\n"));
+    assert_eq!(desk.lines("notice")[0]["failure"], "not_installed");
+    assert!(desk.outcomes("codex").is_empty());
+}
+
+#[tokio::test]
+async fn the_acknowledgement_is_first_and_may_fail() {
+    let desk = Desk::new();
+    let options = ["--acknowledge", "echo $SEATS_SEAT >seen; false", "--on-failure", "echo >told"];
+    let ended = finish(desk.shell(&options, "cat seen")).await;
+    assert_eq!((ended.code, &*ended.stdout, &*desk.read("told")), (0, "command\n", ""));
+    assert!(ended.stderr.starts_with("seats: could not acknowledge the run: "), "{ended:?}");
+}
+
+#[tokio::test]
+async fn notices_go_down_the_chain_and_the_failure_has_the_last_word() {
+    let desk = Desk::new();
+    let chain = ["false", "cat >second", "cat >third"].map(|script| ["--on-failure", script]);
+    let options = [chain.as_flattened(), &["--record", ".", "--log-dir", "/dev/null/x"]].concat();
+    let ended = finish(desk.shell(&options, "exit 3")).await;
+    assert!(ended.code == 12 && ended.last_words().starts_with("seats: exited: "), "{ended:?}");
+    assert_eq!(ended.stderr.matches("seats: could not ").count(), 3, "{ended:?}");
+    assert_eq!(desk.lines("second")[0]["failed_channels"], json!(["on-failure-1"]));
+    assert_eq!(desk.read("third"), "");
+}
+
+#[tokio::test]
+async fn the_preflight_wants_exactly_one_credential() {
+    for (values, code) in [(["", ""], 23), (["a", ""], 0), (["a", "b"], 28)] {
+        let desk = Desk::new();
+        let options = ["--preflight", "--credential", "ONE", "--credential", "TWO"];
+        let mut seats = desk.shell(&options, "echo >ran");
+        seats.envs(["ONE", "TWO"].into_iter().zip(values));
+        assert_eq!((finish(seats).await.code, desk.read("ran").is_empty()), (code, code != 0));
+    }
+}
+
+#[tokio::test]
+async fn options_that_cannot_work_are_mistakes() {
+    for options in ["--job-summary", "--credential A", "--preflight --credential sk-pasted"] {
+        let mut seats = shell(options, "true");
+        seats.env_remove("GITHUB_STEP_SUMMARY");
+        let ended = finish(seats).await;
+        assert!(ended.code == 2 && !ended.stderr.contains("sk-pasted"), "{ended:?}");
+    }
+}
