@@ -11,6 +11,8 @@
 //! | Guard a stream that you already own | [`StallGuard`] |
 //! | Log, record and announce the turns of your own run loop | `turns`, a feature |
 //! | Run phases that survive a crash | `pipeline`, a feature |
+//! | Let an observer watch and steer a worker | `pairing`, a feature |
+//! | Apply what a supervising agent decides, within caps | `executor` and `session`, features |
 //! | Supervise a new kind of worker | [`Adapter`] |
 //!
 //! ```
@@ -43,17 +45,23 @@ mod adapter;
 mod approval;
 mod classifier;
 mod event;
+#[cfg(feature = "executor")]
+pub mod executor;
 mod failure;
 mod grant;
 #[cfg(feature = "journal")]
 mod journal;
 mod observation;
+#[cfg(feature = "pairing")]
+pub mod pairing;
 #[cfg(feature = "pipeline")]
 pub mod pipeline;
 mod policy;
 mod record;
 mod recovery;
 mod secrets;
+#[cfg(feature = "session")]
+pub mod session;
 mod supervise;
 mod task;
 mod text;

@@ -3,7 +3,7 @@
 use tokio::time::sleep;
 
 use super::error::PipelineError;
-use super::progress::{PhaseProgress, Progress, Stage, Work};
+use super::progress::{Nudge, PhaseProgress, Progress, Stage, Work};
 use super::store::Role;
 use super::{Pipeline, RECHECK};
 use crate::approval::Decision;
@@ -70,6 +70,31 @@ impl Pipeline {
             Ok(())
         };
         self.store.update(resume).await?.1
+    }
+
+    /// Resumes on an agent's word, which can neither accept an edited plan nor set aside a request
+    /// that waits for a person.
+    #[cfg(feature = "executor")]
+    pub(crate) async fn resume_as_planned(&self) -> Result<(), PipelineError> {
+        let progress = self.store.load().await?.ok_or(PipelineError::NOT_BEGUN)?;
+        self.check_unedited(&progress)?;
+        if !progress.questions().is_empty() {
+            return Err(PipelineError::NothingToDo("the pipeline waits for a person's answer"));
+        }
+        self.resume().await
+    }
+
+    /// Has the worker's runner, wherever it is, send the nudge that a stall would bring.
+    ///
+    /// An attempt takes one nudge, whoever orders it.
+    pub async fn nudge(&self) -> Result<(), PipelineError> {
+        let _turn = self.take_turn().await?;
+        let order = |progress: &mut Progress| {
+            let job = progress.job.as_mut().filter(|job| !job.must_stop)?;
+            (job.nudge == Nudge::Possible).then(|| job.nudge = Nudge::Ordered)
+        };
+        let (_, ordered) = self.store.update(order).await?;
+        ordered.ok_or(PipelineError::NothingToDo("no worker is running that can take a nudge"))
     }
 
     /// Stops the worker or gate, wherever its runner is, and returns once it is gone.

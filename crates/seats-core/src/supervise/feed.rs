@@ -61,6 +61,25 @@ pub enum RunEvent {
         /// The fallback's name.
         agent: String,
     },
+    /// In a pair, this happened in one of its workers' runs.
+    #[cfg(feature = "pairing")]
+    #[non_exhaustive]
+    Subject {
+        /// The worker's name, or its follow-up's.
+        name: String,
+        /// What happened.
+        event: Box<RunEvent>,
+    },
+    /// In a pair, an observer steered a worker. This is supervision, and not part of the work: show
+    /// it to people, but keep it out of an agent's context and memory.
+    #[cfg(feature = "pairing")]
+    #[non_exhaustive]
+    Supervision {
+        /// The observer's name.
+        observer: String,
+        /// What it asked for, with the subject filled in.
+        steer: Box<crate::pairing::Steer>,
+    },
     /// This subscriber fell behind, and missed this many events.
     Missed(u64),
 }
@@ -70,6 +89,8 @@ impl RunEvent {
         match self {
             Self::Worker(event) => event.size(),
             Self::Answered { approval, .. } => approval.id.len() + approval.request.size(),
+            #[cfg(feature = "pairing")]
+            Self::Subject { event, .. } => event.size(),
             _ => 0,
         }
     }
@@ -137,14 +158,14 @@ impl Backlog {
 
 /// The subscribers of one run; `None` once it has ended.
 #[derive(Debug)]
-pub(super) struct Feed(Mutex<Option<Vec<Weak<Mutex<Backlog>>>>>);
+pub(crate) struct Feed(Mutex<Option<Vec<Weak<Mutex<Backlog>>>>>);
 
 impl Feed {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self(Mutex::new(Some(Vec::new())))
     }
 
-    pub(super) fn subscribe(&self) -> Events {
+    pub(crate) fn subscribe(&self) -> Events {
         let backlog = Arc::new(Mutex::new(Backlog::default()));
         match lock(&self.0).as_mut() {
             Some(subscribers) => {
@@ -156,13 +177,13 @@ impl Feed {
         Events(backlog)
     }
 
-    pub(super) fn publish(&self, event: &RunEvent) {
+    pub(crate) fn publish(&self, event: &RunEvent) {
         for subscriber in lock(&self.0).iter().flatten() {
             update(subscriber, |backlog| backlog.push(event.clone()));
         }
     }
 
-    pub(super) fn close(&self) {
+    pub(crate) fn close(&self) {
         for subscriber in lock(&self.0).take().iter().flatten() {
             update(subscriber, |backlog| backlog.is_closed = true);
         }

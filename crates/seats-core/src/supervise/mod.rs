@@ -15,6 +15,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use tokio::time::{Instant, sleep_until};
 
 pub use self::approvals::{Approvals, PendingApproval};
+#[cfg(feature = "pairing")]
+pub(crate) use self::feed::Feed;
 pub use self::feed::{Events, RunEvent};
 pub use self::guard::StallGuard;
 pub use self::handle::{Handle, Status, SteerError};

@@ -3,6 +3,8 @@
 mod approvals;
 mod classifier;
 mod endings;
+#[cfg(feature = "executor")]
+mod executor;
 mod formats;
 mod grants;
 mod guard;
@@ -10,9 +12,13 @@ mod handle;
 #[cfg(feature = "journal")]
 mod journal;
 mod loops;
+#[cfg(feature = "pairing")]
+mod pairing;
 #[cfg(feature = "pipeline")]
 mod pipeline;
 mod recovery;
+#[cfg(feature = "session")]
+mod session;
 mod settling;
 mod support;
 #[cfg(feature = "turns")]

@@ -3,6 +3,8 @@
 mod people;
 mod phases;
 mod recovery;
+#[cfg(feature = "executor")]
+mod supervised;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};

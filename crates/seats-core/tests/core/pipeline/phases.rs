@@ -120,3 +120,19 @@ async fn no_classifier_finishes_a_phase_that_has_not_earned_it() {
         assert_eq!(rig(plan(&["impl"])).run_signed().await.state, State::Done);
     }
 }
+
+#[cfg(feature = "session")]
+#[tokio::test(start_paused = true)]
+async fn ticks_go_on_beside_a_supervising_agent() {
+    use seats_core::executor::{Executor, Mode};
+    use seats_core::session::{Request, Supervisor};
+
+    let rig = Rig::new(plan(&["impl"]), Scripted::new(works()));
+    let busy = Scripted::new(crate::support::turn().hang());
+    let executor = Executor::new(rig.journal.clone(), Mode::Off);
+    let supervisor = Supervisor::new(rig.journal.clone(), executor, busy.clone());
+    tokio::spawn(supervisor.submit(Request::explicit("")).await.unwrap().run());
+
+    assert_eq!(rig.run_signed().await.state, State::Done);
+    assert_eq!(busy.live_workers(), 1);
+}

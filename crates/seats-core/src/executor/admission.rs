@@ -1,0 +1,78 @@
+//! Decides, within one transaction, whether a batch may run.
+
+use std::collections::BTreeMap;
+
+use rusqlite::Transaction;
+
+use super::outcome::{DETAIL_CHARS, Refusal, Status, Step};
+use super::request::Request;
+use super::{Executor, store};
+use crate::journal::StoreError;
+use crate::supervise::shield;
+use crate::text::one_line;
+
+pub(super) enum Verdict {
+    Refused(Refusal),
+    /// It is new, and passes every check.
+    Fit,
+    /// It has begun. Either its executor holds the batch's lock, or that executor crashed.
+    Unfinished(Vec<Step>),
+    Finished(Vec<Step>),
+}
+
+impl Executor {
+    pub(super) fn judge(
+        &self,
+        database: &Transaction<'_>,
+        batch_id: &str,
+        requests: &[Request],
+    ) -> Result<Verdict, StoreError> {
+        // A batch that has run is reported as it went, whatever the policy says now.
+        let known = store::steps(database, batch_id)?;
+        if !known.is_empty() {
+            let is_same =
+                known.iter().map(|step| &step.request).eq(requests.iter().map(Request::json));
+            let is_unfinished = known.iter().any(|step| step.status == Status::Running);
+            return Ok(match (is_same, is_unfinished) {
+                (false, _) => Verdict::Refused(Refusal::ReusedId),
+                (true, true) => Verdict::Unfinished(known),
+                (true, false) => Verdict::Finished(known),
+            });
+        }
+        let mut counts = BTreeMap::<_, u32>::new();
+        for request in requests {
+            if let Err(refusal) = self.check(request) {
+                return Ok(Verdict::Refused(refusal));
+            }
+            *counts.entry(request.action()).or_default() += 1;
+        }
+        for (action, asked) in counts {
+            if let Err(refusal) = self.afford(action, store::spent(database, action)?, asked) {
+                return Ok(Verdict::Refused(refusal));
+            }
+        }
+        Ok(Verdict::Fit)
+    }
+
+    fn check(&self, request: &Request) -> Result<(), Refusal> {
+        let (line, action) = (request.line, one_line(request.action(), DETAIL_CHARS));
+        let Some(registered) = self.actions.get(request.action()) else {
+            return Err(Refusal::UnknownAction { line, action });
+        };
+        let checked = shield::call(|| registered.check(request).map_err(|error| error.to_string()));
+        checked.unwrap_or_else(|_| Err("its check panicked".to_owned())).map_err(|problem| {
+            Refusal::Invalid { line, action, problem: one_line(&problem, DETAIL_CHARS) }
+        })
+    }
+
+    fn afford(&self, action: &str, spent: u32, asked: u32) -> Result<(), Refusal> {
+        let (caps, action) = (self.caps_of(action), action.to_owned());
+        match caps.per_batch {
+            Some(cap) if asked > cap => Err(Refusal::BatchCap { action, cap, asked }),
+            _ if spent.saturating_add(asked) > caps.per_day => {
+                Err(Refusal::DailyCap { action, cap: caps.per_day, spent, asked })
+            }
+            _ => Ok(()),
+        }
+    }
+}

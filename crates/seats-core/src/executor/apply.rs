@@ -1,0 +1,143 @@
+//! Takes a batch from its checks to its end.
+//!
+//! One transaction admits a batch and begins its first request, and each later one ends a request
+//! and begins the next. So an unfinished batch always has exactly one request running, and whoever
+//! gets the batch's lock and finds one knows that its executor is gone.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rusqlite::Transaction;
+use tokio::time::{sleep, timeout};
+
+use super::admission::Verdict;
+use super::outcome::{DETAIL_CHARS, Outcome, Status, Step};
+use super::request::Request;
+use super::{Executor, Mode, store};
+use crate::journal::{JournalError, Lock, sha256};
+use crate::supervise::shield;
+use crate::text::one_line;
+
+/// How soon to try again for a batch that another executor has.
+const RECHECK: Duration = Duration::from_millis(20);
+
+const CRASHED: &str = "its executor stopped before it ended, so it may have taken effect";
+
+impl Executor {
+    pub(super) async fn carry_out(
+        &self,
+        batch_id: &str,
+        requests: Arc<[Request]>,
+    ) -> Result<Outcome, JournalError> {
+        // What a look can answer needs no lock, and so leaves no file.
+        match self.look(batch_id, &requests).await? {
+            Verdict::Unfinished(_) => {}
+            Verdict::Fit if self.mode == Mode::Apply => {}
+            verdict => return Ok(report(verdict, &requests)),
+        }
+        let lock_name = format!("batch-{:.32}.lock", sha256(batch_id));
+        let _lock = self.wait_for(&lock_name).await?;
+        if self.mode != Mode::Apply {
+            return Ok(report(self.look(batch_id, &requests).await?, &requests));
+        }
+        let outcome = match self.admit(batch_id, &requests).await? {
+            Verdict::Fit => Outcome::of(self.run(&requests).await?, false),
+            Verdict::Refused(refusal) => return Ok(Outcome::Refused { refusal }),
+            verdict => report(verdict, &requests),
+        };
+        // A finished batch never changes, so it no longer matters who holds its lock.
+        if let Some(file) = self.journal.folder().map(|folder| folder.join(lock_name)) {
+            tokio::task::spawn_blocking(|| std::fs::remove_file(file)).await.ok();
+        }
+        Ok(outcome)
+    }
+
+    async fn wait_for(&self, lock_name: &str) -> Result<Lock, JournalError> {
+        loop {
+            match self.journal.try_lock(lock_name.to_owned()).await? {
+                Some(lock) => return Ok(lock),
+                None => sleep(RECHECK).await,
+            }
+        }
+    }
+
+    async fn look(&self, id: &str, requests: &Arc<[Request]>) -> Result<Verdict, JournalError> {
+        let (executor, id, requests) = (self.clone(), id.to_owned(), Arc::clone(requests));
+        self.journal.read(move |database| executor.judge(database, &id, &requests)).await
+    }
+
+    /// Judges the batch and reserves its caps, or ends it if its executor crashed.
+    async fn admit(&self, id: &str, requests: &Arc<[Request]>) -> Result<Verdict, JournalError> {
+        let (executor, id, requests) = (self.clone(), id.to_owned(), Arc::clone(requests));
+        let admit = move |database: &Transaction<'_>| {
+            let verdict = executor.judge(database, &id, &requests)?;
+            match verdict {
+                Verdict::Fit => store::begin(database, &id, &requests)?,
+                Verdict::Unfinished(_) => {
+                    store::advance(database, &id, Status::Unknown, Some(CRASHED))?;
+                }
+                Verdict::Refused(_) | Verdict::Finished(_) => {}
+            }
+            Ok(verdict)
+        };
+        self.journal.write(admit).await
+    }
+
+    async fn run(&self, requests: &[Request]) -> Result<Vec<Step>, JournalError> {
+        let mut steps = Vec::new();
+        for request in requests {
+            let (status, detail) = self.attempt(request).await;
+            let detail = detail.map(|detail| one_line(&detail, DETAIL_CHARS));
+            let id = request.batch_id().to_owned();
+            let advance = move |database: &Transaction<'_>| {
+                store::advance(database, &id, status, detail.as_deref())?;
+                store::steps(database, &id)
+            };
+            steps = self.journal.write(advance).await?;
+            if status != Status::Done {
+                break;
+            }
+        }
+        Ok(steps)
+    }
+
+    async fn attempt(&self, request: &Request) -> (Status, Option<String>) {
+        let attempt = async {
+            let action = &self.actions[request.action()];
+            let limit = self.caps_of(request.action()).time_limit;
+            let limit = limit.unwrap_or_else(|| action.time_limit());
+            match timeout(limit, action.apply(request)).await {
+                Ok(Ok(())) => (Status::Done, None),
+                Ok(Err(error)) => (Status::Failed, Some(error.to_string())),
+                Err(_) => (Status::Unknown, Some(format!("it was stopped after {limit:?}"))),
+            }
+        };
+        let ending = shield::future(attempt).await;
+        ending.unwrap_or_else(|_| (Status::Failed, Some("the action panicked".to_owned())))
+    }
+}
+
+/// The outcome of a call that runs nothing. For an unfinished batch, the caller holds its lock.
+fn report(verdict: Verdict, requests: &[Request]) -> Outcome {
+    let planned = |request: &Request| Step {
+        batch: request.batch_id().to_owned(),
+        number: request.number(),
+        action: request.action().to_owned(),
+        request: request.json().to_owned(),
+        status: Status::Planned,
+        detail: None,
+    };
+    let after_crash = |step: Step| match step.status {
+        Status::Running => Step { status: Status::Unknown, detail: Some(CRASHED.into()), ..step },
+        Status::Planned => Step { status: Status::Skipped, ..step },
+        _ => step,
+    };
+    match verdict {
+        Verdict::Refused(refusal) => Outcome::Refused { refusal },
+        Verdict::Fit => Outcome::Previewed { requests: requests.iter().map(planned).collect() },
+        Verdict::Finished(steps) => Outcome::of(steps, true),
+        Verdict::Unfinished(steps) => {
+            Outcome::of(steps.into_iter().map(after_crash).collect(), true)
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! What an observer may ask, and what it is told.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::classifier::State;
+use crate::failure::FailureKind;
+use crate::journal::JournalError;
+use crate::window::Window;
+
+const WATCH_TIMEOUT: Window = Window::from_secs(2 * 60);
+const LONGEST_WATCH: Duration = Duration::from_secs(10 * 60);
+
+const GUIDANCE_CHARS: usize = 8000;
+const REASON_CHARS: usize = 1000;
+const COMMAND_ID_CHARS: usize = 200;
+
+/// What to wait for. By default: any milestone of the running worker, for two minutes.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Watch {
+    pub(super) subject: Option<String>,
+    pub(super) after: u64,
+    pub(super) until: Until,
+    timeout: Option<Window>,
+}
+
+impl Watch {
+    /// Watches this worker or follow-up.
+    #[must_use]
+    pub fn subject(self, name: impl Into<String>) -> Self {
+        Self { subject: Some(name.into()), ..self }
+    }
+
+    /// Passes over the milestones up to an earlier [`Snapshot::cursor`].
+    #[must_use]
+    pub fn after(self, cursor: u64) -> Self {
+        Self { after: cursor, ..self }
+    }
+
+    /// Sets what ends the wait.
+    #[must_use]
+    pub fn until(self, until: Until) -> Self {
+        Self { until, ..self }
+    }
+
+    /// Sets the longest wait, of up to ten minutes. Zero looks without waiting.
+    #[must_use]
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout.into()), ..self }
+    }
+
+    pub(super) fn patience(&self) -> Duration {
+        self.timeout.unwrap_or(WATCH_TIMEOUT).get().unwrap_or_default().min(LONGEST_WATCH)
+    }
+}
+
+/// What ends a watch.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Until {
+    /// The next message, tool call, change of state or steer, or the end.
+    #[default]
+    Milestone,
+    /// Only the subject's end.
+    End,
+}
+
+/// A subject as it stood when a watch woke. It never holds reasoning, a tool's arguments or
+/// results, or stderr.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// The worker's name, or `NAME+1` for its first follow-up.
+    pub subject: String,
+    /// Its latest state.
+    pub state: State,
+    /// Whether its run is over.
+    pub has_ended: bool,
+    /// How it ended, if not well.
+    pub failure: Option<FailureKind>,
+    /// For the next watch's `after`.
+    pub cursor: u64,
+    /// Up to 500 characters of each of its last 8 messages, oldest first.
+    pub messages: Vec<String>,
+    /// The names of the last 64 different tools that it called.
+    pub tools: Vec<String>,
+    /// Steers spent on this worker's turn and all its follow-ups.
+    pub steers: u32,
+    /// How many may be.
+    pub steer_limit: u32,
+    /// The subjects that are running or queued. The task is over when there are none.
+    pub unfinished: Vec<String>,
+    /// Whether the time ran out first.
+    pub timed_out: bool,
+}
+
+/// An observer's word to a worker.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Steer {
+    /// Whether to stop the turn first.
+    pub kind: SteerKind,
+    /// Why, in up to 1,000 characters.
+    pub reason: String,
+    /// What the worker should do, in up to 8,000 characters.
+    pub guidance: String,
+    /// Repeating it sends and spends nothing more.
+    pub command_id: String,
+    /// By default, the running worker.
+    #[serde(default)]
+    pub subject: Option<String>,
+}
+
+impl Steer {
+    /// A steer for the running worker.
+    pub fn new(
+        kind: SteerKind,
+        reason: impl Into<String>,
+        guidance: impl Into<String>,
+        command_id: impl Into<String>,
+    ) -> Self {
+        let (reason, guidance, command_id) = (reason.into(), guidance.into(), command_id.into());
+        Self { kind, reason, guidance, command_id, subject: None }
+    }
+
+    /// Steers this worker.
+    #[must_use]
+    pub fn subject(self, name: impl Into<String>) -> Self {
+        Self { subject: Some(name.into()), ..self }
+    }
+
+    pub(super) fn check(&self) -> Result<(), PostError> {
+        let fields = [
+            ("reason", &self.reason, REASON_CHARS),
+            ("guidance", &self.guidance, GUIDANCE_CHARS),
+            ("command_id", &self.command_id, COMMAND_ID_CHARS),
+        ];
+        for (field, text, most) in fields {
+            if text.trim().is_empty() || text.chars().nth(most).is_some() {
+                return Err(PostError::BadText { field, most });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// How a steer reaches the worker.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum SteerKind {
+    /// Joins the turn where the agent can take it, and otherwise queues behind it.
+    Nudge,
+    /// Stops the turn and its running tools, and resumes the conversation with the guidance.
+    Interrupt,
+}
+
+/// A steer that was taken.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Steered {
+    /// Who has the guidance: the subject, or the follow-up that was queued for it.
+    pub subject: String,
+    /// Steers spent on that worker, this one included.
+    pub steers: u32,
+    /// Whether the command id had been used, so that nothing was done this time.
+    pub is_repeat: bool,
+}
+
+/// Why a watch or a steer was refused. A refused steer spends nothing.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum PostError {
+    /// This pair has no such subject.
+    #[error("this task has no such subject; leave it out to mean the running worker")]
+    UnknownSubject,
+    /// The turn is over.
+    #[error("the turn is over, so there is nothing to steer")]
+    TurnOver,
+    /// The worker's steers are spent.
+    #[error("the limit of {0} steers for this turn and its follow-ups has been reached")]
+    LimitReached(u32),
+    /// The worker can neither take a message nor resume its conversation.
+    #[error("this worker cannot be steered")]
+    Unsupported,
+    /// A text is blank or too long.
+    #[error("`{field}` must have from 1 to {most} characters")]
+    BadText {
+        /// Its name.
+        field: &'static str,
+        /// Its limit.
+        most: usize,
+    },
+    /// The command id was used for another steer.
+    #[error("that command id was used for a different steer; choose a new one")]
+    CommandIdReused,
+    /// The steer could not be journalled, so it was not sent.
+    #[error(transparent)]
+    Journal(#[from] JournalError),
+}
+
+impl PostError {
+    /// A fixed word, such as `turn_over`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::UnknownSubject => "unknown_subject",
+            Self::TurnOver => "turn_over",
+            Self::LimitReached(_) => "limit_reached",
+            Self::Unsupported => "unsupported",
+            Self::BadText { .. } => "bad_text",
+            Self::CommandIdReused => "command_id_reused",
+            Self::Journal(_) => "journal",
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! What a pair's workers and observers have in common, and how each worker is run.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use tokio::sync::{Mutex, watch};
+
+use super::board::{Board, Stage};
+use super::ledger::Ledger;
+use super::messages::{Steer, Steered};
+use crate::adapter::Adapter;
+use crate::failure::FailureKind;
+use crate::policy::StallPolicy;
+use crate::record::Record;
+use crate::secrets::Secrets;
+use crate::supervise::{Feed, Run, RunEvent};
+use crate::task::Task;
+
+/// An observer's name, and its command id.
+type Command = (Arc<str>, String);
+
+pub(super) struct Shared {
+    pub(super) workers: Vec<Arc<dyn Adapter>>,
+    pub(super) board: watch::Sender<Board>,
+    pub(super) ledger: Ledger,
+    pub(super) feed: Arc<Feed>,
+    /// The steers that were taken, of which there are at most the limit for each worker.
+    pub(super) taken: Mutex<HashMap<Command, (Steer, Steered)>>,
+    pub(super) cancelled: watch::Receiver<bool>,
+}
+
+impl Shared {
+    /// Runs a worker's turn and then its follow-ups, and returns their names and records.
+    pub(super) async fn work(
+        &self,
+        worker: usize,
+        task: &Task,
+        policy: &StallPolicy,
+    ) -> Vec<(String, Record)> {
+        let (mut index, mut task) = (worker, task.clone());
+        let mut records = Vec::new();
+        loop {
+            let name = self.board.borrow().subjects[index].name.clone();
+            let run = Run::new(&self.workers[worker], task.clone()).policy(policy.clone());
+            let record = self.follow(index, &name, run).await;
+
+            let (goes_on, mut next) = (!*self.cancelled.borrow(), None);
+            self.board.send_modify(|board| next = board.end(index, &record, goes_on));
+            task.resume.clone_from(&record.conversation_id);
+            records.push((name, record));
+            let Some(follow_up) = next else { return records };
+            (index, task.prompt) = follow_up;
+        }
+    }
+
+    async fn follow(&self, index: usize, name: &str, run: Run<'_>) -> Record {
+        let (handle, secrets) = (run.handle(), Secrets::of(&*run.adapter, &run.task));
+        let mut events = handle.events();
+        self.board.send_modify(|board| {
+            board.subjects[index].stage = Stage::Running(Some(handle.clone()))
+        });
+        let relay = async {
+            while let Some(event) = events.recv().await {
+                self.board.send_if_modified(|board| board.note(index, &event, &secrets));
+                self.feed
+                    .publish(&RunEvent::Subject { name: name.to_owned(), event: Box::new(event) });
+            }
+        };
+        let cancel = async {
+            self.until_cancelled().await;
+            handle.cancel();
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            never = cancel => never,
+            (record, ()) = futures::future::join(run.supervise(), relay) => record,
+        }
+    }
+
+    pub(super) async fn until_cancelled(&self) {
+        // The pair keeps the sender for as long as it runs.
+        self.cancelled.clone().wait_for(|is_cancelled| *is_cancelled).await.ok();
+    }
+
+    /// Wakes whoever still watches a pair whose future was dropped.
+    pub(super) fn abandon(&self) {
+        self.board.send_modify(|board| {
+            for subject in board.subjects.iter_mut().filter(|subject| !subject.has_ended()) {
+                subject.stage = Stage::Ended(Some(FailureKind::Cancelled));
+            }
+        });
+    }
+}

@@ -1,0 +1,151 @@
+//! A supervising agent, which investigates alone or with an operator, and only asks for actions.
+//!
+//! A [`Supervisor`] takes [`Request`]s in order, and runs one [`Pass`] at a time. The actions
+//! block in the agent's handback, and no earlier one, goes through the [`Executor`].
+//!
+//! ```no_run
+//! # use seats_core::executor::Executor;
+//! # use seats_core::session::{Request, SessionError, Supervisor};
+//! # use seats_core::{Adapter, Journal};
+//! # async fn example(journal: Journal, executor: Executor, claude: impl Adapter + 'static)
+//! # -> Result<(), SessionError> {
+//! let supervisor = Supervisor::new(journal, executor, claude);
+//! let pass = supervisor.submit(Request::session("The nightly pipeline has stopped.")).await?;
+//!
+//! let chat = pass.chat();
+//! chat.say("Why did its gate fail?")?;
+//! chat.end();
+//! println!("{}", pass.run().await?.reply);
+//! # Ok(())
+//! # }
+//! ```
+
+mod chat;
+mod error;
+mod pass;
+mod prompts;
+mod request;
+mod store;
+mod transcript;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use self::chat::Chat;
+pub use self::error::SessionError;
+pub use self::pass::{Handback, Pass};
+use self::request::Kind;
+pub use self::request::Request;
+use self::store::Store;
+pub use self::transcript::{Entry, Page};
+use crate::adapter::{Adapter, Capability};
+use crate::executor::Executor;
+use crate::grant::Grant;
+use crate::journal::Journal;
+use crate::policy::StallPolicy;
+use crate::task::Task;
+
+/// The supervising agent. Those that share a journal, in any process, share one queue and one
+/// cooldown. It takes none of a pipeline's locks, so ticks go on beside it.
+#[derive(Clone)]
+pub struct Supervisor {
+    store: Store,
+    executor: Executor,
+    agent: Arc<dyn Adapter>,
+    profiles: BTreeMap<String, Arc<dyn Adapter>>,
+    template: Task,
+    policy: StallPolicy,
+    cooldown: Duration,
+}
+
+impl Supervisor {
+    /// How many requests may wait behind the one that runs.
+    pub const MOST_WAITING: u32 = 64;
+
+    /// Starts nothing. The agent should be read-only, as should those of the profiles.
+    pub fn new(journal: Journal, executor: Executor, agent: impl Adapter + 'static) -> Self {
+        Self {
+            store: Store::new(journal),
+            executor,
+            agent: Arc::new(agent),
+            profiles: BTreeMap::new(),
+            template: Task::default(),
+            policy: StallPolicy::default(),
+            cooldown: Duration::from_secs(15 * 60),
+        }
+    }
+
+    /// Adds an agent that a session may ask for by name.
+    #[must_use]
+    pub fn profile(mut self, name: impl Into<String>, agent: impl Adapter + 'static) -> Self {
+        self.profiles.insert(name.into(), Arc::new(agent));
+        self
+    }
+
+    /// Sets the folder, variables and secrets of every turn. The prompt is standing instructions,
+    /// which open each pass. The grant is dropped: whatever the agent asks leave for is denied.
+    #[must_use]
+    pub fn template(self, mut task: Task) -> Self {
+        task.resume = None;
+        Self { template: task.with_grant(Grant::default()), ..self }
+    }
+
+    /// Sets the windows, caps and recovery of each turn.
+    #[must_use]
+    pub fn policy(self, policy: StallPolicy) -> Self {
+        Self { policy, ..self }
+    }
+
+    /// Sets how long after any pass began a scheduled one is skipped. The default is 15 minutes.
+    #[must_use]
+    pub fn cooldown(self, cooldown: Duration) -> Self {
+        Self { cooldown, ..self }
+    }
+
+    /// Checks the request, and gives it the last place in the queue.
+    pub async fn submit(&self, request: Request) -> Result<Pass, SessionError> {
+        request.check()?;
+        let agent = self.agent_for(&request)?;
+        self.keep_cooldown(&request).await?;
+        let place = self.store.join().await?.ok_or(SessionError::QueueFull)?;
+        Ok(Pass::new(Self { agent, ..self.clone() }, request, place))
+    }
+
+    fn agent_for(&self, request: &Request) -> Result<Arc<dyn Adapter>, SessionError> {
+        let agent = match &request.profile {
+            None => &self.agent,
+            Some(name) => self.profiles.get(name).ok_or_else(|| SessionError::UnknownProfile {
+                name: name.clone(),
+                known: self.profiles.keys().cloned().collect(),
+            })?,
+        };
+        if request.kind == Kind::Session && !agent.supports(Capability::Resume) {
+            return Err(SessionError::CannotResume(agent.name().to_owned()));
+        }
+        Ok(Arc::clone(agent))
+    }
+
+    async fn keep_cooldown(&self, request: &Request) -> Result<(), SessionError> {
+        if request.kind != Kind::Scheduled {
+            return Ok(());
+        }
+        match self.store.since_last_pass().await? {
+            Some(since) if since < self.cooldown => {
+                Err(SessionError::CoolingDown { left: self.cooldown - since })
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl fmt::Debug for Supervisor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Supervisor")
+            .field("agent", &self.agent.name())
+            .field("profiles", &self.profiles.keys())
+            .field("cooldown", &self.cooldown)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,160 @@
+//! One request, from its place in the queue to its handback.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::chat::{Chat, Link};
+use super::error::SessionError;
+use super::request::{Kind, Request};
+use super::store::Place;
+use super::transcript::Entry;
+use super::{Supervisor, prompts};
+use crate::event::Event;
+use crate::executor::{Executor, Mode, Outcome};
+use crate::secrets::Secrets;
+use crate::supervise::{Events, Run, RunEvent};
+use crate::task::Task;
+
+/// A request that has its place in the queue. Later ones wait until it has run or is dropped.
+#[must_use = "nothing starts until `run` is awaited"]
+pub struct Pass {
+    id: String,
+    supervisor: Supervisor,
+    request: Request,
+    conversation_id: Option<String>,
+    link: Link,
+    place: Place,
+}
+
+/// The agent's last word, and what the executor made of it.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Handback {
+    /// The agent's last message.
+    pub reply: String,
+    /// What became of its actions, which may have been refused.
+    pub outcome: Outcome,
+}
+
+impl Pass {
+    pub(super) fn new(supervisor: Supervisor, request: Request, place: Place) -> Self {
+        let link = Link::new();
+        if request.kind != Kind::Session {
+            link.chat().end();
+        }
+        let id = uuid::Uuid::now_v7().to_string();
+        Self { id, supervisor, request, conversation_id: None, link, place }
+    }
+
+    /// The id of the batch that the executor will get.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// A handle to follow or cancel the pass, and in a session to talk to the agent.
+    pub fn chat(&self) -> Chat {
+        self.link.chat()
+    }
+
+    /// Waits for the requests ahead, runs the agent, and gives its handback to the executor.
+    ///
+    /// Dropping the future ends the agent, without waiting for it.
+    pub async fn run(mut self) -> Result<Handback, SessionError> {
+        self.begin().await?;
+        let Supervisor { template, executor, .. } = &self.supervisor;
+        let preamble = prompts::preamble(template.prompt(), &executor.preamble(), &self.request);
+        let mut reply = self.turn(preamble).await?;
+        if self.request.kind == Kind::Session {
+            self.converse().await?;
+            reply = self.ask_for_handback().await?;
+        }
+        let outcome = self.supervisor.executor.execute(&self.id, &reply).await?;
+        Ok(Handback { reply, outcome })
+    }
+
+    async fn begin(&self) -> Result<(), SessionError> {
+        let store = &self.supervisor.store;
+        tokio::select! {
+            biased;
+            () = self.link.cancelled() => return Err(SessionError::Cancelled),
+            reached = store.reach_front(&self.place) => reached?,
+        }
+        // Again, since a pass that was ahead has begun a new cooldown.
+        self.supervisor.keep_cooldown(&self.request).await?;
+        Ok(store.note_pass().await?)
+    }
+
+    async fn converse(&mut self) -> Result<(), SessionError> {
+        if self.conversation_id.is_none() {
+            return Err(SessionError::CannotResume(self.supervisor.agent.name().to_owned()));
+        }
+        while let Some(message) = self.link.next_message(self.request.idle_timeout).await {
+            self.turn(prompts::from_operator(&message)).await?;
+        }
+        self.link.check_uncancelled()
+    }
+
+    async fn ask_for_handback(&mut self) -> Result<String, SessionError> {
+        self.link.note(Entry::HandingBack);
+        let reply = self.turn(prompts::HAND_BACK.to_owned()).await?;
+        if Executor::has_block(&reply) || self.supervisor.executor.mode() == Mode::Off {
+            return Ok(reply);
+        }
+        self.turn(prompts::HAND_BACK_AGAIN.to_owned()).await
+    }
+
+    async fn turn(&mut self, prompt: String) -> Result<String, SessionError> {
+        self.link.check_uncancelled()?;
+        self.link.note(Entry::Working);
+        let Supervisor { agent, policy, .. } = &self.supervisor;
+        let task = self.task(prompt);
+        let secrets = Secrets::of(&**agent, &task);
+        let run = Run::new(Arc::clone(agent), task).policy(policy.clone());
+        let handle = run.handle();
+        let follow = async {
+            tokio::select! {
+                last_shown = self.transcribe(handle.events(), &secrets) => last_shown,
+                () = self.link.cancelled() => {
+                    handle.cancel();
+                    None
+                }
+            }
+        };
+        // In this order, so that the subscription comes before the first event.
+        let (last_shown, mut record) = tokio::join!(biased; follow, run.supervise());
+        self.link.check_uncancelled()?;
+        self.conversation_id = record.conversation_id.take().or(self.conversation_id.take());
+        let reply = record.into_result().map_err(SessionError::Turn)?;
+        if last_shown.is_none_or(|shown| shown.trim() != reply.trim()) {
+            self.link.note(Entry::agent(&secrets.conceal(&reply)));
+        }
+        Ok(reply)
+    }
+
+    fn task(&self, prompt: String) -> Task {
+        let mut task = self.supervisor.template.clone();
+        (task.prompt, task.resume) = (prompt, self.conversation_id.clone());
+        self.supervisor.store.lease().into_iter().fold(task, Task::with_lease)
+    }
+
+    /// Notes the agent's messages as they come, and returns the last.
+    async fn transcribe(&self, mut events: Events, secrets: &Secrets) -> Option<String> {
+        let mut last = None;
+        while let Some(event) = events.recv().await {
+            if let RunEvent::Worker(Event::Message { text }) = event {
+                self.link.note(Entry::agent(&secrets.conceal(&text)));
+                last = Some(text);
+            }
+        }
+        last
+    }
+}
+
+impl fmt::Debug for Pass {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pass")
+            .field("id", &self.id)
+            .field("kind", &self.request.kind)
+            .finish_non_exhaustive()
+    }
+}

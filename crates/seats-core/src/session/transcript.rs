@@ -1,0 +1,93 @@
+//! What has been said in a pass, as far back as there is room for.
+
+use std::collections::VecDeque;
+
+use serde::Serialize;
+
+const MOST_ENTRIES: usize = 1000;
+const MOST_BYTES: usize = 1 << 20;
+const LONGEST_TEXT: usize = 64 << 10;
+
+/// One thing that happened. Its text is untrusted: show it as text.
+///
+/// In JSON it is `{"kind": "agent", "text": "..."}`, or just `{"kind": "working"}`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(tag = "kind", content = "text", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Entry {
+    /// The operator said this.
+    Operator(String),
+    /// The agent said this. Known credentials are hidden, and it is cut at 64 KiB.
+    Agent(String),
+    /// A turn began.
+    Working,
+    /// The agent has answered everything, and idle time runs.
+    Listening,
+    /// The idle timeout ended the conversation.
+    TimedOut,
+    /// The agent is being asked for its handback.
+    HandingBack,
+}
+
+impl Entry {
+    pub(super) fn agent(text: &str) -> Self {
+        let end = (0..=LONGEST_TEXT).rfind(|&end| text.is_char_boundary(end));
+        Self::Agent(match end {
+            Some(end) if end < text.len() => format!("{}…", &text[..end]),
+            _ => text.to_owned(),
+        })
+    }
+
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Operator(text) | Self::Agent(text) => text.len(),
+            _ => 0,
+        }
+    }
+}
+
+/// The transcript from some cursor on.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Page {
+    /// Oldest first.
+    pub entries: Vec<Entry>,
+    /// How many before these are no longer kept: only the last 1,000 are, within 1 MiB.
+    pub missed: u64,
+    /// Where to read from next.
+    pub cursor: u64,
+    /// Whether the pass has ended, so that nothing will follow.
+    pub is_over: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Transcript {
+    kept: VecDeque<Entry>,
+    bytes: usize,
+    dropped: u64,
+}
+
+impl Transcript {
+    pub(super) fn push(&mut self, entry: Entry) {
+        self.bytes += entry.bytes();
+        self.kept.push_back(entry);
+        while self.kept.len() > MOST_ENTRIES || self.bytes > MOST_BYTES {
+            self.bytes -= self.kept.pop_front().map_or(0, |oldest| oldest.bytes());
+            self.dropped += 1;
+        }
+    }
+
+    pub(super) fn end(&self) -> u64 {
+        self.dropped + self.kept.len() as u64
+    }
+
+    pub(super) fn page(&self, cursor: u64, is_over: bool) -> Page {
+        let seen = cursor.saturating_sub(self.dropped).try_into().unwrap_or(usize::MAX);
+        Page {
+            entries: self.kept.iter().skip(seen).cloned().collect(),
+            missed: self.dropped.saturating_sub(cursor),
+            cursor: self.end(),
+            is_over,
+        }
+    }
+}

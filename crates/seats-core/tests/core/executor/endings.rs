@@ -1,0 +1,49 @@
+//! However a batch ends, it runs once.
+
+use tokio::time::timeout;
+
+use super::*;
+use crate::support::secs;
+
+#[tokio::test]
+async fn an_id_names_one_batch() {
+    let rig = Rig::new(Caps::per_day(1));
+    rig.apply("b", &acts(&["a"])).await;
+    let again = rig.apply("b", &format!("Other prose.\n{}", acts(&["a"]))).await;
+    assert!(matches!(again, Outcome::Applied { repeated: true, .. }));
+    assert_eq!(serde_json::from_value::<Outcome>(serde_json::json!(again)).unwrap(), again);
+    assert_eq!(refusal(rig.apply("b", &acts(&["b"])).await), Refusal::ReusedId);
+    assert_eq!(rig.ran(), ["a"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failure_spends_its_cap_and_ends_the_batch() {
+    for (how, status, detail) in [
+        ("fail", Status::Failed, "it broke"),
+        ("panic", Status::Failed, "the action panicked"),
+        ("hang", Status::Unknown, "it was stopped after 60s"),
+    ] {
+        let rig = Rig::new(Caps::per_day(3));
+        for _ in 0..2 {
+            let outcome = rig.apply("1", &acts(&["a", how, "never"])).await;
+            assert_eq!(statuses(&outcome), [Status::Done, status, Status::Skipped]);
+            assert_eq!(outcome.requests()[1].detail.as_deref(), Some(detail));
+        }
+        rig.apply("2", &acts(&["b"])).await;
+        refusal(rig.apply("3", &acts(&["c"])).await);
+        assert_eq!(rig.ran(), ["a", how, "b"]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dropped_call_leaves_its_request_unknown() {
+    let (rig, reply) = (Rig::new(Caps::UNLIMITED), acts(&["hang", "never"]));
+    timeout(secs(1), rig.apply("b", &reply)).await.unwrap_err();
+    let preview = rig.executor(Mode::Preview);
+    let previewed = preview.execute("b", &reply).await.unwrap();
+    assert_eq!(statuses(&previewed), [Status::Unknown, Status::Skipped]);
+    assert_eq!(preview.history(9).await.unwrap()[0].status, Status::Running);
+    assert_eq!(rig.apply("b", &reply).await, previewed);
+    assert_eq!(preview.history(9).await.unwrap(), previewed.requests());
+    assert_eq!(rig.ran(), ["hang"]);
+}

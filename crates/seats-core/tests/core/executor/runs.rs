@@ -1,0 +1,52 @@
+//! The built-in actions on runs.
+
+use seats_core::executor::Conversation;
+use seats_core::{Capability, Control, Run, Task};
+use seats_testkit::Scripted;
+
+use super::*;
+use crate::support::turn;
+
+fn executor() -> Executor {
+    let bare = Executor::new(Journal::in_memory().unwrap(), Mode::Apply);
+    let names = ["nudge_run", "interrupt_run", "resume_run"];
+    names.into_iter().fold(bare, |executor, name| executor.cap(name, Caps::per_day(9)))
+}
+
+async fn ask(executor: &Executor, batch: &str, action: &str) -> Outcome {
+    let line = format!(r#"{{"action": "{action}", "run": "build", "message": "go on"}}"#);
+    executor.execute(batch, &block(&line)).await.unwrap()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_registered_run_is_steered_until_it_ends() {
+    let agent = Scripted::new(turn().await_control().await_control().reply("done"))
+        .with_capabilities([Capability::Nudge, Capability::Interrupt]);
+    let (executor, run) = (executor(), Run::new(agent.clone(), Task::new("build it")));
+    assert!(matches!(refusal(ask(&executor, "1", "nudge_run").await), Refusal::Invalid { .. }));
+    executor.register_run("build", run.handle());
+    let steer = async {
+        ask(&executor, "1", "nudge_run").await;
+        ask(&executor, "2", "interrupt_run").await;
+    };
+    let (record, ()) = tokio::join!(run.supervise(), steer);
+    assert_eq!(record.failure_kind(), None);
+    let message = || "From the supervising agent: go on".to_owned();
+    assert_eq!(agent.controls(), [Control::Nudge(message()), Control::Interrupt(message())]);
+    assert_eq!(statuses(&ask(&executor, "3", "nudge_run").await), [Status::Failed]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_conversation_is_resumed_on_the_hosts_terms() {
+    let agent = Scripted::new(turn().reply("done")).with_capabilities([Capability::Resume]);
+    let (executor, task) = (executor(), Task::new("old").in_folder("project").resuming("c-1"));
+    executor.register_conversation("build", Conversation::new(agent.clone(), task));
+    let wider = r#"{"action": "resume_run", "run": "build", "message": "go", "allow": ["rm"]}"#;
+    refusal(executor.execute("1", &block(wider)).await.unwrap());
+    assert_eq!(statuses(&ask(&executor, "1", "resume_run").await), [Status::Done]);
+    let task = agent.attempts().remove(0).task;
+    assert_eq!((task.conversation_id(), task.folder()), (Some("c-1"), Some("project".as_ref())));
+    assert!(task.prompt().ends_with("go on"));
+    executor.forget_run("build");
+    refusal(ask(&executor, "2", "resume_run").await);
+}

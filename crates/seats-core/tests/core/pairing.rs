@@ -1,0 +1,225 @@
+//! Observers watch and steer, within their limits.
+
+use std::time::Duration;
+
+use seats_core::pairing::{
+    Pair, PairError, PairRecord, Post, PostError, Steer, SteerKind, Until, Watch, members,
+};
+use seats_core::{
+    Capability, Control, DeltaKind, Event, FailureKind, Journal, RunEvent, State, Task, ToolCall,
+    ToolKind,
+};
+use seats_testkit::{Script, Scripted};
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep};
+
+const SECOND: Duration = Duration::from_secs(1);
+const MINUTE: Duration = Duration::from_secs(60);
+
+fn turn() -> Script {
+    Script::new().events([Event::Conversation { id: "thread".into() }, Event::TurnStarted])
+}
+
+fn says(text: &str) -> Event {
+    Event::Message { text: text.into() }
+}
+
+fn steerable(script: Script) -> Scripted {
+    Scripted::new(script).with_capabilities([Capability::Nudge, Capability::Interrupt])
+}
+
+fn steer(kind: SteerKind, id: &str) -> Steer {
+    Steer::new(kind, "it is off course", "Go left.", id)
+}
+
+fn pair(worker: &Scripted) -> Pair {
+    Pair::new(Task::new("the task"), Journal::in_memory().unwrap()).worker("fixer", worker.clone())
+}
+
+/// Starts the pair, and lets the test be its observer.
+async fn observe(pair: Pair) -> (Post, JoinHandle<Result<PairRecord, PairError>>) {
+    let (sender, mut posts) = mpsc::unbounded_channel();
+    let hand_over = move |post| {
+        sender.send(post).unwrap();
+        std::future::pending()
+    };
+    let record = tokio::spawn(pair.observer("guard", hand_over).supervise());
+    (posts.recv().await.unwrap(), record)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_snapshot_holds_excerpts_and_names_and_nothing_private() {
+    let call = |n| ToolCall::new("id", ToolKind::Other, format!("tool{n}")).with_input("PRIVATE");
+    let script = turn()
+        .event(Event::Delta { kind: DeltaKind::Reasoning, text: "PRIVATE".into() })
+        .event(Event::Notice { text: "PRIVATE".into() })
+        .events((0..70).map(call).map(Event::ToolStarted))
+        .event(Event::ToolFinished { id: "id".into(), output: "PRIVATE".into() })
+        .events((0..10).map(|n| says(&format!("{n} PRIVATE-KEY-1 {}", "é".repeat(600)))));
+    let task = Task::new("x".repeat(9000)).with_env("API_KEY", "PRIVATE-KEY-1");
+    let pair = Pair::new(task, Journal::in_memory().unwrap());
+    let (post, _record) = observe(pair.worker("fixer", Scripted::new(script.hang()))).await;
+    sleep(SECOND).await;
+
+    let seen = post.watch(Watch::default()).await.unwrap();
+    assert!(!serde_json::to_string(&seen).unwrap().contains("PRIVATE"));
+    assert_eq!((seen.messages.len(), seen.tools.len()), (8, 64));
+    assert!(seen.messages[0].starts_with("2 ") && seen.tools[63] == "tool69");
+    assert!(seen.messages.iter().all(|excerpt| excerpt.chars().count() == 500));
+    assert!(post.brief().contains(&"x".repeat(8000)) && !post.brief().contains(&"x".repeat(8001)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_watch_wakes_for_what_it_was_asked_and_loses_nothing() {
+    let script = turn().sleep(MINUTE).event(says("one")).sleep(3 * MINUTE).event(says("two"));
+    let (post, _record) = observe(pair(&Scripted::new(script.sleep(MINUTE).reply("done")))).await;
+    let began = Instant::now();
+    let mut cursor = post.watch(Watch::default()).await.unwrap().cursor;
+
+    sleep(MINUTE + SECOND).await;
+    let meanwhile = post.watch(Watch::default().after(cursor)).await.unwrap();
+    assert_eq!((meanwhile.messages, began.elapsed()), (vec!["one".to_owned()], MINUTE + SECOND));
+
+    cursor = meanwhile.cursor;
+    let quiet = post.watch(Watch::default().after(cursor)).await.unwrap();
+    assert_eq!((quiet.timed_out, began.elapsed()), (true, 3 * MINUTE + SECOND));
+
+    let end = post.watch(Watch::default().until(Until::End)).await.unwrap();
+    assert_eq!((end.has_ended, end.state, began.elapsed()), (true, State::Done, 5 * MINUTE));
+    assert!(end.unfinished.is_empty() && !end.timed_out);
+    let unknown = post.watch(Watch::default().subject("guard")).await;
+    assert!(matches!(unknown, Err(PostError::UnknownSubject)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn steers_are_attributed_counted_journalled_and_marked() {
+    let (worker, journal) = (steerable(turn().hang()), Journal::in_memory().unwrap());
+    let pair = Pair::new(Task::new("the task"), journal.clone()).worker("fixer", worker.clone());
+    let (handle, mut events) = (pair.handle(), pair.handle().events());
+    let (post, record) = observe(pair).await;
+
+    let first = steer(SteerKind::Interrupt, "1");
+    assert!(!post.steer(first.clone()).await.unwrap().is_repeat);
+    assert!(post.steer(first.clone()).await.unwrap().is_repeat);
+    let reused = post.steer(steer(SteerKind::Nudge, "1")).await;
+    assert!(matches!(reused, Err(PostError::CommandIdReused)));
+    let blank = post.steer(steer(SteerKind::Nudge, " ")).await;
+    assert!(matches!(blank, Err(PostError::BadText { field: "command_id", .. })));
+
+    let (second, third, fourth) = tokio::join!(
+        post.steer(steer(SteerKind::Nudge, "2")),
+        post.steer(steer(SteerKind::Nudge, "3")),
+        post.steer(steer(SteerKind::Nudge, "4")),
+    );
+    assert_eq!((second.unwrap().steers, third.unwrap().steers), (2, 3));
+    assert!(matches!(fourth, Err(PostError::LimitReached(3))));
+    assert!(post.steer(first).await.unwrap().is_repeat);
+
+    let controls = worker.controls();
+    let [Control::Interrupt(message), Control::Nudge(_), Control::Nudge(_)] = &controls[..] else {
+        panic!("{controls:?}");
+    };
+    assert!(message.starts_with("The observer `guard`") && message.ends_with("Go left."));
+    let members = members(&journal, handle.correlation_id()).await.unwrap();
+    let members: Vec<_> = members.iter().map(|m| (&*m.name, m.is_observer, m.steers)).collect();
+    assert_eq!(members, [("fixer", false, 3), ("guard", true, 3)]);
+
+    handle.cancel();
+    let record = record.await.unwrap().unwrap();
+    assert_eq!(record.runs[0].1.failure_kind(), Some(FailureKind::Cancelled));
+    assert_eq!(record.observers[0].1.as_ref().unwrap_err().kind(), FailureKind::Cancelled);
+    let mut marked = 0;
+    while let Some(event) = events.recv().await {
+        marked += usize::from(matches!(event, RunEvent::Supervision { .. }));
+    }
+    assert_eq!(marked, 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_worker_that_cannot_listen_gets_follow_ups_within_the_same_limit() {
+    let worker = Scripted::new(turn().sleep(MINUTE).reply("first"))
+        .then(turn().hang())
+        .then(turn().reply("last"))
+        .with_capabilities([Capability::Resume]);
+    let (post, record) = observe(pair(&worker).steer_limit(2)).await;
+
+    assert_eq!(post.steer(steer(SteerKind::Nudge, "1")).await.unwrap().subject, "fixer+1");
+    let running = post.watch(Watch::default().until(Until::End)).await.unwrap();
+    assert_eq!((&*running.subject, running.unfinished), ("fixer", vec!["fixer+1".to_owned()]));
+    assert_eq!(post.steer(steer(SteerKind::Interrupt, "2")).await.unwrap().steers, 2);
+
+    let runs = record.await.unwrap().unwrap().runs;
+    let replies: Vec<_> = runs.iter().map(|(name, run)| (&**name, run.reply.as_deref())).collect();
+    assert_eq!(replies, [("fixer", Some("first")), ("fixer+1", None), ("fixer+2", Some("last"))]);
+    let follow_up = &worker.attempts()[2].task;
+    assert_eq!(follow_up.conversation_id(), Some("thread"));
+    assert!(follow_up.prompt().contains("interrupted your turn"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refused_steer_spends_nothing() {
+    let lingers = turn().event(Event::Finished { reply: "done".into() }).hang();
+    for (worker, refusal) in
+        [(steerable(lingers), "turn_over"), (Scripted::new(turn().hang()), "unsupported")]
+    {
+        let journal = Journal::in_memory().unwrap();
+        let pair = Pair::new(Task::new("task"), journal.clone()).worker("fixer", worker.clone());
+        let handle = pair.handle();
+        let (post, _record) = observe(pair).await;
+        sleep(SECOND).await;
+        let refused = post.steer(steer(SteerKind::Interrupt, "1")).await;
+        assert_eq!(refused.unwrap_err().name(), refusal);
+        assert_eq!(post.watch(Watch::default()).await.unwrap().steers, 0);
+        assert_eq!(members(&journal, handle.correlation_id()).await.unwrap()[0].steers, 0);
+        assert!(worker.controls().is_empty());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_observer_can_fail_or_hold_up_the_workers() {
+    let pair = pair(&Scripted::new(turn().reply("one")))
+        .worker("other", Scripted::new(turn().sleep(MINUTE).reply("two")))
+        .observer("panics", |_| async { panic!("on purpose") });
+    let began = Instant::now();
+    let (post, record) = observe(pair).await;
+    sleep(SECOND).await;
+    assert_eq!(post.watch(Watch::default()).await.unwrap().subject, "other");
+
+    let record = record.await.unwrap().unwrap();
+    assert!(record.runs.iter().all(|(_, run)| run.failure.is_none()) && record.runs.len() == 2);
+    let kinds = record.observers.iter().map(|(_, result)| result.as_ref().unwrap_err().kind());
+    assert_eq!(kinds.collect::<Vec<_>>(), [FailureKind::Adapter, FailureKind::Timeout]);
+    assert_eq!(began.elapsed(), MINUTE + 30 * SECOND);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dropped_pair_ends_its_workers_and_wakes_its_watchers() {
+    let worker = steerable(turn().hang());
+    let (post, record) = observe(pair(&worker)).await;
+    record.abort();
+    let end = post.watch(Watch::default().until(Until::End)).await.unwrap();
+    assert_eq!((end.failure, worker.live_workers()), (Some(FailureKind::Cancelled), 0));
+    assert!(matches!(post.steer(steer(SteerKind::Nudge, "1")).await, Err(PostError::TurnOver)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pair_that_breaks_a_rule_starts_nothing() {
+    let worker = Scripted::new(turn().reply("done"));
+    let with = |names: &[&str]| {
+        names.iter().fold(pair(&worker), |pair, name| pair.observer(*name, |_| async { Ok(()) }))
+    };
+    let cases = [
+        (with(&[]), "observers, not 0"),
+        (with(&["a", "b", "c", "d", "e"]), "observers, not 5"),
+        (with(&["fixer"]), "two roles"),
+        (with(&["a\nb"]), "must be 1 to 64"),
+        (with(&["a"]).steer_limit(0), "not 0"),
+        (with(&["a"]).steer_limit(17), "not 17"),
+    ];
+    for (pair, problem) in cases {
+        let error = pair.supervise().await.unwrap_err().to_string();
+        assert!(error.contains(problem), "{error}");
+    }
+    assert!(worker.attempts().is_empty());
+}
