@@ -28,6 +28,8 @@ mod git;
 mod installation;
 #[cfg(any(feature = "claude", feature = "codex"))]
 mod json;
+#[cfg(feature = "mcp")]
+mod mcp;
 mod process;
 mod program;
 #[cfg(any(feature = "claude", feature = "codex"))]
@@ -47,6 +49,8 @@ pub use containment::Keeper;
 pub use git::GitWorkspace;
 #[cfg(any(feature = "claude", feature = "codex"))]
 pub use installation::{Installation, SignIn, Version};
+#[cfg(feature = "mcp")]
+pub use mcp::{AgentObserver, McpServer};
 pub use program::Program;
 #[cfg(feature = "tmux")]
 pub use tmux::Tmux;

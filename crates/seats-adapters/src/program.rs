@@ -142,6 +142,14 @@ macro_rules! program_setters {
             self
         }
 
+        /// Passes on one of the host's variables, with the value that it has now, even where
+        /// nothing else is inherited. It does nothing if the host has no such variable.
+        #[must_use]
+        pub fn inherit_env(self, name: impl AsRef<std::ffi::OsStr>) -> Self {
+            let name = name.as_ref();
+            self.envs(std::env::var_os(name).map(|value| (name, value)))
+        }
+
         /// Whether to spare what is left running when the program succeeds and exits by itself.
         #[must_use]
         pub fn keep_daemons(mut self, keep: bool) -> Self {

@@ -53,6 +53,22 @@ impl Claude {
         Self { model: Some(model.into()), ..self }
     }
 
+    /// For an observer or a supervising agent: only the tools that read files, none of the user's
+    /// MCP servers, no permission mode that skips asking, and an empty environment.
+    ///
+    /// A later `--mcp-config` adds a server, and `--allowedTools` lets its tools run unasked. The
+    /// user's hooks still run. Real isolation needs another user or job.
+    ///
+    /// ```
+    /// # use seats_adapters::Claude;
+    /// let observer = Claude::new().read_only().inherit_env("PATH").inherit_env("HOME");
+    /// ```
+    #[must_use]
+    pub fn read_only(self) -> Self {
+        let flags = ["--tools=Read,Glob,Grep", "--strict-mcp-config", "--permission-mode=default"];
+        self.args(flags).env_clear()
+    }
+
     program_setters!(program);
 
     /// Finds the CLI, and runs its `--version` and `auth status`. No model is asked.

@@ -40,7 +40,7 @@ const RELEASES: Releases =
 pub struct Codex {
     pub(crate) program: Program,
     pub(crate) model: Option<String>,
-    uses_exec: bool,
+    pub(crate) uses_exec: bool,
 }
 
 impl Codex {
@@ -64,6 +64,22 @@ impl Codex {
     #[must_use]
     pub fn model(self, model: impl Into<String>) -> Self {
         Self { model: Some(model.into()), ..self }
+    }
+
+    /// For an observer or a supervising agent: the read-only sandbox, which it never asks to
+    /// leave, and an empty environment.
+    ///
+    /// The user's MCP servers, and commands that the user's rules allow, are outside that sandbox.
+    /// Real isolation needs another user or job.
+    ///
+    /// ```
+    /// # use seats_adapters::Codex;
+    /// let observer = Codex::new().read_only().inherit_env("PATH").inherit_env("HOME");
+    /// ```
+    #[must_use]
+    pub fn read_only(self) -> Self {
+        self.args(["-c", r#"sandbox_mode="read-only""#, "-c", r#"approval_policy="never""#])
+            .env_clear()
     }
 
     program_setters!(program);

@@ -29,12 +29,22 @@ pub(crate) async fn ask(
     args: &'static [&'static str],
     codes: &'static [i32],
 ) -> Result<Answer, Failure> {
+    ask_in(Task::new(""), program, args, codes).await
+}
+
+/// The same, in a task's folder.
+pub(crate) async fn ask_in(
+    task: Task,
+    program: &Program,
+    args: &'static [&'static str],
+    codes: &'static [i32],
+) -> Result<Answer, Failure> {
     let command = format!("{} {}", program.bin.display(), args.join(" "));
     let program = Program { args: args.iter().map(OsString::from).collect(), ..program.clone() };
     let listener = Listener { codes, answer: Answer::default() };
     let probe = Probe { program: program.keep_daemons(false), listener };
     let policy = StallPolicy::default().timeout(TIME_LIMIT).grace(Window::OFF);
-    let record = supervise_run(&probe, Task::new(""), &policy).await;
+    let record = supervise_run(&probe, task, &policy).await;
     let reply = record.into_result().map_err(|failure| match failure.kind() {
         FailureKind::NotInstalled => failure,
         FailureKind::Timeout => {

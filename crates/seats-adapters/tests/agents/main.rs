@@ -33,10 +33,14 @@ mod failures;
 mod leftovers;
 mod loops;
 mod mcp;
+#[cfg(feature = "mcp")]
+mod observers;
 mod own_retries;
 mod polling;
+mod read_only;
 mod recovery;
 mod rig;
+mod session;
 mod steering;
 mod subagents;
 mod turns;

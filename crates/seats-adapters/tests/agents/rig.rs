@@ -33,7 +33,8 @@ impl Cli {
         // The adapters have the same setters, but no trait for them.
         macro_rules! set_up {
             ($agent:expr) => {{
-                let agent = $agent.bin(home.bin()).args(&options.args).env_clear().envs(home.env());
+                let agent = if options.is_read_only { $agent.read_only() } else { $agent };
+                let agent = agent.bin(home.bin()).args(&options.args).env_clear().envs(home.env());
                 let agent = options.model.into_iter().fold(agent, |agent, name| agent.model(name));
                 Box::new(options.withheld.iter().fold(agent, |agent, name| agent.env_remove(name)))
             }};
@@ -51,6 +52,7 @@ pub(crate) struct Options {
     pub(crate) model: Option<&'static str>,
     pub(crate) args: Vec<&'static str>,
     pub(crate) withheld: Vec<&'static str>,
+    pub(crate) is_read_only: bool,
 }
 
 pub(crate) struct Rig {

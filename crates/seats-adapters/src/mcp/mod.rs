@@ -1,0 +1,11 @@
+//! `watch` and `steer` as MCP tools, and agents that observe through them.
+
+mod bystanders;
+mod observer;
+mod secret;
+mod server;
+mod tools;
+mod wiring;
+
+pub use self::observer::AgentObserver;
+pub use self::server::McpServer;

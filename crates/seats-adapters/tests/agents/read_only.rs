@@ -1,0 +1,58 @@
+//! Read-only agents, in a home whose own configuration allows everything.
+
+use std::fs;
+
+use seats_adapters::{Claude, Codex};
+use seats_core::{Adapter, Task};
+use seats_testkit::Response;
+use serde_json::json;
+
+use crate::mcp;
+use crate::rig::{Cli, DONE, Rig};
+
+test_on!(all: a_write_is_refused, a_file_can_be_read);
+test_on!([claude]: only_an_added_mcp_server_is_used);
+
+async fn a_write_is_refused(cli: Cli) {
+    let writes = Response::new().shell("touch touched").write_file("written", "text\n");
+    let mut rig = Rig::calling(cli, writes).await;
+    for is_read_only in [true, false] {
+        rig.options.is_read_only = is_read_only;
+        rig.run().await.assert_reply(DONE);
+        assert_eq!(["touched", "written"].map(|file| rig.path(file).exists()), [!is_read_only; 2]);
+    }
+}
+
+async fn a_file_can_be_read(cli: Cli) {
+    let read = match cli {
+        Cli::Claude => Response::new().tool("Read", json!({"file_path": "notes"})),
+        _ => Response::new().shell("cat notes"),
+    };
+    let mut rig = Rig::calling(cli, read).await;
+    rig.options.is_read_only = true;
+    fs::write(rig.path("notes"), "the gate is red").unwrap();
+    rig.run().await.assert_reply(DONE);
+    assert!(rig.last_request().mentions("the gate is red"));
+}
+
+async fn only_an_added_mcp_server_is_used(cli: Cli) {
+    let mut rig = Rig::calling(cli, mcp::call()).await.with_home(mcp::install);
+    rig.options.is_read_only = true;
+    rig.run().await.assert_reply(DONE);
+    assert!(!rig.last_request().mentions(mcp::GREETING));
+
+    fs::copy(rig.home.home_dir().join(".claude/.claude.json"), rig.path("servers.json")).unwrap();
+    rig.options.args = vec!["--mcp-config=servers.json"];
+    rig.run().await.assert_reply(DONE);
+    assert!(rig.last_request().mentions(mcp::GREETING));
+}
+
+#[test]
+fn only_listed_variables_are_inherited() {
+    let codex = Codex::new().read_only().inherit_env("PATH").inherit_env("NOT=A NAME");
+    let claude = Claude::new().inherit_env("PATH").inherit_env("SEATS_UNSET").read_only();
+    for agent in [&codex as &dyn Adapter, &claude] {
+        let path = std::env::var_os("PATH").unwrap();
+        assert_eq!(agent.environment(&Task::default()), [("PATH".into(), path)]);
+    }
+}
