@@ -3,10 +3,13 @@
 mod classify;
 mod console;
 mod doctor;
+mod execute;
 mod files;
+mod pair;
 mod pipeline;
 mod report;
 mod run;
+mod supervise;
 
 use std::process::ExitCode;
 
@@ -28,12 +31,30 @@ enum Command {
     /// then names it. SIGINT and SIGTERM cancel the run, and a second one skips the grace period.
     Run(Box<run::Options>),
 
+    /// Run one turn while other agents watch it, and may steer it
+    ///
+    /// It prints the worker's reply, and exits as `run` does, or with 1 if the journal cannot be
+    /// used. Supervision is shown on stderr. SIGINT and SIGTERM cancel the worker and its observers.
+    Pair(Box<pair::Options>),
+
     /// Run a packet of work in phases, so that it survives a crash
     ///
     /// The exit code is 0, 2 for a wrong argument or file, 3 once the pipeline has stopped short,
     /// or 1 if its journal or repository cannot be used.
     #[command(subcommand)]
     Pipeline(pipeline::Command),
+
+    /// Apply the actions that a supervising agent's reply, on stdin, asks for
+    ///
+    /// The exit code is 0, 2 for a wrong argument or file, 3 if the batch was refused, 4 if an
+    /// action failed or its result is unknown, or 1 if the journal cannot be written.
+    Execute(execute::Options),
+
+    /// Have a read-only agent investigate, alone or with you, and execute what it asks for
+    ///
+    /// The exit code is that of `seats execute`, or the failure's own if the agent failed. SIGINT
+    /// and SIGTERM cancel the pass, and nothing is applied.
+    Supervise(Box<supervise::Options>),
 
     /// Add up the turn log, and suggest windows
     ///
@@ -67,7 +88,10 @@ impl<T: ToString> From<T> for Mistake {
 async fn main() -> ExitCode {
     let exit_code = match Cli::parse().command {
         Command::Run(options) => run::run(*options).await,
+        Command::Pair(options) => pair::run(*options).await,
         Command::Pipeline(command) => pipeline::run(command).await,
+        Command::Execute(options) => execute::run(options).await,
+        Command::Supervise(options) => supervise::run(*options).await,
         Command::Report(options) => report::run(options),
         Command::Doctor(options) => doctor::run(options).await,
         Command::Classify => Ok(classify::classify()),

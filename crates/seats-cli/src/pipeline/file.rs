@@ -87,6 +87,10 @@ pub(super) struct Loaded {
 }
 
 pub(super) async fn load(path: &Path) -> Result<Loaded, Problem> {
+    load_with(path, true).await
+}
+
+pub(super) async fn load_with(path: &Path, opens_journal: bool) -> Result<Loaded, Problem> {
     let typed = Typed::read(path)?;
     let file: File = typed.parse()?;
     let plan = file.plan(&typed)?;
@@ -110,7 +114,8 @@ pub(super) async fn load(path: &Path) -> Result<Loaded, Problem> {
         typed.mistake(file.worker.span().start, format_args!("in [worker], {problem}"))
     })?;
 
-    let journal = Journal::open(&state).await.map_err(PipelineError::from)?;
+    let journal = if opens_journal { Journal::open(&state).await } else { Journal::in_memory() };
+    let journal = journal.map_err(PipelineError::from)?;
     let pipeline =
         Pipeline::new(plan, workspace, journal, options.adapter())?.policy(options.policy());
     let pipeline = options.fallback().into_iter().fold(pipeline, Pipeline::fallback);

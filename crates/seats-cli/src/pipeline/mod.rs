@@ -5,7 +5,7 @@ mod show;
 
 use std::fs::File;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::mpsc;
 
@@ -13,7 +13,7 @@ use clap::{Args, Subcommand};
 use seats_core::pipeline::{Pipeline, PipelineError, Report};
 use seats_core::{Decision, FailureKind, JournalError, State};
 
-use self::file::{Loaded, load};
+use self::file::{Loaded, load, load_with};
 use crate::run::Signals;
 use crate::{Mistake, console};
 
@@ -111,6 +111,15 @@ pub(crate) async fn run(command: Command) -> Result<u8, Mistake> {
             console::say(trouble);
             Ok(1)
         }
+    }
+}
+
+/// The pipeline that a file describes. Without its journal it is only checked, and leaves no file.
+pub(crate) async fn open(file: &Path, opens_journal: bool) -> Result<Pipeline, Mistake> {
+    match load_with(file, opens_journal).await {
+        Ok(loaded) => Ok(loaded.pipeline),
+        Err(Problem::Mistake(mistake)) => Err(mistake),
+        Err(Problem::Trouble(trouble)) => Err(trouble.into()),
     }
 }
 

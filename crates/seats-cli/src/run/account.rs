@@ -11,9 +11,10 @@ use seats_core::{StallPolicy, Task, Window, supervise_run};
 use crate::Mistake;
 
 const JOB_SUMMARY: &str = "GITHUB_STEP_SUMMARY";
+pub(crate) const HEADING: &str = "Log, record and notices";
 
-#[derive(Args)]
-#[command(next_help_heading = "Log, record and notices")]
+#[derive(Args, Default, PartialEq)]
+#[command(next_help_heading = HEADING)]
 pub(super) struct Account {
     /// The turn log's file [default: the agent's name]
     #[arg(long, value_name = "NAME", value_parser = Text::new())]

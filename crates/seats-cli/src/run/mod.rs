@@ -12,8 +12,9 @@ use seats_core::turns::{Turn, TurnOutcome};
 use seats_core::{Record, Run};
 use tokio::task::spawn_blocking;
 
+pub(crate) use self::account::HEADING as ACCOUNT_HEADING;
 use self::options::Agent;
-pub(crate) use self::options::Options;
+pub(crate) use self::options::{Options, maybe};
 pub(crate) use self::signals::Signals;
 use crate::{Mistake, console};
 
@@ -61,7 +62,7 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
     Ok(signals.or_exit(deliver).await?)
 }
 
-fn output(record: &Record, options: &Options) -> String {
+pub(crate) fn output(record: &Record, options: &Options) -> String {
     match &record.reply {
         _ if options.json => serde_json::to_string(record).unwrap_or_default() + "\n",
         Some(reply) if options.agent == Agent::Command || reply.ends_with('\n') => reply.clone(),
@@ -78,7 +79,7 @@ fn outcome(turn: &Turn, printed: &io::Result<()>) -> TurnOutcome {
     }
 }
 
-fn report(record: &Record, printed: io::Result<()>) -> u8 {
+pub(crate) fn report(record: &Record, printed: io::Result<()>) -> u8 {
     let printed = console::unless_reader_left(printed);
     if let Err(error) = &printed {
         console::say(format_args!("could not write to stdout: {error}"));

@@ -142,7 +142,7 @@ fn dollars(text: &str) -> Result<f64, &'static str> {
 }
 
 /// Applies a builder's setter, if there is a value for it.
-fn maybe<B, V>(builder: B, set: fn(B, V) -> B, value: Option<V>) -> B {
+pub(crate) fn maybe<B, V>(builder: B, set: fn(B, V) -> B, value: Option<V>) -> B {
     value.into_iter().fold(builder, set)
 }
 
@@ -205,7 +205,12 @@ impl Options {
         }
     }
 
-    pub(super) fn task(&self) -> Result<Task, Mistake> {
+    /// Whether any option for the log, the record or notices was given.
+    pub(crate) fn is_accounted_for(&self) -> bool {
+        self.account != Account::default()
+    }
+
+    pub(crate) fn task(&self) -> Result<Task, Mistake> {
         let grant = Grant::new(&self.allow).map_err(|error| format!("--allow: {error}"))?;
         let prompt = match self.prompt.as_deref() {
             Some("-") => read_stdin()?,

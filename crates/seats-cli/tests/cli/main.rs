@@ -4,13 +4,16 @@
 mod account;
 mod classify;
 mod doctor;
+mod execute;
 mod harness;
+mod pair;
 mod pipeline;
 mod real_clis;
 mod recovery;
 mod report;
 mod run;
 mod signals;
+mod supervise;
 mod terminal;
 #[cfg(target_os = "linux")]
 mod tmux;

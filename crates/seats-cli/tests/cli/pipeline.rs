@@ -210,3 +210,22 @@ async fn sigint_leaves_nothing_and_the_next_run_starts_the_phase_again() {
     project.write("work.sh", "");
     assert_eq!(project.seats("run --json").await.record()["state"], "DONE");
 }
+
+#[tokio::test]
+async fn a_policy_lets_a_supervising_agent_resume_it() {
+    let project = Project::new("", "exit 1");
+    let policy =
+        "state = 'caps'\npipeline.retries = 'plan.toml'\naction.resume_pipeline.per_day = 1";
+    project.write("policy.toml", policy);
+    let execute = async |words: &str| {
+        let mut seats = seats(&format!("execute --batch b {words}"));
+        seats.arg(project.path("policy.toml"));
+        let request = json!({"action": "resume_pipeline", "pipeline": "retries"});
+        feed(seats, format!("```supervisor-actions\n{request}\n```")).await.code
+    };
+    assert_eq!((execute("").await, project.path("state").exists()), (0, false));
+    assert_eq!(finish(project.command("run")).await.code, 3);
+    project.write("gate.sh", "");
+    assert_eq!(execute("--apply").await, 0);
+    assert_eq!(finish(project.command("run")).await.code, 0);
+}

@@ -1,0 +1,111 @@
+//! `seats execute`.
+
+mod command;
+mod policy;
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use seats_core::Journal;
+use seats_core::executor::{Executor, Mode, Outcome, Refusal};
+use serde::Serialize;
+
+use self::policy::Policy;
+use crate::{Mistake, console};
+
+const LARGEST_REPLY: u64 = 16 << 20;
+
+#[derive(Args)]
+pub(crate) struct Options {
+    /// The TOML file that lists the actions and their caps
+    policy: PathBuf,
+    /// Names this batch, so that repeating the command repeats no action
+    #[arg(long, value_name = "ID", value_parser = batch_id)]
+    batch: String,
+    /// Run the actions; without it, make every check and change nothing
+    #[arg(long)]
+    apply: bool,
+    /// Print the outcome as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn batch_id(id: &str) -> Result<String, Refusal> {
+    Executor::check_batch_id(id).map(|()| id.to_owned())
+}
+
+#[derive(Serialize)]
+struct Json<'a> {
+    v: u32,
+    batch: &'a str,
+    #[serde(flatten)]
+    outcome: &'a Outcome,
+}
+
+pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
+    let Options { policy, batch, apply, json } = options;
+    let executor = match apply {
+        true => load(&policy, true).await?.0,
+        false => load_without_trace(&policy).await?,
+    };
+    let outcome = match executor.execute(&batch, &read_reply()?).await {
+        Ok(outcome) => outcome,
+        Err(error) => {
+            console::say(error);
+            return Ok(1);
+        }
+    };
+    let text = match json {
+        true => serde_json::to_string(&Json { v: 1, batch: &batch, outcome: &outcome })?,
+        false => outcome.to_string(),
+    };
+    // What was done stands, so the exit code tells of it even if the words are lost.
+    console::print(&(text + "\n")).unwrap_or_else(console::say);
+    if outcome.exit_code() != 0 {
+        console::say(trouble(&outcome));
+    }
+    Ok(outcome.exit_code())
+}
+
+/// The executor that a policy file describes, and its journal, which is made if need be.
+pub(crate) async fn load(policy: &Path, apply: bool) -> Result<(Executor, Journal), Mistake> {
+    let policy = Policy::read(policy).await?;
+    let journal = policy.open_journal().await?;
+    let mode = if apply { Mode::Apply } else { Mode::Preview };
+    Ok((policy.executor(journal.clone(), mode).await?, journal))
+}
+
+/// For a preview, to which a journal that does not exist yet is as good as an empty one.
+async fn load_without_trace(policy: &Path) -> Result<Executor, Mistake> {
+    let policy = Policy::read(policy).await?;
+    let journal = match policy.has_journal() {
+        true => policy.open_journal().await?,
+        false => Journal::in_memory()?,
+    };
+    policy.executor(journal, Mode::Preview).await
+}
+
+fn read_reply() -> Result<String, Mistake> {
+    let mut bytes = Vec::new();
+    let read = std::io::stdin().take(LARGEST_REPLY + 1).read_to_end(&mut bytes);
+    if read.map_err(|error| format!("cannot read the reply: {error}"))? as u64 > LARGEST_REPLY {
+        Err("the reply on stdin is larger than 16 MiB")?;
+    }
+    // What is not UTF-8 becomes a NUL, which is harmless in prose and a bad line in a request.
+    let pieces = bytes.utf8_chunks().map(|chunk| match chunk.invalid() {
+        [] => [chunk.valid(), ""],
+        _ => [chunk.valid(), "\0"],
+    });
+    Ok(pieces.flatten().collect())
+}
+
+/// The last line on stderr, for a batch that was refused or ended short.
+fn trouble(outcome: &Outcome) -> String {
+    match outcome.requests().iter().find_map(|step| Some((step, step.detail.as_ref()?))) {
+        Some((step, detail)) => {
+            format!("{}: request {}, `{}`: {detail}", step.status, step.number, step.action)
+        }
+        None => outcome.to_string(),
+    }
+}

@@ -1,0 +1,39 @@
+//! What a person sees of a pair's supervision.
+
+use seats_core::pairing::SteerKind;
+use seats_core::{Event, Events, RunEvent};
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use crate::console;
+
+/// Prints each steer, each step of the worker's recovery, and the observers' news.
+pub(super) async fn show(mut events: Events, mut news: UnboundedReceiver<String>) {
+    loop {
+        tokio::select! {
+            biased;
+            event = events.recv() => match event {
+                Some(event) => describe(event).into_iter().for_each(console::say),
+                None => break,
+            },
+            Some(line) = news.recv() => console::say(line),
+        }
+    }
+    std::iter::from_fn(|| news.try_recv().ok()).for_each(console::say);
+}
+
+fn describe(event: RunEvent) -> Option<String> {
+    Some(match event {
+        RunEvent::Supervision { observer, steer, .. } => {
+            let verb = if steer.kind == SteerKind::Interrupt { "interrupts" } else { "nudges" };
+            format!("observer {observer} {verb} ({}): {}", steer.reason, steer.guidance)
+        }
+        RunEvent::Subject { event, .. } => return describe(*event),
+        RunEvent::Worker(Event::Terminal { attach }) => format!("to watch: {attach}"),
+        RunEvent::Worker(Event::Undelivered { reason }) => {
+            format!("the message was not delivered: {reason}")
+        }
+        RunEvent::Nudged => "the worker stalled; asking it to carry on".to_owned(),
+        RunEvent::Retrying { .. } => "the worker failed; retrying".to_owned(),
+        _ => return None,
+    })
+}

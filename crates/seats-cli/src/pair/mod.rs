@@ -1,0 +1,91 @@
+//! `seats pair`.
+
+mod live;
+mod options;
+
+use seats_adapters::AgentObserver;
+use seats_core::pairing::{Observer, Pair, PairError, Post};
+use seats_core::{Failure, FailureKind, Journal, async_trait};
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use tokio::task::spawn_blocking;
+
+pub(crate) use self::options::Options;
+use crate::run::{self, Signals};
+use crate::{Mistake, console};
+
+const WORKER: &str = "worker";
+const JOURNAL_FAILED: u8 = 1;
+
+pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
+    options.check()?;
+    let (task, observers) = (options.worker.task()?, options.observers().await?);
+    let journal = match Journal::open(options.state()?).await {
+        Ok(journal) => journal,
+        Err(error) => return Ok(fail(error, JOURNAL_FAILED)),
+    };
+    let (news, heard) = unbounded_channel();
+    let mut pair = Pair::new(task, journal)
+        .policy(options.worker.policy())
+        .steer_limit(options.steer_limit)
+        .worker(WORKER, options.worker.adapter());
+    for (name, agent) in observers {
+        pair = pair.observer(&name, Reporting { name: name.clone(), agent, news: news.clone() });
+    }
+
+    let (handle, mut signals) = (pair.handle(), Signals::new()?);
+    let live = live::show(handle.events(), heard);
+    // A paused terminal or a full pipe blocks whoever prints, which must not be the supervisor.
+    let runtime = tokio::runtime::Handle::current();
+    let live = spawn_blocking(move || runtime.block_on(live));
+    let give_up = async {
+        signals.next().await;
+        handle.cancel();
+        signals.next().await;
+    };
+    let ended = tokio::select! {
+        ended = pair.supervise() => Some(ended),
+        () = give_up => None,
+    };
+
+    let deliver = async move {
+        live.await?;
+        spawn_blocking(move || match ended.map(|ended| ended.map(|mut pair| pair.runs.pop())) {
+            Some(Ok(Some((_, record)))) => {
+                run::report(&record, console::deliver(&run::output(&record, &options.worker)))
+            }
+            Some(Err(error @ PairError::Journal(_))) => fail(error, JOURNAL_FAILED),
+            Some(Err(error)) => fail(error, Mistake::EXIT_CODE),
+            Some(Ok(None)) | None => {
+                let failure = Failure::new(FailureKind::Cancelled, "the pair was given up");
+                fail(&failure, failure.kind().exit_code())
+            }
+        })
+        .await
+    };
+    Ok(signals.or_exit(deliver).await?)
+}
+
+fn fail(problem: impl ToString, exit_code: u8) -> u8 {
+    console::say(problem.to_string());
+    exit_code
+}
+
+/// Tells how an observer ended as soon as it has, since its worker may go on for hours unwatched.
+struct Reporting {
+    name: String,
+    agent: AgentObserver,
+    news: UnboundedSender<String>,
+}
+
+#[async_trait]
+impl Observer for Reporting {
+    async fn observe(&self, post: Post) -> Result<(), Failure> {
+        let ended = self.agent.run(post).await.and_then(|record| record.into_result());
+        let news = match &ended {
+            Ok(reply) => format!("observer {} is done: {reply}", self.name),
+            Err(failure) => format!("observer {} failed: {failure}", self.name),
+        };
+        self.news.send(news).ok();
+        ended.map(drop)
+    }
+}

@@ -1,0 +1,58 @@
+//! `seats supervise`.
+
+mod options;
+mod profile;
+mod terminal;
+mod verdict;
+mod web;
+
+use std::io::{self, IsTerminal};
+
+use seats_core::session::{SessionError, Supervisor};
+use tokio::task::spawn_blocking;
+
+pub(crate) use self::options::Options;
+use self::verdict::Verdict;
+use self::web::Site;
+use crate::run::{Signals, maybe};
+use crate::{Mistake, console, execute};
+
+pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
+    let (agent, template) = (options.adapter()?, options.template()?);
+    let (executor, journal) = execute::load(&options.policy, options.apply).await?;
+    let supervisor = Supervisor::new(journal, executor, agent).template(template);
+    let supervisor = maybe(supervisor, Supervisor::cooldown, options.cooldown());
+    let pass = match supervisor.submit(options.request()).await {
+        Ok(pass) => pass,
+        Err(error @ SessionError::BadIdleTimeout) => Err(format!("--idle: {error}"))?,
+        Err(error) => return Ok(Verdict::of(Err(error)).print()),
+    };
+
+    let (chat, mut signals) = (pass.chat(), Signals::new()?);
+    let site = Site::open(&options.web, chat.clone(), options.apply).await?;
+    if options.session {
+        console::say("type a message a line; /end ends the session, and Ctrl-C cancels it");
+        terminal::listen(chat.clone());
+    }
+    // A terminal has echoed what was typed there.
+    let shown = terminal::show(chat.clone(), site.is_some() || !io::stdin().is_terminal());
+
+    let finish = async {
+        let verdict = Verdict::of(pass.run().await);
+        let told = site.map(|site| tokio::spawn(site.close(verdict.clone())));
+        if let Err(error) = shown.await? {
+            console::say(format_args!("could not write to stdout: {error}"));
+        }
+        let exit_code = spawn_blocking(move || verdict.print()).await?;
+        if let Some(told) = told {
+            told.await?;
+        }
+        Ok(exit_code)
+    };
+    let mut finish = std::pin::pin!(finish);
+    tokio::select! {
+        exit_code = &mut finish => return exit_code,
+        () = signals.next() => chat.cancel(),
+    }
+    signals.or_exit(finish).await
+}

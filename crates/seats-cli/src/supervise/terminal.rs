@@ -1,0 +1,96 @@
+//! The chat on stdin and stdout.
+//!
+//! Each side has a thread, since a paused terminal or a full pipe blocks whoever uses it.
+
+use std::io::{self, BufRead, Read};
+use std::thread;
+use std::time::Duration;
+
+use seats_core::session::{Chat, Entry, SessionError};
+use tokio::runtime::Handle;
+use tokio::task::{JoinHandle, spawn_blocking};
+
+use crate::console;
+
+const END: &str = "/end";
+const WAIT_FOR_ROOM: Duration = Duration::from_millis(100);
+
+/// Sends each line of stdin. The thread is left behind, since a read cannot be cancelled.
+pub(super) fn listen(chat: Chat) {
+    thread::spawn(move || {
+        if let Err(error) = send_lines(&chat, io::stdin().lock()) {
+            // The operator did not get to finish, so nothing has been decided.
+            console::say(format_args!("could not read stdin: {error}"));
+            chat.cancel();
+        }
+        chat.end();
+    });
+}
+
+fn send_lines(chat: &Chat, mut input: impl BufRead) -> io::Result<()> {
+    let most = Chat::LONGEST_MESSAGE + "\r\n".len();
+    loop {
+        let mut line = Vec::new();
+        let length = input.by_ref().take(most as u64).read_until(b'\n', &mut line)?;
+        if length == most && !line.ends_with(b"\n") {
+            input.skip_until(b'\n')?;
+            console::say(format_args!("not sent: {}", SessionError::BadMessage));
+            continue;
+        }
+        match str::from_utf8(&line).map(str::trim) {
+            _ if length == 0 => return Ok(()),
+            Ok(END) => return Ok(()),
+            Ok("") => {}
+            Ok(message) => send(chat, message),
+            Err(_) => console::say("not sent: the line is not UTF-8"),
+        }
+    }
+}
+
+/// A pipe has its lines ready faster than the agent answers them, so they wait their turn.
+fn send(chat: &Chat, message: &str) {
+    loop {
+        match chat.say(message) {
+            Ok(()) => return,
+            Err(SessionError::TooManyMessages) => thread::sleep(WAIT_FOR_ROOM),
+            Err(error) => return console::say(format_args!("not sent: {error}")),
+        }
+    }
+}
+
+/// Prints the transcript until the pass is over.
+pub(super) fn show(chat: Chat, shows_operator: bool) -> JoinHandle<io::Result<()>> {
+    spawn_blocking(move || {
+        let mut cursor = 0;
+        loop {
+            let page = Handle::current().block_on(chat.read(cursor));
+            if page.missed > 0 {
+                console::say(format_args!("{} entries are no longer kept", page.missed));
+            }
+            for entry in page.entries {
+                match entry {
+                    Entry::Agent(text) => console::print(&inert_lines("agent| ", &text))?,
+                    Entry::Operator(text) if shows_operator => {
+                        console::print(&inert_lines("operator| ", &text))?;
+                    }
+                    Entry::TimedOut => console::say("the session was idle for too long"),
+                    Entry::HandingBack => console::say("asking for the handback"),
+                    _ => {}
+                }
+            }
+            if page.is_over {
+                return Ok(());
+            }
+            cursor = page.cursor;
+        }
+    })
+}
+
+/// Every line has the prefix, and nothing in it can move the cursor or reorder the text.
+pub(super) fn inert_lines(prefix: &str, text: &str) -> String {
+    let steers = |c: char| {
+        c != '\t' && c.is_control()
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    text.lines().map(|line| format!("{prefix}{}\n", line.replace(steers, " "))).collect()
+}

@@ -1,0 +1,120 @@
+//! What the page may ask for.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{DefaultBodyLimit, Path, Request, State};
+use axum::http::StatusCode;
+use axum::http::header::{self, HeaderName};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Extension, Router};
+use seats_core::session::{Chat, SessionError};
+use serde_json::json;
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use super::door::{Door, Refusal};
+use crate::supervise::Verdict;
+
+const LONGEST_POLL: Duration = Duration::from_secs(20);
+
+const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'; trusted-types 'none'";
+
+const ON_EVERY_ANSWER: [(HeaderName, &str); 4] = [
+    (header::CONTENT_SECURITY_POLICY, CONTENT_POLICY),
+    (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    (header::REFERRER_POLICY, "same-origin"),
+    (header::CACHE_CONTROL, "no-store"),
+];
+
+pub(super) struct Room {
+    pub(super) door: Door,
+    pub(super) chat: Chat,
+    pub(super) applies: bool,
+    pub(super) ending: watch::Sender<Ending>,
+}
+
+#[derive(Default)]
+pub(super) struct Ending {
+    pub(super) outcome: Option<Verdict>,
+    /// The operators who have read the transcript, but not the outcome.
+    pub(super) yet_to_hear: BTreeSet<Operator>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Operator(String);
+
+type InRoom = State<Arc<Room>>;
+
+pub(super) fn of(room: Room) -> Router {
+    let room = Arc::new(room);
+    let file = |kind, text: &'static str| get(async move || ([(header::CONTENT_TYPE, kind)], text));
+    let for_operators = Router::new()
+        .route("/transcript/{cursor}", post(transcript))
+        .route("/say", post(say))
+        .route("/end", post(async |State(room): InRoom| room.chat.end()))
+        .route_layer(from_fn_with_state(Arc::clone(&room), admit));
+    Router::new()
+        .route("/", file("text/html", include_str!("page.html")))
+        .route("/page.css", file("text/css", include_str!("page.css")))
+        .route("/page.js", file("text/javascript", include_str!("page.js")))
+        .merge(for_operators)
+        .layer(DefaultBodyLimit::max(Chat::LONGEST_MESSAGE))
+        .layer(from_fn_with_state(Arc::clone(&room), guard))
+        .with_state(room)
+}
+
+async fn guard(State(room): InRoom, request: Request, next: Next) -> impl IntoResponse {
+    let answer = match room.door.check_host(request.headers()) {
+        Ok(()) => Ok(next.run(request).await),
+        Err(refusal) => Err(refusal),
+    };
+    (ON_EVERY_ANSWER, answer)
+}
+
+async fn admit(State(room): InRoom, mut request: Request, next: Next) -> Result<Response, Refusal> {
+    let operator = Operator(room.door.admit(request.headers())?.to_owned());
+    request.extensions_mut().insert(operator);
+    Ok(next.run(request).await)
+}
+
+async fn say(
+    State(room): InRoom,
+    Extension(Operator(name)): Extension<Operator>,
+    text: String,
+) -> Result<(), (StatusCode, String)> {
+    let said = match text.trim() {
+        "" => Err(SessionError::BadMessage),
+        text => room.chat.say(format!("{name}: {text}")),
+    };
+    said.map_err(|error| match error {
+        SessionError::BadMessage => (StatusCode::BAD_REQUEST, error.to_string()),
+        SessionError::TooManyMessages => (StatusCode::TOO_MANY_REQUESTS, error.to_string()),
+        _ => (StatusCode::CONFLICT, error.to_string()),
+    })
+}
+
+/// Waits for what follows the cursor. `page` is null if nothing has, and the last has an `outcome`.
+async fn transcript(
+    State(room): InRoom,
+    Extension(operator): Extension<Operator>,
+    Path(cursor): Path<u64>,
+) -> impl IntoResponse {
+    room.ending.send_if_modified(|ending| ending.yet_to_hear.insert(operator.clone()));
+    let page = timeout(LONGEST_POLL, room.chat.read(cursor)).await.ok();
+    let mut outcome = None;
+    if page.as_ref().is_some_and(|page| page.is_over) {
+        drop(room.ending.subscribe().wait_for(|ending| ending.outcome.is_some()).await);
+        room.ending.send_modify(|ending| {
+            ending.yet_to_hear.remove(&operator);
+            outcome.clone_from(&ending.outcome);
+        });
+    }
+    let news = json!({ "page": page, "outcome": outcome, "applies": room.applies });
+    ([(header::CONTENT_TYPE, "application/json")], news.to_string())
+}

@@ -1,0 +1,157 @@
+//! `seats execute`, with a script for an action.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, Command};
+
+use crate::harness::*;
+
+const POLICY: &str = r#"state = "state"
+[action.comment]
+command = ["./shell", "comment.sh"]
+per_day = 3
+"#;
+
+const COMMENT: &str = r#"{"action": "comment", "text": "$(touch oops)"}"#;
+const WAITS: &str = "until [ -e go ]; do sleep 0.05; done";
+
+struct Desk(TempDir);
+
+impl Desk {
+    /// The action adds its request to `comments`, and `then` does the rest.
+    fn new(policy: &str, then: &str) -> Self {
+        let desk = Self(tempfile::tempdir().unwrap());
+        symlink("/bin/sh", desk.0.path().join("shell")).unwrap();
+        desk.write("policy.toml", policy);
+        desk.write("comment.sh", &format!("cat >>comments\n{then}"));
+        desk
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::write(self.0.path().join(name), text).unwrap();
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.0.path().join(name)).unwrap_or_default()
+    }
+
+    fn comments(&self) -> usize {
+        self.read("comments").lines().count()
+    }
+
+    fn command(&self, words: &str) -> Command {
+        let mut seats = seats(&format!("execute --json {words}"));
+        seats.arg(self.0.path().join("policy.toml"));
+        seats
+    }
+
+    async fn start(&self, batch: &str, comments: usize) -> Child {
+        let mut seats = self.command(&format!("--apply --batch {batch}")).spawn().unwrap();
+        seats.stdin.take().unwrap().write_all(reply(comments).as_bytes()).await.unwrap();
+        seats
+    }
+
+    async fn apply(&self, batch: &str, comments: usize) -> Ended {
+        ended(self.start(batch, comments).await).await
+    }
+}
+
+fn reply(comments: usize) -> String {
+    format!("```supervisor-actions\n{}```\n", format!("{COMMENT}\n").repeat(comments))
+}
+
+fn statuses(ended: &Ended) -> Value {
+    ended.record()["requests"].as_array().unwrap().iter().map(|r| r["status"].clone()).collect()
+}
+
+#[tokio::test]
+async fn a_batch_is_previewed_without_trace_and_applied_once() {
+    let desk = Desk::new(POLICY, r#"echo "$SEATS_BATCH $SEATS_REQUEST" >>places"#);
+    let previewed = feed(desk.command("--batch b"), reply(2)).await;
+    assert_eq!((previewed.code, statuses(&previewed)), (0, json!(["planned", "planned"])));
+    assert_eq!(fs::read_dir(&desk.0).unwrap().count(), 3);
+
+    for repeated in [false, true] {
+        let applied = desk.apply("b", 2).await;
+        assert_eq!((applied.code, &applied.record()["repeated"]), (0, &json!(repeated)));
+    }
+    assert_eq!(desk.read("comments"), format!("{COMMENT}\n{COMMENT}\n"));
+    assert_eq!(desk.read("places"), "b 1\nb 2\n");
+    assert_eq!(desk.apply("b", 1).await.record()["refusal"]["kind"], "reused_id");
+    assert_eq!(feed(desk.command("--batch c"), reply(2)).await.code, 3);
+    assert_eq!(feed(desk.command("--batch c"), b"no block \xff").await.code, 0);
+    let garbled = b"```supervisor-actions\n{\"action\": \"log\", \"a\": \"\xff\"}\n```";
+    assert_eq!(feed(desk.command("--batch c"), garbled).await.code, 3);
+}
+
+#[tokio::test]
+async fn a_command_that_fails_or_overruns_ends_the_batch() {
+    let failed = Desk::new(POLICY, "echo no such ticket >&2; exit 1").apply("b", 2).await;
+    assert_eq!((failed.code, statuses(&failed)), (4, json!(["failed", "skipped"])));
+    assert!(failed.last_words().contains("no such ticket"), "{failed:?}");
+    let slow = Desk::new(&format!("{POLICY}timeout = '200ms'"), WAITS).apply("b", 2).await;
+    assert_eq!((slow.code, statuses(&slow)), (4, json!(["unknown", "skipped"])));
+}
+
+#[tokio::test]
+async fn an_action_cut_short_by_sigkill_is_unknown_and_never_repeated() {
+    let desk = Desk::new(POLICY, &format!("[ $SEATS_REQUEST = 1 ] || {WAITS}"));
+    let mut doomed = desk.start("b", 3).await;
+    until(|| desk.comments() == 2).await;
+    doomed.kill().await.unwrap();
+    desk.write("go", "");
+    for _ in 0..2 {
+        let again = desk.apply("b", 3).await;
+        assert_eq!((again.code, statuses(&again)), (4, json!(["done", "unknown", "skipped"])));
+    }
+    assert_eq!((desk.apply("c", 2).await.code, desk.apply("c", 1).await.code), (3, 0));
+    assert_eq!(desk.comments(), 3);
+}
+
+#[tokio::test]
+async fn a_second_executor_of_a_batch_waits_for_the_first() {
+    let desk = Desk::new(POLICY, WAITS);
+    let first = desk.start("b", 2).await;
+    until(|| desk.comments() == 1).await;
+    let mut second = desk.start("b", 2).await;
+    assert_eq!(desk.apply("other", 2).await.code, 3, "the whole batch should be reserved");
+    tokio::time::sleep(std::time::Duration::from_millis(300)).await;
+    assert!(second.try_wait().unwrap().is_none());
+    desk.write("go", "");
+    assert_eq!((ended(first).await.code, ended(second).await.code, desk.comments()), (0, 0, 2));
+}
+
+#[tokio::test]
+async fn concurrent_executors_share_a_cap() {
+    let desk = Desk::new(POLICY, "");
+    let (mut racers, mut codes) = (Vec::new(), Vec::new());
+    for batch in 0..8 {
+        racers.push(desk.start(&batch.to_string(), 1).await);
+    }
+    for racer in racers {
+        codes.push(ended(racer).await.code);
+    }
+    codes.sort_unstable();
+    assert_eq!((codes, desk.comments()), (vec![0, 0, 0, 3, 3, 3, 3, 3], 3));
+}
+
+#[tokio::test]
+async fn a_wrong_policy_is_named_with_its_line() {
+    for (policy, problem) in [
+        ("[action.a]\nper_week = 1", "line 2: unknown field `per_week`"),
+        ("\n[action.a]\nper_day = 1", "line 2: in [action.a], `command` is missing"),
+        ("[action.a]\ncommand = []", "must name a program"),
+        ("[action.a]\ncommand = ['./missing']", "missing"),
+        ("[action.log]\ntimeout = 'off'", "cannot be off"),
+        ("[action.resume_pipeline]", "no pipeline to act on"),
+        ("[pipeline]\na = 'plan.toml'", "line 2: no action uses"),
+        ("[action.resume_pipeline]\n[pipeline]\na = 'plan.toml'", "line 3: "),
+    ] {
+        let wrong = feed(Desk::new(policy, "").command("--batch b"), "").await;
+        assert!(wrong.code == 2 && wrong.stderr.contains(problem), "{policy}: {wrong:?}");
+    }
+}

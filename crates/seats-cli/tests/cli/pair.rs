@@ -1,0 +1,112 @@
+//! `seats pair`.
+
+use std::os::unix::fs::symlink;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use seats_testkit::{AgentHome, FakeProvider, Request, Response};
+use serde_json::json;
+use tempfile::TempDir;
+use tokio::process::Command;
+
+use crate::harness::*;
+
+const GUIDANCE: &str = "Change of plan.";
+
+/// A real codex that hangs until it has guidance, and a real claude that observes it.
+struct Stage {
+    worker: FakeProvider,
+    observer: FakeProvider,
+    codex: AgentHome,
+    claude: AgentHome,
+    folder: TempDir,
+}
+
+impl Stage {
+    async fn new(observer: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
+        let worker = FakeProvider::start(|request| match request.mentions(GUIDANCE) {
+            true => Response::reply("Done."),
+            false => Response::hang(),
+        });
+        let (worker, observer) = tokio::try_join!(worker, FakeProvider::start(observer)).unwrap();
+        let codex = AgentHome::codex(worker.url()).unwrap();
+        let claude = AgentHome::claude(observer.url()).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        if claude.bin().is_absolute() {
+            symlink(claude.bin(), folder.path().join("claude")).unwrap();
+        }
+        Self { worker, observer, codex, claude, folder }
+    }
+
+    fn pair(&self) -> Command {
+        let mut seats = seats("pair codex work --observer claude:critical --bin");
+        seats.arg(self.codex.bin()).arg("--cwd").arg(self.codex.work_dir());
+        seats.arg("--state").arg(self.folder.path().join("state"));
+        for (name, _) in self.claude.env() {
+            seats.arg("--observer-env").arg(name);
+        }
+        let path = format!("{}:{}", self.folder.path().display(), std::env::var("PATH").unwrap());
+        seats.env_clear().envs(self.claude.env()).envs(self.codex.env()).env("PATH", path);
+        seats
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the real CLIs: run scripts/test"]
+async fn claude_interrupts_codex() {
+    let call = |tool, arguments| Response::new().mcp_tool("seats_pair", tool, arguments);
+    let steer =
+        json!({"kind": "interrupt", "reason": "slow", "guidance": GUIDANCE, "command_id": "1"});
+    let worker_hangs = Arc::new(AtomicBool::new(false));
+    let may_steer = Arc::clone(&worker_hangs);
+    let stage = Stage::new(move |request| match request.mentions("is_repeat") {
+        true if request.mentions("DONE") => Response::reply("It came round."),
+        true => call("watch", json!({"until": "end"})),
+        false if may_steer.load(Ordering::SeqCst) => call("steer", steer.clone()),
+        false => call("watch", json!({"until": "end", "timeout": "200ms"})),
+    })
+    .await;
+    let seats = stage.pair().spawn().unwrap();
+    soon(stage.worker.wait_for_requests(1)).await;
+    worker_hangs.store(true, Ordering::SeqCst);
+    let supervision = "seats: observer claude-1 interrupts (slow): Change of plan.\n\
+                       seats: observer claude-1 is done: It came round.\n";
+
+    assert_eq!(ended(seats).await.all(), (0, "Done.\n", supervision));
+    assert_eq!(stage.observer.requests()[0].model(), "critical");
+    assert!(stage.worker.requests().pop().unwrap().mentions("`claude-1`"));
+}
+
+#[tokio::test]
+#[ignore = "needs the real CLIs: run scripts/test"]
+async fn sigint_cancels() {
+    let stage = Stage::new(|_| Response::hang()).await;
+    let seats = stage.pair().spawn().unwrap();
+    soon(stage.worker.wait_for_requests(1)).await;
+    soon(stage.observer.wait_for_requests(1)).await;
+    signal(&seats, "INT");
+
+    let ended = ended(seats).await;
+    assert!(ended.code == 130 && ended.last_words().starts_with("seats: cancelled"), "{ended:?}");
+}
+
+#[tokio::test]
+async fn a_wrong_argument_starts_nothing() {
+    for (words, complaint) in [
+        ("", "--observer <AGENT[:MODEL]>"),
+        ("--observer command", "write codex or claude"),
+        ("--observer claude:", "name a model"),
+        (&"--observer claude ".repeat(5), "at most 4"),
+        ("--observer claude --steer-limit 17", "1..=16"),
+        ("--observer claude --observer-env KEY=hunter2", "is not the name of a variable"),
+        ("--observer claude --fallback claude", "only for `seats run`"),
+        ("--observer claude --seat mine", "only for `seats run`"),
+        ("--observer claude", "--observer cannot start"),
+    ] {
+        let mut seats = seats(&format!("pair codex work {words}"));
+        seats.env("PATH", "/nowhere");
+        let ended = finish(seats).await;
+        assert!(ended.code == 2 && ended.stderr.contains(complaint), "{words}: {ended:?}");
+        assert!(!ended.stderr.contains("hunter2"));
+    }
+}

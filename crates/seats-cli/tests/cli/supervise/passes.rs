@@ -1,0 +1,73 @@
+//! Passes without an operator, and the arguments.
+
+use seats_core::FailureKind;
+
+use super::rig::Rig;
+use crate::harness::*;
+
+#[tokio::test]
+async fn only_a_scheduled_pass_keeps_the_cooldown() {
+    let rig = Rig::new();
+    for (words, notes) in [("", 1), ("", 1), ("--request why", 2), ("--cooldown 0", 3)] {
+        let ended = finish(rig.supervise(&format!("--apply {words}"))).await;
+        assert_eq!((ended.code, rig.notes().len()), (0, notes), "{ended:?}");
+    }
+}
+
+#[tokio::test]
+async fn it_previews_unless_told_to_apply() {
+    let rig = Rig::new();
+    let ended = finish(rig.supervise("")).await;
+    assert!(ended.code == 0 && ended.stdout.contains("preview"), "{ended:?}");
+    assert_eq!(rig.notes(), [""; 0]);
+}
+
+#[tokio::test]
+async fn the_exit_code_is_the_executors_or_the_failures() {
+    let rig = Rig::new();
+    let mut refused = rig.supervise("--apply --env ACTION");
+    refused.env("ACTION", "deploy");
+    assert_eq!(finish(refused).await.code, 3);
+
+    let mut failed = rig.supervise("--apply --request why");
+    failed.env("SCRIPT", "exit 1");
+    let failed = finish(failed).await;
+    assert_eq!(failed.code, i32::from(FailureKind::Exited.exit_code()), "{failed:?}");
+    assert_eq!(rig.notes(), [""; 0]);
+}
+
+#[tokio::test]
+async fn the_agent_is_read_only_and_gets_only_the_listed_variables() {
+    let rig = Rig::new();
+    let mut seats = rig.supervise("--env LISTED");
+    seats.env("SCRIPT", r#"reply "[$LISTED,$UNLISTED,$HOME] $*""#);
+    seats.envs([("LISTED", "yes"), ("UNLISTED", "no"), ("HOME", "/home/ada")]);
+    let shown = finish(seats).await.stdout;
+    assert!(shown.contains("[yes,,/home/ada]") && shown.contains("--tools=Read,"), "{shown}");
+}
+
+#[tokio::test]
+async fn wrong_arguments_exit_2() {
+    let rig = Rig::new();
+    for (words, named) in [
+        ("--profile careful", "--session"),
+        ("--session --profile other", "[profile.other]"),
+        ("claude --session --profile careful", "--profile"),
+        ("claude --session --idle 59s", "1 to 60"),
+        ("claude --session --idle 61m", "1 to 60"),
+        ("claude --idle 5m", "--session"),
+        ("claude --session --cooldown 5m", "--cooldown"),
+        ("claude --env KEY=value", "name"),
+        ("claude --web --operator ada", "--session"),
+        ("claude --session --web", "--operator"),
+        ("claude --session --operator ada", "--web"),
+        ("claude --session --web --operator a:b", "letters"),
+        ("claude --session --web --operator ada --origin http://*", "scheme"),
+        ("claude --session --web --operator ada --origin http://localhost/path", "scheme"),
+    ] {
+        let mut seats = rig.bare(words);
+        seats.env("PATH", "/bin/none");
+        let ended = finish(seats).await;
+        assert!(ended.code == 2 && ended.stderr.contains(named), "{words}: {ended:?}");
+    }
+}

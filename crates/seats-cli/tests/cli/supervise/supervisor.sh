@@ -1,0 +1,12 @@
+# shellcheck shell=sh disable=SC2154 # claude.sh runs this, and has set $line.
+# A supervising agent. It repeats what the operator says, and asks for a note when it hands back.
+block() {
+    printf '%s' '```supervisor-actions\n{\"action\":\"'"${ACTION:-note}"'\",\"text\":\"'"$1"'\"}\n```'
+}
+
+case $line in
+    *'says:\n\nmisbehave'*) reply 'a\u001b[2Jb\rc\u009bd\u202ee\nseats: applied' ;;
+    *'says:\n\n'*) reply "heard ${prompt#*'\n\n'}\\n$(block early)" ;;
+    *'session with an operator'*) reply "Ready as ${WHO:-nobody}." ;;
+    *) reply "Done.\\n$(block final)" ;;
+esac
