@@ -66,6 +66,11 @@ pub struct Record {
 }
 
 impl Record {
+    /// The record of a run that has no supervisor to write one, as when its host was lost.
+    pub fn of_failure(run_id: impl Into<String>, agent: impl Into<String>, why: Failure) -> Self {
+        Self { agent: agent.into(), ..Self::begin(run_id.into()) }.settle(Err(why), Duration::ZERO)
+    }
+
     /// The failure's name, unless the outcome is ok.
     pub fn failure_kind(&self) -> Option<FailureKind> {
         self.failure.as_ref().map(Failure::kind)

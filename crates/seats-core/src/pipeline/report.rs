@@ -11,7 +11,7 @@ use crate::failure::Failure;
 use crate::observation::Observation;
 
 /// Where a pipeline stands.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Report {
     /// The present phase's id.
@@ -27,12 +27,12 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub evidence: Option<String>,
     /// The requests that wait for [`Pipeline::answer`](super::Pipeline::answer).
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub questions: Vec<Question>,
     /// The shell command that attaches to the worker's terminal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attach: Option<String>,
-    /// Every phase, in order.
+    /// Every phase, in order. It is left out of the JSON.
     #[serde(skip)]
     pub phases: Vec<PhaseReport>,
 }

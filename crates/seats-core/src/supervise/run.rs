@@ -150,8 +150,9 @@ impl Run<'_> {
 
     /// The record of this run, if it were to end before any worker started.
     pub(crate) fn unstarted(&self, failure: Failure, after: std::time::Duration) -> Record {
-        let record = Record::begin(self.link.handle.run_id().to_owned());
-        Record { agent: name_of(&*self.adapter), ..record }.settle(Err(failure), after)
+        let record =
+            Record::of_failure(self.link.handle.run_id(), name_of(&*self.adapter), failure);
+        Record { duration: after, ..record }
     }
 }
 
