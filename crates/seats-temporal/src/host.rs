@@ -1,0 +1,145 @@
+//! What one machine is willing to run.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::num::NonZeroU16;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use seats_core::{Adapter, Failure};
+
+use crate::builtin::Builtin;
+use crate::request::{RunRequest, refuse_any, setup};
+
+type Factory = Arc<dyn Fn(&RunRequest) -> Result<Box<dyn Adapter>, Failure> + Send + Sync>;
+
+/// A machine's agents and limits. It starts only what its operator lists here.
+///
+/// [`serve`](Self::serve) it, or add its activity `seats_run` to a worker of your own:
+///
+/// ```
+/// # use seats_temporal::{Builtin, Host};
+/// # use temporalio_sdk::WorkerOptions;
+/// let host = Host::new("build-1").builtin(Builtin::Claude);
+/// let options = WorkerOptions::new("agents").register_activities(host).build();
+/// ```
+///
+/// That activity, `Host::run`, makes one attempt at a [`RunRequest`], and needs a heartbeat timeout.
+/// Its result is the record. Its failure has the failure's name as its type, and the record as its
+/// details, and is retryable while the request's `retries` last. [`supervise`](crate::supervise)
+/// sets the options, and reads either back.
+#[derive(Clone)]
+pub struct Host {
+    pub(crate) name: String,
+    agents: BTreeMap<String, Factory>,
+    gates: BTreeSet<String>,
+    runs_any_program: bool,
+    pub(crate) state: Option<PathBuf>,
+    pub(crate) max_runs: NonZeroU16,
+    pub(crate) max_pipelines: NonZeroU16,
+    pub(crate) drain: Duration,
+}
+
+impl Host {
+    /// A host that runs nothing yet. Hosts with one name must share their files, since a retry
+    /// resumes a conversation, and a pipeline its work tree, on any of them.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            agents: BTreeMap::new(),
+            gates: BTreeSet::new(),
+            runs_any_program: false,
+            state: None,
+            max_runs: NonZeroU16::MIN.saturating_add(3),
+            max_pipelines: NonZeroU16::MIN,
+            drain: Duration::ZERO,
+        }
+    }
+
+    /// Lists an agent of your own. `adapter` is called for each attempt, and reads or refuses the
+    /// request's `model`, `tmux` and `keep_daemons`.
+    #[must_use]
+    pub fn agent(
+        mut self,
+        name: impl Into<String>,
+        adapter: impl Fn(&RunRequest) -> Result<Box<dyn Adapter>, Failure> + Send + Sync + 'static,
+    ) -> Self {
+        self.agents.insert(name.into(), Arc::new(adapter));
+        self
+    }
+
+    /// Lists one of the agents that `seats run` knows.
+    #[must_use]
+    pub fn builtin(mut self, agent: Builtin) -> Self {
+        self.runs_any_program |= agent == Builtin::Command;
+        self.agent(agent.name(), move |request| agent.adapter(request))
+    }
+
+    /// Lets pipelines use exactly this shell command as a gate.
+    #[must_use]
+    pub fn gate(mut self, command: impl Into<String>) -> Self {
+        self.gates.insert(command.into());
+        self
+    }
+
+    /// Has [`serve`](Self::serve) take pipelines too, and keep their journals in this folder.
+    #[must_use]
+    pub fn state_folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { state: Some(folder.into()), ..self }
+    }
+
+    /// How many runs [`serve`](Self::serve) takes at once, apart from pipelines. Default: 4.
+    #[must_use]
+    pub fn max_runs(self, max_runs: NonZeroU16) -> Self {
+        Self { max_runs, ..self }
+    }
+
+    /// How many pipelines [`serve`](Self::serve) moves at once. Default: 1.
+    #[must_use]
+    pub fn max_pipelines(self, max_pipelines: NonZeroU16) -> Self {
+        Self { max_pipelines, ..self }
+    }
+
+    /// How long work may go on once [`serve`](Self::serve) is shutting down. Default: not at all.
+    #[must_use]
+    pub fn drain(self, drain: Duration) -> Self {
+        Self { drain, ..self }
+    }
+
+    pub(crate) fn adapter(&self, request: &RunRequest) -> Result<Box<dyn Adapter>, Failure> {
+        let Some(adapter) = self.agents.get(&request.agent) else {
+            let listed: Vec<_> = self.agents.keys().map(String::as_str).collect();
+            let (host, agent, listed) = (&self.name, &request.agent, listed.join(", "));
+            return Err(setup(format!(
+                "{host} does not run the agent `{agent}`; it lists {listed}"
+            )));
+        };
+        if !self.runs_any_program {
+            // A CLI's arguments can name hooks and servers, and those are programs too.
+            let programs = [("bin", request.bin.is_some()), ("args", !request.args.is_empty())];
+            refuse_any(
+                &programs,
+                "could start any program, and this host does not list `command`",
+            )?;
+        }
+        adapter(request)
+    }
+
+    pub(crate) fn check_gate(&self, command: &str) -> Result<(), Failure> {
+        if self.runs_any_program || self.gates.contains(command) {
+            return Ok(());
+        }
+        Err(setup(format!("{} does not list the gate `{command}`", self.name)))
+    }
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Host")
+            .field("name", &self.name)
+            .field("agents", &self.agents.keys())
+            .field("gates", &self.gates)
+            .finish_non_exhaustive()
+    }
+}

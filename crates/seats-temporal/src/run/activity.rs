@@ -1,0 +1,174 @@
+//! One attempt, on the host that Temporal chose.
+#![expect(missing_docs, missing_debug_implementations, reason = "what the SDK's macros generate")]
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use seats_core::{Capability, Failure, FailureKind, Outcome, Record, Run};
+use temporalio_macros::activities;
+use temporalio_sdk::ApplicationFailure;
+use temporalio_sdk::activities::{ActivityContext, ActivityError, ActivityInfo};
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout};
+
+use super::progress::Progress;
+use super::reply;
+use crate::heartbeat::{self, Heart, Interruption};
+use crate::host::Host;
+use crate::request::RunRequest;
+
+const CARRY_ON: &str = "Your last turn was cut short, and its processes were stopped. \
+    Check what it left unfinished, then carry on with the task.";
+
+#[activities]
+impl Host {
+    #[activity(name = "seats_run")]
+    pub async fn run(
+        self: Arc<Self>,
+        activity: ActivityContext,
+        request: RunRequest,
+    ) -> Result<Record, ActivityError> {
+        let progress = Self::take_over(&activity);
+        let (earlier, info) = (progress.spent, activity.info());
+        let id = info.workflow_run_id.clone().or(info.activity_run_id.clone()).unwrap_or_default();
+        let unwritten = |why| Record::of_failure(&id, &request.agent, why);
+        // Attempts are counted here, since Temporal also counts a task that reached nobody.
+        let (mut record, has_retries) = if earlier.attempts > request.retries {
+            let mut record = unwritten(heartbeat::silence(info.heartbeat_timeout));
+            record.conversation_id = progress.conversation_id;
+            (record, false)
+        } else {
+            match self.attempt(&activity, &request, progress).await {
+                Ok(record) => (record, earlier.attempts < request.retries),
+                Err(why) => (unwritten(why), true),
+            }
+        };
+        earlier.add_to(&mut record);
+        record.reply = record.reply.map(reply::bounded);
+        tracing::info!(
+            agent = record.agent,
+            outcome = record.failure_kind().map_or("ok", FailureKind::name),
+            "an attempt ended"
+        );
+        conclude(record, has_retries, request.wall_clock())
+    }
+}
+
+impl Host {
+    /// What the last attempt left, with the time that has passed since the first began.
+    fn take_over(activity: &ActivityContext) -> Progress {
+        let last = activity.heartbeat_details().deserialize::<Progress>();
+        let mut progress = last.ok().flatten().unwrap_or_default();
+        let now = activity.info().started_time.unwrap_or_else(SystemTime::now);
+        let began = *progress.began.get_or_insert(now);
+        progress.spent.duration = now.duration_since(began).unwrap_or_default();
+        progress
+    }
+
+    /// Fails if nothing was started.
+    async fn attempt(
+        &self,
+        activity: &ActivityContext,
+        request: &RunRequest,
+        progress: Progress,
+    ) -> Result<Record, Failure> {
+        let mut heart = Heart::of(activity)?;
+        let adapter = self.adapter(request)?;
+        request.handed_off().map(|fallback| self.adapter(&fallback)).transpose()?;
+
+        let out_of_time = || Failure::new(FailureKind::Timeout, "the wall clock ran out");
+        let mut request = progress.spent.deduct_from(request.clone()).ok_or_else(out_of_time)?;
+        let limits = [request.wall_clock(), time_limit(activity.info(), heart.timeout)];
+        match limits.into_iter().flatten().min() {
+            Some(Duration::ZERO) => return Err(out_of_time()),
+            limit => request.timeout = Some(limit.unwrap_or_default().into()),
+        }
+        let progress = progress.next_attempt(&self.name);
+        if progress.conversation_id.is_some() && adapter.supports(Capability::Resume) {
+            (request.resume, request.prompt) = (progress.conversation_id.clone(), CARRY_ON.into());
+        }
+        let run = Run::new(adapter, request.task()?).policy(request.policy(heart.timeout)?);
+
+        // Nothing starts until the server has counted the attempt, and confirmed that it is ours.
+        heart.beat(progress.clone()).await?;
+        Ok(attend(run, &mut heart, progress).await)
+    }
+}
+
+/// How long a run may take, so that it is gone before the activity's own deadline.
+fn time_limit(activity: &ActivityInfo, heartbeat: Duration) -> Option<Duration> {
+    let allowed = activity.deadline?.duration_since(activity.started_time?).ok()?;
+    Some(allowed.saturating_sub(heartbeat / 2))
+}
+
+/// Supervises the run for as long as the server counts on this host.
+async fn attend(run: Run<'_>, heart: &mut Heart<'_>, progress: Progress) -> Record {
+    let (mut usage, began) = (progress.spent.usage, Instant::now());
+    let progress = watch::Sender::new(progress);
+    let latest = || {
+        let mut latest = progress.borrow().clone();
+        latest.spent.duration += began.elapsed();
+        latest
+    };
+    let handle = run.handle();
+    let mut events = handle.events();
+    let follow = async {
+        while let Some(event) = events.recv().await {
+            progress.send_modify(|progress| progress.follow(&event));
+        }
+    };
+    let mut ended = pin!(async { tokio::join!(run.supervise(), follow).0 });
+
+    let (mut record, interruption) = tokio::select! {
+        record = &mut ended => (record, None),
+        why = heart.keep_beating(latest) => {
+            handle.cancel();
+            let patience = match why {
+                Interruption::Revoked => Duration::ZERO,
+                _ => heartbeat::time_to_stop(heart.timeout),
+            };
+            let politely = timeout(patience, &mut ended).await;
+            handle.kill();
+            (if let Ok(record) = politely { record } else { ended.await }, Some(why))
+        }
+    };
+    if let Some(why) = interruption.filter(|_| record.outcome == Outcome::Cancelled) {
+        record.outcome =
+            if why == Interruption::Cancelled { record.outcome } else { Outcome::Failed };
+        record.failure = Some(why.into());
+    }
+    if record.outcome == Outcome::Failed {
+        // The next attempt starts from the last heartbeat.
+        let mut last = latest();
+        usage += record.usage;
+        last.spent.usage = usage;
+        heart.beat(last).await.ok();
+    }
+    record
+}
+
+/// Tells Temporal whether to retry, and when.
+fn conclude(
+    record: Record,
+    has_retries: bool,
+    wall_clock: Option<Duration>,
+) -> Result<Record, ActivityError> {
+    let Some(failure) = record.failure.clone() else { return Ok(record) };
+    if record.outcome == Outcome::Cancelled {
+        return Err(ActivityError::cancelled_with_details(record));
+    }
+    let delay = failure.retry_at().and_then(|at| at.duration_since(SystemTime::now()).ok());
+    let next_start = record.duration.saturating_add(delay.unwrap_or_default());
+    let may_retry = has_retries
+        && failure.kind().is_retryable()
+        && record.survivors.unwrap_or(0) == 0
+        && wall_clock.is_none_or(|limit| next_start < limit);
+    // As text, since an adapter's own error may hold what the detail conceals.
+    let error = ApplicationFailure::builder(failure.to_string())
+        .type_name(failure.kind().name().to_owned())
+        .non_retryable(!may_retry)
+        .maybe_next_retry_delay(delay)
+        .details(record);
+    Err(ActivityError::application(error.build()))
+}

@@ -1,0 +1,129 @@
+//! From a request to a record, however many attempts and hosts that takes.
+//!
+//! Stored histories replay through this code, so a change to what it schedules needs a patch marker.
+#![expect(missing_docs, missing_debug_implementations, reason = "what the SDK's macros generate")]
+
+use std::time::Duration;
+
+use seats_core::{Failure, FailureKind, Outcome, Record};
+use temporalio_common::RetryPolicy;
+use temporalio_common::error::{IncomingError, TimeoutError};
+use temporalio_macros::{workflow, workflow_methods};
+use temporalio_sdk::{
+    ActivityExecutionError, WorkflowContext, WorkflowResult, WorkflowTermination,
+};
+
+use super::progress::{Progress, Spent};
+use crate::heartbeat::{self, Interruption};
+use crate::host::Host;
+use crate::input::Input;
+use crate::request::RunRequest;
+
+/// The same doubling as a run's own retries have.
+const LONGEST_BACKOFF: Duration = Duration::from_secs(64);
+
+/// The server goes on handing tasks to a host that has vanished, until its open polls expire. Those
+/// start nothing, so they are not held against `retries`, which the activity enforces.
+const MISDELIVERIES: u32 = 20;
+
+/// The workflow `seats_run`. Its input is a [`RunRequest`] as JSON, and its result is the record,
+/// also of a run that failed. Once cancelled, it closes as such, with the record as its details.
+#[workflow]
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct RunWorkflow;
+
+#[workflow_methods]
+impl RunWorkflow {
+    #[run(name = "seats_run")]
+    pub async fn run(ctx: &mut WorkflowContext<Self>, input: Input) -> WorkflowResult<Record> {
+        let record = match input.parse() {
+            Ok(request) => supervise(ctx, request).await,
+            Err(why) => Record::of_failure(ctx.run_id(), "unknown", why),
+        };
+        match record.outcome {
+            Outcome::Cancelled => Err(WorkflowTermination::cancelled_with_details(record)),
+            _ => Ok(record),
+        }
+    }
+}
+
+/// Runs one turn from any workflow, on a [`Host`] that serves the workflow's task queue.
+///
+/// Cancelling the workflow stops the run, and this returns once its processes are gone.
+///
+/// ```
+/// # use seats_temporal::{RunRequest, supervise};
+/// # use temporalio_sdk::WorkflowContext;
+/// async fn write_and_review<W>(ctx: &WorkflowContext<W>) -> Result<String, seats_core::Failure> {
+///     let plan = supervise(ctx, RunRequest::new("codex", "plan the change")).await.into_result()?;
+///     supervise(ctx, RunRequest::new("claude", format!("review: {plan}"))).await.into_result()
+/// }
+/// ```
+pub async fn supervise<W>(ctx: &WorkflowContext<W>, request: RunRequest) -> Record {
+    let first = attempts(ctx, request.clone()).await;
+    let is_providers_fault = first.failure_kind().is_some_and(FailureKind::is_provider_failure);
+    let can_hand_off = is_providers_fault && first.survivors.unwrap_or(0) == 0;
+    let spent = Spent::by(&first);
+    let fallback = request.handed_off().filter(|_| can_hand_off);
+    let Some(mut fallback) = fallback.and_then(|fallback| spent.deduct_from(fallback)) else {
+        return first;
+    };
+    fallback.retries = fallback.retries.saturating_sub(first.attempts.saturating_sub(1));
+    let mut second = attempts(ctx, fallback).await;
+    if second.attempts == 0 && second.outcome == Outcome::Failed {
+        // The provider's failure says more than the fallback's refusal does.
+        return first;
+    }
+    spent.add_to(&mut second);
+    second
+}
+
+/// One activity, which Temporal retries.
+async fn attempts<W>(ctx: &WorkflowContext<W>, request: RunRequest) -> Record {
+    let unwritten = |why| Record::of_failure(ctx.run_id(), &request.agent, why);
+    let silence = match heartbeat::timeout(request.heartbeat) {
+        Ok(silence) => silence,
+        Err(why) => return unwritten(why),
+    };
+    let retries = RetryPolicy::builder()
+        .maximum_attempts(
+            request.retries.saturating_add(1 + MISDELIVERIES).min(i32::MAX.unsigned_abs()),
+        )
+        .maximum_interval(LONGEST_BACKOFF);
+    let options = heartbeat::options(silence, retries.build());
+    let error = match ctx.execute_activity(Host::run, request.clone(), options).await {
+        Ok(record) => return record,
+        Err(error) => error,
+    };
+
+    let mut record = written(&error).unwrap_or_else(|| match error.as_timeout() {
+        Some(timeout) => with_last_heartbeat(unwritten(heartbeat::silence(Some(silence))), timeout),
+        None => {
+            let cause = error.cause().map_or(error.to_string(), ToString::to_string);
+            unwritten(Failure::new(FailureKind::Adapter, cause))
+        }
+    });
+    if ctx.cancellation_token().is_cancelled() {
+        (record.outcome, record.failure) =
+            (Outcome::Cancelled, Some(Interruption::Cancelled.into()));
+    }
+    record
+}
+
+/// The record that the activity sent with its failure.
+fn written(error: &ActivityExecutionError) -> Option<Record> {
+    match (error.as_cancelled(), error.cause()) {
+        (Some(cancelled), _) => cancelled.details().ok()?,
+        (None, Some(IncomingError::Application(failure))) => failure.details().ok()?,
+        (None, _) => None,
+    }
+}
+
+fn with_last_heartbeat(mut record: Record, timeout: &TimeoutError) -> Record {
+    if let Ok(Some(Progress { conversation_id, spent, .. })) = timeout.last_heartbeat_details() {
+        record.conversation_id = conversation_id;
+        spent.add_to(&mut record);
+    }
+    record
+}

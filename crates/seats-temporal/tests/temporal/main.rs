@@ -1,0 +1,8 @@
+//! Against a real Temporal server, which `scripts/test` starts.
+
+mod fleet;
+mod histories;
+mod limits;
+mod pipelines;
+mod recovery;
+mod rig;
