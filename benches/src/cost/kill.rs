@@ -1,11 +1,10 @@
 //! From the order to kill until every one of 21 processes has exited.
 
-use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
+use rustix::process::Signal;
 use seats_adapters::Command;
 use seats_core::{Event, Run, RunEvent, Task};
-use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::table::{Samples, Table, Target};
@@ -35,7 +34,7 @@ pub(crate) async fn measure(quick: bool, table: &mut Table) -> Outcome<()> {
 
         let (mut child, mut pids) = (peer::spawn("sh", &["-c", SCRIPT])?, String::new());
         BufReader::new(child.stdout.take().ok_or("no stdout")?).read_line(&mut pids).await?;
-        killpg.push(time_until_gone(&pids, || system::signal_group(&child, libc::SIGKILL)).await?);
+        killpg.push(time_until_gone(&pids, || system::signal_group(&child, Signal::KILL)).await?);
         child.wait().await?;
     }
     table.row(
@@ -49,13 +48,12 @@ pub(crate) async fn measure(quick: bool, table: &mut Table) -> Outcome<()> {
 
 async fn time_until_gone(pids: &str, kill: impl FnOnce()) -> Outcome<Duration> {
     let watch = |pid: &str| Ok(system::exit_of(pid.parse()?)?);
-    let exits: Vec<AsyncFd<OwnedFd>> =
-        pids.split_whitespace().map(watch).collect::<Outcome<_>>()?;
+    let exits: Vec<_> = pids.split_whitespace().map(watch).collect::<Outcome<_>>()?;
     tokio::time::sleep(SETTLE).await;
     let began = Instant::now();
     kill();
     for exit in &exits {
-        exit.readable().await?.retain_ready();
+        exit.readable().await?;
     }
     Ok(began.elapsed())
 }

@@ -5,6 +5,7 @@ use std::io;
 use std::process::Stdio;
 use std::time::Duration;
 
+use rustix::process::Signal;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
 
@@ -24,7 +25,7 @@ pub(super) async fn supervise(mut child: Child, window: Duration) -> io::Result<
         match tokio::time::timeout(window, stdout.read(&mut buffer)).await {
             Ok(Ok(1..)) => continue,
             Ok(_) => {}
-            Err(_) => signal_group(&child, libc::SIGTERM),
+            Err(_) => signal_group(&child, Signal::TERM),
         }
         return child.wait().await.map(drop);
     }

@@ -121,7 +121,7 @@ async fn supervise(
 
 /// Prints until the agreed time, then notes how late SIGTERM is. An early one notes nothing.
 pub(super) fn worker(arguments: &[String]) -> Outcome<()> {
-    let is_stopped_within = system::catch_sigterm();
+    let is_stopped_within = system::catch_sigterm()?;
     let [results, window, stall_at] = arguments else { Err("expected three arguments")? };
     let window = Duration::from_micros(window.parse()?);
     let stall_at = Duration::from_micros(stall_at.parse()?);

@@ -1,49 +1,39 @@
 //! The system calls and `/proc` readings that the benchmarks need.
 
-#![allow(unsafe_code, reason = "std has none of these calls")]
-
 use std::fs;
 use std::io;
-use std::mem::MaybeUninit;
-use std::os::fd::{FromRawFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::time::Duration;
 
-use tokio::io::unix::AsyncFd;
+use nix::sys::signal::{SIGTERM, SigSet};
+use nix::sys::signalfd::SignalFd;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
+use rustix::time::{ClockId, clock_gettime};
+use tokio::net::unix::pipe;
 
 /// Signals the group that a child of this process leads. The child must not have been reaped.
-pub(super) fn signal_group(child: &tokio::process::Child, signal: i32) {
-    if let Some(pid) = child.id() {
-        // SAFETY: takes only numbers.
-        unsafe { libc::killpg(pid.cast_signed(), signal) };
+pub(super) fn signal_group(child: &tokio::process::Child, signal: Signal) {
+    if let Some(leader) = child.id().and_then(|pid| Pid::from_raw(pid.cast_signed())) {
+        kill_process_group(leader, signal).ok();
     }
 }
 
-/// A descriptor that becomes readable when that process exits.
-pub(super) fn exit_of(pid: i32) -> io::Result<AsyncFd<OwnedFd>> {
-    // SAFETY: takes only numbers.
-    match unsafe { libc::syscall(libc::SYS_pidfd_open, pid, 0) } {
-        ..0 => Err(io::Error::last_os_error()),
-        // SAFETY: the descriptor is new, and nothing else owns it.
-        fd => Ok(unsafe { AsyncFd::register(OwnedFd::from_raw_fd(fd as i32)) }?),
-    }
+/// A descriptor that becomes readable when that process exits. It is no pipe, and is never read.
+pub(super) fn exit_of(pid: i32) -> io::Result<pipe::Receiver> {
+    let pid = Pid::from_raw(pid).ok_or(io::ErrorKind::InvalidInput)?;
+    pipe::Receiver::from_owned_fd_unchecked(pidfd_open(pid, PidfdFlags::NONBLOCK)?)
 }
 
 /// Blocks SIGTERM, and returns a function that waits for it for some time and says if it came.
-pub(super) fn catch_sigterm() -> impl Fn(Duration) -> bool {
-    let mut set = MaybeUninit::uninit();
-    // SAFETY: `sigemptyset` initialises the set that the other calls read.
-    let set = unsafe {
-        libc::sigemptyset(set.as_mut_ptr());
-        libc::sigaddset(set.as_mut_ptr(), libc::SIGTERM);
-        libc::sigprocmask(libc::SIG_BLOCK, set.as_ptr(), std::ptr::null_mut());
-        set.assume_init()
-    };
-    move |time| {
-        let time =
-            libc::timespec { tv_sec: time.as_secs() as _, tv_nsec: time.subsec_nanos() as _ };
-        // SAFETY: reads the set and the time, and is given nowhere to write.
-        unsafe { libc::sigtimedwait(&set, std::ptr::null_mut(), &time) == libc::SIGTERM }
-    }
+pub(super) fn catch_sigterm() -> io::Result<impl Fn(Duration) -> bool> {
+    let blocked = SigSet::from(SIGTERM);
+    blocked.thread_block()?;
+    let signals = SignalFd::new(&blocked)?;
+    Ok(move |time| {
+        let (signals, time) = (signals.as_fd(), Timespec::try_from(time).ok());
+        poll(&mut [PollFd::new(&signals, PollFlags::IN)], time.as_ref()) == Ok(1)
+    })
 }
 
 /// A size in KiB from a file such as `/proc/self/status`.
@@ -72,8 +62,5 @@ pub(super) fn cpu_time(pid: &str) -> io::Result<Duration> {
 
 /// This process's CPU time, with that of threads that have ended.
 pub(super) fn own_cpu_time() -> Duration {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: writes one `timespec`.
-    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
-    Duration::new(time.tv_sec as _, time.tv_nsec as _)
+    clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default()
 }

@@ -8,7 +8,7 @@ use std::fmt;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use seats_testkit::{Request, Response};
+use seats_testkit::{ProviderRequest, Response};
 use serde_json::json;
 
 pub(super) const WINDOW: Duration = Duration::from_secs(4);
@@ -104,7 +104,7 @@ impl Scenario {
 
 /// A request that a script has to answer.
 pub(super) struct Cue<'a> {
-    pub(super) request: &'a Request,
+    pub(super) request: &'a ProviderRequest,
     pub(super) window: Duration,
     pub(super) onset: &'a OnceLock<Instant>,
 }
