@@ -6,7 +6,7 @@
 
 use std::error::Error;
 
-use seats_core::executor::{Action, ActionError, Caps, Executor, Mode, Request};
+use seats_core::executor::{Action, ActionError, ActionRequest, Caps, Executor, Mode};
 use seats_core::{Journal, async_trait};
 use serde::Deserialize;
 
@@ -32,11 +32,11 @@ impl Action for Comment {
         "Comments on a ticket. Fields: `ticket`, a number, and `text`.".to_owned()
     }
 
-    fn check(&self, request: &Request) -> Result<(), ActionError> {
+    fn check(&self, request: &ActionRequest) -> Result<(), ActionError> {
         request.fields::<Fields>().map(drop)
     }
 
-    async fn apply(&self, request: &Request) -> Result<(), ActionError> {
+    async fn apply(&self, request: &ActionRequest) -> Result<(), ActionError> {
         let Fields { ticket, text } = request.fields()?;
         println!("(commenting on ticket {ticket}: {text:?})");
         Ok(())

@@ -6,8 +6,8 @@
 
 use std::error::Error;
 
-use seats_core::pairing::{Pair, Post, Steer, SteerKind, Watch};
-use seats_core::{Capability, Event, Failure, Journal, RunEvent, Task, ToolCall, ToolKind};
+use seats_core::pairing::{Pair, PairEvent, Post, Steer, SteerKind, Watch};
+use seats_core::{Capability, Event, Failure, Journal, Task, ToolCall, ToolKind};
 use seats_testkit::{Script, Scripted};
 
 #[tokio::main]
@@ -29,7 +29,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let record = tokio::spawn(pair.supervise());
 
     while let Some(event) = events.recv().await {
-        if let RunEvent::Supervision { observer, steer, .. } = event {
+        if let PairEvent::Supervision { observer, steer, .. } = event {
             println!("{observer} stepped in, because {}", steer.reason);
         }
     }

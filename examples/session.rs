@@ -7,7 +7,7 @@
 use std::error::Error;
 
 use seats_core::executor::{Executor, Mode};
-use seats_core::session::{Chat, Entry, Request, Supervisor};
+use seats_core::session::{Chat, Entry, PassRequest, Supervisor};
 use seats_core::{Capability, Event, Journal};
 use seats_testkit::{Script, Scripted};
 
@@ -27,7 +27,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let executor = Executor::new(journal.clone(), Mode::Apply);
     let supervisor = Supervisor::new(journal, executor, agent());
 
-    let pass = supervisor.submit(Request::session("The nightly pipeline has stopped.")).await?;
+    let pass = supervisor.submit(PassRequest::session("The nightly pipeline has stopped.")).await?;
     let (operated, handback) = tokio::join!(operate(pass.chat()), pass.run());
     operated?;
     for step in handback?.outcome.requests() {

@@ -37,8 +37,8 @@ const EXCERPT_BYTES: usize = 4096;
 /// ```
 pub trait Codec: Send {
     /// The program's arguments: those that the protocol needs, around the user's own.
-    fn arguments(&self, users: &[OsString]) -> Vec<OsString> {
-        users.to_vec()
+    fn arguments(&self, user_args: &[OsString]) -> Vec<OsString> {
+        user_args.to_vec()
     }
 
     /// The program has started.
@@ -60,6 +60,8 @@ pub trait Codec: Send {
     }
 
     /// The program exited without a final event. `stderr` is the end of what it printed there.
+    ///
+    /// The default fails the turn as `exited`, or as `setup` or `not_installed` if it never began.
     fn exited_early(&mut self, exit: Exit, stderr: &str, out: &mut Output) {
         let (kind, when) = match exit.code {
             Some(126 | 127) if !out.has_started => (FailureKind::NotInstalled, "at once"),

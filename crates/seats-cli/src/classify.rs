@@ -5,7 +5,7 @@ use std::io::{self, BufRead, Read, Write};
 use seats_core::{Classifier, Observation, Precedence};
 use serde_json::{Deserializer, Map, Value, json};
 
-use crate::Mistake;
+use crate::mistake::Mistake;
 
 const LARGEST_OBJECT: u64 = 1 << 20;
 

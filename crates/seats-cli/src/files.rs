@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 
-use crate::Mistake;
+use crate::mistake::Mistake;
 
 const LARGEST: u64 = 4 << 20;
 

@@ -5,6 +5,7 @@ mod console;
 mod doctor;
 mod execute;
 mod files;
+mod mistake;
 mod pair;
 mod pipeline;
 mod report;
@@ -14,6 +15,8 @@ mod supervise;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+use self::mistake::Mistake;
 
 /// Run a coding agent's turn so that it always ends.
 #[derive(Parser)]
@@ -69,19 +72,6 @@ enum Command {
 
     /// Read observations as JSON objects on stdin, and print a state for each
     Classify,
-}
-
-/// A wrong argument or file, found before anything started.
-struct Mistake(String);
-
-impl Mistake {
-    const EXIT_CODE: u8 = 2;
-}
-
-impl<T: ToString> From<T> for Mistake {
-    fn from(problem: T) -> Self {
-        Self(problem.to_string())
-    }
 }
 
 #[tokio::main(flavor = "current_thread")]

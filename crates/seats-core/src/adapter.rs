@@ -16,18 +16,20 @@ use crate::task::Task;
 
 /// Starts workers of one kind. See the [crate's example](crate) for the smallest one.
 ///
-/// The supervisor bounds every call and catches every panic, but no method may block its thread.
+/// Implement it and [`Worker`] under [`#[async_trait]`](crate::async_trait). The supervisor bounds
+/// every call and catches every panic, but no method may block its thread.
 #[async_trait]
 pub trait Adapter: Send + Sync {
     /// A short fixed name for records, such as `codex`.
     fn name(&self) -> &str;
 
     /// How much of its work a worker shows, which decides the default windows.
+    /// Default: [`Visibility::Items`].
     fn visibility(&self) -> Visibility {
         Visibility::Items
     }
 
-    /// Whether its workers can do this.
+    /// Whether its workers can do this. By default they can do none of these.
     fn supports(&self, _capability: Capability) -> bool {
         false
     }
@@ -43,7 +45,7 @@ pub trait Adapter: Send + Sync {
     }
 
     /// The variables that a worker on this task would have. The values of those that are named like
-    /// credentials are kept out of records.
+    /// credentials are kept out of records. Default: the task's own.
     fn environment(&self, task: &Task) -> Vec<(OsString, OsString)> {
         task.env().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
     }
@@ -94,6 +96,10 @@ forward_adapter!(&A, Box<A>, Arc<A>);
 pub trait Worker: Send {
     /// The next event, or `None` once the worker is gone.
     ///
+    /// The least that a turn reports is [`Event::TurnStarted`], then [`Event::Finished`] or
+    /// [`Event::Failed`], then `None`. One that lingers after it has finished costs its run the
+    /// [`exit_wait`](crate::StallPolicy::exit_wait).
+    ///
     /// This must be cancel-safe: the future is often dropped unfinished, and no event may be lost.
     async fn next_event(&mut self) -> Option<Event>;
 
@@ -102,7 +108,7 @@ pub trait Worker: Send {
 
     /// Whether these silent calls did any work since the last probe, or since they began.
     ///
-    /// The first answer after an event only sets a baseline.
+    /// The first answer after an event only sets a baseline. By default no work is ever found.
     async fn probe(&mut self, _calls: &[RunningCall]) -> bool {
         false
     }
@@ -111,12 +117,15 @@ pub trait Worker: Send {
     ///
     /// Every attempt ends with this call. It may be dropped unfinished and called again with no
     /// grace. Events that are ready afterwards are read for their [`Event::Usage`] alone.
+    ///
+    /// The default does nothing, which suits a worker whose work ends as soon as it is dropped.
     async fn stop(&mut self, _stop: Stop) -> Ending {
         Ending::default()
     }
 }
 
-/// A worker that is only a stream of events, and is stopped by being dropped.
+/// A worker that is only a stream of events, and is stopped by being dropped. The `futures` crate
+/// builds such streams; see the [crate's example](crate).
 pub fn stream_worker(events: impl Stream<Item = Event> + Send + 'static) -> Box<dyn Worker> {
     struct Streamed(BoxStream<'static, Event>);
 

@@ -48,8 +48,9 @@ mod event;
 #[cfg(feature = "executor")]
 pub mod executor;
 mod failure;
+mod feed;
 mod grant;
-#[cfg(feature = "journal")]
+#[cfg(feature = "_journal")]
 mod journal;
 mod observation;
 #[cfg(feature = "pairing")]
@@ -62,6 +63,7 @@ mod recovery;
 mod secrets;
 #[cfg(feature = "session")]
 pub mod session;
+mod shield;
 mod supervise;
 mod task;
 mod text;
@@ -81,14 +83,15 @@ pub use approval::{Approval, Decision, Request};
 pub use classifier::{Classifier, Precedence, State};
 pub use event::{DeltaKind, Event, RetryCause, ToolCall, ToolKind};
 pub use failure::{Failure, FailureKind};
+pub use feed::Events;
 pub use grant::{Grant, RuleError};
-#[cfg(feature = "journal")]
+#[cfg(feature = "_journal")]
 pub use journal::{Journal, JournalError};
 pub use observation::{Observation, Wait};
 pub use policy::StallPolicy;
 pub use record::{Outcome, QuietGaps, Record};
 pub use supervise::{
-    Approvals, Events, Handle, PendingApproval, Run, RunEvent, StallGuard, Status, SteerError,
+    Approvals, Handle, PendingApproval, Run, RunEvent, StallGuard, Status, SteerError,
     supervise_run,
 };
 pub use task::Task;

@@ -1,5 +1,6 @@
 //! What a run leaves behind.
 
+use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -122,7 +123,7 @@ impl Record {
     }
 }
 
-/// A run's ending in a word.
+/// A run's ending in a word. It displays and serialises as `ok` and so on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -133,6 +134,12 @@ pub enum Outcome {
     Failed,
     /// The caller cancelled.
     Cancelled,
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// The longest time without progress for each kind of wait, or `None` if a run never had that

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ffi::OsString;
 
 use crate::adapter::Adapter;
-use crate::supervise::shield;
+use crate::shield;
 use crate::task::Task;
 
 /// A variable is a credential if its name ends so, in any case.

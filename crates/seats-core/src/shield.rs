@@ -1,7 +1,8 @@
-//! Turns an adapter's panic into a failure.
+//! Keeps a panic in the host's code from spreading.
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use futures::FutureExt;
 
@@ -13,6 +14,11 @@ pub(crate) async fn future<T>(work: impl Future<Output = T>) -> Result<T, Failur
 
 pub(crate) fn call<T>(work: impl FnOnce() -> T) -> Result<T, Failure> {
     catch_unwind(AssertUnwindSafe(work)).map_err(panicked)
+}
+
+/// No host code runs under these locks, so what they guard is whole even after a panic.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn panicked(payload: Box<dyn Any + Send>) -> Failure {

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use seats_adapters::{Claude, Codex, Command, Tmux};
 use seats_core::{Adapter, Failure};
 
-use crate::request::{RunRequest, refuse_any, setup};
+use crate::refusal::{refuse_any, setup};
+use crate::request::RunRequest;
 
 /// An agent that `seats run` knows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

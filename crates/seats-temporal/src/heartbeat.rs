@@ -18,7 +18,7 @@ use temporalio_sdk::activities::ActivityContext;
 use temporalio_sdk::{ActivityCancellationType, ActivityOptions};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use crate::request::setup;
+use crate::refusal::setup;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const SHORTEST_TIMEOUT: Duration = Duration::from_secs(1);

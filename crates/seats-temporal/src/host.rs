@@ -10,7 +10,8 @@ use std::time::Duration;
 use seats_core::{Adapter, Failure};
 
 use crate::builtin::Builtin;
-use crate::request::{RunRequest, refuse_any, setup};
+use crate::refusal::{refuse_any, setup};
+use crate::request::RunRequest;
 
 type Factory = Arc<dyn Fn(&RunRequest) -> Result<Box<dyn Adapter>, Failure> + Send + Sync>;
 

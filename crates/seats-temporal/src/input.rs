@@ -9,7 +9,7 @@ use temporalio_common::data_converters::{
 };
 use temporalio_common::protos::temporal::api::common::v1::Payload;
 
-use crate::request::setup;
+use crate::refusal::setup;
 
 /// The JSON input of a workflow or a signal; null if there was none.
 ///

@@ -26,6 +26,7 @@ mod heartbeat;
 mod host;
 mod input;
 mod pipeline;
+mod refusal;
 mod request;
 mod run;
 mod serve;

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use seats_core::{Failure, FailureKind, Grant, StallPolicy, Task, Window};
+use seats_core::{Failure, Grant, StallPolicy, Task, Window};
 use serde::{Deserialize, Serialize};
 
 use crate::heartbeat;
+use crate::refusal::setup;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(2 * 60 * 60);
 const DEFAULT_GRACE: Duration = Duration::from_secs(15);
@@ -126,14 +127,4 @@ impl RunRequest {
         let (bin, model, resume, fallback) = (None, None, None, None);
         Some(Self { agent, args: Vec::new(), bin, model, resume, fallback, ..self.clone() })
     }
-}
-
-pub(crate) fn setup(detail: impl AsRef<str>) -> Failure {
-    Failure::new(FailureKind::Setup, detail)
-}
-
-/// Refuses the first of these keys that was given.
-pub(crate) fn refuse_any(keys: &[(&str, bool)], why: &str) -> Result<(), Failure> {
-    let given = keys.iter().find(|(_, is_given)| *is_given);
-    given.map_or(Ok(()), |(key, _)| Err(setup(format!("`{key}` {why}"))))
 }

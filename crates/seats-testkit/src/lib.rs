@@ -17,5 +17,5 @@ mod provider;
 mod scripted;
 
 pub use home::AgentHome;
-pub use provider::{FakeProvider, ProviderError, Request, Response, Wire};
+pub use provider::{FakeProvider, ProviderError, ProviderRequest, Response, Wire};
 pub use scripted::{Script, Scripted};

@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::time::{Duration, Instant};
 
-use seats_testkit::{FakeProvider, ProviderError, Request, Response, Wire};
+use seats_testkit::{FakeProvider, ProviderError, ProviderRequest, Response, Wire};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -43,8 +43,8 @@ async fn answer(response: Response, request: &str) -> String {
     exchange(&FakeProvider::sequence([response]).await.unwrap(), request).await
 }
 
-async fn as_scripts_see(request: &str) -> Request {
-    let provider = FakeProvider::sequence([Response::empty()]).await.unwrap();
+async fn as_scripts_see(request: &str) -> ProviderRequest {
+    let provider = FakeProvider::sequence([Response::new()]).await.unwrap();
     exchange(&provider, request).await;
     provider.requests().remove(0)
 }

@@ -15,9 +15,11 @@ use crate::program::Program;
 /// ```no_run
 /// # #[cfg(feature = "codex")]
 /// # async fn run() -> Result<(), seats_core::Failure> {
-/// let codex = seats_adapters::Codex::new().inspect().await?;
-/// if codex.version != codex.tested {
-///     println!("{} is {}, not {}", codex.path.display(), codex.version, codex.tested);
+/// use seats_adapters::Codex;
+///
+/// let codex = Codex::new().inspect().await?;
+/// if codex.version != Codex::TESTED_VERSION {
+///     println!("{} is the untested {}", codex.path.display(), codex.version);
 /// }
 /// # Ok(())
 /// # }
@@ -29,8 +31,6 @@ pub struct Installation {
     pub path: PathBuf,
     /// The version that it reports.
     pub version: Version,
-    /// The version that seats is tested with.
-    pub tested: Version,
     /// Whether it has a credential.
     pub sign_in: SignIn,
 }
@@ -79,6 +79,6 @@ impl Releases {
     ) -> Result<Installation, Failure> {
         let path = program.locate(&seats_core::Task::new("")).await?;
         let version = self.check(program).await?;
-        Ok(Installation { path, version, tested: self.tested, sign_in: sign_in.await })
+        Ok(Installation { path, version, sign_in: sign_in.await })
     }
 }

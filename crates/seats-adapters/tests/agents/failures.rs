@@ -30,7 +30,7 @@ named! {
     cut_stream: Response::reply("Half a").then_cut() => ProviderUnavailable,
     max_tokens: Response::reply("Half a").then_max_tokens() => MaxTokens,
     refusal: Response::reply("Half a").then_refuse() => Refusal,
-    empty_reply: Response::empty() => EmptyReply,
+    empty_reply: Response::new() => EmptyReply,
 }
 
 test_on!(all:

@@ -10,7 +10,7 @@ use seats_adapters::{AgentObserver, Claude, Codex};
 use seats_core::pairing::{Pair, members};
 use seats_core::{FailureKind, Journal};
 use seats_testkit::escape::EscapeArtist;
-use seats_testkit::{Request, Response};
+use seats_testkit::{ProviderRequest, Response};
 use serde_json::{Value, json};
 
 use crate::mcp;
@@ -71,10 +71,10 @@ async fn the_other_cli_is_interrupted_by(cli: Cli) {
 
     let tool_runs = Arc::new(AtomicBool::new(false));
     let may_steer = Arc::clone(&tool_runs);
-    let observer = Rig::scripted(cli, move |request: &Request| {
+    let observer = Rig::scripted(cli, move |request: &ProviderRequest| {
         let results = request.tool_results();
         let last_has = |text| results.last().is_some_and(|result| result.contains(text));
-        if results.iter().any(|result| result.contains("is_repeat")) {
+        if results.iter().any(|result| result.contains("repeated")) {
             match last_has("DONE") {
                 true => Response::reply("It came round."),
                 false => call("watch", json!({"until": "end"})),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use seats_core::StallPolicy;
-use seats_testkit::{Request, Response};
+use seats_testkit::{ProviderRequest, Response};
 use serde_json::json;
 
 use crate::rig::{Cli, DONE, PROMPT, Ran, Rig};
@@ -50,7 +50,7 @@ impl Style {
     }
 
     /// Checks on what the last result left running, if anything.
-    fn poll(self, request: &Request) -> Option<Response> {
+    fn poll(self, request: &ProviderRequest) -> Option<Response> {
         let result = request.tool_results().pop()?;
         let number_after = |label: &str| -> Option<u64> {
             result.split_once(label)?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
@@ -83,11 +83,12 @@ impl Setting {
     /// The model gives `responses`, and then polls for as long as there is something to poll.
     async fn run(self, responses: &[Response], policy: fn(StallPolicy) -> StallPolicy) -> Ran {
         let responses = responses.to_vec();
-        let script = move |request: &Request| match responses.get(request.tool_results().len()) {
-            _ if request.prompt() == GREETING => Response::reply(DONE),
-            Some(response) => response.clone(),
-            None => self.style.poll(request).unwrap_or_else(|| Response::reply(DONE)),
-        };
+        let script =
+            move |request: &ProviderRequest| match responses.get(request.tool_results().len()) {
+                _ if request.prompt() == GREETING => Response::reply(DONE),
+                Some(response) => response.clone(),
+                None => self.style.poll(request).unwrap_or_else(|| Response::reply(DONE)),
+            };
         let mut rig = Rig::scripted(self.cli, script).await;
         if self.style != Style::Direct {
             rig = rig.with_home(code_mode);

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use seats_core::{FailureKind, Grant, Run, RunEvent};
 use seats_testkit::escape::EscapeArtist;
-use seats_testkit::{AgentHome, ProviderError, Request, Response};
+use seats_testkit::{AgentHome, ProviderError, ProviderRequest, Response};
 
 use crate::rig::{Cli, DONE, PROMPT, Ran, Rig, command_of, until};
 
@@ -30,7 +30,7 @@ test_on!(all:
 // When claude gives up on a 429, it does not print the provider's retry time.
 test_on!([codex, codex_exec]: a_retry_waits_out_a_rate_limit);
 
-fn is_nudged(request: &Request) -> bool {
+fn is_nudged(request: &ProviderRequest) -> bool {
     request.prompt().contains("showed no progress")
 }
 
@@ -65,7 +65,8 @@ async fn a_second_stall_stops(cli: Cli) {
 }
 
 async fn nudged(cli: Cli, before: Response, after: Response) -> Ran {
-    let script = move |request: &Request| if is_nudged(request) { &after } else { &before }.clone();
+    let script =
+        move |request: &ProviderRequest| if is_nudged(request) { &after } else { &before }.clone();
     let rig = Rig::scripted(cli, script).await.with_policy(|p| p.model_stall(WINDOW).nudge(true));
     let (ran, steps) = recover(rig.prepare(rig.task(PROMPT)), || ()).await;
 

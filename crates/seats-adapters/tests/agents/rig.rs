@@ -7,7 +7,7 @@ use std::time::Duration;
 use seats_adapters::{Claude, Codex};
 use seats_core::{Adapter, Event, FailureKind, Record, Run, RunEvent, StallPolicy, Task};
 use seats_testkit::escape::Escape;
-use seats_testkit::{AgentHome, FakeProvider, Request, Response};
+use seats_testkit::{AgentHome, FakeProvider, ProviderRequest, Response};
 
 pub(crate) const PROMPT: &str = "Do the work.";
 pub(crate) const DONE: &str = "Done.";
@@ -71,7 +71,7 @@ impl Rig {
 
     /// The provider answers each prompt with `calls`, and their results with [`DONE`].
     pub(crate) async fn calling(cli: Cli, calls: Response) -> Self {
-        let script = move |request: &Request| match request.tool_results().is_empty() {
+        let script = move |request: &ProviderRequest| match request.tool_results().is_empty() {
             true => calls.clone(),
             false => Response::reply(DONE),
         };
@@ -80,7 +80,7 @@ impl Rig {
 
     pub(crate) async fn scripted(
         cli: Cli,
-        script: impl Fn(&Request) -> Response + Send + Sync + 'static,
+        script: impl Fn(&ProviderRequest) -> Response + Send + Sync + 'static,
     ) -> Self {
         Self::with(cli, FakeProvider::start(script).await.unwrap())
     }
@@ -121,7 +121,7 @@ impl Rig {
     }
 
     #[track_caller]
-    pub(crate) fn last_request(&self) -> Request {
+    pub(crate) fn last_request(&self) -> ProviderRequest {
         self.provider.requests().pop().expect("the provider should have been asked")
     }
 }

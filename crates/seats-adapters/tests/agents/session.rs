@@ -2,7 +2,7 @@
 
 use seats_core::Journal;
 use seats_core::executor::{Executor, Mode};
-use seats_core::session::{Request, Supervisor};
+use seats_core::session::{PassRequest, Supervisor};
 use seats_testkit::Response;
 
 use crate::rig::{Cli, Rig};
@@ -26,7 +26,7 @@ async fn it_stays_read_only_and_only_its_handback_counts(cli: Cli) {
             .template(rig.task(""))
             .policy(rig.policy.clone());
 
-    let pass = supervisor.submit(Request::session("A gate is red.")).await.unwrap();
+    let pass = supervisor.submit(PassRequest::session("A gate is red.")).await.unwrap();
     pass.chat().say("/clear").unwrap();
     pass.chat().end();
     pass.run().await.unwrap();

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use seats_core::{Attempt, Control, Event, FailureKind, SteerError, Stop, Worker};
 use seats_testkit::escape::{Escape, EscapeArtist};
-use seats_testkit::{Request, Response};
+use seats_testkit::{ProviderRequest, Response};
 
 use crate::rig::{Cli, DONE, PATIENCE, PROMPT, Ran, Rig, command_of, until};
 
@@ -21,7 +21,7 @@ test_on!([codex_exec]: steering_is_refused);
 test_on!(all: a_cancel_kills_the_tool_and_keeps_the_conversation);
 
 /// Runs `command`, and waits for it, until [`MESSAGE`] arrives.
-fn busy_with(command: String) -> impl Fn(&Request) -> Response {
+fn busy_with(command: String) -> impl Fn(&ProviderRequest) -> Response {
     move |request| match request.running_session() {
         _ if request.mentions(MESSAGE) => Response::reply(DONE),
         Some(session) => Response::new().poll(session),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use seats_core::Event;
-use seats_testkit::{Request, Response};
+use seats_testkit::{ProviderRequest, Response};
 use serde_json::json;
 
 use crate::rig::{Cli, DONE, PROMPT, Ran, Rig};
@@ -36,7 +36,7 @@ fn delegation(cli: Cli, waits: bool) -> Vec<Response> {
 /// The subagent gives the responses in `work`, and then its finding.
 async fn delegating(cli: Cli, waits: bool, work: Vec<Response>) -> Rig {
     let delegation = delegation(cli, waits);
-    let script = move |request: &Request| {
+    let script = move |request: &ProviderRequest| {
         let step = request.tool_results().len();
         if !request.mentions(PROMPT) {
             work.get(step).cloned().unwrap_or_else(|| Response::reply(FINDING))
@@ -103,7 +103,7 @@ async fn left_at_work(cli: Cli) {
 
 async fn waits_that_time_out_do_not_hide_a_hang(cli: Cli) {
     let spawn = delegation(cli, true).remove(0);
-    let script = move |request: &Request| match request.tool_results().len() {
+    let script = move |request: &ProviderRequest| match request.tool_results().len() {
         _ if !request.mentions(PROMPT) => Response::hang(),
         0 => spawn.clone(),
         _ => Response::new().tool("collaboration.wait_agent", json!({"timeout_ms": 1000})),

@@ -72,7 +72,7 @@ pub(crate) async fn watch(adapter: impl Adapter, policy: StallPolicy) -> (Record
     (record, reported)
 }
 
-pub(crate) async fn until(events: &mut Events, is_awaited: impl Fn(&RunEvent) -> bool) {
+pub(crate) async fn until(events: &mut Events<RunEvent>, is_awaited: impl Fn(&RunEvent) -> bool) {
     while !is_awaited(&soon(events.recv()).await.expect("the run ended first")) {}
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use seats_adapters::{Claude, Tmux};
 use seats_core::{Decision, Event, FailureKind, Grant, Run, State, Task, ToolKind};
-use seats_testkit::{AgentHome, FakeProvider, ProviderError, Request, Response};
+use seats_testkit::{AgentHome, FakeProvider, ProviderError, ProviderRequest, Response};
 use serde_json::json;
 
 use crate::rig::{Live, UsersServer, is_alive, policy, until};
@@ -20,7 +20,7 @@ struct Rig {
 }
 
 impl Rig {
-    async fn new(script: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
+    async fn new(script: impl Fn(&ProviderRequest) -> Response + Send + Sync + 'static) -> Self {
         let provider = FakeProvider::start(script).await.unwrap();
         let home = AgentHome::claude(provider.url()).and_then(AgentHome::asking_for_approval);
         Self { home: home.and_then(AgentHome::without_retries).unwrap(), provider }

@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use seats_adapters::{Codex, Tmux};
 use seats_core::{Event, FailureKind, Grant, RetryCause, Run, Task};
-use seats_testkit::{AgentHome, FakeProvider, ProviderError, Request, Response};
+use seats_testkit::{AgentHome, FakeProvider, ProviderError, ProviderRequest, Response};
 use serde_json::json;
 
 use crate::rig::{Ended, Live, UsersServer, is_alive, policy, until};
@@ -24,9 +24,9 @@ struct Rig {
 }
 
 impl Rig {
-    async fn new(script: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
+    async fn new(script: impl Fn(&ProviderRequest) -> Response + Send + Sync + 'static) -> Self {
         // The interface also asks for a title, in JSON.
-        let script = move |request: &Request| match request.body().pointer("/text/format") {
+        let script = move |request: &ProviderRequest| match request.body().pointer("/text/format") {
             Some(_) => Response::reply(r#"{"title":"Work"}"#),
             None => script(request),
         };
@@ -92,7 +92,7 @@ fn count(ended: &Ended, is_it: impl Fn(&Event) -> bool) -> usize {
 #[tokio::test]
 #[ignore = "needs the real codex"]
 async fn command_like_text_arrives_as_text_in_each_panes_own_thread() {
-    let rig = Rig::calling(Response::empty()).await;
+    let rig = Rig::calling(Response::new()).await;
     let prompts = ["!touch ran; look at @READ", "/status costs $HO"];
     for (live, prompt) in prompts.map(|prompt| (rig.start(rig.task(prompt)), prompt)) {
         live.end().await.assert_reply(prompt);
@@ -102,7 +102,8 @@ async fn command_like_text_arrives_as_text_in_each_panes_own_thread() {
 #[tokio::test]
 #[ignore = "needs the real codex"]
 async fn a_resumed_run_reports_only_what_is_new() {
-    let history = |request: &Request| format!("{} {:?}", request.model(), request.user_texts());
+    let history =
+        |request: &ProviderRequest| format!("{} {:?}", request.model(), request.user_texts());
     let rig = Rig::new(move |request| Response::reply(history(request))).await;
     let first = rig.start(rig.task("one")).end().await;
     first.assert_reply(r#"gpt-5.5 ["one"]"#);
@@ -246,7 +247,7 @@ async fn a_nudge_arrives_and_a_draft_survives_unsent() {
     let rig = Rig::calling(Response::hang()).await;
     let live = rig.start(rig.task(PROMPT));
     let pane = live.pane().await;
-    let is_the_turn = |request: &Request| request.prompt() == PROMPT;
+    let is_the_turn = |request: &ProviderRequest| request.prompt() == PROMPT;
     until("the model is asked", || rig.provider.requests().iter().any(is_the_turn)).await;
     pane.run("send-keys", &["-l", "half a thought"]);
     pane.shows("› half a thought").await;
@@ -333,7 +334,7 @@ async fn a_subagent_and_the_command_that_its_script_polls_are_followed() {
 #[tokio::test]
 #[ignore = "needs the real codex"]
 async fn a_first_run_dialog_is_named_and_left_unanswered() {
-    let rig = Rig::calling(Response::empty()).await;
+    let rig = Rig::calling(Response::new()).await;
     let rig = rig.with(|home| home.with_config(json!({"projects": null})));
     let ended = rig.start(rig.task(PROMPT)).end().await;
     ended.assert_failure(FailureKind::Setup, "Trust this folder?");
@@ -344,7 +345,7 @@ async fn a_first_run_dialog_is_named_and_left_unanswered() {
 #[tokio::test]
 #[ignore = "needs the real codex"]
 async fn a_users_own_codex_takes_turns_and_lives_on() {
-    let (rig, server) = (Rig::calling(Response::empty()).await, UsersServer::new());
+    let (rig, server) = (Rig::calling(Response::new()).await, UsersServer::new());
     let env = rig.home.env().into_iter();
     let env: Vec<_> =
         env.map(|(name, value)| format!("{}={}", name.display(), value.display())).collect();

@@ -48,7 +48,7 @@ pub(super) fn findings(agents: [(Agent, Result<Installation, Failure>); 2]) -> V
 
 impl Agent {
     fn installed(&self, found: &Installation) -> Finding {
-        let Installation { path, version, tested, .. } = found;
+        let (Installation { path, version, .. }, tested) = (found, &self.tested);
         let (sign_in, in_words) = match found.sign_in {
             SignIn::SignedIn => ("signed_in", "signed in".to_owned()),
             SignIn::Variable(name) => ("variable", format!("{name} is set")),

@@ -13,7 +13,8 @@ use seats_core::turns::TurnLog;
 use serde_json::json;
 
 use self::finding::{Finding, Status};
-use crate::{Mistake, console};
+use crate::console;
+use crate::mistake::Mistake;
 
 #[derive(Args)]
 pub(crate) struct Options {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use seats_adapters::Command;
-use seats_core::executor::{Action, ActionError, Request};
+use seats_core::executor::{Action, ActionError, ActionRequest};
 use seats_core::{StallPolicy, Task, Window, async_trait, supervise_run};
 
 pub(super) struct CommandAction {
@@ -19,7 +19,7 @@ impl Action for CommandAction {
     }
 
     /// The agent's text goes to stdin alone: never into an argument, a variable or a shell.
-    async fn apply(&self, request: &Request) -> Result<(), ActionError> {
+    async fn apply(&self, request: &ActionRequest) -> Result<(), ActionError> {
         let task = Task::new(format!("{}\n", request.json()))
             .in_folder(&self.folder)
             .with_env("SEATS_BATCH", request.batch_id())

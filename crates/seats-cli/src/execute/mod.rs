@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use seats_core::Journal;
-use seats_core::executor::{Executor, Mode, Outcome, Refusal};
+use seats_core::executor::{BatchOutcome, Executor, Mode, Refusal};
 use serde::Serialize;
 
 use self::policy::Policy;
-use crate::{Mistake, console};
+use crate::console;
+use crate::mistake::Mistake;
 
 const LARGEST_REPLY: u64 = 16 << 20;
 
@@ -40,7 +41,7 @@ struct Json<'a> {
     v: u32,
     batch: &'a str,
     #[serde(flatten)]
-    outcome: &'a Outcome,
+    outcome: &'a BatchOutcome,
 }
 
 pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
@@ -101,7 +102,7 @@ fn read_reply() -> Result<String, Mistake> {
 }
 
 /// The last line on stderr, for a batch that was refused or ended short.
-fn trouble(outcome: &Outcome) -> String {
+fn trouble(outcome: &BatchOutcome) -> String {
     match outcome.requests().iter().find_map(|step| Some((step, step.detail.as_ref()?))) {
         Some((step, detail)) => {
             format!("{}: request {}, `{}`: {detail}", step.status, step.number, step.action)

@@ -12,7 +12,8 @@ use toml::Spanned;
 
 use super::command::CommandAction;
 use crate::files::{Typed, state_folder};
-use crate::{Mistake, pipeline};
+use crate::mistake::Mistake;
+use crate::pipeline;
 
 const ON_PIPELINES: [&str; 3] = ["nudge_pipeline", "interrupt_pipeline", "resume_pipeline"];
 const ON_RUNS: [&str; 3] = ["nudge_run", "interrupt_run", "resume_run"];

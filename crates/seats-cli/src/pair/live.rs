@@ -1,13 +1,13 @@
 //! What a person sees of a pair's supervision.
 
-use seats_core::pairing::SteerKind;
+use seats_core::pairing::{PairEvent, SteerKind};
 use seats_core::{Event, Events, RunEvent};
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use crate::console;
 
 /// Prints each steer, each step of the worker's recovery, and the observers' news.
-pub(super) async fn show(mut events: Events, mut news: UnboundedReceiver<String>) {
+pub(super) async fn show(mut events: Events<PairEvent>, mut news: UnboundedReceiver<String>) {
     loop {
         tokio::select! {
             biased;
@@ -21,13 +21,19 @@ pub(super) async fn show(mut events: Events, mut news: UnboundedReceiver<String>
     std::iter::from_fn(|| news.try_recv().ok()).for_each(console::say);
 }
 
-fn describe(event: RunEvent) -> Option<String> {
-    Some(match event {
-        RunEvent::Supervision { observer, steer, .. } => {
+fn describe(event: PairEvent) -> Option<String> {
+    match event {
+        PairEvent::Supervision { observer, steer, .. } => {
             let verb = if steer.kind == SteerKind::Interrupt { "interrupts" } else { "nudges" };
-            format!("observer {observer} {verb} ({}): {}", steer.reason, steer.guidance)
+            Some(format!("observer {observer} {verb} ({}): {}", steer.reason, steer.guidance))
         }
-        RunEvent::Subject { event, .. } => return describe(*event),
+        PairEvent::Run { event, .. } => describe_run(event),
+        _ => None,
+    }
+}
+
+fn describe_run(event: RunEvent) -> Option<String> {
+    Some(match event {
         RunEvent::Worker(Event::Terminal { attach }) => format!("to watch: {attach}"),
         RunEvent::Worker(Event::Undelivered { reason }) => {
             format!("the message was not delivered: {reason}")

@@ -10,8 +10,9 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::task::spawn_blocking;
 
 pub(crate) use self::options::Options;
+use crate::console;
+use crate::mistake::Mistake;
 use crate::run::{self, Signals};
-use crate::{Mistake, console};
 
 const WORKER: &str = "worker";
 const JOURNAL_FAILED: u8 = 1;

@@ -7,7 +7,8 @@ use seats_adapters::{AgentObserver, Claude, Codex};
 use seats_core::turns::TurnLog;
 use seats_core::{Adapter, Task};
 
-use crate::{Mistake, run};
+use crate::mistake::Mistake;
+use crate::run;
 
 const MOST_OBSERVERS: usize = 4;
 

@@ -13,8 +13,8 @@ use sha2::{Digest, Sha256};
 use toml::Spanned;
 
 use super::Problem;
-use crate::Mistake;
 use crate::files::{Typed, state_folder};
+use crate::mistake::Mistake;
 use crate::run::Options;
 
 const INTERVAL: Duration = Duration::from_secs(2);

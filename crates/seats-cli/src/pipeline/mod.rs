@@ -14,8 +14,9 @@ use seats_core::pipeline::{Pipeline, PipelineError, Report};
 use seats_core::{Decision, FailureKind, JournalError, State};
 
 use self::file::{Loaded, load, load_with};
+use crate::console;
+use crate::mistake::Mistake;
 use crate::run::Signals;
-use crate::{Mistake, console};
 
 const STOPPED_SHORT: u8 = 3;
 

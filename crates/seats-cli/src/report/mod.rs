@@ -14,7 +14,8 @@ use seats_core::turns::{Label, Summary, TurnLog};
 
 pub(crate) use self::options::Options;
 use self::period::{Period, Timeline};
-use crate::{Mistake, console};
+use crate::console;
+use crate::mistake::Mistake;
 
 struct Report {
     period: Period,

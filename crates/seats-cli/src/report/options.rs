@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use seats_core::turns::{Label, TurnLog};
 
 use super::period::Period;
-use crate::Mistake;
+use crate::mistake::Mistake;
 
 #[derive(Args)]
 pub(crate) struct Options {

@@ -8,7 +8,7 @@ use seats_adapters::Command;
 use seats_core::turns::{Acknowledgement, Channel, Notice, Seat, TurnLog, TurnRunner};
 use seats_core::{StallPolicy, Task, Window, supervise_run};
 
-use crate::Mistake;
+use crate::mistake::Mistake;
 
 const JOB_SUMMARY: &str = "GITHUB_STEP_SUMMARY";
 pub(crate) const HEADING: &str = "Log, record and notices";

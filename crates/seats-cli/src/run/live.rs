@@ -18,7 +18,7 @@ const TAIL_LINES: usize = 40;
 /// Keeps one live line on a terminal, and reports each step of recovery anywhere.
 ///
 /// A command that fails has no reply, so the end of its stdout is shown here.
-pub(super) async fn show(mut events: Events, handle: Handle, is_command: bool) {
+pub(super) async fn show(mut events: Events<RunEvent>, handle: Handle, is_command: bool) {
     let mut stdout = Vec::new();
     let line = LiveLine::new();
     let mut redraw = tokio::time::interval(REDRAW);

@@ -16,7 +16,8 @@ pub(crate) use self::account::HEADING as ACCOUNT_HEADING;
 use self::options::Agent;
 pub(crate) use self::options::{Options, maybe};
 pub(crate) use self::signals::Signals;
-use crate::{Mistake, console};
+use crate::console;
+use crate::mistake::Mistake;
 
 pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
     options.check()?;

@@ -10,7 +10,7 @@ use seats_adapters::{Claude, Codex, Command, Tmux};
 use seats_core::{Adapter, Grant, StallPolicy, Task, Window};
 
 use super::account::Account;
-use crate::Mistake;
+use crate::mistake::Mistake;
 
 const LONGEST_STDIN: u64 = 64 << 20;
 

@@ -14,8 +14,9 @@ use tokio::task::spawn_blocking;
 pub(crate) use self::options::Options;
 use self::verdict::Verdict;
 use self::web::Site;
+use crate::mistake::Mistake;
 use crate::run::{Signals, maybe};
-use crate::{Mistake, console, execute};
+use crate::{console, execute};
 
 pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
     let (agent, template) = (options.adapter()?, options.template()?);

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
-use seats_core::session::Request;
+use seats_core::session::PassRequest;
 use seats_core::{Adapter, Task, Window};
 
 use super::profile::Profile;
 use super::web;
-use crate::Mistake;
+use crate::mistake::Mistake;
 use crate::run::maybe;
 
 const ROUTINE_BRIEF: &str = "This is a scheduled pass. Look for work that is stuck or has failed.";
@@ -73,13 +73,13 @@ impl Options {
         self.cooldown.map(length)
     }
 
-    pub(super) fn request(&self) -> Request {
+    pub(super) fn request(&self) -> PassRequest {
         let request = match self.request.as_deref() {
-            brief if self.session => Request::session(brief.unwrap_or_default()),
-            Some(brief) => Request::explicit(brief),
-            None => Request::scheduled(ROUTINE_BRIEF),
+            brief if self.session => PassRequest::session(brief.unwrap_or_default()),
+            Some(brief) => PassRequest::explicit(brief),
+            None => PassRequest::scheduled(ROUTINE_BRIEF),
         };
-        maybe(request, Request::idle_timeout, self.idle.map(length))
+        maybe(request, PassRequest::idle_timeout, self.idle.map(length))
     }
 }
 

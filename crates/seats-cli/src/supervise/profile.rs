@@ -9,8 +9,8 @@ use seats_adapters::{Claude, Codex};
 use seats_core::Adapter;
 use serde::Deserialize;
 
-use crate::Mistake;
 use crate::files::Typed;
+use crate::mistake::Mistake;
 use crate::run::maybe;
 
 const ALWAYS_INHERITED: [&str; 2] = ["PATH", "HOME"];

@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use seats_testkit::{AgentHome, FakeProvider, Request, Response};
+use seats_testkit::{AgentHome, FakeProvider, ProviderRequest, Response};
 use serde_json::json;
 use tempfile::TempDir;
 use tokio::process::Command;
@@ -23,7 +23,7 @@ struct Stage {
 }
 
 impl Stage {
-    async fn new(observer: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
+    async fn new(observer: impl Fn(&ProviderRequest) -> Response + Send + Sync + 'static) -> Self {
         let worker = FakeProvider::start(|request| match request.mentions(GUIDANCE) {
             true => Response::reply("Done."),
             false => Response::hang(),
@@ -59,7 +59,7 @@ async fn claude_interrupts_codex() {
         json!({"kind": "interrupt", "reason": "slow", "guidance": GUIDANCE, "command_id": "1"});
     let worker_hangs = Arc::new(AtomicBool::new(false));
     let may_steer = Arc::clone(&worker_hangs);
-    let stage = Stage::new(move |request| match request.mentions("is_repeat") {
+    let stage = Stage::new(move |request| match request.mentions("repeated") {
         true if request.mentions("DONE") => Response::reply("It came round."),
         true => call("watch", json!({"until": "end"})),
         false if may_steer.load(Ordering::SeqCst) => call("steer", steer.clone()),

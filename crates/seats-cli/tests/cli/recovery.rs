@@ -3,7 +3,7 @@
 use std::time::Duration;
 use std::{env, fs, process};
 
-use seats_testkit::{AgentHome, FakeProvider, ProviderError, Request, Response};
+use seats_testkit::{AgentHome, FakeProvider, ProviderError, ProviderRequest, Response};
 use tokio::time::sleep;
 
 use crate::harness::*;
@@ -39,7 +39,7 @@ async fn time_spent_frozen_is_not_a_stall() {
 #[tokio::test]
 #[ignore = "needs the real CLIs: run scripts/test"]
 async fn a_nudge_then_a_retry_then_a_hand_off() {
-    let failing = FakeProvider::start(|request: &Request| match request.prompt() {
+    let failing = FakeProvider::start(|request: &ProviderRequest| match request.prompt() {
         "work" if request.number() == 0 => Response::hang(),
         _ => Response::error(ProviderError::Internal),
     });

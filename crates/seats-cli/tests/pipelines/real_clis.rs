@@ -3,7 +3,7 @@
 
 use std::{env, fs};
 
-use seats_testkit::{AgentHome, FakeProvider, ProviderError, Request, Response};
+use seats_testkit::{AgentHome, FakeProvider, ProviderError, ProviderRequest, Response};
 use serde_json::json;
 
 use crate::rig::{By, Rig};
@@ -46,7 +46,7 @@ impl Agent {
 /// A model that knows only its brief. In the second phase it needs approval to run `program`, and
 /// in the others to run `touch`.
 async fn model(program: &'static str) -> FakeProvider {
-    let script = move |request: &Request| {
+    let script = move |request: &ProviderRequest| {
         let term = |name| request.prompt().lines().find_map(|line| line.strip_prefix(name));
         let (Some(phase), Some(repository)) = (term("- SEATS_PHASE="), term("- Repository: "))
         else {
@@ -109,7 +109,8 @@ async fn goes_on_once_approved(agent: Agent, by: By, attempts: usize) {
 }
 
 async fn hands_off() {
-    let failing = FakeProvider::start(|_: &Request| Response::error(ProviderError::Internal));
+    let failing =
+        FakeProvider::start(|_: &ProviderRequest| Response::error(ProviderError::Internal));
     let (failing, working) = (failing.await.unwrap(), model("touch").await);
     let claude = Agent::Claude.home(&failing).without_retries().unwrap();
     let codex = Agent::Codex.home(&working);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::request::Request;
+use super::request::ActionRequest;
 
 /// Why a request is invalid or failed. Its text is reported, and a failure's is journalled.
 pub type ActionError = Box<dyn Error + Send + Sync>;
@@ -14,7 +14,7 @@ pub type ActionError = Box<dyn Error + Send + Sync>;
 ///
 /// ```
 /// use seats_core::async_trait;
-/// use seats_core::executor::{Action, ActionError, Request};
+/// use seats_core::executor::{Action, ActionError, ActionRequest};
 ///
 /// #[derive(serde::Deserialize)]
 /// #[serde(deny_unknown_fields)]
@@ -30,11 +30,11 @@ pub type ActionError = Box<dyn Error + Send + Sync>;
 ///         "Tells the team something. Fields: `text`.".to_owned()
 ///     }
 ///
-///     fn check(&self, request: &Request) -> Result<(), ActionError> {
+///     fn check(&self, request: &ActionRequest) -> Result<(), ActionError> {
 ///         request.fields::<Fields>().map(drop)
 ///     }
 ///
-///     async fn apply(&self, request: &Request) -> Result<(), ActionError> {
+///     async fn apply(&self, request: &ActionRequest) -> Result<(), ActionError> {
 ///         println!("{}", request.fields::<Fields>()?.text);
 ///         Ok(())
 ///     }
@@ -49,12 +49,12 @@ pub trait Action: Send + Sync {
     ///
     /// It is called within a transaction, in previews too, and may be called twice. It must be
     /// quick, and change nothing.
-    fn check(&self, _request: &Request) -> Result<(), ActionError> {
+    fn check(&self, _request: &ActionRequest) -> Result<(), ActionError> {
         Ok(())
     }
 
     /// Carries a request out. It is called at most once for each, and an error ends the batch.
-    async fn apply(&self, request: &Request) -> Result<(), ActionError>;
+    async fn apply(&self, request: &ActionRequest) -> Result<(), ActionError>;
 
     /// How long [`apply`](Self::apply) may take before it is dropped and its result is unknown,
     /// unless its [`Caps`] say otherwise. The default is a minute.
@@ -102,7 +102,7 @@ impl Action for Log {
         "Records a note, and changes nothing. Fields: `message`, and any others.".to_owned()
     }
 
-    async fn apply(&self, request: &Request) -> Result<(), ActionError> {
+    async fn apply(&self, request: &ActionRequest) -> Result<(), ActionError> {
         tracing::info!(batch = request.batch_id(), request = request.json(), "supervisor's note");
         Ok(())
     }

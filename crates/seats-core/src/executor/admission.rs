@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use rusqlite::Transaction;
 
-use super::outcome::{DETAIL_CHARS, Refusal, Status, Step};
-use super::request::Request;
+use super::outcome::{DETAIL_CHARS, Refusal, Step, StepStatus};
+use super::request::ActionRequest;
 use super::{Executor, store};
 use crate::journal::StoreError;
-use crate::supervise::shield;
+use crate::shield;
 use crate::text::one_line;
 
 pub(super) enum Verdict {
@@ -25,14 +25,14 @@ impl Executor {
         &self,
         database: &Transaction<'_>,
         batch_id: &str,
-        requests: &[Request],
+        requests: &[ActionRequest],
     ) -> Result<Verdict, StoreError> {
         // A batch that has run is reported as it went, whatever the policy says now.
         let known = store::steps(database, batch_id)?;
         if !known.is_empty() {
             let is_same =
-                known.iter().map(|step| &step.request).eq(requests.iter().map(Request::json));
-            let is_unfinished = known.iter().any(|step| step.status == Status::Running);
+                known.iter().map(|step| &step.request).eq(requests.iter().map(ActionRequest::json));
+            let is_unfinished = known.iter().any(|step| step.status == StepStatus::Running);
             return Ok(match (is_same, is_unfinished) {
                 (false, _) => Verdict::Refused(Refusal::ReusedId),
                 (true, true) => Verdict::Unfinished(known),
@@ -54,7 +54,7 @@ impl Executor {
         Ok(Verdict::Fit)
     }
 
-    fn check(&self, request: &Request) -> Result<(), Refusal> {
+    fn check(&self, request: &ActionRequest) -> Result<(), Refusal> {
         let (line, action) = (request.line, one_line(request.action(), DETAIL_CHARS));
         let Some(registered) = self.actions.get(request.action()) else {
             return Err(Refusal::UnknownAction { line, action });

@@ -11,11 +11,11 @@ use rusqlite::Transaction;
 use tokio::time::{sleep, timeout};
 
 use super::admission::Verdict;
-use super::outcome::{DETAIL_CHARS, Outcome, Status, Step};
-use super::request::Request;
+use super::outcome::{BatchOutcome, DETAIL_CHARS, Step, StepStatus};
+use super::request::ActionRequest;
 use super::{Executor, Mode, store};
 use crate::journal::{JournalError, Lock, sha256};
-use crate::supervise::shield;
+use crate::shield;
 use crate::text::one_line;
 
 /// How soon to try again for a batch that another executor has.
@@ -27,8 +27,8 @@ impl Executor {
     pub(super) async fn carry_out(
         &self,
         batch_id: &str,
-        requests: Arc<[Request]>,
-    ) -> Result<Outcome, JournalError> {
+        requests: Arc<[ActionRequest]>,
+    ) -> Result<BatchOutcome, JournalError> {
         // What a look can answer needs no lock, and so leaves no file.
         match self.look(batch_id, &requests).await? {
             Verdict::Unfinished(_) => {}
@@ -41,8 +41,8 @@ impl Executor {
             return Ok(report(self.look(batch_id, &requests).await?, &requests));
         }
         let outcome = match self.admit(batch_id, &requests).await? {
-            Verdict::Fit => Outcome::of(self.run(&requests).await?, false),
-            Verdict::Refused(refusal) => return Ok(Outcome::Refused { refusal }),
+            Verdict::Fit => BatchOutcome::of(self.run(&requests).await?, false),
+            Verdict::Refused(refusal) => return Ok(BatchOutcome::Refused { refusal }),
             verdict => report(verdict, &requests),
         };
         // A finished batch never changes, so it no longer matters who holds its lock.
@@ -61,20 +61,28 @@ impl Executor {
         }
     }
 
-    async fn look(&self, id: &str, requests: &Arc<[Request]>) -> Result<Verdict, JournalError> {
+    async fn look(
+        &self,
+        id: &str,
+        requests: &Arc<[ActionRequest]>,
+    ) -> Result<Verdict, JournalError> {
         let (executor, id, requests) = (self.clone(), id.to_owned(), Arc::clone(requests));
         self.journal.read(move |database| executor.judge(database, &id, &requests)).await
     }
 
     /// Judges the batch and reserves its caps, or ends it if its executor crashed.
-    async fn admit(&self, id: &str, requests: &Arc<[Request]>) -> Result<Verdict, JournalError> {
+    async fn admit(
+        &self,
+        id: &str,
+        requests: &Arc<[ActionRequest]>,
+    ) -> Result<Verdict, JournalError> {
         let (executor, id, requests) = (self.clone(), id.to_owned(), Arc::clone(requests));
         let admit = move |database: &Transaction<'_>| {
             let verdict = executor.judge(database, &id, &requests)?;
             match verdict {
                 Verdict::Fit => store::begin(database, &id, &requests)?,
                 Verdict::Unfinished(_) => {
-                    store::advance(database, &id, Status::Unknown, Some(CRASHED))?;
+                    store::advance(database, &id, StepStatus::Unknown, Some(CRASHED))?;
                 }
                 Verdict::Refused(_) | Verdict::Finished(_) => {}
             }
@@ -83,7 +91,7 @@ impl Executor {
         self.journal.write(admit).await
     }
 
-    async fn run(&self, requests: &[Request]) -> Result<Vec<Step>, JournalError> {
+    async fn run(&self, requests: &[ActionRequest]) -> Result<Vec<Step>, JournalError> {
         let mut steps = Vec::new();
         for request in requests {
             let (status, detail) = self.attempt(request).await;
@@ -94,50 +102,54 @@ impl Executor {
                 store::steps(database, &id)
             };
             steps = self.journal.write(advance).await?;
-            if status != Status::Done {
+            if status != StepStatus::Done {
                 break;
             }
         }
         Ok(steps)
     }
 
-    async fn attempt(&self, request: &Request) -> (Status, Option<String>) {
+    async fn attempt(&self, request: &ActionRequest) -> (StepStatus, Option<String>) {
         let attempt = async {
             let action = &self.actions[request.action()];
             let limit = self.caps_of(request.action()).time_limit;
             let limit = limit.unwrap_or_else(|| action.time_limit());
             match timeout(limit, action.apply(request)).await {
-                Ok(Ok(())) => (Status::Done, None),
-                Ok(Err(error)) => (Status::Failed, Some(error.to_string())),
-                Err(_) => (Status::Unknown, Some(format!("it was stopped after {limit:?}"))),
+                Ok(Ok(())) => (StepStatus::Done, None),
+                Ok(Err(error)) => (StepStatus::Failed, Some(error.to_string())),
+                Err(_) => (StepStatus::Unknown, Some(format!("it was stopped after {limit:?}"))),
             }
         };
         let ending = shield::future(attempt).await;
-        ending.unwrap_or_else(|_| (Status::Failed, Some("the action panicked".to_owned())))
+        ending.unwrap_or_else(|_| (StepStatus::Failed, Some("the action panicked".to_owned())))
     }
 }
 
 /// The outcome of a call that runs nothing. For an unfinished batch, the caller holds its lock.
-fn report(verdict: Verdict, requests: &[Request]) -> Outcome {
-    let planned = |request: &Request| Step {
+fn report(verdict: Verdict, requests: &[ActionRequest]) -> BatchOutcome {
+    let planned = |request: &ActionRequest| Step {
         batch: request.batch_id().to_owned(),
         number: request.number(),
         action: request.action().to_owned(),
         request: request.json().to_owned(),
-        status: Status::Planned,
+        status: StepStatus::Planned,
         detail: None,
     };
     let after_crash = |step: Step| match step.status {
-        Status::Running => Step { status: Status::Unknown, detail: Some(CRASHED.into()), ..step },
-        Status::Planned => Step { status: Status::Skipped, ..step },
+        StepStatus::Running => {
+            Step { status: StepStatus::Unknown, detail: Some(CRASHED.into()), ..step }
+        }
+        StepStatus::Planned => Step { status: StepStatus::Skipped, ..step },
         _ => step,
     };
     match verdict {
-        Verdict::Refused(refusal) => Outcome::Refused { refusal },
-        Verdict::Fit => Outcome::Previewed { requests: requests.iter().map(planned).collect() },
-        Verdict::Finished(steps) => Outcome::of(steps, true),
+        Verdict::Refused(refusal) => BatchOutcome::Refused { refusal },
+        Verdict::Fit => {
+            BatchOutcome::Previewed { requests: requests.iter().map(planned).collect() }
+        }
+        Verdict::Finished(steps) => BatchOutcome::of(steps, true),
         Verdict::Unfinished(steps) => {
-            Outcome::of(steps.into_iter().map(after_crash).collect(), true)
+            BatchOutcome::of(steps.into_iter().map(after_crash).collect(), true)
         }
     }
 }

@@ -5,7 +5,7 @@
 //!
 //! ````
 //! use seats_core::Journal;
-//! use seats_core::executor::{Executor, Mode, Outcome};
+//! use seats_core::executor::{Executor, Mode, BatchOutcome};
 //!
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -15,7 +15,7 @@
 //! {"action": "log", "message": "nothing is stuck"}
 //! ```"#;
 //! let outcome = executor.execute("pass-1", reply).await?;
-//! assert!(matches!(outcome, Outcome::Applied { repeated: false, .. }));
+//! assert!(matches!(outcome, BatchOutcome::Applied { repeated: false, .. }));
 //! # Ok(())
 //! # }
 //! ````
@@ -40,11 +40,11 @@ use serde::{Deserialize, Serialize};
 
 use self::action::Log;
 pub use self::action::{Action, ActionError, Caps};
-pub use self::outcome::{Outcome, Refusal, Status, Step};
-pub use self::request::Request;
+pub use self::outcome::{BatchOutcome, Refusal, Step, StepStatus};
+pub use self::request::ActionRequest;
 pub use self::runs::Conversation;
 use crate::journal::{Journal, JournalError};
-use crate::supervise::lock;
+use crate::shield::lock;
 
 const MOST_REQUESTS: usize = 10;
 const MOST_BYTES: usize = 32 << 10;
@@ -53,6 +53,7 @@ const LONGEST_ID: usize = 200;
 /// How far an [`Executor`] goes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Mode {
     /// Replies are not read.
     #[default]
@@ -118,7 +119,8 @@ impl Executor {
     }
 
     /// Whether a reply has an actions block, even one that is empty or would be refused.
-    pub fn has_block(reply: &str) -> bool {
+    #[cfg(feature = "session")]
+    pub(crate) fn has_block(reply: &str) -> bool {
         !matches!(block::find(reply), Ok(None))
     }
 
@@ -132,14 +134,14 @@ impl Executor {
     ///
     /// Repeating a call is safe: a batch runs once, and later calls report how it went. If another
     /// executor is running it, this one waits. Dropping the future in mid-action is like a crash,
-    /// and leaves that request [unknown](Status::Unknown).
-    pub async fn execute(&self, batch_id: &str, reply: &str) -> Result<Outcome, JournalError> {
+    /// and leaves that request [unknown](StepStatus::Unknown).
+    pub async fn execute(&self, batch_id: &str, reply: &str) -> Result<BatchOutcome, JournalError> {
         if self.mode == Mode::Off {
-            return Ok(Outcome::Off);
+            return Ok(BatchOutcome::Off);
         }
         match Self::check_batch_id(batch_id).and_then(|()| request::read(batch_id, reply)) {
-            Err(refusal) => Ok(Outcome::Refused { refusal }),
-            Ok(requests) if requests.is_empty() => Ok(Outcome::NoRequests),
+            Err(refusal) => Ok(BatchOutcome::Refused { refusal }),
+            Ok(requests) if requests.is_empty() => Ok(BatchOutcome::NoRequests),
             Ok(requests) => self.carry_out(batch_id, requests.into()).await,
         }
     }

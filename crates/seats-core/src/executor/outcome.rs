@@ -14,22 +14,25 @@ pub(super) const DETAIL_CHARS: usize = 500;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "outcome", rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Outcome {
+pub enum BatchOutcome {
     /// The executor is off.
     Off,
     /// The reply has no block, or an empty one.
     NoRequests,
     /// Nothing ran, and no cap was spent.
+    #[non_exhaustive]
     Refused {
         /// Why.
         refusal: Refusal,
     },
     /// The batch passed every check, and nothing changed.
+    #[non_exhaustive]
     Previewed {
         /// What would run.
         requests: Vec<Step>,
     },
     /// Every request took effect.
+    #[non_exhaustive]
     Applied {
         /// What ran.
         requests: Vec<Step>,
@@ -37,6 +40,7 @@ pub enum Outcome {
         repeated: bool,
     },
     /// A request failed or its result is unknown, which ended the batch for good.
+    #[non_exhaustive]
     Ended {
         /// What ran, and what was skipped.
         requests: Vec<Step>,
@@ -45,7 +49,7 @@ pub enum Outcome {
     },
 }
 
-impl Outcome {
+impl BatchOutcome {
     /// The code with which `seats execute` exits: 3 if refused, 4 if ended, and otherwise 0.
     pub fn exit_code(&self) -> u8 {
         match self {
@@ -66,14 +70,14 @@ impl Outcome {
     }
 
     pub(super) fn of(requests: Vec<Step>, repeated: bool) -> Self {
-        match requests.iter().all(|step| step.status == Status::Done) {
+        match requests.iter().all(|step| step.status == StepStatus::Done) {
             true => Self::Applied { requests, repeated },
             false => Self::Ended { requests, repeated },
         }
     }
 }
 
-impl fmt::Display for Outcome {
+impl fmt::Display for BatchOutcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Refused { refusal } => return write!(f, "refused: {refusal}"),
@@ -102,7 +106,7 @@ pub struct Step {
     /// The JSON that the agent wrote.
     pub request: String,
     /// How far it got.
-    pub status: Status,
+    pub status: StepStatus,
     /// Why it failed, or why its result is unknown.
     pub detail: Option<String>,
 }
@@ -119,7 +123,7 @@ impl fmt::Display for Step {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Status {
+pub enum StepStatus {
     /// It passed its checks, and has not begun.
     Planned,
     /// It began, and no end is journalled yet.
@@ -134,7 +138,7 @@ pub enum Status {
     Skipped,
 }
 
-impl fmt::Display for Status {
+impl fmt::Display for StepStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }

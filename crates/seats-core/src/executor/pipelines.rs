@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use serde::Deserialize;
 
-use super::{Action, ActionError, Executor, Names, Request};
+use super::{Action, ActionError, ActionRequest, Executor, Names};
 use crate::pipeline::Pipeline;
 
 impl Executor {
@@ -48,7 +48,7 @@ struct Fields {
 }
 
 impl Order {
-    fn target(&self, request: &Request) -> Result<Pipeline, ActionError> {
+    fn target(&self, request: &ActionRequest) -> Result<Pipeline, ActionError> {
         self.pipelines.get(&request.fields::<Fields>()?.pipeline)
     }
 }
@@ -65,11 +65,11 @@ impl Action for Order {
         format!("{effect}. Fields: `pipeline` ({choices}) and an optional `reason`.")
     }
 
-    fn check(&self, request: &Request) -> Result<(), ActionError> {
+    fn check(&self, request: &ActionRequest) -> Result<(), ActionError> {
         self.target(request).map(drop)
     }
 
-    async fn apply(&self, request: &Request) -> Result<(), ActionError> {
+    async fn apply(&self, request: &ActionRequest) -> Result<(), ActionError> {
         let pipeline = self.target(request)?;
         Ok(match self.verb {
             Verb::Nudge => pipeline.nudge().await,

@@ -2,7 +2,7 @@
 
 use super::block::LABEL;
 use super::{Caps, Executor, MOST_BYTES, MOST_REQUESTS, Mode};
-use crate::supervise::shield;
+use crate::shield;
 
 impl Executor {
     /// Text for a supervising agent's preamble: the block's format, and each action that is not

@@ -14,7 +14,7 @@ use crate::text::one_line;
 
 /// One thing that an agent asks for. All but its place is the agent's own text.
 #[derive(Debug, Clone)]
-pub struct Request {
+pub struct ActionRequest {
     batch_id: String,
     number: usize,
     pub(super) line: usize,
@@ -23,7 +23,7 @@ pub struct Request {
     fields: Value,
 }
 
-impl Request {
+impl ActionRequest {
     /// The id of its batch.
     pub fn batch_id(&self) -> &str {
         &self.batch_id
@@ -51,7 +51,7 @@ impl Request {
 }
 
 /// The requests in a reply. There are none if it has no block.
-pub(super) fn read(batch_id: &str, reply: &str) -> Result<Vec<Request>, Refusal> {
+pub(super) fn read(batch_id: &str, reply: &str) -> Result<Vec<ActionRequest>, Refusal> {
     let mut lines = block::find(reply)?.unwrap_or_default();
     let bytes = lines.iter().map(|(_, text)| text.len() + 1).sum();
     if bytes > MOST_BYTES {
@@ -68,7 +68,7 @@ pub(super) fn read(batch_id: &str, reply: &str) -> Result<Vec<Request>, Refusal>
         })?;
         // In valid JSON a carriage return is only spacing, but some readers end a line at it.
         let json = text.trim().replace('\r', " ");
-        Ok(Request { batch_id: batch_id.to_owned(), number, line, action, json, fields })
+        Ok(ActionRequest { batch_id: batch_id.to_owned(), number, line, action, json, fields })
     };
     (1..).zip(lines).map(request).collect()
 }

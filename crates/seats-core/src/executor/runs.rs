@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use tokio::sync::Mutex;
 
-use super::{Action, ActionError, Executor, Names, Request};
+use super::{Action, ActionError, ActionRequest, Executor, Names};
 use crate::adapter::Adapter;
 use crate::policy::StallPolicy;
 use crate::record::Record;
@@ -101,7 +101,7 @@ struct Fields {
 }
 
 impl Fields {
-    fn of(request: &Request) -> Result<Self, ActionError> {
+    fn of(request: &ActionRequest) -> Result<Self, ActionError> {
         let Self { run, message } = request.fields()?;
         if message.trim().is_empty() {
             return Err("the message is blank".into());
@@ -126,11 +126,11 @@ impl Action for Steer {
         format!("{effect}. Fields: `run` ({}) and `message`.", self.runs.choices())
     }
 
-    fn check(&self, request: &Request) -> Result<(), ActionError> {
+    fn check(&self, request: &ActionRequest) -> Result<(), ActionError> {
         self.runs.get(&Fields::of(request)?.run).map(drop)
     }
 
-    async fn apply(&self, request: &Request) -> Result<(), ActionError> {
+    async fn apply(&self, request: &ActionRequest) -> Result<(), ActionError> {
         let Fields { run, message } = Fields::of(request)?;
         let handle = self.runs.get(&run)?;
         Ok(match self.interrupts {
@@ -151,11 +151,11 @@ impl Action for Resume {
         )
     }
 
-    fn check(&self, request: &Request) -> Result<(), ActionError> {
+    fn check(&self, request: &ActionRequest) -> Result<(), ActionError> {
         self.0.conversations.get(&Fields::of(request)?.run).map(drop)
     }
 
-    async fn apply(&self, request: &Request) -> Result<(), ActionError> {
+    async fn apply(&self, request: &ActionRequest) -> Result<(), ActionError> {
         let Fields { run: name, message } = Fields::of(request)?;
         let conversation = self.0.conversations.get(&name)?;
         let is_idle = !self.0.live.get(&name).is_ok_and(|run| run.status().is_some());

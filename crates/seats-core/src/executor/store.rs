@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use rusqlite::{Row, Transaction, params};
 use serde_json::Value;
 
-use super::outcome::{Status, Step};
-use super::request::Request;
+use super::outcome::{Step, StepStatus};
+use super::request::ActionRequest;
 use crate::journal::StoreError;
 
 const DAY_MS: i64 = 24 * 60 * 60 * 1000;
@@ -33,7 +33,7 @@ pub(super) fn spent(database: &Transaction<'_>, action: &str) -> Result<u32, Sto
 pub(super) fn begin(
     database: &Transaction<'_>,
     batch: &str,
-    requests: &[Request],
+    requests: &[ActionRequest],
 ) -> Result<(), StoreError> {
     let insert = "INSERT INTO executor_request VALUES (?, ?, ?, ?, ?, 'planned', NULL)";
     for request in requests {
@@ -47,13 +47,13 @@ pub(super) fn begin(
 pub(super) fn advance(
     database: &Transaction<'_>,
     batch: &str,
-    status: Status,
+    status: StepStatus,
     detail: Option<&str>,
 ) -> Result<(), StoreError> {
     let end = "UPDATE executor_request SET status = ?, detail = ?
                WHERE batch = ? AND status = 'running'";
     database.execute(end, (status.to_string(), detail, batch))?;
-    if status == Status::Done {
+    if status == StepStatus::Done {
         return begin_next(database, batch);
     }
     let skip = "UPDATE executor_request SET status = 'skipped'

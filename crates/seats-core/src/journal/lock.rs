@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use crate::supervise::lock as guard;
+use crate::shield::lock as guard;
 
 type Names = Arc<Mutex<HashSet<String>>>;
 

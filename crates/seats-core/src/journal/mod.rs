@@ -1,5 +1,5 @@
 //! Durable state, on embedded SQLite.
-// Alone, a journal can only be opened: the features that keep their state in it do the rest.
+// Each feature that keeps its state here uses only a part.
 #![cfg_attr(not(feature = "pipeline"), allow(dead_code))]
 
 mod lock;
@@ -16,7 +16,7 @@ use sha2::{Digest, Sha256};
 
 pub(crate) use self::lock::Lock;
 use self::lock::Locks;
-use crate::supervise::lock as guard;
+use crate::shield::lock as guard;
 
 const FILE_NAME: &str = "journal.sqlite";
 const FORMAT_VERSION: i32 = 1;

@@ -168,7 +168,7 @@ pub struct Steered {
     /// Steers spent on that worker, this one included.
     pub steers: u32,
     /// Whether the command id had been used, so that nothing was done this time.
-    pub is_repeat: bool,
+    pub repeated: bool,
 }
 
 /// Why a watch or a steer was refused. A refused steer spends nothing.

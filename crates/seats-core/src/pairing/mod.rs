@@ -30,6 +30,7 @@
 
 mod board;
 mod brief;
+mod events;
 mod ledger;
 mod messages;
 mod post;
@@ -45,6 +46,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use self::board::Board;
+pub use self::events::PairEvent;
 use self::ledger::Ledger;
 pub use self::ledger::{Member, members};
 pub use self::messages::{PostError, Snapshot, Steer, SteerKind, Steered, Until, Watch};
@@ -52,11 +54,12 @@ pub use self::post::Post;
 use self::shared::Shared;
 use crate::adapter::Adapter;
 use crate::failure::{Failure, FailureKind};
+use crate::feed::{Events, Feed};
 use crate::journal::{Journal, JournalError};
 use crate::policy::StallPolicy;
 use crate::record::Record;
 use crate::secrets::Secrets;
-use crate::supervise::{Events, Feed, shield};
+use crate::shield;
 use crate::task::Task;
 
 const STEER_LIMIT: u32 = 3;
@@ -105,7 +108,7 @@ pub struct Pair {
 #[derive(Debug, Clone)]
 pub struct PairHandle {
     correlation_id: String,
-    feed: Arc<Feed>,
+    feed: Arc<Feed<PairEvent>>,
     cancelled: watch::Sender<bool>,
 }
 
@@ -303,9 +306,8 @@ impl PairHandle {
         &self.correlation_id
     }
 
-    /// Subscribes to the workers' events, as `RunEvent::Subject`, and to steers, as
-    /// `RunEvent::Supervision`.
-    pub fn events(&self) -> Events {
+    /// Subscribes to events. To miss none, subscribe before the pair is first polled.
+    pub fn events(&self) -> Events<PairEvent> {
         self.feed.subscribe()
     }
 

@@ -4,11 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::board::{Board, Stage, Subject};
+use super::events::PairEvent;
 use super::messages::{PostError, Snapshot, Steer, SteerKind, Steered, Until, Watch};
 use super::shared::Shared;
 use crate::adapter::Capability;
 use crate::classifier::State;
-use crate::supervise::{Handle, RunEvent, SteerError};
+use crate::supervise::{Handle, SteerError};
 
 /// One observer's place in one pair. Whoever holds it is that observer, and can only watch and
 /// steer: there is no way from here to an approval, a grant or the worker itself.
@@ -56,7 +57,7 @@ impl Post {
         // One at a time, so that two observers cannot both take the last steer.
         let mut taken = self.shared.taken.lock().await;
         if let Some((first, result)) = taken.get(&key) {
-            let repeat = Steered { is_repeat: true, ..result.clone() };
+            let repeat = Steered { repeated: true, ..result.clone() };
             return if *first == steer { Ok(repeat) } else { Err(PostError::CommandIdReused) };
         }
         let (index, handle) = self.running(steer.subject.as_deref()).await?;
@@ -83,9 +84,9 @@ impl Post {
         });
         let steers = board.borrow().steers[worker];
         let result =
-            Steered { subject: follow_up.unwrap_or(subject.clone()), steers, is_repeat: false };
-        let announced = Box::new(steer.clone().subject(subject));
-        feed.publish(&RunEvent::Supervision {
+            Steered { subject: follow_up.unwrap_or(subject.clone()), steers, repeated: false };
+        let announced = steer.clone().subject(subject);
+        feed.publish(&PairEvent::Supervision {
             observer: self.observer.to_string(),
             steer: announced,
         });

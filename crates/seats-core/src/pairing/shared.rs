@@ -6,14 +6,16 @@ use std::sync::Arc;
 use tokio::sync::{Mutex, watch};
 
 use super::board::{Board, Stage};
+use super::events::PairEvent;
 use super::ledger::Ledger;
 use super::messages::{Steer, Steered};
 use crate::adapter::Adapter;
 use crate::failure::FailureKind;
+use crate::feed::Feed;
 use crate::policy::StallPolicy;
 use crate::record::Record;
 use crate::secrets::Secrets;
-use crate::supervise::{Feed, Run, RunEvent};
+use crate::supervise::Run;
 use crate::task::Task;
 
 /// An observer's name, and its command id.
@@ -23,7 +25,7 @@ pub(super) struct Shared {
     pub(super) workers: Vec<Arc<dyn Adapter>>,
     pub(super) board: watch::Sender<Board>,
     pub(super) ledger: Ledger,
-    pub(super) feed: Arc<Feed>,
+    pub(super) feed: Arc<Feed<PairEvent>>,
     /// The steers that were taken, of which there are at most the limit for each worker.
     pub(super) taken: Mutex<HashMap<Command, (Steer, Steered)>>,
     pub(super) cancelled: watch::Receiver<bool>,
@@ -62,8 +64,7 @@ impl Shared {
         let relay = async {
             while let Some(event) = events.recv().await {
                 self.board.send_if_modified(|board| board.note(index, &event, &secrets));
-                self.feed
-                    .publish(&RunEvent::Subject { name: name.to_owned(), event: Box::new(event) });
+                self.feed.publish(&PairEvent::Run { subject: name.to_owned(), event });
             }
         };
         let cancel = async {

@@ -16,7 +16,8 @@ use crate::journal::sha256;
 use crate::observation::Observation;
 use crate::recovery::NUDGE;
 use crate::secrets::Secrets;
-use crate::supervise::{Handle, PendingApproval, Run, RunEvent, lock};
+use crate::shield::lock;
+use crate::supervise::{Handle, PendingApproval, Run, RunEvent};
 use crate::text::one_line;
 
 /// How often the journal is read for orders.

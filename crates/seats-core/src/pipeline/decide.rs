@@ -2,7 +2,7 @@
 
 use super::progress::{Job, Life, Nudge, PhaseProgress, Progress, Stage, Work, working};
 use super::receipt::Receipt;
-use super::report::Action;
+use super::report::TickAction;
 use crate::classifier::{Classifier, Precedence, State, classify_safely};
 use crate::failure::FailureKind;
 use crate::observation::{Observation, Wait};
@@ -39,7 +39,7 @@ pub(super) struct Decision {
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Step {
     /// Changes no intent.
-    Only(Action),
+    Only(TickAction),
     Nudge,
     RestartAfterStall,
     RestartAfterLoss,
@@ -47,7 +47,7 @@ pub(super) enum Step {
     Finish,
     Verify(Option<String>),
     Advance(Option<String>),
-    Halt(Action, String),
+    Halt(TickAction, String),
 }
 
 pub(super) struct Decider<'a> {
@@ -63,12 +63,12 @@ impl Decider<'_> {
             |state, action| Decision { observation: working(), state, step: Step::Only(action) };
         let job = match (&self.progress.stage, &self.progress.job) {
             (Stage::Running, Some(job)) => job,
-            (Stage::Done, _) => return only(State::Done, Action::None),
-            (Stage::Stopped { state, .. }, _) => return only(*state, Action::None),
+            (Stage::Done, _) => return only(State::Done, TickAction::None),
+            (Stage::Stopped { state, .. }, _) => return only(*state, TickAction::None),
             _ if self.facts.presence == Presence::Gone => {
-                return only(State::Working, Action::Start);
+                return only(State::Working, TickAction::Start);
             }
-            _ => return only(State::Idle, Action::Wait),
+            _ => return only(State::Idle, TickAction::Wait),
         };
         let observation = self.observe(job);
         let state = match self.classify(&observation) {
@@ -133,22 +133,22 @@ impl Decider<'_> {
         let failure = job.failure().map(ToString::to_string).unwrap_or_default();
 
         match state {
-            State::BlockedScope => Step::Halt(Action::Stop, self.scope_reason()),
-            State::BlockedGate => Step::Halt(Action::Stop, format!("a gate failed: {failure}")),
-            State::WaitingApproval => Step::Only(Action::Escalate),
+            State::BlockedScope => Step::Halt(TickAction::Stop, self.scope_reason()),
+            State::BlockedGate => Step::Halt(TickAction::Stop, format!("a gate failed: {failure}")),
+            State::WaitingApproval => Step::Only(TickAction::Escalate),
             State::Done => Step::Advance(summary),
             _ if is_gone && receipt.is_some() => Step::Verify(summary),
             _ if is_gone && job.work == Work::Gates => Step::Verify(summary),
-            _ if is_owned && job.must_stop => Step::Only(Action::Wait),
+            _ if is_owned && job.must_stop => Step::Only(TickAction::Wait),
             _ if is_owned && is_announced => Step::Finish,
             State::WaitingProvider if is_gone && self.has_fallback && !used.was_handed_off => {
                 Step::HandOff(failure)
             }
-            State::WaitingProvider if is_gone => Step::Halt(Action::Escalate, failure),
+            State::WaitingProvider if is_gone => Step::Halt(TickAction::Escalate, failure),
             State::Stalled if job.work != Work::Gates => self.step_for_stall(job, used),
             State::FailedInfrastructure if is_gone && was_lost(job) => Step::RestartAfterLoss,
-            State::FailedInfrastructure => Step::Halt(Action::Stop, self.ending_reason(job)),
-            _ => Step::Only(Action::Wait),
+            State::FailedInfrastructure => Step::Halt(TickAction::Stop, self.ending_reason(job)),
+            _ => Step::Only(TickAction::Wait),
         }
     }
 
@@ -164,7 +164,7 @@ impl Decider<'_> {
             Step::RestartAfterStall
         } else {
             let reason = format!("the worker stalled again after a restart, waiting for {wait}");
-            Step::Halt(Action::Escalate, reason)
+            Step::Halt(TickAction::Escalate, reason)
         }
     }
 
@@ -200,21 +200,21 @@ fn was_lost(job: &Job) -> bool {
 }
 
 impl Decision {
-    pub(super) fn action(&self) -> Action {
+    pub(super) fn action(&self) -> TickAction {
         match self.step {
             Step::Only(action) | Step::Halt(action, _) => action,
-            Step::Nudge => Action::Nudge,
-            Step::RestartAfterStall | Step::RestartAfterLoss => Action::Restart,
-            Step::HandOff(_) => Action::HandOff,
-            Step::Finish => Action::Finish,
-            Step::Verify(_) => Action::Verify,
-            Step::Advance(_) => Action::Advance,
+            Step::Nudge => TickAction::Nudge,
+            Step::RestartAfterStall | Step::RestartAfterLoss => TickAction::Restart,
+            Step::HandOff(_) => TickAction::HandOff,
+            Step::Finish => TickAction::Finish,
+            Step::Verify(_) => TickAction::Verify,
+            Step::Advance(_) => TickAction::Advance,
         }
     }
 
     /// Writes the intent. Only what ticks own is touched, since the runner may have written since.
     pub(super) fn apply(self, progress: &mut Progress) {
-        if self.action() != Action::None {
+        if self.action() != TickAction::None {
             progress.last_action = self.action();
         }
         match self.step {

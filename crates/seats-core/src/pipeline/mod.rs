@@ -46,7 +46,7 @@ use tokio::task::AbortHandle;
 pub use self::error::PipelineError;
 pub use self::plan::{Phase, Plan};
 use self::progress::{PhaseProgress, Progress, Stage, Work};
-pub use self::report::{Action, GateRun, History, PhaseReport, Question, Report, Tick};
+pub use self::report::{GateRun, History, PhaseReport, Question, Report, Tick, TickAction};
 use self::store::Store;
 pub use self::workspace::Workspace;
 use crate::adapter::Adapter;
@@ -54,7 +54,7 @@ use crate::classifier::{Classifier, Precedence, State};
 use crate::grant::Grant;
 use crate::journal::Journal;
 use crate::policy::StallPolicy;
-use crate::supervise::lock;
+use crate::shield::lock;
 use crate::task::Task;
 
 /// How soon to look again at something that another process is about to change.
@@ -202,7 +202,7 @@ impl Pipeline {
             stage: Stage::Ready(Work::Worker { note: None }),
             this_phase: PhaseProgress::default(),
             job: None,
-            last_action: Action::None,
+            last_action: TickAction::None,
         }
     }
 

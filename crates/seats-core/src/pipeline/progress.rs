@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::plan::Phase;
-use super::report::{Action, Question};
+use super::report::{Question, TickAction};
 use crate::classifier::State;
 use crate::failure::Failure;
 use crate::observation::Observation;
@@ -22,7 +22,7 @@ pub(super) struct Progress {
     pub(super) this_phase: PhaseProgress,
     /// The latest. No other may start until it is proven gone.
     pub(super) job: Option<Job>,
-    pub(super) last_action: Action,
+    pub(super) last_action: TickAction,
 }
 
 /// What is intended. A tick writes it first, and then makes it so.

@@ -19,7 +19,7 @@ pub struct Report {
     /// [`State::Done`] only when every phase is.
     pub state: State,
     /// What the latest tick did.
-    pub action: Action,
+    pub action: TickAction,
     /// Why the pipeline has stopped short, and needs a person.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -44,7 +44,7 @@ impl Report {
     }
 
     /// `observed` is the present phase's state, which a stored ending overrides.
-    pub(super) fn of(progress: &Progress, observed: State, action: Action) -> Self {
+    pub(super) fn of(progress: &Progress, observed: State, action: TickAction) -> Self {
         let mut questions = progress.questions();
         let (state, reason) = match (&progress.stage, observed, questions.first()) {
             (Stage::Done, ..) => (State::Done, None),
@@ -111,7 +111,7 @@ impl Question {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Action {
+pub enum TickAction {
     /// Nothing: the pipeline has not begun, has stopped, or is done.
     None,
     /// Started the worker.
@@ -136,7 +136,7 @@ pub enum Action {
     Escalate,
 }
 
-impl fmt::Display for Action {
+impl fmt::Display for TickAction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }
@@ -167,7 +167,7 @@ pub struct Tick {
     /// The phase's state.
     pub state: State,
     /// What was done about it.
-    pub action: Action,
+    pub action: TickAction,
 }
 
 /// One run of one gate.

@@ -15,7 +15,8 @@ use crate::adapter::Capability;
 use crate::classifier::{Classifier, Precedence, State};
 use crate::journal::Lock;
 use crate::observation::Observation;
-use crate::supervise::{Run, lock};
+use crate::shield::lock;
+use crate::supervise::Run;
 use crate::task::Task;
 
 const EVIDENCE_BYTES: usize = 4 << 10;

@@ -9,11 +9,11 @@ use super::decide::{Decider, Decision, Facts, Presence};
 use super::error::PipelineError;
 use super::progress::{Job, Life, Progress, Stage, Work};
 use super::receipt::{self, Claim, Receipt};
-use super::report::{Action, Report, Tick};
+use super::report::{Report, Tick, TickAction};
 use super::store::Role;
 use super::{Pipeline, RECHECK, blocking};
 use crate::classifier::State;
-use crate::supervise::lock;
+use crate::shield::lock;
 
 /// How long a runner may take to claim its job, and a job to go beyond its grace period.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -25,7 +25,7 @@ impl Pipeline {
     /// another. If another tick is under way, this one only reports.
     pub async fn tick(&self) -> Result<Report, PipelineError> {
         let Some(_turn) = self.store.try_lock(Role::Tick).await? else {
-            return Ok(Report { action: Action::Wait, ..self.status().await? });
+            return Ok(Report { action: TickAction::Wait, ..self.status().await? });
         };
         match self.store.load().await? {
             Some(progress) => self.check_unedited(&progress)?,
@@ -39,7 +39,7 @@ impl Pipeline {
         };
         let decision = self.decide(&progress, &facts);
         let (state, action) = (decision.state, decision.action());
-        if action != Action::None {
+        if action != TickAction::None {
             let tick = self.describe(&progress, &decision);
             self.store.update_noting(Some(tick), |progress| decision.apply(progress)).await?;
         }
@@ -52,7 +52,7 @@ impl Pipeline {
             return Ok(Report::of(
                 &self.fresh_progress(None, String::new()),
                 State::Idle,
-                Action::None,
+                TickAction::None,
             ));
         };
         self.check_unedited(&progress)?;

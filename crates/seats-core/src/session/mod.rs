@@ -1,16 +1,16 @@
 //! A supervising agent, which investigates alone or with an operator, and only asks for actions.
 //!
-//! A [`Supervisor`] takes [`Request`]s in order, and runs one [`Pass`] at a time. The actions
+//! A [`Supervisor`] takes [`PassRequest`]s in order, and runs one [`Pass`] at a time. The actions
 //! block in the agent's handback, and no earlier one, goes through the [`Executor`].
 //!
 //! ```no_run
 //! # use seats_core::executor::Executor;
-//! # use seats_core::session::{Request, SessionError, Supervisor};
+//! # use seats_core::session::{PassRequest, SessionError, Supervisor};
 //! # use seats_core::{Adapter, Journal};
 //! # async fn example(journal: Journal, executor: Executor, claude: impl Adapter + 'static)
 //! # -> Result<(), SessionError> {
 //! let supervisor = Supervisor::new(journal, executor, claude);
-//! let pass = supervisor.submit(Request::session("The nightly pipeline has stopped.")).await?;
+//! let pass = supervisor.submit(PassRequest::session("The nightly pipeline has stopped.")).await?;
 //!
 //! let chat = pass.chat();
 //! chat.say("Why did its gate fail?")?;
@@ -37,7 +37,7 @@ pub use self::chat::Chat;
 pub use self::error::SessionError;
 pub use self::pass::{Handback, Pass};
 use self::request::Kind;
-pub use self::request::Request;
+pub use self::request::PassRequest;
 use self::store::Store;
 pub use self::transcript::{Entry, Page};
 use crate::adapter::{Adapter, Capability};
@@ -105,7 +105,7 @@ impl Supervisor {
     }
 
     /// Checks the request, and gives it the last place in the queue.
-    pub async fn submit(&self, request: Request) -> Result<Pass, SessionError> {
+    pub async fn submit(&self, request: PassRequest) -> Result<Pass, SessionError> {
         request.check()?;
         let agent = self.agent_for(&request)?;
         self.keep_cooldown(&request).await?;
@@ -113,7 +113,7 @@ impl Supervisor {
         Ok(Pass::new(Self { agent, ..self.clone() }, request, place))
     }
 
-    fn agent_for(&self, request: &Request) -> Result<Arc<dyn Adapter>, SessionError> {
+    fn agent_for(&self, request: &PassRequest) -> Result<Arc<dyn Adapter>, SessionError> {
         let agent = match &request.profile {
             None => &self.agent,
             Some(name) => self.profiles.get(name).ok_or_else(|| SessionError::UnknownProfile {
@@ -127,7 +127,7 @@ impl Supervisor {
         Ok(Arc::clone(agent))
     }
 
-    async fn keep_cooldown(&self, request: &Request) -> Result<(), SessionError> {
+    async fn keep_cooldown(&self, request: &PassRequest) -> Result<(), SessionError> {
         if request.kind != Kind::Scheduled {
             return Ok(());
         }

@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use super::chat::{Chat, Link};
 use super::error::SessionError;
-use super::request::{Kind, Request};
+use super::request::{Kind, PassRequest};
 use super::store::Place;
 use super::transcript::Entry;
 use super::{Supervisor, prompts};
 use crate::event::Event;
-use crate::executor::{Executor, Mode, Outcome};
+use crate::executor::{BatchOutcome, Executor, Mode};
+use crate::feed::Events;
 use crate::secrets::Secrets;
-use crate::supervise::{Events, Run, RunEvent};
+use crate::supervise::{Run, RunEvent};
 use crate::task::Task;
 
 /// A request that has its place in the queue. Later ones wait until it has run or is dropped.
@@ -20,7 +21,7 @@ use crate::task::Task;
 pub struct Pass {
     id: String,
     supervisor: Supervisor,
-    request: Request,
+    request: PassRequest,
     conversation_id: Option<String>,
     link: Link,
     place: Place,
@@ -33,11 +34,11 @@ pub struct Handback {
     /// The agent's last message.
     pub reply: String,
     /// What became of its actions, which may have been refused.
-    pub outcome: Outcome,
+    pub outcome: BatchOutcome,
 }
 
 impl Pass {
-    pub(super) fn new(supervisor: Supervisor, request: Request, place: Place) -> Self {
+    pub(super) fn new(supervisor: Supervisor, request: PassRequest, place: Place) -> Self {
         let link = Link::new();
         if request.kind != Kind::Session {
             link.chat().end();
@@ -138,7 +139,7 @@ impl Pass {
     }
 
     /// Notes the agent's messages as they come, and returns the last.
-    async fn transcribe(&self, mut events: Events, secrets: &Secrets) -> Option<String> {
+    async fn transcribe(&self, mut events: Events<RunEvent>, secrets: &Secrets) -> Option<String> {
         let mut last = None;
         while let Some(event) = events.recv().await {
             if let RunEvent::Worker(Event::Message { text }) = event {

@@ -1,6 +1,6 @@
 //! What the supervising agent is told.
 
-use super::request::{Kind, Request};
+use super::request::{Kind, PassRequest};
 
 const ROLE: &str = "You supervise coding agents. You investigate, and end with a handback.";
 
@@ -19,7 +19,7 @@ pub(super) const HAND_BACK: &str = "The session has ended. Hand back now: say wh
 pub(super) const HAND_BACK_AGAIN: &str = "Your handback had no `supervisor-actions` block. Give \
     it again with exactly one, which is empty if nothing is to be done.";
 
-pub(super) fn preamble(standing: &str, actions: &str, request: &Request) -> String {
+pub(super) fn preamble(standing: &str, actions: &str, request: &PassRequest) -> String {
     let manner = if request.kind == Kind::Session { WITH_OPERATOR } else { ALONE };
     let parts = [ROLE, standing, actions, &request.brief, manner].map(str::trim);
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")

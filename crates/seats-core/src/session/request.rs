@@ -11,7 +11,7 @@ const IDLE_TIMEOUTS: RangeInclusive<Duration> =
 /// A call for the supervising agent, with a brief that says what to look into.
 #[derive(Debug, Clone)]
 #[must_use]
-pub struct Request {
+pub struct PassRequest {
     pub(super) kind: Kind,
     pub(super) brief: String,
     pub(super) profile: Option<String>,
@@ -25,7 +25,7 @@ pub(super) enum Kind {
     Session,
 }
 
-impl Request {
+impl PassRequest {
     /// One turn, which is skipped within the cooldown.
     pub fn scheduled(brief: impl Into<String>) -> Self {
         Self::new(Kind::Scheduled, brief.into())

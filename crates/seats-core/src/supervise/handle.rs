@@ -6,11 +6,12 @@ use std::time::Duration;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::Instant;
 
-use super::feed::{Events, Feed, RunEvent};
-use super::lock;
+use super::events::RunEvent;
 use crate::adapter::Control;
 use crate::classifier::State;
+use crate::feed::{Events, Feed};
 use crate::observation::Wait;
+use crate::shield::lock;
 use crate::watchdog::Outlook;
 
 const LONGEST_MESSAGE: usize = 1_000_000;
@@ -22,7 +23,7 @@ pub struct Handle(Arc<Shared>);
 #[derive(Debug)]
 struct Shared {
     run_id: String,
-    feed: Feed,
+    feed: Feed<RunEvent>,
     outlook: Mutex<Option<(Outlook, Instant)>>,
     urgency: watch::Sender<Urgency>,
     steers: mpsc::Sender<Steer>,
@@ -78,7 +79,7 @@ impl Handle {
     }
 
     /// Subscribes to events. To miss none, subscribe before the run is first polled.
-    pub fn events(&self) -> Events {
+    pub fn events(&self) -> Events<RunEvent> {
         self.0.feed.subscribe()
     }
 

@@ -10,9 +10,9 @@ use tracing::Instrument;
 
 use super::approvals::{Approvals, Approver};
 use super::attempt::{Attempted, Reach, Supervisor, name_of};
-use super::feed::RunEvent;
+use super::events::RunEvent;
 use super::handle::{Handle, Link, Urgency};
-use super::{alarm, shield, spans};
+use super::{alarm, spans};
 use crate::adapter::{Adapter, Capability};
 use crate::approval::{Approval, Decision};
 use crate::classifier::{Classifier, Precedence};
@@ -20,6 +20,7 @@ use crate::failure::{Failure, FailureKind};
 use crate::policy::StallPolicy;
 use crate::record::Record;
 use crate::recovery::{self, CARRY_ON, Next, Prospects};
+use crate::shield;
 use crate::task::Task;
 
 /// Runs one turn to its end, and returns once nothing that it started is left.

@@ -7,7 +7,7 @@ use futures::FutureExt;
 use tokio::time::{Instant, sleep_until};
 
 use super::approvals::Desk;
-use super::feed::RunEvent;
+use super::events::RunEvent;
 use super::handle::{Link, Steer, SteerError, Urgency};
 use super::{PENDING_EVENTS, alarm, spans};
 use crate::adapter::{Adapter, Capability, Control, Worker};

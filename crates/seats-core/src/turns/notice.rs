@@ -12,7 +12,7 @@ use super::label::Label;
 use super::line::TurnLine;
 use crate::failure::Failure;
 use crate::secrets::Secrets;
-use crate::supervise::shield;
+use crate::shield;
 use crate::text::one_line;
 use crate::window::Window;
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::adapter::Adapter;
 use crate::failure::{Failure, FailureKind};
-use crate::supervise::shield;
+use crate::shield;
 use crate::task::Task;
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);

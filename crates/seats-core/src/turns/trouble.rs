@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use crate::supervise::shield;
+use crate::shield;
 
 type Listener = Arc<dyn Fn(&str) + Send + Sync>;
 

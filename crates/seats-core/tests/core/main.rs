@@ -9,7 +9,7 @@ mod formats;
 mod grants;
 mod guard;
 mod handle;
-#[cfg(feature = "journal")]
+#[cfg(feature = "_journal")]
 mod journal;
 mod loops;
 #[cfg(feature = "pairing")]

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use seats_core::pairing::{
-    Pair, PairError, PairRecord, Post, PostError, Steer, SteerKind, Until, Watch, members,
+    Pair, PairError, PairEvent, PairRecord, Post, PostError, Steer, SteerKind, Until, Watch,
+    members,
 };
 use seats_core::{
-    Capability, Control, DeltaKind, Event, FailureKind, Journal, RunEvent, State, Task, ToolCall,
-    ToolKind,
+    Capability, Control, DeltaKind, Event, FailureKind, Journal, State, Task, ToolCall, ToolKind,
 };
 use seats_testkit::{Script, Scripted};
 use tokio::sync::mpsc;
@@ -100,8 +100,8 @@ async fn steers_are_attributed_counted_journalled_and_marked() {
     let (post, record) = observe(pair).await;
 
     let first = steer(SteerKind::Interrupt, "1");
-    assert!(!post.steer(first.clone()).await.unwrap().is_repeat);
-    assert!(post.steer(first.clone()).await.unwrap().is_repeat);
+    assert!(!post.steer(first.clone()).await.unwrap().repeated);
+    assert!(post.steer(first.clone()).await.unwrap().repeated);
     let reused = post.steer(steer(SteerKind::Nudge, "1")).await;
     assert!(matches!(reused, Err(PostError::CommandIdReused)));
     let blank = post.steer(steer(SteerKind::Nudge, " ")).await;
@@ -114,7 +114,7 @@ async fn steers_are_attributed_counted_journalled_and_marked() {
     );
     assert_eq!((second.unwrap().steers, third.unwrap().steers), (2, 3));
     assert!(matches!(fourth, Err(PostError::LimitReached(3))));
-    assert!(post.steer(first).await.unwrap().is_repeat);
+    assert!(post.steer(first).await.unwrap().repeated);
 
     let controls = worker.controls();
     let [Control::Interrupt(message), Control::Nudge(_), Control::Nudge(_)] = &controls[..] else {
@@ -131,7 +131,7 @@ async fn steers_are_attributed_counted_journalled_and_marked() {
     assert_eq!(record.observers[0].1.as_ref().unwrap_err().kind(), FailureKind::Cancelled);
     let mut marked = 0;
     while let Some(event) = events.recv().await {
-        marked += usize::from(matches!(event, RunEvent::Supervision { .. }));
+        marked += usize::from(matches!(event, PairEvent::Supervision { .. }));
     }
     assert_eq!(marked, 3);
 }

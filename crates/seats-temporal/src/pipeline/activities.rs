@@ -21,7 +21,8 @@ use tokio::time::sleep;
 use super::request::PipelineRequest;
 use crate::heartbeat::{Heart, Interruption};
 use crate::host::Host;
-use crate::request::{RunRequest, setup};
+use crate::refusal::setup;
+use crate::request::RunRequest;
 
 const INTERVAL: Duration = Duration::from_secs(2);
 

@@ -6,7 +6,8 @@ use seats_core::pipeline::{Phase, Plan};
 use seats_core::{Failure, Window};
 use serde::{Deserialize, Serialize};
 
-use crate::request::{RunRequest, refuse_any, setup};
+use crate::refusal::{refuse_any, setup};
+use crate::request::RunRequest;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

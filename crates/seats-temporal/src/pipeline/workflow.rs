@@ -21,7 +21,7 @@ use super::request::PipelineRequest;
 use super::{host_queue, search_queue};
 use crate::heartbeat;
 use crate::input::Input;
-use crate::request::setup;
+use crate::refusal::setup;
 
 /// Hosts take turns on the search queue, so this is about how large a fleet can be searched.
 const SEARCHES: u32 = 30;

@@ -4,7 +4,7 @@ use std::io;
 
 use super::stage::{ALLOWED, DENIED, MESSAGE, REPLY, Scenario, Stage};
 use crate::escape::EscapeArtist;
-use crate::{FakeProvider, ProviderError, Request, Response};
+use crate::{FakeProvider, ProviderError, ProviderRequest, Response};
 
 /// Prints what its own text does not contain, since a denial may quote the command.
 const ASKED_COMMAND: &str = "printf %s-%s it ran";
@@ -47,7 +47,7 @@ pub async fn with_provider(
     Ok(stage.working_while(move || !work.survivors().is_empty()))
 }
 
-fn respond(scenario: Scenario, request: &Request, endless_command: &str) -> Response {
+fn respond(scenario: Scenario, request: &ProviderRequest, endless_command: &str) -> Response {
     if request.mentions(MESSAGE) {
         return Response::reply(MESSAGE);
     }

@@ -25,6 +25,7 @@ const POLL: Duration = Duration::from_millis(20);
 /// How the agent should behave in every turn on a stage. A reply need only contain its text.
 ///
 /// The first four are required, and each of the others if the adapter claims what it names.
+/// Later releases may add some for new capabilities; a fixture answers those with an error.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Scenario {
@@ -69,7 +70,8 @@ impl Stage {
 
     /// Tells the suite whether the work of [`Scenario::Work`] is running, which requires it.
     ///
-    /// Look at the work itself, such as a process or a task, and do not ask the adapter.
+    /// Look at the work itself, such as a process or a task, and do not ask the adapter. A process
+    /// can hold a lock on a file for as long as it lives.
     pub fn working_while(self, is_working: impl Fn() -> bool + 'static) -> Self {
         Self { is_working: Some(Box::new(is_working)), ..self }
     }

@@ -15,7 +15,7 @@ const DETAIL_CHARS: usize = 120;
 
 pub(super) struct Timeline {
     began: Instant,
-    events: Option<Events>,
+    events: Option<Events<RunEvent>>,
     rows: Vec<Row>,
     /// The ids of tool calls, which are shown by their place here.
     calls: Vec<String>,
@@ -34,7 +34,7 @@ impl Timeline {
         Self { began: Instant::now(), events: None, rows: Vec::new(), calls: Vec::new() }
     }
 
-    pub(super) fn follow(&mut self, events: Events) {
+    pub(super) fn follow(&mut self, events: Events<RunEvent>) {
         self.events = Some(events);
     }
 
@@ -166,7 +166,7 @@ impl Row {
     }
 }
 
-fn ready(events: &mut Events) -> Option<RunEvent> {
+fn ready(events: &mut Events<RunEvent>) -> Option<RunEvent> {
     match pin!(events.recv()).poll(&mut Context::from_waker(Waker::noop())) {
         Poll::Ready(event) => event,
         Poll::Pending => None,

@@ -21,23 +21,20 @@ use tempfile::TempDir;
 /// rewrite the CLI's configuration, which is why they can fail. Dropping the home deletes it.
 ///
 /// ```no_run
+/// use seats_adapters::Claude;
+/// use seats_core::{StallPolicy, Task, supervise_run};
 /// use seats_testkit::{AgentHome, FakeProvider, Response};
-/// use tokio::process::Command;
 ///
 /// # #[tokio::main(flavor = "current_thread")]
 /// # async fn main() -> std::io::Result<()> {
 /// let provider = FakeProvider::sequence([Response::reply("Hello.")]).await?;
 /// let home = AgentHome::claude(provider.url())?.without_retries()?;
 ///
-/// let output = Command::new(home.bin())
-///     .args(["-p", "Say hello."])
-///     .env_clear()
-///     .envs(home.env())
-///     .current_dir(home.work_dir())
-///     .output()
-///     .await?;
+/// let claude = Claude::new().bin(home.bin()).env_clear().envs(home.env());
+/// let task = Task::new("Say hello.").in_folder(home.work_dir());
 ///
-/// assert_eq!(output.stdout, b"Hello.\n");
+/// let record = supervise_run(&claude, task, &StallPolicy::default()).await;
+/// assert_eq!(record.reply.as_deref(), Some("Hello."));
 /// # Ok(()) }
 /// ```
 #[derive(Debug)]

@@ -17,7 +17,7 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
 pub use error::ProviderError;
-pub use request::Request;
+pub use request::ProviderRequest;
 pub use response::Response;
 use server::Server;
 pub use wire::Wire;
@@ -48,7 +48,7 @@ pub use wire::Wire;
 #[derive(Debug)]
 pub struct FakeProvider {
     url: String,
-    requests: watch::Sender<Vec<Request>>,
+    requests: watch::Sender<Vec<ProviderRequest>>,
     server: JoinHandle<()>,
 }
 
@@ -57,7 +57,7 @@ impl FakeProvider {
     ///
     /// If the script panics, that request's connection is closed without an answer.
     pub async fn start(
-        script: impl Fn(&Request) -> Response + Send + Sync + 'static,
+        script: impl Fn(&ProviderRequest) -> Response + Send + Sync + 'static,
     ) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let url = format!("http://{}", listener.local_addr()?);
@@ -113,14 +113,14 @@ impl FakeProvider {
     }
 
     /// The requests that have reached the script, oldest first.
-    pub fn requests(&self) -> Vec<Request> {
+    pub fn requests(&self) -> Vec<ProviderRequest> {
         self.requests.borrow().clone()
     }
 
     /// Waits until at least `count` requests have arrived, answered or not, and returns them all.
     ///
     /// It has no time limit of its own.
-    pub async fn wait_for_requests(&self, count: usize) -> Vec<Request> {
+    pub async fn wait_for_requests(&self, count: usize) -> Vec<ProviderRequest> {
         // The channel cannot close while `self` holds a sender.
         let _ = self.requests.subscribe().wait_for(|requests| requests.len() >= count).await;
         self.requests()

@@ -10,12 +10,12 @@ use tokio::time::sleep;
 use super::http::Responder;
 use super::response::{Ending, Opening, Step, Voice};
 use super::wire::{Encoder, Rejection};
-use super::{ProviderError, Request, Response};
+use super::{ProviderError, ProviderRequest, Response};
 
 /// Never returns from a response that hangs: the caller watches for the client to leave.
 pub(super) async fn play(
     response: &Response,
-    request: &Request,
+    request: &ProviderRequest,
     responder: Responder<'_>,
 ) -> io::Result<()> {
     let mut player = Player {

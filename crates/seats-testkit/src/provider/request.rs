@@ -26,7 +26,7 @@ const CLAUDE_PROGRESS_LABEL: &str = "most recent action in 3-5 words using prese
 
 /// A request for the model's next response. Cheap to clone.
 #[derive(Clone)]
-pub struct Request {
+pub struct ProviderRequest {
     pub(super) number: usize,
     pub(super) purpose: Purpose,
     wire: Wire,
@@ -49,7 +49,7 @@ enum Input<'a> {
     ToolResult(&'a Value),
 }
 
-impl Request {
+impl ProviderRequest {
     pub(super) fn new(wire: Wire, body: Value, http: &HttpRequest) -> Self {
         let mut request = Self { number: 0, purpose: Purpose::Turn, wire, body: Arc::new(body) };
         request.purpose = match wire {
@@ -158,9 +158,9 @@ impl Request {
 }
 
 /// Leaves out the body, which starts with tens of kilobytes of instructions.
-impl fmt::Debug for Request {
+impl fmt::Debug for ProviderRequest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Request")
+        f.debug_struct("ProviderRequest")
             .field("number", &self.number)
             .field("wire", &self.wire)
             .field("purpose", &self.purpose)
@@ -195,7 +195,7 @@ fn codex_purpose(http: &HttpRequest) -> Purpose {
 }
 
 /// `claude` does not say what a request is for, so this goes by its wording and shape.
-fn claude_purpose(request: &Request) -> Purpose {
+fn claude_purpose(request: &ProviderRequest) -> Purpose {
     let last_text = match request.inputs().pop() {
         Some(Input::UserText(text)) => text,
         _ => "",

@@ -109,7 +109,7 @@ impl Default for Usage {
 }
 
 impl Response {
-    /// A response to add steps to.
+    /// A response to add steps to. With none, it completes with nothing in it.
     pub fn new() -> Self {
         Self::default()
     }
@@ -117,11 +117,6 @@ impl Response {
     /// A message that says `text`.
     pub fn reply(text: impl Into<String>) -> Self {
         Self::new().text(text)
-    }
-
-    /// A response that completes with nothing in it.
-    pub fn empty() -> Self {
-        Self::new()
     }
 
     /// A refusal as the only content: OpenAI's `refusal` part, in a response that completes.
@@ -189,7 +184,8 @@ impl Response {
         self.call(Call::Mcp { server: server.into(), tool: tool.into(), input })
     }
 
-    /// Waits up to five minutes for a [`running_session`](crate::Request::running_session) to end.
+    /// Waits up to five minutes for a [`running_session`](crate::ProviderRequest::running_session)
+    /// to end.
     ///
     /// Only `codex` has this tool.
     pub fn poll(self, session: u64) -> Self {

@@ -14,14 +14,14 @@ use super::http::{self, HttpRequest, Responder};
 use super::playback::play;
 use super::request::Purpose;
 use super::response::Usage;
-use super::{Request, Response, Wire};
+use super::{ProviderRequest, Response, Wire};
 
 /// Keeps a lack of file descriptors from turning the accept loop into a spin.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(20);
 
 pub(super) struct Server {
-    pub(super) script: Box<dyn Fn(&Request) -> Response + Send + Sync>,
-    pub(super) requests: watch::Sender<Vec<Request>>,
+    pub(super) script: Box<dyn Fn(&ProviderRequest) -> Response + Send + Sync>,
+    pub(super) requests: watch::Sender<Vec<ProviderRequest>>,
 }
 
 impl Server {
@@ -79,7 +79,7 @@ impl Server {
             Ok(body) => body,
             Err(error) => return responder.reject(400, &error.to_string()).await,
         };
-        let mut request = Request::new(wire, body, &http);
+        let mut request = ProviderRequest::new(wire, body, &http);
         let response = match request.purpose {
             Purpose::Aside => Response::reply(r#"{"title": "Fake title"}"#),
             Purpose::Label => Response::reply("Working"),

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use seats_testkit::{FakeProvider, Request, Response};
+use seats_testkit::{FakeProvider, ProviderRequest, Response};
 use serde_json::json;
 
 use crate::harness::{Cli, PROMPT, last_results, once};
@@ -17,7 +17,10 @@ async fn a_reply_arrives_with_its_reasoning_and_usage() {
 
         run.assert_success();
         assert!(run.output.contains("Let me see.") && run.output.contains("All is well."));
-        assert_eq!(Vec::from_iter(provider.requests().iter().map(Request::user_texts)), [[PROMPT]]);
+        assert_eq!(
+            Vec::from_iter(provider.requests().iter().map(ProviderRequest::user_texts)),
+            [[PROMPT]]
+        );
         let (event, input, cached) = match cli {
             Cli::Codex => ("turn.completed", 100, "cached_input_tokens"),
             Cli::Claude => ("result", 60, "cache_read_input_tokens"),
@@ -34,7 +37,7 @@ async fn a_reply_arrives_with_its_reasoning_and_usage() {
 #[ignore = "needs the real CLIs: run scripts/test"]
 async fn an_empty_reply_is_a_success() {
     for cli in Cli::BOTH {
-        let provider = FakeProvider::sequence([Response::empty()]).await.unwrap();
+        let provider = FakeProvider::sequence([Response::new()]).await.unwrap();
         cli.run(&cli.home(provider.url())).await.assert_success();
         assert_eq!(provider.requests().last().unwrap().prompt(), PROMPT);
     }
@@ -86,7 +89,7 @@ async fn compactions_reach_the_script() {
 
         let requests = provider.requests();
         let compaction = requests.iter().find(|request| request.is_compaction());
-        assert_eq!(compaction.map(Request::prompt), Some(PROMPT), "{requests:#?}");
+        assert_eq!(compaction.map(ProviderRequest::prompt), Some(PROMPT), "{requests:#?}");
         assert!(!requests[0].is_compaction());
     }
 }

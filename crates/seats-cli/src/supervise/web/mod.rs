@@ -18,7 +18,8 @@ use self::door::Door;
 use self::origin::Origin;
 use self::routes::{Ending, Room};
 use super::Verdict;
-use crate::{Mistake, console};
+use crate::console;
+use crate::mistake::Mistake;
 
 /// How long the outcome is kept for an operator who has had the page open.
 const LINGER: Duration = Duration::from_secs(10);

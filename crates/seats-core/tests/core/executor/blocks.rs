@@ -4,7 +4,7 @@ use super::*;
 
 const LOG: &str = r#"{"action": "log"}"#;
 
-async fn preview(reply: &str) -> Outcome {
+async fn preview(reply: &str) -> BatchOutcome {
     let executor = Rig::new(Caps::UNLIMITED).executor(Mode::Preview);
     executor
         .execute("b", &reply.replace('@', LOG).replace('%', "supervisor-actions"))
@@ -23,7 +23,7 @@ async fn a_block_is_found_as_agents_write_it() {
         "````md\n```%\n@\n@\n```\n````\n```%\n@\n```",
         "```md\n```%\n@\n@\n```\n```\n```%\n@\n```",
     ] {
-        assert_eq!(statuses(&preview(reply).await), [Status::Planned], "{reply}");
+        assert_eq!(statuses(&preview(reply).await), [StepStatus::Planned], "{reply}");
     }
 }
 
@@ -39,7 +39,7 @@ async fn a_quoted_or_empty_block_asks_for_nothing() {
         "```\n```%\n@\n```\n```%\n@\n```\n```",
         &preamble,
     ] {
-        assert_eq!(preview(reply).await, Outcome::NoRequests, "{reply}");
+        assert_eq!(preview(reply).await, BatchOutcome::NoRequests, "{reply}");
     }
 }
 

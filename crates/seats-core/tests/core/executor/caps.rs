@@ -48,8 +48,11 @@ async fn the_day_rolls() {
 async fn off_and_preview_change_nothing() {
     let rig = Rig::new(Caps::per_day(1));
     let (off, preview) = (rig.executor(Mode::Off), rig.executor(Mode::Preview));
-    assert_eq!(off.execute("b", &acts(&["a"])).await.unwrap(), Outcome::Off);
-    assert_eq!(statuses(&preview.execute("b", &acts(&["b"])).await.unwrap()), [Status::Planned]);
+    assert_eq!(off.execute("b", &acts(&["a"])).await.unwrap(), BatchOutcome::Off);
+    assert_eq!(
+        statuses(&preview.execute("b", &acts(&["b"])).await.unwrap()),
+        [StepStatus::Planned]
+    );
     rig.apply("b", &acts(&["c"])).await;
     refusal(preview.execute("next", &acts(&["d"])).await.unwrap());
     assert_eq!(rig.ran(), ["c"]);

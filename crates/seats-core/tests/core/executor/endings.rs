@@ -10,8 +10,8 @@ async fn an_id_names_one_batch() {
     let rig = Rig::new(Caps::per_day(1));
     rig.apply("b", &acts(&["a"])).await;
     let again = rig.apply("b", &format!("Other prose.\n{}", acts(&["a"]))).await;
-    assert!(matches!(again, Outcome::Applied { repeated: true, .. }));
-    assert_eq!(serde_json::from_value::<Outcome>(serde_json::json!(again)).unwrap(), again);
+    assert!(matches!(again, BatchOutcome::Applied { repeated: true, .. }));
+    assert_eq!(serde_json::from_value::<BatchOutcome>(serde_json::json!(again)).unwrap(), again);
     assert_eq!(refusal(rig.apply("b", &acts(&["b"])).await), Refusal::ReusedId);
     assert_eq!(rig.ran(), ["a"]);
 }
@@ -19,14 +19,14 @@ async fn an_id_names_one_batch() {
 #[tokio::test(start_paused = true)]
 async fn a_failure_spends_its_cap_and_ends_the_batch() {
     for (how, status, detail) in [
-        ("fail", Status::Failed, "it broke"),
-        ("panic", Status::Failed, "the action panicked"),
-        ("hang", Status::Unknown, "it was stopped after 60s"),
+        ("fail", StepStatus::Failed, "it broke"),
+        ("panic", StepStatus::Failed, "the action panicked"),
+        ("hang", StepStatus::Unknown, "it was stopped after 60s"),
     ] {
         let rig = Rig::new(Caps::per_day(3));
         for _ in 0..2 {
             let outcome = rig.apply("1", &acts(&["a", how, "never"])).await;
-            assert_eq!(statuses(&outcome), [Status::Done, status, Status::Skipped]);
+            assert_eq!(statuses(&outcome), [StepStatus::Done, status, StepStatus::Skipped]);
             assert_eq!(outcome.requests()[1].detail.as_deref(), Some(detail));
         }
         rig.apply("2", &acts(&["b"])).await;
@@ -41,8 +41,8 @@ async fn a_dropped_call_leaves_its_request_unknown() {
     timeout(secs(1), rig.apply("b", &reply)).await.unwrap_err();
     let preview = rig.executor(Mode::Preview);
     let previewed = preview.execute("b", &reply).await.unwrap();
-    assert_eq!(statuses(&previewed), [Status::Unknown, Status::Skipped]);
-    assert_eq!(preview.history(9).await.unwrap()[0].status, Status::Running);
+    assert_eq!(statuses(&previewed), [StepStatus::Unknown, StepStatus::Skipped]);
+    assert_eq!(preview.history(9).await.unwrap()[0].status, StepStatus::Running);
     assert_eq!(rig.apply("b", &reply).await, previewed);
     assert_eq!(preview.history(9).await.unwrap(), previewed.requests());
     assert_eq!(rig.ran(), ["hang"]);

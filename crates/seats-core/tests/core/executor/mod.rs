@@ -7,8 +7,8 @@ mod runs;
 
 use std::sync::{Arc, Mutex};
 
-use seats_core::executor::{Action, ActionError, Caps, Executor, Mode, Outcome, Refusal};
-use seats_core::executor::{Request, Status};
+use seats_core::executor::{Action, ActionError, BatchOutcome, Caps, Executor, Mode, Refusal};
+use seats_core::executor::{ActionRequest, StepStatus};
 use seats_core::{Journal, async_trait};
 use serde::Deserialize;
 
@@ -28,12 +28,12 @@ impl Action for Act {
         "Acts.".to_owned()
     }
 
-    fn check(&self, request: &Request) -> Result<(), ActionError> {
+    fn check(&self, request: &ActionRequest) -> Result<(), ActionError> {
         assert_ne!(request.fields::<Fields>()?.how, "panic early");
         Ok(())
     }
 
-    async fn apply(&self, request: &Request) -> Result<(), ActionError> {
+    async fn apply(&self, request: &ActionRequest) -> Result<(), ActionError> {
         let how = request.fields::<Fields>()?.how;
         self.0.lock().unwrap().push(how.clone());
         match how.as_str() {
@@ -61,7 +61,7 @@ impl Rig {
         executor.action("act", self.act.clone()).cap("act", self.caps)
     }
 
-    async fn apply(&self, batch: &str, reply: &str) -> Outcome {
+    async fn apply(&self, batch: &str, reply: &str) -> BatchOutcome {
         self.executor(Mode::Apply).execute(batch, reply).await.unwrap()
     }
 
@@ -79,14 +79,14 @@ fn acts(hows: &[&str]) -> String {
     block(&hows.iter().map(line).collect::<Vec<_>>().join("\n"))
 }
 
-fn statuses(outcome: &Outcome) -> Vec<Status> {
+fn statuses(outcome: &BatchOutcome) -> Vec<StepStatus> {
     outcome.requests().iter().map(|step| step.status).collect()
 }
 
 #[track_caller]
-fn refusal(outcome: Outcome) -> Refusal {
+fn refusal(outcome: BatchOutcome) -> Refusal {
     match outcome {
-        Outcome::Refused { refusal } => refusal,
+        BatchOutcome::Refused { refusal, .. } => refusal,
         other => panic!("it should have been refused: {other}"),
     }
 }

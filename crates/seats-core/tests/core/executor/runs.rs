@@ -13,7 +13,7 @@ fn executor() -> Executor {
     names.into_iter().fold(bare, |executor, name| executor.cap(name, Caps::per_day(9)))
 }
 
-async fn ask(executor: &Executor, batch: &str, action: &str) -> Outcome {
+async fn ask(executor: &Executor, batch: &str, action: &str) -> BatchOutcome {
     let line = format!(r#"{{"action": "{action}", "run": "build", "message": "go on"}}"#);
     executor.execute(batch, &block(&line)).await.unwrap()
 }
@@ -33,7 +33,7 @@ async fn a_registered_run_is_steered_until_it_ends() {
     assert_eq!(record.failure_kind(), None);
     let message = || "From the supervising agent: go on".to_owned();
     assert_eq!(agent.controls(), [Control::Nudge(message()), Control::Interrupt(message())]);
-    assert_eq!(statuses(&ask(&executor, "3", "nudge_run").await), [Status::Failed]);
+    assert_eq!(statuses(&ask(&executor, "3", "nudge_run").await), [StepStatus::Failed]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -43,7 +43,7 @@ async fn a_conversation_is_resumed_on_the_hosts_terms() {
     executor.register_conversation("build", Conversation::new(agent.clone(), task));
     let wider = r#"{"action": "resume_run", "run": "build", "message": "go", "allow": ["rm"]}"#;
     refusal(executor.execute("1", &block(wider)).await.unwrap());
-    assert_eq!(statuses(&ask(&executor, "1", "resume_run").await), [Status::Done]);
+    assert_eq!(statuses(&ask(&executor, "1", "resume_run").await), [StepStatus::Done]);
     let task = agent.attempts().remove(0).task;
     assert_eq!((task.conversation_id(), task.folder()), (Some("c-1"), Some("project".as_ref())));
     assert!(task.prompt().ends_with("go on"));

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::{fs, io};
 
-use seats_core::pipeline::{Action, Phase, Pipeline, Plan, Report, Workspace};
+use seats_core::pipeline::{Phase, Pipeline, Plan, Report, TickAction, Workspace};
 use seats_core::{Adapter, FailureKind, Journal, StallPolicy, State, Task, async_trait};
 use seats_testkit::{Script, Scripted};
 use serde_json::{Value, json};
@@ -114,9 +114,9 @@ impl Rig {
     }
 
     /// What ticks did, other than wait.
-    async fn actions(&self) -> Vec<Action> {
+    async fn actions(&self) -> Vec<TickAction> {
         let ticks = self.pipeline.history().await.unwrap().ticks;
-        ticks.iter().map(|tick| tick.action).filter(|action| *action != Action::Wait).collect()
+        ticks.iter().map(|tick| tick.action).filter(|action| *action != TickAction::Wait).collect()
     }
 
     fn briefs(&self) -> Vec<String> {

@@ -23,7 +23,7 @@ async fn a_live_worker_waits_for_its_answer_off_the_clock() {
         let rig = Rig::new(plan(&["impl"]), asking(&["curl"]));
         let report = rig.run().await;
         assert_stopped(&report, State::WaitingApproval, "curl");
-        assert_eq!(report.action, Action::Escalate);
+        assert_eq!(report.action, TickAction::Escalate);
 
         sleep(secs(10 * WINDOW)).await;
         assert!(rig.pipeline.answer("another", decision).await.is_err());

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use seats_core::pipeline::Action::{Advance, Finish, Start, Verify};
+use seats_core::pipeline::TickAction::{Advance, Finish, Start, Verify};
 use seats_core::{Attempt, Event, Failure, Observation, Worker};
 use sha2::{Digest, Sha256};
 
@@ -24,7 +24,7 @@ async fn phases_advance_in_fresh_contexts_and_done_stays_done() {
     rig.pipeline.halt().await.unwrap();
     assert!(rig.pipeline.resume().await.is_err());
     let later = rig.pipeline.tick().await.unwrap();
-    assert_eq!((later.state, later.action), (State::Done, Action::None));
+    assert_eq!((later.state, later.action), (State::Done, TickAction::None));
     assert_eq!(rig.pipeline.history().await.unwrap(), history);
     let resumed = |attempt: &Attempt| attempt.task.conversation_id().is_some();
     assert_eq!(rig.agent.attempts().iter().map(resumed).collect::<Vec<_>>(), [false, false]);
@@ -91,7 +91,7 @@ impl Adapter for Announcer {
 
 #[tokio::test(start_paused = true)]
 async fn the_sentinel_only_prompts_a_check() {
-    for (writes_it, action) in [(true, Finish), (false, Action::Wait)] {
+    for (writes_it, action) in [(true, Finish), (false, TickAction::Wait)] {
         let Rig { repository, journal, .. } = Rig::new(plan(&["impl"]), Scripted::new(works()));
         let pipeline = Pipeline::new(plan(&["impl"]), repository, journal, Announcer { writes_it });
         let pipeline = pipeline.unwrap();
@@ -125,13 +125,13 @@ async fn no_classifier_finishes_a_phase_that_has_not_earned_it() {
 #[tokio::test(start_paused = true)]
 async fn ticks_go_on_beside_a_supervising_agent() {
     use seats_core::executor::{Executor, Mode};
-    use seats_core::session::{Request, Supervisor};
+    use seats_core::session::{PassRequest, Supervisor};
 
     let rig = Rig::new(plan(&["impl"]), Scripted::new(works()));
     let busy = Scripted::new(crate::support::turn().hang());
     let executor = Executor::new(rig.journal.clone(), Mode::Off);
     let supervisor = Supervisor::new(rig.journal.clone(), executor, busy.clone());
-    tokio::spawn(supervisor.submit(Request::explicit("")).await.unwrap().run());
+    tokio::spawn(supervisor.submit(PassRequest::explicit("")).await.unwrap().run());
 
     assert_eq!(rig.run_signed().await.state, State::Done);
     assert_eq!(busy.live_workers(), 1);

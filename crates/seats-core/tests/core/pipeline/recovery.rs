@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use seats_core::Capability;
-use seats_core::pipeline::Action::{Escalate, HandOff, Nudge, Restart, Start};
+use seats_core::pipeline::TickAction::{Escalate, HandOff, Nudge, Restart, Start};
 use tokio::time::Instant;
 
 use super::*;

@@ -1,6 +1,6 @@
 //! A session, from its preamble to its handback.
 
-use seats_core::session::{Chat, Entry, Pass, Request, SessionError};
+use seats_core::session::{Chat, Entry, Pass, PassRequest, SessionError};
 use seats_core::{Control, Decision, Event, FailureKind, Grant, Task};
 use tokio::time::{Instant, sleep};
 
@@ -8,7 +8,7 @@ use super::{Rig, block, prompts, says, talker};
 use crate::support::{ask, conversation, done, failing, secs, turn};
 
 async fn session(rig: &Rig) -> (Pass, Chat) {
-    let pass = rig.supervisor.submit(Request::session("the brief")).await.unwrap();
+    let pass = rig.supervisor.submit(PassRequest::session("the brief")).await.unwrap();
     let chat = pass.chat();
     (pass, chat)
 }
@@ -50,7 +50,7 @@ async fn a_handback_with_no_block_is_asked_for_once_more() {
 async fn idle_time_runs_only_while_the_agent_listens() {
     let slow = turn().sleep(secs(90)).event(done());
     let rig = Rig::new([says("ready"), slow, says(&block("idle"))]);
-    let request = Request::session("").idle_timeout(secs(60));
+    let request = PassRequest::session("").idle_timeout(secs(60));
     let pass = rig.supervisor.submit(request).await.unwrap();
     let (chat, began) = (pass.chat(), Instant::now());
     let running = tokio::spawn(pass.run());
@@ -95,7 +95,7 @@ async fn the_template_gives_no_grant_and_keeps_its_secrets() {
     let rig = Rig::new([asks.event(Event::Finished { reply: "it is hunter2".into() })]);
     let task = Task::new("standing").in_folder("here").with_secret("hunter2");
     let supervisor = rig.supervisor.template(task.with_grant(Grant::new(["make"]).unwrap()));
-    let pass = supervisor.submit(Request::explicit("")).await.unwrap();
+    let pass = supervisor.submit(PassRequest::explicit("")).await.unwrap();
     let chat = pass.chat();
     pass.run().await.unwrap();
 
@@ -110,7 +110,7 @@ async fn the_template_gives_no_grant_and_keeps_its_secrets() {
 async fn a_session_runs_on_its_profile() {
     let (rig, deep) = (Rig::new([says("default")]), talker([says("ready"), says(&block("deep"))]));
     let supervisor = rig.supervisor.clone().profile("deep", deep);
-    let pass = supervisor.submit(Request::session("").profile("deep")).await.unwrap();
+    let pass = supervisor.submit(PassRequest::session("").profile("deep")).await.unwrap();
     pass.run().await.unwrap();
     assert_eq!(rig.applied().await, ["deep"]);
     assert!(rig.agent.attempts().is_empty());
@@ -132,7 +132,7 @@ async fn a_slow_reader_is_told_what_it_missed() {
     for (text, times, kept) in [("hi".to_owned(), 1500, 1000), ("€".repeat(30_000), 20, 15)] {
         let flood = turn().repeat(times, secs(1), Event::Message { text: text.clone() });
         let rig = Rig::new([flood.event(Event::Finished { reply: text })]);
-        let pass = rig.supervisor.submit(Request::explicit("")).await.unwrap();
+        let pass = rig.supervisor.submit(PassRequest::explicit("")).await.unwrap();
         let chat = pass.chat();
         let (first, handback) = tokio::join!(chat.read(0), pass.run());
         handback.unwrap();

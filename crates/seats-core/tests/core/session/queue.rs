@@ -1,14 +1,14 @@
 //! Which requests run, and when.
 
 use seats_core::Journal;
-use seats_core::session::{Request, SessionError, Supervisor};
+use seats_core::session::{PassRequest, SessionError, Supervisor};
 use seats_testkit::Scripted;
 use tokio::time::sleep;
 
 use super::{Rig, block, prompts, says, talker};
 use crate::support::{done, secs, turn};
 
-async fn pass(supervisor: &Supervisor, request: Request) -> Result<(), SessionError> {
+async fn pass(supervisor: &Supervisor, request: PassRequest) -> Result<(), SessionError> {
     supervisor.submit(request).await?.run().await.map(drop)
 }
 
@@ -17,22 +17,22 @@ async fn the_cooldown_outlasts_a_restart_and_binds_only_scheduled_passes() {
     let state = tempfile::tempdir().unwrap();
     let start =
         async || Rig::on(Journal::open(state.path()).await.unwrap(), talker([says(&block("x"))]));
-    pass(&start().await.supervisor, Request::scheduled("")).await.unwrap();
+    pass(&start().await.supervisor, PassRequest::scheduled("")).await.unwrap();
 
     let rig = start().await;
-    let skipped = pass(&rig.supervisor, Request::scheduled("")).await;
+    let skipped = pass(&rig.supervisor, PassRequest::scheduled("")).await;
     assert!(matches!(skipped, Err(SessionError::CoolingDown { left }) if left > secs(800)));
-    pass(&rig.supervisor, Request::explicit("")).await.unwrap();
-    pass(&rig.supervisor, Request::session("")).await.unwrap();
-    pass(&rig.supervisor.clone().cooldown(secs(0)), Request::scheduled("")).await.unwrap();
+    pass(&rig.supervisor, PassRequest::explicit("")).await.unwrap();
+    pass(&rig.supervisor, PassRequest::session("")).await.unwrap();
+    pass(&rig.supervisor.clone().cooldown(secs(0)), PassRequest::scheduled("")).await.unwrap();
     assert_eq!(rig.applied().await.len(), 4);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_scheduled_pass_is_checked_again_when_its_turn_comes() {
     let rig = Rig::new([says("fine")]);
-    let first = rig.supervisor.submit(Request::scheduled("")).await.unwrap();
-    let second = rig.supervisor.submit(Request::scheduled("")).await.unwrap();
+    let first = rig.supervisor.submit(PassRequest::scheduled("")).await.unwrap();
+    let second = rig.supervisor.submit(PassRequest::scheduled("")).await.unwrap();
     let ends = tokio::join!(second.run(), first.run());
     assert!(matches!(ends, (Err(SessionError::CoolingDown { .. }), Ok(_))), "{ends:?}");
 }
@@ -44,7 +44,7 @@ async fn hosts_on_one_journal_run_one_agent_at_a_time_in_order() {
     let mut passes = Vec::new();
     for brief in ["<a>", "<b>", "<gone>", "<c>"] {
         let rig = Rig::on(Journal::open(state.path()).await.unwrap(), agent.clone());
-        passes.push(rig.supervisor.submit(Request::explicit(brief)).await.unwrap());
+        passes.push(rig.supervisor.submit(PassRequest::explicit(brief)).await.unwrap());
     }
     // As a crash would, this leaves its row behind.
     drop(passes.remove(2));
@@ -62,11 +62,11 @@ async fn hosts_on_one_journal_run_one_agent_at_a_time_in_order() {
 async fn a_pass_waits_for_the_last_agents_processes() {
     let state = tempfile::tempdir().unwrap();
     let rig = Rig::on(Journal::open(state.path()).await.unwrap(), talker([says("fine")]));
-    pass(&rig.supervisor, Request::explicit("")).await.unwrap();
+    pass(&rig.supervisor, PassRequest::explicit("")).await.unwrap();
     let lease = std::fs::File::open(rig.agent.attempts()[0].task.lease().unwrap()).unwrap();
     lease.lock().unwrap();
 
-    let next = tokio::spawn(rig.supervisor.submit(Request::explicit("")).await.unwrap().run());
+    let next = tokio::spawn(rig.supervisor.submit(PassRequest::explicit("")).await.unwrap().run());
     sleep(secs(5)).await;
     assert_eq!(rig.agent.attempts().len(), 1);
     lease.unlock().unwrap();
@@ -76,7 +76,7 @@ async fn a_pass_waits_for_the_last_agents_processes() {
 #[tokio::test(start_paused = true)]
 async fn the_queue_is_bounded_and_a_cancel_leaves_it() {
     let rig = Rig::new([says("fine")]);
-    let submit = || rig.supervisor.submit(Request::explicit(""));
+    let submit = || rig.supervisor.submit(PassRequest::explicit(""));
     let mut passes = Vec::new();
     for _ in 0..=Supervisor::MOST_WAITING {
         passes.push(submit().await.unwrap());
@@ -95,10 +95,16 @@ async fn bad_requests_are_refused() {
 
     let supervisor = Rig::new([says("fine")]).supervisor.profile("mute", Scripted::new(turn()));
     let refusal = async |request| supervisor.submit(request).await.unwrap_err();
-    assert!(matches!(refusal(Request::explicit("").profile("mute")).await, ProfileWithoutSession));
-    assert!(matches!(refusal(Request::session("").profile("no")).await, UnknownProfile { .. }));
-    assert!(matches!(refusal(Request::session("").profile("mute")).await, CannotResume(_)));
+    assert!(matches!(
+        refusal(PassRequest::explicit("").profile("mute")).await,
+        ProfileWithoutSession
+    ));
+    assert!(matches!(refusal(PassRequest::session("").profile("no")).await, UnknownProfile { .. }));
+    assert!(matches!(refusal(PassRequest::session("").profile("mute")).await, CannotResume(_)));
     for idle in [secs(59), secs(3601)] {
-        assert!(matches!(refusal(Request::session("").idle_timeout(idle)).await, BadIdleTimeout));
+        assert!(matches!(
+            refusal(PassRequest::session("").idle_timeout(idle)).await,
+            BadIdleTimeout
+        ));
     }
 }

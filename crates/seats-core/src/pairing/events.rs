@@ -1,0 +1,44 @@
+//! What a pair tells its host.
+
+use super::messages::Steer;
+use crate::feed::Item;
+use crate::supervise::RunEvent;
+
+/// Something that happened in a pair.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum PairEvent {
+    /// This happened in one of its workers' runs.
+    #[non_exhaustive]
+    Run {
+        /// The worker's name, or its follow-up's.
+        subject: String,
+        /// What happened.
+        event: RunEvent,
+    },
+    /// An observer steered a worker. This is not part of the work: show it to people, but keep it
+    /// out of an agent's context and memory.
+    #[non_exhaustive]
+    Supervision {
+        /// The observer's name.
+        observer: String,
+        /// What it asked for, with the subject filled in.
+        steer: Steer,
+    },
+    /// This subscriber fell behind, and missed this many events.
+    Missed(u64),
+}
+
+impl Item for PairEvent {
+    fn size(&self) -> usize {
+        match self {
+            Self::Run { event, .. } => event.size(),
+            Self::Supervision { steer, .. } => steer.reason.len() + steer.guidance.len(),
+            Self::Missed(_) => 0,
+        }
+    }
+
+    fn missed(count: u64) -> Self {
+        Self::Missed(count)
+    }
+}

@@ -1,0 +1,71 @@
+//! What a run tells its subscribers.
+
+use std::time::Duration;
+
+use crate::approval::{Approval, Decision};
+use crate::classifier::State;
+use crate::event::Event;
+use crate::failure::Failure;
+use crate::feed::Item;
+
+/// Something that happened in a run: what the worker did, or what the supervisor did about it.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum RunEvent {
+    /// A worker has started.
+    #[non_exhaustive]
+    Started {
+        /// Counts from 1.
+        attempt: u32,
+        /// The adapter's name.
+        agent: String,
+    },
+    /// The worker reported this.
+    Worker(Event),
+    /// The state changed.
+    State(State),
+    /// An approval request was answered.
+    #[non_exhaustive]
+    Answered {
+        /// The request.
+        approval: Approval,
+        /// The answer.
+        decision: Decision,
+    },
+    /// The worker stalled, and was interrupted and told to carry on.
+    Nudged,
+    /// The attempt is over, and its worker is being stopped.
+    #[non_exhaustive]
+    Stopping {
+        /// Why, unless it succeeded.
+        failure: Option<Failure>,
+    },
+    /// The same agent will try again.
+    #[non_exhaustive]
+    Retrying {
+        /// The pause before it does.
+        after: Duration,
+    },
+    /// The fallback is taking over.
+    #[non_exhaustive]
+    HandingOff {
+        /// The fallback's name.
+        agent: String,
+    },
+    /// This subscriber fell behind, and missed this many events.
+    Missed(u64),
+}
+
+impl Item for RunEvent {
+    fn size(&self) -> usize {
+        match self {
+            Self::Worker(event) => event.size(),
+            Self::Answered { approval, .. } => approval.id.len() + approval.request.size(),
+            _ => 0,
+        }
+    }
+
+    fn missed(count: u64) -> Self {
+        Self::Missed(count)
+    }
+}
