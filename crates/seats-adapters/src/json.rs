@@ -50,6 +50,7 @@ pub(crate) fn find_string(fragment: &str, key: &str) -> Option<String> {
 
 /// Replaces half a surrogate pair, which JavaScript writes when it cuts a string inside an emoji
 /// and which would otherwise cost the whole line.
+#[cfg_attr(not(feature = "claude"), allow(dead_code, reason = "only claude is JavaScript"))]
 pub(crate) fn mend(line: &str) -> Cow<'_, str> {
     let unit_at = |at: usize| {
         let digits = line.get(at..at + 6)?.strip_prefix("\\u")?;

@@ -58,6 +58,11 @@ const MAX_GRACE: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 /// A keeper is a small process that stands between the host and the worker. It ends everything that
 /// the worker started, even daemons, and even if the host is killed. It needs Linux, but no
 /// privileges. Without one, only the worker's process group is ended, and only by a living host.
+///
+/// ```
+/// # use seats_adapters::{Keeper, Program};
+/// let never_without_one = Program::new("agent").keeper(Keeper::Required);
+/// ```
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Keeper {

@@ -26,7 +26,19 @@ use crate::task::Task;
 /// Runs one turn to its end, and returns once nothing that it started is left.
 ///
 /// Requests that the task's grant does not name are denied. Dropping the future ends the worker.
-/// See the [crate's example](crate), and [`Run`] for more control.
+/// [`Run`] gives more control.
+///
+/// ```
+/// # use seats_core::{StallPolicy, Task, supervise_run};
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), seats_core::Failure> {
+/// # let agent = seats_testkit::Scripted::new(seats_testkit::Script::new().reply("done"));
+/// let policy = StallPolicy::default().nudge(true).retries(2);
+/// let record = supervise_run(&agent, Task::new("fix the test"), &policy).await;
+/// assert_eq!(record.into_result()?, "done");
+/// # Ok(())
+/// # }
+/// ```
 #[doc(alias = "superviseRun")]
 pub async fn supervise_run(adapter: &dyn Adapter, task: Task, policy: &StallPolicy) -> Record {
     Run::new(adapter, task).policy(policy.clone()).supervise().await

@@ -34,6 +34,18 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 ///
 /// It answers the query `status`. The signals `approve` and `deny` take a question's id, which only
 /// a lone question can go without.
+///
+/// ```no_run
+/// # use seats_temporal::{Input, PipelineWorkflow};
+/// # async fn example(client: temporalio_client::Client) -> Result<(), Box<dyn std::error::Error>> {
+/// let pipeline = client.get_workflow_handle::<PipelineWorkflow>("issue-12");
+/// let status = pipeline.query(PipelineWorkflow::status, (), Default::default()).await?;
+/// if status.report.is_some_and(|report| report.questions.len() == 1) {
+///     pipeline.signal(PipelineWorkflow::deny, Input::default(), Default::default()).await?;
+/// }
+/// # Ok(())
+/// # }
+/// ```
 #[workflow]
 #[derive(Debug, Default)]
 pub struct PipelineWorkflow {

@@ -28,6 +28,18 @@ const MISDELIVERIES: u32 = 20;
 
 /// The workflow `seats_run`. Its input is a [`RunRequest`] as JSON, and its result is the record,
 /// also of a run that failed. Once cancelled, it closes as such, with the record as its details.
+///
+/// ```no_run
+/// # use seats_temporal::RunWorkflow;
+/// # use temporalio_client::{Client, WorkflowStartOptions};
+/// # async fn example(client: Client) -> Result<(), Box<dyn std::error::Error>> {
+/// let input = serde_json::json!({"agent": "codex", "prompt": "fix the failing test"});
+/// let options = WorkflowStartOptions::new("agents", "fix-1").build();
+/// let run = client.start_workflow(RunWorkflow::run, input.into(), options).await?;
+/// println!("{}", run.get_result(Default::default()).await?.into_result()?);
+/// # Ok(())
+/// # }
+/// ```
 #[workflow]
 #[derive(Debug, Default)]
 #[non_exhaustive]
