@@ -192,6 +192,7 @@ impl Supervisor {
         loop {
             let Attempted { result, reach, is_gone } = self.attempt(adapter, &task).await;
             let Err(failure) = result else { return result };
+            self.record.may_be_running = !is_gone;
             let prospects = Prospects {
                 retries_made,
                 has_fallback: fallback.is_some(),
