@@ -16,8 +16,8 @@ pub enum Builtin {
     Codex,
     /// The `claude` on `PATH`.
     Claude,
-    /// Any program that the input names. A host that lists this also accepts `bin`, `args` for the
-    /// other agents, and any gate, since each of those is just another way to start a program.
+    /// Any program that the input names. A host that lists this also accepts any gate, and `bin`,
+    /// `args` and `keep_daemons` for the other two: each lets an input choose what runs.
     Command,
 }
 

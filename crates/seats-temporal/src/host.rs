@@ -13,7 +13,13 @@ use crate::builtin::Builtin;
 use crate::refusal::{refuse_any, setup};
 use crate::request::RunRequest;
 
-type Factory = Arc<dyn Fn(&RunRequest) -> Result<Box<dyn Adapter>, Failure> + Send + Sync>;
+type Factory = dyn Fn(&RunRequest) -> Result<Box<dyn Adapter>, Failure> + Send + Sync;
+
+#[derive(Clone)]
+enum Agent {
+    Builtin(Builtin),
+    Own(Arc<Factory>),
+}
 
 /// A machine's agents and limits. It starts only what its operator lists here.
 ///
@@ -33,9 +39,8 @@ type Factory = Arc<dyn Fn(&RunRequest) -> Result<Box<dyn Adapter>, Failure> + Se
 #[derive(Clone)]
 pub struct Host {
     pub(crate) name: String,
-    agents: BTreeMap<String, Factory>,
+    agents: BTreeMap<String, Agent>,
     gates: BTreeSet<String>,
-    runs_any_program: bool,
     pub(crate) state: Option<PathBuf>,
     pub(crate) max_runs: NonZeroU16,
     pub(crate) max_pipelines: NonZeroU16,
@@ -50,7 +55,6 @@ impl Host {
             name: name.into(),
             agents: BTreeMap::new(),
             gates: BTreeSet::new(),
-            runs_any_program: false,
             state: None,
             max_runs: NonZeroU16::MIN.saturating_add(3),
             max_pipelines: NonZeroU16::MIN,
@@ -58,23 +62,25 @@ impl Host {
         }
     }
 
-    /// Lists an agent of your own. `adapter` is called for each attempt, and reads or refuses the
-    /// request's `model`, `tmux` and `keep_daemons`.
+    /// Lists an agent of your own. `adapter` is called for each attempt, and its failure is final.
+    ///
+    /// The request's `args`, `bin`, `model`, `tmux` and `keep_daemons` mean only what `adapter`
+    /// makes of them. They come from whoever started the workflow.
     #[must_use]
     pub fn agent(
         mut self,
         name: impl Into<String>,
         adapter: impl Fn(&RunRequest) -> Result<Box<dyn Adapter>, Failure> + Send + Sync + 'static,
     ) -> Self {
-        self.agents.insert(name.into(), Arc::new(adapter));
+        self.agents.insert(name.into(), Agent::Own(Arc::new(adapter)));
         self
     }
 
     /// Lists one of the agents that `seats run` knows.
     #[must_use]
     pub fn builtin(mut self, agent: Builtin) -> Self {
-        self.runs_any_program |= agent == Builtin::Command;
-        self.agent(agent.name(), move |request| agent.adapter(request))
+        self.agents.insert(agent.name().to_owned(), Agent::Builtin(agent));
+        self
     }
 
     /// Lets pipelines use exactly this shell command as a gate.
@@ -109,26 +115,33 @@ impl Host {
     }
 
     pub(crate) fn adapter(&self, request: &RunRequest) -> Result<Box<dyn Adapter>, Failure> {
-        let Some(adapter) = self.agents.get(&request.agent) else {
-            let listed: Vec<_> = self.agents.keys().map(String::as_str).collect();
-            let (host, agent, listed) = (&self.name, &request.agent, listed.join(", "));
-            return Err(setup(format!(
-                "{host} does not run the agent `{agent}`; it lists {listed}"
-            )));
-        };
-        if !self.runs_any_program {
-            // A CLI's arguments can name hooks and servers, and those are programs too.
-            let programs = [("bin", request.bin.is_some()), ("args", !request.args.is_empty())];
-            refuse_any(
-                &programs,
-                "could start any program, and this host does not list `command`",
-            )?;
+        match self.agents.get(&request.agent) {
+            Some(Agent::Own(adapter)) => adapter(request),
+            Some(Agent::Builtin(agent)) if self.runs_any_program() => agent.adapter(request),
+            Some(Agent::Builtin(agent)) => {
+                // A CLI's arguments can name hooks and servers, and those are programs too.
+                let programs = [
+                    ("bin", request.bin.is_some()),
+                    ("args", !request.args.is_empty()),
+                    ("keep_daemons", request.keep_daemons),
+                ];
+                refuse_any(&programs, "is refused, since this host does not list `command`")?;
+                agent.adapter(request)
+            }
+            None => {
+                let listed: Vec<_> = self.agents.keys().map(String::as_str).collect();
+                let (host, agent, listed) = (&self.name, &request.agent, listed.join(", "));
+                Err(setup(format!("{host} does not run the agent `{agent}`; it lists {listed}")))
+            }
         }
-        adapter(request)
+    }
+
+    fn runs_any_program(&self) -> bool {
+        self.agents.values().any(|agent| matches!(agent, Agent::Builtin(Builtin::Command)))
     }
 
     pub(crate) fn check_gate(&self, command: &str) -> Result<(), Failure> {
-        if self.runs_any_program || self.gates.contains(command) {
+        if self.runs_any_program() || self.gates.contains(command) {
             return Ok(());
         }
         Err(setup(format!("{} does not list the gate `{command}`", self.name)))

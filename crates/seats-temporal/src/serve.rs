@@ -10,7 +10,7 @@ use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{Runtime, Worker, WorkerOptions};
 
 use crate::host::Host;
-use crate::pipeline::{self, Locator, PipelineWorkflow, Pipelines};
+use crate::pipeline::{self, PipelineWorkflow, Pipelines};
 use crate::run::RunWorkflow;
 
 /// For tasks that start no agent, or that wait for their turn by themselves.
@@ -26,7 +26,8 @@ fn failed(error: impl Error + Send + Sync + 'static) -> ServeError {
 }
 
 impl Host {
-    /// Serves `seats_run` and `seats_pipeline` on a task queue.
+    /// Serves `seats_run` and `seats_pipeline` on a task queue. Only a host with a
+    /// [state folder](Self::state_folder) takes a pipeline's work.
     ///
     /// Once `shutdown` completes it takes no more work, and returns when what it had is gone. A run
     /// that it had to stop fails as `exited`, which Temporal may retry.
@@ -50,7 +51,7 @@ impl Host {
             let search = queue(pipeline::search_queue(task_queue), PLENTY)
                 .activity_task_poller_behavior(PollerBehavior::SimpleMaximum(1));
             let own = queue(pipeline::host_queue(task_queue, &self.name), PLENTY);
-            options.push(search.register_activities(Locator(self.name.clone())).build());
+            options.push(search.register_activities(pipelines.locator.clone()).build());
             options.push(own.register_activities(pipelines).build());
         }
 

@@ -1,7 +1,6 @@
 //! What a host does for a pipeline.
 
 use std::convert::Infallible;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +8,6 @@ use seats_adapters::GitWorkspace;
 use seats_core::pipeline::{Pipeline, PipelineError, Report, Workspace};
 use seats_core::{Decision, Failure, Journal, State};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use temporalio_client::{UntypedSignal, UntypedWorkflow, WorkflowSignalOptions};
 use temporalio_common::data_converters::{PayloadConverter, RawValue};
 use temporalio_macros::activities;
@@ -18,6 +16,7 @@ use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::sleep;
 
+use super::locate::{Locator, claim};
 use super::request::PipelineRequest;
 use crate::heartbeat::{Heart, Interruption};
 use crate::host::Host;
@@ -25,22 +24,6 @@ use crate::refusal::setup;
 use crate::request::RunRequest;
 
 const INTERVAL: Duration = Duration::from_secs(2);
-
-/// Answers with its host's name if that has the work tree.
-pub(crate) struct Locator(pub(crate) String);
-
-#[activities]
-impl Locator {
-    #[activity(name = "seats_pipeline_locate")]
-    pub(crate) async fn locate(
-        self: Arc<Self>,
-        _: ActivityContext,
-        repository: PathBuf,
-    ) -> Result<String, ActivityError> {
-        tokio::fs::metadata(repository.join(".git")).await?;
-        Ok(self.0.clone())
-    }
-}
 
 /// A person's answer to one question.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -51,7 +34,7 @@ pub(crate) struct Answer {
 
 pub(crate) struct Pipelines {
     host: Host,
-    state: PathBuf,
+    pub(crate) locator: Locator,
     /// The limit is not on the queue, where a waiting pipeline would keep out its own answer.
     turns: Semaphore,
 }
@@ -71,8 +54,7 @@ impl Pipelines {
         let mut turn = None;
         let ticking = async {
             turn = Some(self.turns.acquire().await);
-            let resumes = request.resume && activity.info().attempt == 1;
-            tick_to_the_end(&pipeline, resumes, &reports).await
+            tick_to_the_end(&pipeline, &reports).await
         };
         let state = || reports.borrow().as_ref().map(|report| (report.phase.clone(), report.state));
         let why = tokio::select! {
@@ -84,10 +66,7 @@ impl Pipelines {
         if turn.is_some() {
             pipeline.halt().await.ok();
         }
-        Err(match why {
-            Interruption::Cancelled => ActivityError::cancelled(),
-            _ => Failure::from(why).into(),
-        })
+        Err(interrupted(why))
     }
 
     #[activity(name = "seats_pipeline_answer")]
@@ -98,8 +77,21 @@ impl Pipelines {
         answer: Answer,
     ) -> Result<(), ActivityError> {
         let decision = if answer.allows { Decision::Allow } else { Decision::Deny };
-        let pipeline = self.open(&request, Heart::of(&activity)?.timeout).await?;
-        Ok(pipeline.answer(&answer.question, decision).await?)
+        let answer = async |pipeline: Pipeline| pipeline.answer(&answer.question, decision).await;
+        self.briefly(&activity, &request, answer).await
+    }
+
+    #[activity(name = "seats_pipeline_resume")]
+    pub(crate) async fn resume(
+        self: Arc<Self>,
+        activity: ActivityContext,
+        request: PipelineRequest,
+    ) -> Result<(), ActivityError> {
+        let resume = async |pipeline: Pipeline| match pipeline.resume().await {
+            Err(PipelineError::NothingToDo(_)) => Ok(()),
+            resumed => resumed,
+        };
+        self.briefly(&activity, &request, resume).await
     }
 }
 
@@ -107,7 +99,27 @@ impl Pipelines {
     /// `None` for a host with nowhere to keep journals.
     pub(crate) fn of(host: &Host) -> Option<Self> {
         let turns = Semaphore::new(host.max_pipelines.get().into());
-        Some(Self { state: host.state.clone()?, host: host.clone(), turns })
+        let locator = Locator { host: host.name.clone(), state: host.state.clone()? };
+        Some(Self { locator, host: host.clone(), turns })
+    }
+
+    /// Does one thing to the pipeline, for as long as the server waits to hear of it.
+    async fn briefly<F: Future<Output = Result<(), PipelineError>>>(
+        &self,
+        activity: &ActivityContext,
+        request: &PipelineRequest,
+        act: impl FnOnce(Pipeline) -> F,
+    ) -> Result<(), ActivityError> {
+        let mut heart = Heart::of(activity).map_err(refusal)?;
+        heart.beat(()).await.map_err(interrupted)?;
+        let silence = heart.timeout;
+        let acting = async {
+            act(self.open(request, silence).await?).await.map_err(|error| setup(error.to_string()))
+        };
+        tokio::select! {
+            acted = acting => acted.map_err(refusal),
+            why = heart.keep_beating(|| ()) => Err(interrupted(why)),
+        }
     }
 
     async fn open(
@@ -118,17 +130,17 @@ impl Pipelines {
         request.gates().try_for_each(|gate| self.host.check_gate(gate))?;
         let given = &request.packet.repository;
         let unusable = |error| setup(format!("cannot use `{}`: {error}", given.display()));
-        let repository = tokio::fs::canonicalize(given).await.map_err(unusable)?;
-        // Where `seats pipeline` looks by default, so that it can show the same journal.
-        let name = Sha256::digest(repository.as_os_str().as_encoded_bytes());
-        let state = self.state.join(format!("pipelines/{name:.16x}"));
-        let workspace = GitWorkspace::open(repository, state.join("snapshots")).await;
+        let state = self.locator.folder(given).await.map_err(unusable)?;
+        let workspace = GitWorkspace::open(given, state.join("snapshots")).await;
         let workspace = workspace.map_err(unusable)?;
 
         let worker = RunRequest { cwd: Some(workspace.folder().into()), ..request.worker.clone() };
         let (adapter, policy) = (self.host.adapter(&worker)?, worker.policy(silence)?);
         let fallback = worker.handed_off().map(|other| self.host.adapter(&other)).transpose()?;
-        let journal = Journal::open(state).await.map_err(|error| setup(error.to_string()))?;
+        let journal = Journal::open(&state).await.map_err(|error| setup(error.to_string()))?;
+        let claimed = tokio::fs::write(claim(&state, &request.packet.id), "").await;
+        claimed
+            .map_err(|error| setup(format!("cannot write in `{}`: {error}", state.display())))?;
         let pipeline = Pipeline::new(request.plan(), workspace, journal, adapter);
         let pipeline = pipeline.map_err(|error| setup(error.to_string()))?.policy(policy);
         Ok(fallback.into_iter().fold(pipeline, Pipeline::fallback))
@@ -137,15 +149,8 @@ impl Pipelines {
 
 async fn tick_to_the_end(
     pipeline: &Pipeline,
-    resumes: bool,
     reports: &watch::Sender<Option<Report>>,
 ) -> Result<Report, PipelineError> {
-    if resumes {
-        match pipeline.resume().await {
-            Ok(()) | Err(PipelineError::NothingToDo(_)) => {}
-            Err(error) => return Err(error),
-        }
-    }
     let publish = |report: &Report| {
         reports.send_if_modified(|last| last.replace(report.clone()).as_ref() != Some(report));
     };
@@ -175,6 +180,13 @@ async fn tell_workflow(
         }
     }
     std::future::pending().await
+}
+
+fn interrupted(why: Interruption) -> ActivityError {
+    match why {
+        Interruption::Cancelled => ActivityError::cancelled(),
+        _ => Failure::from(why).into(),
+    }
 }
 
 /// Only a person can mend it, so it is not retried.

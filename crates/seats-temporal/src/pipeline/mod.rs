@@ -5,10 +5,11 @@
 //! carries reports one way and answers the other.
 
 mod activities;
+mod locate;
 mod request;
 mod workflow;
 
-pub(crate) use self::activities::{Locator, Pipelines};
+pub(crate) use self::activities::Pipelines;
 pub use self::workflow::{PipelineStatus, PipelineWorkflow};
 
 /// Every host that takes pipelines listens here, however busy it is.

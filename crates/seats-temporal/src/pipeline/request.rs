@@ -6,7 +6,7 @@ use seats_core::pipeline::{Phase, Plan};
 use seats_core::{Failure, Window};
 use serde::{Deserialize, Serialize};
 
-use crate::refusal::{refuse_any, setup};
+use crate::refusal::{check_size, refuse_any, setup};
 use crate::request::RunRequest;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -27,7 +27,7 @@ pub(crate) struct PipelineRequest {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Packet {
-    id: String,
+    pub(super) id: String,
     pub(super) repository: PathBuf,
     task: String,
     branch: Option<String>,
@@ -65,6 +65,10 @@ impl PipelineRequest {
             ("retries", worker.retries > 0),
         ];
         refuse_any(&of_a_single_turn, "has no effect in a pipeline's `worker`")?;
+        check_size(self)?;
+        if self.host.as_deref() == Some("") {
+            return Err(setup("`host` is empty; name one, or leave it out"));
+        }
         if !self.packet.repository.is_absolute() {
             return Err(setup("`repository` must be an absolute path"));
         }

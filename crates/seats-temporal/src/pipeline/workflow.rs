@@ -16,24 +16,21 @@ use temporalio_sdk::{
     WorkflowContextView, WorkflowResult, WorkflowTermination,
 };
 
-use super::activities::{Answer, Locator, Pipelines, final_failure};
-use super::request::PipelineRequest;
-use super::{host_queue, search_queue};
+use super::activities::{Answer, Pipelines, final_failure};
+use super::host_queue;
+use super::locate::{Holding, find_host};
+use super::request::{Packet, PipelineRequest};
 use crate::heartbeat;
 use crate::input::Input;
 use crate::refusal::setup;
 
-/// Hosts take turns on the search queue, so this is about how large a fleet can be searched.
-const SEARCHES: u32 = 30;
-const SEARCH_PAUSE: Duration = Duration::from_millis(100);
-const SEARCH_TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 
 /// The workflow `seats_pipeline`. Its input is a pipeline file as JSON, and its result is the last
 /// [`PipelineStatus`], whether every phase is done or the pipeline has stopped short.
 ///
-/// It answers the query `status`. The signals `approve` and `deny` take a question's id, which only
-/// a lone question can go without.
+/// It answers the query `status`. The signals `approve` and `deny` take a question's id; only the
+/// denial of a lone question can go without.
 ///
 /// ```no_run
 /// # use seats_temporal::{Input, PipelineWorkflow};
@@ -92,6 +89,11 @@ impl PipelineWorkflow {
 
         // A lost host is waited for, since no other has the work tree.
         let for_ever = RetryPolicy::builder().maximum_interval(LONGEST_BACKOFF).build();
+        if request.resume {
+            let options = on_host(for_ever.clone());
+            let resumed = ctx.execute_activity(Pipelines::resume, request.clone(), options).await;
+            resumed.map_err(|error| ending(ctx, reason(&error)))?;
+        }
         let drive = ctx.execute_activity(Pipelines::drive, request.clone(), on_host(for_ever));
         // An answer that came twice could allow a later request that looks the same.
         let once = on_host(RetryPolicy::builder().maximum_attempts(1).build());
@@ -132,8 +134,9 @@ impl PipelineWorkflow {
         let waiting = self.status.report.as_ref().map_or(&[][..], |report| &report.questions);
         let question = match (serde_json::from_value::<Option<String>>(input), waiting) {
             (Ok(Some(id)), _) if waiting.iter().any(|question| question.id == id) => Ok(id),
-            (Ok(None), [only]) => Ok(only.id.clone()),
-            (Ok(None), [_, _, ..]) => Err("several requests are waiting; give an id"),
+            // Without an id, a signal that came late could allow a request that nobody saw.
+            (Ok(None), [only]) if !allows => Ok(only.id.clone()),
+            (Ok(None), [_, ..]) => Err("give the request's id"),
             (Ok(_), _) => Err("no such request is waiting for an answer"),
             (Err(_), _) => Err("the input must be a request's id, as a JSON string"),
         };
@@ -146,19 +149,13 @@ async fn locate(
     ctx: &WorkflowContext<PipelineWorkflow>,
     request: &PipelineRequest,
 ) -> WorkflowResult<String> {
-    let retries = RetryPolicy::builder()
-        .maximum_attempts(SEARCHES)
-        .initial_interval(SEARCH_PAUSE)
-        .backoff_coefficient(1.0);
-    let options = ActivityOptions::with_start_to_close_timeout(SEARCH_TIMEOUT)
-        .task_queue(search_queue(ctx.task_queue()))
-        .retry_policy(retries.build());
-    let repository = &request.packet.repository;
-    let found = ctx.execute_activity(Locator::locate, repository.clone(), options.build()).await;
-    found.map_err(|_| {
-        let path = repository.display();
-        ending(ctx, format!("no host that was asked has the work tree `{path}`; set `host`"))
-    })
+    let Packet { repository, id, .. } = &request.packet;
+    let lacking = match find_host(ctx, repository, id).await {
+        (_, Holding::Nothing) => format!("the work tree `{}`", repository.display()),
+        (_, Holding::WorkTree) if request.resume => format!("begun the packet `{id}`"),
+        (host, _) => return Ok(host),
+    };
+    Err(ending(ctx, format!("no host that was asked has {lacking}; set `host`")))
 }
 
 fn ending(ctx: &WorkflowContext<PipelineWorkflow>, problem: String) -> WorkflowTermination {

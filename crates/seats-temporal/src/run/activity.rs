@@ -39,9 +39,15 @@ impl Host {
             record.conversation_id = progress.conversation_id;
             (record, false)
         } else {
-            match self.attempt(&activity, &request, progress).await {
-                Ok(record) => (record, earlier.attempts < request.retries),
-                Err(why) => (unwritten(why), true),
+            match self.prepare(&activity, &request, progress) {
+                Ok((run, mut heart, progress)) => match heart.beat(progress.clone()).await {
+                    // Nothing starts until the server has counted the attempt as this host's.
+                    Ok(()) => {
+                        (attend(run, heart, progress).await, earlier.attempts < request.retries)
+                    }
+                    Err(why) => (unwritten(why.into()), true),
+                },
+                Err(why) => (unwritten(why), false),
             }
         };
         earlier.add_to(&mut record);
@@ -66,14 +72,13 @@ impl Host {
         progress
     }
 
-    /// Fails if nothing was started.
-    async fn attempt(
+    fn prepare<'a>(
         &self,
-        activity: &ActivityContext,
+        activity: &'a ActivityContext,
         request: &RunRequest,
         progress: Progress,
-    ) -> Result<Record, Failure> {
-        let mut heart = Heart::of(activity)?;
+    ) -> Result<(Run<'static>, Heart<'a>, Progress), Failure> {
+        let heart = Heart::of(activity)?;
         let adapter = self.adapter(request)?;
         request.handed_off().map(|fallback| self.adapter(&fallback)).transpose()?;
 
@@ -89,10 +94,7 @@ impl Host {
             (request.resume, request.prompt) = (progress.conversation_id.clone(), CARRY_ON.into());
         }
         let run = Run::new(adapter, request.task()?).policy(request.policy(heart.timeout)?);
-
-        // Nothing starts until the server has counted the attempt, and confirmed that it is ours.
-        heart.beat(progress.clone()).await?;
-        Ok(attend(run, &mut heart, progress).await)
+        Ok((run, heart, progress))
     }
 }
 
@@ -103,7 +105,7 @@ fn time_limit(activity: &ActivityInfo, heartbeat: Duration) -> Option<Duration> 
 }
 
 /// Supervises the run for as long as the server counts on this host.
-async fn attend(run: Run<'_>, heart: &mut Heart<'_>, progress: Progress) -> Record {
+async fn attend(run: Run<'_>, mut heart: Heart<'_>, progress: Progress) -> Record {
     let (mut usage, began) = (progress.spent.usage, Instant::now());
     let progress = watch::Sender::new(progress);
     let latest = || {
@@ -162,7 +164,7 @@ fn conclude(
     let next_start = record.duration.saturating_add(delay.unwrap_or_default());
     let may_retry = has_retries
         && failure.kind().is_retryable()
-        && record.survivors.unwrap_or(0) == 0
+        && !record.may_be_running
         && wall_clock.is_none_or(|limit| next_start < limit);
     // As text, since an adapter's own error may hold what the detail conceals.
     let error = ApplicationFailure::builder(failure.to_string())

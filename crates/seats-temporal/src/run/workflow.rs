@@ -17,6 +17,7 @@ use super::progress::{Progress, Spent};
 use crate::heartbeat::{self, Interruption};
 use crate::host::Host;
 use crate::input::Input;
+use crate::refusal::check_size;
 use crate::request::RunRequest;
 
 /// The same doubling as a run's own retries have.
@@ -75,7 +76,7 @@ impl RunWorkflow {
 pub async fn supervise<W>(ctx: &WorkflowContext<W>, request: RunRequest) -> Record {
     let first = attempts(ctx, request.clone()).await;
     let is_providers_fault = first.failure_kind().is_some_and(FailureKind::is_provider_failure);
-    let can_hand_off = is_providers_fault && first.survivors.unwrap_or(0) == 0;
+    let can_hand_off = is_providers_fault && !first.may_be_running;
     let spent = Spent::by(&first);
     let fallback = request.handed_off().filter(|_| can_hand_off);
     let Some(mut fallback) = fallback.and_then(|fallback| spent.deduct_from(fallback)) else {
@@ -94,7 +95,7 @@ pub async fn supervise<W>(ctx: &WorkflowContext<W>, request: RunRequest) -> Reco
 /// One activity, which Temporal retries.
 async fn attempts<W>(ctx: &WorkflowContext<W>, request: RunRequest) -> Record {
     let unwritten = |why| Record::of_failure(ctx.run_id(), &request.agent, why);
-    let silence = match heartbeat::timeout(request.heartbeat) {
+    let silence = match check_size(&request).and_then(|()| heartbeat::timeout(request.heartbeat)) {
         Ok(silence) => silence,
         Err(why) => return unwritten(why),
     };

@@ -8,10 +8,10 @@ use temporalio_common::data_converters::{PayloadConverter, RawValue};
 use crate::rig::*;
 
 async fn assert_refused(rig: &Rig, input: Value, words: &str) {
-    let record = rig.run(input.clone()).await;
-    assert_eq!((record.failure_kind(), record.attempts), (Some(FailureKind::Setup), 0), "{input}");
+    let record = rig.run(input).await;
+    assert_eq!((record.failure_kind(), record.attempts), (Some(FailureKind::Setup), 0), "{words}");
     let failure = record.failure.unwrap();
-    assert!(failure.detail().contains(words), "{input}: {failure}");
+    assert!(failure.detail().contains(words), "{failure}");
 }
 
 #[tokio::test]
@@ -21,8 +21,9 @@ async fn the_operator_decides_which_programs_start() {
     let _a = rig.worker("a", "");
     let cases = [
         (json!({"agent": "command", "args": ["touch", "started"]}), "it lists claude, codex"),
-        (json!({"agent": "codex", "prompt": "hi", "bin": "touch"}), "`bin` could start"),
-        (json!({"agent": "claude", "prompt": "hi", "args": ["--settings"]}), "`args` could start"),
+        (json!({"agent": "codex", "prompt": "hi", "bin": "touch"}), "`bin` is refused"),
+        (json!({"agent": "claude", "prompt": "hi", "args": ["--settings"]}), "`args` is refused"),
+        (json!({"agent": "codex", "keep-daemons": true}), "`keep_daemons` is refused"),
         (json!({"agent": "codex", "prompt": "hi", "fallback": "command"}), "agent `command`"),
         (json!({"agent": "codex", "on_failure": ["touch started"]}), "unknown field `on_failure`"),
     ];
@@ -45,6 +46,7 @@ async fn bad_input_gives_a_record_that_names_the_mistake() {
         (json!({"heartbeat": "8s", "grace": "3s"}), "a quarter of `heartbeat`"),
         (json!({"model": "any"}), "`model` has no effect"),
         (json!({"args": []}), "must name the program"),
+        (json!({"prompt": "a".repeat(1_900_000)}), "over 1.5 MiB"),
         (json!({"cwd": "missing"}), "cannot work in `missing`"),
     ];
     for (mistake, words) in cases {

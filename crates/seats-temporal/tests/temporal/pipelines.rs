@@ -74,7 +74,7 @@ async fn phases_run_in_order_on_one_host_also_after_it_is_killed() {
 #[ignore = "needs a Temporal server"]
 async fn receipts_scope_and_gates_stop_it_and_it_can_be_resumed() {
     let rig = Rig::new().await;
-    let _a = rig.worker("a", "--agent command");
+    let _workers = ["a", "b", "c"].map(|host| rig.worker(host, "--agent command"));
     for (id, state) in [("forgets", State::FailedInfrastructure), ("strays", State::BlockedScope)] {
         assert_eq!(last_report(&rig, &packet(&rig, &[(id, "true")])).await.state, state);
     }
@@ -86,7 +86,10 @@ async fn receipts_scope_and_gates_stop_it_and_it_can_be_resumed() {
         (State::BlockedGate, Some("evidence\n"))
     );
     rig.touch("mended");
-    assert_eq!(last_report(&rig, &input).await.state, State::BlockedGate);
+    // Every host has the work tree, and any but the first would start afresh and finish.
+    for _ in 0..3 {
+        assert_eq!(last_report(&rig, &input).await.state, State::BlockedGate);
+    }
     input["resume"] = true.into();
     assert_eq!(last_report(&rig, &input).await.state, State::Done);
 }
@@ -135,7 +138,9 @@ async fn signals_answer_the_request_that_the_status_shows() {
     };
     let answer = async {
         let first = question("make").await;
-        for (wrong, words) in [(json!("another"), "no such request"), (json!(7), "a JSON string")] {
+        let wrong =
+            [(json!("x"), "no such"), (json!(7), "a JSON string"), (json!(null), "give the")];
+        for (wrong, words) in wrong {
             approve(wrong).await;
             assert!(status().await.unwrap().unanswered.unwrap().contains(words));
         }

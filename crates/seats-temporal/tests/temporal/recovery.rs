@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use futures::future::{join, join_all};
 use seats_core::{Capability, Event, Failure, FailureKind, Record, Usage};
 use seats_temporal::{Host, RunRequest, RunWorkflow, supervise};
 use seats_testkit::{Script, Scripted};
@@ -70,7 +71,7 @@ async fn only_what_may_be_retried_is_and_by_one_layer() {
         assert_eq!(record.usage.turns, Some(u64::from(*attempts)), "{kind}");
         assert_eq!(agent.attempts().len(), *attempts as usize, "{kind}");
     });
-    rig.serving(host("a", &agents), futures::future::join_all(checks)).await;
+    rig.serving(host("a", &agents), join_all(checks)).await;
 }
 
 #[tokio::test]
@@ -153,6 +154,21 @@ async fn heartbeats_carry_the_conversation_which_only_its_own_host_resumes() {
     let starts =
         attempts.iter().map(|made| (made.task.conversation_id(), made.task.prompt() == "work"));
     assert_eq!(starts.collect::<Vec<_>>(), [(None, true), (Some("c"), false), (None, true)]);
+}
+
+#[tokio::test]
+#[ignore = "needs a Temporal server"]
+async fn a_worker_that_may_still_run_is_not_retried_and_nor_is_a_hosts_refusal() {
+    let agent = Scripted::new(failing(FailureKind::RateLimited).ignores_stop());
+    let host = host("a", &[("own", &agent)])
+        .agent("busy", |request| Err(Failure::new(FailureKind::RateLimited, &request.args[0])));
+    let stubborn = json!({"agent": "own", "retries": 2, "fallback": "own", "grace": 0});
+    let refused = json!({"agent": "busy", "args": ["no key is free"]});
+
+    let rig = Rig::new().await;
+    let (stubborn, refused) = rig.serving(host, join(rig.run(stubborn), rig.run(refused))).await;
+    assert!(stubborn.may_be_running && agent.attempts().len() == 1, "{stubborn:?}");
+    assert_eq!(refused.failure.unwrap().to_string(), "rate_limited: no key is free");
 }
 
 #[workflow]
