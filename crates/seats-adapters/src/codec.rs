@@ -21,6 +21,7 @@ const EXCERPT_BYTES: usize = 4096;
 ///     fn open(&mut self, out: &mut Output) {
 ///         out.send_line(&self.0);
 ///         out.close_input();
+///         out.emit(Event::TurnStarted);
 ///     }
 ///
 ///     fn line(&mut self, line: &str, out: &mut Output) {
@@ -41,7 +42,7 @@ pub trait Codec: Send {
         user_args.to_vec()
     }
 
-    /// The program has started.
+    /// The program has started. Emit [`Event::TurnStarted`] here, unless a later line tells that.
     fn open(&mut self, out: &mut Output);
 
     /// A line of stdout of up to 16 MiB, without its ending. Blank lines are left out.

@@ -48,6 +48,7 @@ const OUTER_AGENT_MARKERS: &[&str] = &[
 /// ```
 /// # use seats_adapters::{Codec, Output, Program};
 /// # use seats_core::{Adapter, Attempt, Failure, Task, Worker, async_trait};
+/// # use std::ffi::OsString;
 /// # struct Tiny(String);
 /// # impl Codec for Tiny {
 /// #     fn open(&mut self, _: &mut Output) {}
@@ -63,6 +64,11 @@ const OUTER_AGENT_MARKERS: &[&str] = &[
 ///
 ///     async fn check(&self, task: &Task) -> Result<(), Failure> {
 ///         self.0.check(task).await
+///     }
+///
+///     /// So that the program's credentials are kept out of records.
+///     fn environment(&self, task: &Task) -> Vec<(OsString, OsString)> {
+///         self.0.environment(task)
 ///     }
 ///
 ///     async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure> {

@@ -185,7 +185,8 @@ impl ToolCall {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ToolKind {
-    /// A command, whose own processes show whether it works.
+    /// A command, whose own processes show whether it works. One that shares both the agent's
+    /// session and its stdout is taken for the agent, and does not count.
     Command,
     /// Another agent. Its messages are this call's output, and its tools are calls of their own.
     Subagent,
