@@ -32,13 +32,13 @@ async fn it_keeps_the_contract() {
 
 #[tokio::test]
 async fn a_silent_tool_lives_only_while_it_works() {
-    let policy = StallPolicy::default().tool_stall(Duration::from_secs(2));
+    let policy = StallPolicy::default().stall(Duration::from_secs(2));
     let failure = async |tool: &str| {
         let agent = Tiny::with_plan(&format!("run '{tool}'; reply done"));
         supervise_run(&agent, Task::new("go"), &policy).await.failure_kind()
     };
     let computes = failure(r#"timeout 7 sh -c "while :; do :; done""#);
-    assert_eq!(tokio::join!(computes, failure("sleep 600")), (None, Some(FailureKind::Stuck)));
+    assert_eq!(tokio::join!(computes, failure("sleep 60")), (None, Some(FailureKind::Stuck)));
 }
 
 #[tokio::test]

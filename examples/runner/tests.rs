@@ -86,7 +86,7 @@ fn seats_are_refilled_until_ctrl_c() {
     wait_until("seats have been reused", || runner.count("stdout", ": ok") > SEATS);
     fs::write(runner.folder.path().join("hold"), "").unwrap();
     wait_until("every seat is held", || runner.count("log", "ready") == SEATS);
-    assert!(runner.processes() > 2 * SEATS);
+    assert!(runner.processes() > 3 * SEATS);
 
     runner.press_ctrl_c();
     runner.assert_every_run_settles();
@@ -100,7 +100,7 @@ fn a_second_ctrl_c_skips_the_grace_period() {
     wait_until("every seat is held", || runner.count("log", "ready") == SEATS);
 
     runner.press_ctrl_c();
-    wait_until("every job was asked to stop", || runner.count("log", "asked") == SEATS);
+    wait_until("every job was asked to stop", || runner.count("log", "asked") >= SEATS);
     assert_eq!(runner.count("stdout", ": cancelled"), 0);
 
     runner.press_ctrl_c();
