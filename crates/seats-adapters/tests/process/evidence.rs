@@ -101,6 +101,14 @@ async fn a_silent_tool_that_works_survives() {
 }
 
 #[tokio::test]
+async fn a_command_with_no_session_may_be_reported_after_it_began() {
+    let mut cases = Cases::default();
+    let turn = r#"sh -c "$WORK" > /dev/null & sleep 0.2; call Bash; wait"#;
+    cases.survives("a command in the CLI's session", agent(turn, WRITES));
+    cases.check().await;
+}
+
+#[tokio::test]
 async fn a_tool_that_does_nothing_is_stuck() {
     let mut cases = Cases::default();
     for idle in [SLEEPS, "sh -c 'kill -STOP $$'"] {

@@ -10,7 +10,8 @@ use seats_core::{RunningCall, ToolKind};
 
 use super::census::{Census, Member, Role, TICKS_PER_SECOND, ticks};
 
-/// How much later than its shell a call may be reported, while other calls' shells are known.
+/// How much later than its shell a call may be reported, where an older process could be
+/// mistaken for that shell.
 const REPORTING_LAG: u64 = 2 * TICKS_PER_SECOND;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -58,6 +59,10 @@ pub(super) fn owners<'a>(census: &'a Census, calls: &[Span]) -> Vec<(&'a Member,
     let calls = widen(calls, shells);
     let may_use_helper = calls.iter().any(|call| !call.is_command);
     let during_a_call = |time| calls.iter().any(|call| call.holds(time));
+    let just_before_a_command = |time: u64| {
+        let reach = time..=time.saturating_add(REPORTING_LAG);
+        calls.iter().any(|call| call.is_command && reach.contains(&call.from))
+    };
 
     let owner = |member: &Member| match member.role {
         Role::Plain if calls.iter().any(|call| call.is_background) => Some(Owner::Background),
@@ -71,6 +76,9 @@ pub(super) fn owners<'a>(census: &'a Census, calls: &[Span]) -> Vec<(&'a Member,
         // A CLI that gives its commands no session leaves only their age to go by.
         Role::Helper if during_a_call(member.stat.started) => {
             (may_use_helper || !has_sessions).then_some(Owner::HelpersChild)
+        }
+        Role::Helper if !has_sessions && just_before_a_command(member.stat.started) => {
+            Some(Owner::HelpersChild)
         }
         Role::Helper => may_use_helper.then_some(Owner::Helper),
         Role::Agent => None,
