@@ -9,7 +9,7 @@ use seats_core::pipeline::Workspace;
 use seats_core::{Adapter, StallPolicy, Task, async_trait, supervise_run};
 
 use crate::command::{Command, REPLY_BYTES};
-use crate::containment;
+use crate::containment::{self, threads::unblock};
 
 const GIT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
@@ -39,7 +39,7 @@ impl GitWorkspace {
     /// it is needed and must last as long as the pipeline.
     pub async fn open(folder: impl Into<PathBuf>, snapshots: impl AsRef<Path>) -> io::Result<Self> {
         let (folder, snapshots) = (folder.into(), std::path::absolute(snapshots)?);
-        let folder = tokio::task::spawn_blocking(move || folder.canonicalize()).await??;
+        let folder = unblock(move || folder.canonicalize()).await??;
         let workspace = Self { folder, snapshots };
         match workspace.run(git(["rev-parse", "--show-cdup"])).await?.as_str() {
             "" => Ok(workspace),
@@ -72,7 +72,7 @@ impl GitWorkspace {
         let (index, objects) = (self.git_path("index").await?, self.git_path("objects").await?);
         let snapshots = self.snapshots.clone();
         let prepare = move || scratch_index(&snapshots, &index, &objects);
-        let scratch = tokio::task::spawn_blocking(prepare).await??;
+        let scratch = unblock(prepare).await??;
         let staging = || {
             self.aside(["-c", "core.splitIndex=false", "-c", "core.safecrlf=false"])
                 .env("GIT_INDEX_FILE", scratch.path().join("index"))

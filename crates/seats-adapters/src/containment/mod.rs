@@ -23,6 +23,7 @@ mod pidfd;
 pub(crate) mod procfs;
 #[cfg_attr(not(feature = "git"), allow(dead_code, reason = "only pipelines reclaim a lease"))]
 mod reclaim;
+pub(crate) mod threads;
 
 #[cfg(all(test, target_os = "linux"))]
 #[path = "../../keeper/main.rs"]
@@ -38,7 +39,6 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use tokio::net::unix::pipe;
-use tokio::sync::oneshot;
 
 use group::Group;
 #[cfg(all(feature = "tmux", target_os = "linux"))]
@@ -141,16 +141,8 @@ pub(crate) async fn spawn(launch: Launch) -> Result<Spawned, SpawnError> {
 async fn unblock<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, SpawnError> + Send + 'static,
 ) -> Result<T, SpawnError> {
-    let (sender, receiver) = oneshot::channel();
-    tokio::task::spawn_blocking(move || {
-        if !sender.is_closed() {
-            // A tree that nobody receives is dropped, which stops it.
-            let _ = sender.send(work());
-        }
-    });
-    receiver
-        .await
-        .map_err(|_| SpawnError::System(io::Error::other("the runtime is shutting down")))?
+    // A tree that nobody receives is dropped, which stops it.
+    threads::unblock(work).await.map_err(SpawnError::System)?
 }
 
 fn spawn_blocking(launch: Launch) -> Result<Spawned, SpawnError> {

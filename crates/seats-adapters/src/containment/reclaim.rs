@@ -5,6 +5,7 @@ use std::io;
 use std::path::Path;
 
 use super::lease::{self, Leader};
+use super::threads::unblock;
 
 /// Whether the last worker on `lease` is gone. Ask again until it is.
 ///
@@ -12,7 +13,7 @@ use super::lease::{self, Leader};
 /// process group.
 pub(crate) async fn reclaim(lease: &Path) -> io::Result<bool> {
     let lease = lease.to_owned();
-    tokio::task::spawn_blocking(move || reclaim_blocking(&lease)).await?
+    unblock(move || reclaim_blocking(&lease)).await?
 }
 
 fn reclaim_blocking(lease: &Path) -> io::Result<bool> {

@@ -32,7 +32,7 @@ use self::interface::Interface;
 use self::pane::Pane;
 use self::server::Server;
 use self::worker::{InPane, Launched};
-use crate::containment::PaneLaunch;
+use crate::containment::{PaneLaunch, threads};
 use crate::program::Program;
 
 /// Runs a worker in a tmux pane, where a person can watch it, answer it and type to it.
@@ -238,8 +238,7 @@ async fn unblock<T: Send + 'static>(
     context: &str,
     step: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> Result<T, Failure> {
-    let done = tokio::task::spawn_blocking(step).await;
-    done.unwrap_or_else(|error| Err(io::Error::other(error))).map_err(|error| {
+    threads::unblock(step).await.flatten().map_err(|error| {
         Failure::new(FailureKind::Setup, format!("{context}: {error}")).with_source(error)
     })
 }

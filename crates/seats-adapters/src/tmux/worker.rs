@@ -5,12 +5,11 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use seats_core::{Control, Ending, Event, Exit, RunningCall, Stop, Worker, async_trait};
-use tokio::sync::{mpsc, watch};
-use tokio::task::JoinHandle;
+use tokio::sync::{mpsc, oneshot, watch};
 
 use super::driver::{Driver, Order};
 use super::server::Server;
-use crate::containment::{Remains, Tree};
+use crate::containment::{Remains, Tree, threads};
 use crate::process::evidence::Evidence;
 use crate::process::exit_of;
 
@@ -33,7 +32,7 @@ pub(super) struct InPane {
     launched: Option<Launched>,
     has_exited: bool,
     remains: Option<Remains>,
-    closing: Option<JoinHandle<()>>,
+    closing: Option<oneshot::Receiver<()>>,
     evidence: Evidence,
     is_agent: bool,
     moved: watch::Receiver<Option<Instant>>,
@@ -126,7 +125,7 @@ impl Worker for InPane {
             self.remains = Some(launched.tree.stop(stop.grace).await);
         }
         if let Some(Launched { server, .. }) = self.launched.take() {
-            self.closing = Some(tokio::task::spawn_blocking(|| server.close()));
+            self.closing = threads::begin(|| server.close()).ok();
         }
         if let Some(closing) = &mut self.closing {
             closing.await.ok();
