@@ -7,7 +7,11 @@ use std::time::Duration;
 use std::{io, mem, thread};
 
 use libc::{c_int, pid_t};
+use tokio::runtime::Handle;
 use tokio::sync::watch;
+
+/// How often a child is looked at, when there is no better way to wait for it.
+const POLL: Duration = Duration::from_millis(50);
 
 /// A child that is reaped only when this is dropped, so that until then its pid and the number of
 /// its process group cannot be given to a stranger.
@@ -69,7 +73,7 @@ impl Child {
         let _ = self.waiter.get_or_init(|| start_waiter(self.pid)).clone().changed().await;
         // Only if there was neither a descriptor nor a thread to be had.
         while self.is_running() {
-            tokio::time::sleep(Duration::from_millis(50)).await;
+            tokio::time::sleep(POLL).await;
         }
     }
 }
@@ -77,12 +81,20 @@ impl Child {
 impl Drop for Child {
     fn drop(&mut self) {
         let pid = self.pid;
-        if wait(pid, libc::WNOHANG).is_ok_and(|status| status.is_none()) {
-            // Not a task: there may be no runtime, or one that is shutting down.
-            if let Err(error) = in_background(move || drop(wait(pid, 0))) {
-                tracing::warn!(pid, %error, "no thread to reap a child, which will stay a zombie");
-            }
+        let is_unreaped = move || wait(pid, libc::WNOHANG).is_ok_and(|status| status.is_none());
+        // A thread comes first: there may be no runtime, or one that is shutting down.
+        if !is_unreaped() || in_background(move || drop(wait(pid, 0))).is_ok() {
+            return;
         }
+        // A zombie would count for good against the very limit that has just been reached.
+        let Ok(runtime) = Handle::try_current() else {
+            return tracing::warn!(pid, "no thread to reap a child, which will stay a zombie");
+        };
+        runtime.spawn(async move {
+            while is_unreaped() {
+                tokio::time::sleep(POLL).await;
+            }
+        });
     }
 }
 
