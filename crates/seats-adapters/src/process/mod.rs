@@ -12,7 +12,7 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use seats_core::{
-    Control, Ending, Event, Exit, FailureKind, RunningCall, Stop, Worker, async_trait,
+    Control, Ending, Event, Exit, Failure, FailureKind, RunningCall, Stop, Worker, async_trait,
 };
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -96,8 +96,7 @@ impl<P: Protocol> Process<P> {
 
     fn leader_exited(&mut self, status: Option<ExitStatus>) {
         if status.is_none() && self.tree.keeper().is_some() {
-            let detail = "the keeper was killed, so processes may have escaped";
-            self.pipes.out.fail(FailureKind::Adapter, detail);
+            self.pipes.out.emit(Event::Failed(lost_keeper()));
         }
         let exit = status.map_or(Exit { code: None, signal: None }, exit_of);
         self.stage = Stage::Draining { exit, until: Instant::now() + DRAIN };
@@ -184,6 +183,11 @@ impl<P: Protocol> Worker for Process<P> {
             (Some(_), None) => Ending::default(),
         }
     }
+}
+
+/// Not a kind that is retried, since a second worker might meet the first.
+pub(crate) fn lost_keeper() -> Failure {
+    Failure::new(FailureKind::Adapter, "the keeper was killed, so processes may have escaped")
 }
 
 pub(crate) fn exit_of(status: ExitStatus) -> Exit {

@@ -4,14 +4,14 @@ use std::sync::mpsc::{Sender, channel};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use seats_core::{Control, Ending, Event, Exit, RunningCall, Stop, Worker, async_trait};
+use seats_core::{Control, Ending, Event, RunningCall, Stop, Worker, async_trait};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::driver::{Driver, Order};
 use super::server::Server;
 use crate::containment::{Remains, Tree, threads};
 use crate::process::evidence::Evidence;
-use crate::process::exit_of;
+use crate::process::{exit_of, lost_keeper};
 
 const QUEUED_EVENTS: usize = 16;
 
@@ -99,8 +99,8 @@ impl Worker for InPane {
                 event = self.events.recv() => return event,
             };
             self.remains = Some(remains);
-            let exit = remains.status.map_or(Exit { code: None, signal: None }, exit_of);
-            self.order(Order::Exited(exit));
+            let Some(status) = remains.status else { return Some(Event::Failed(lost_keeper())) };
+            self.order(Order::Exited(exit_of(status)));
         }
         self.events.recv().await
     }
