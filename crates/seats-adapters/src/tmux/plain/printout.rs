@@ -33,13 +33,17 @@ pub(super) struct Printout {
 
 impl Printout {
     pub(super) fn open(path: PathBuf) -> io::Result<Self> {
-        Command::new("mkfifo").arg(&path).stdin(Stdio::null()).output()?;
+        let made = Command::new("mkfifo").arg(&path).stdin(Stdio::null()).output()?;
+        if !made.status.success() {
+            return Err(io::Error::other(String::from_utf8_lossy(&made.stderr).trim()));
+        }
         let fifo = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(&path)?;
         Ok(Self { path, fifo, has_writer: false, has_ended: false, text: Text::default() })
     }
 
     pub(super) fn pipe_command(&self) -> String {
-        format!("exec >{}; echo; exec cat", quote(&self.path))
+        // It reads for a moment too, or it would wait for ever to open a FIFO that seats has closed.
+        format!("exec 3<>{0} >{0} 3<&-; echo; exec cat", quote(&self.path))
     }
 
     /// The terminal will show this line, though the program did not print it.
@@ -168,4 +172,19 @@ fn only_what_the_program_left_in_sight_is_kept() {
     let printed = "typed\r\n\x1b]0;title\x07\x1b[1;31mred\x1b(B\x1b[m\r\n10%\r99%\r\x1b[Kdoné\r\n";
     printed.bytes().for_each(|byte| text.push(byte));
     assert_eq!(text.last(KEPT_BYTES), "red\ndoné\n");
+}
+
+#[test]
+fn a_writer_that_comes_after_the_reader_has_gone_does_not_wait_for_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let command = Printout::open(folder.path().join("output")).unwrap().pipe_command();
+    let mut writer =
+        Command::new("sh").args(["-c", &command]).stdin(Stdio::null()).spawn().unwrap();
+    let began = Instant::now();
+    while writer.try_wait().unwrap().is_none() && began.elapsed() < Duration::from_secs(30) {
+        thread::sleep(Duration::from_millis(10));
+    }
+    let has_ended = writer.try_wait().unwrap().is_some();
+    writer.kill().and_then(|()| writer.wait()).unwrap();
+    assert!(has_ended);
 }
