@@ -60,9 +60,18 @@ impl Client {
                 Err(io::Error::new(io::ErrorKind::TimedOut, "tmux does not answer"))
             }
             _ if status.success() => Ok(answer),
+            // As when it cannot fork its server.
+            _ if answer.trim().is_empty() => {
+                Err(io::Error::other(format!("tmux gave no reason for its {status}")))
+            }
             _ => Err(io::Error::other(answer.trim())),
         }
     }
+}
+
+/// Whether the error is the system's, such as a lack of descriptors, and so says nothing of a pane.
+pub(super) fn was_not_asked(error: &io::Error) -> bool {
+    error.raw_os_error().is_some()
 }
 
 /// One word for a POSIX shell.

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use seats_core::{Control, Decision, Event, Exit, FailureKind};
 use tokio::sync::{mpsc, watch};
 
+use super::client::was_not_asked;
 use super::delivery::{Delivery, Purpose, Scene, Step, as_text};
 use super::interface::{Answer, Interface, View};
 use super::pane::{Look, Pane};
@@ -63,8 +64,11 @@ impl Driver {
         let mut deliveries = VecDeque::new();
         match is_launched.then(|| interface.as_input(&as_text(prompt))).flatten() {
             _ if prompt.trim().is_empty() => {}
-            // A program may have exited without reading it.
-            Some(input) => drop(pane.paste(&input)),
+            Some(input) => match pane.paste(&input) {
+                Err(error) if was_not_asked(&error) => return Err(error),
+                // A program may have exited without reading it.
+                _ => {}
+            },
             None => deliveries.push_back(Delivery::new(Purpose::Prompt, prompt)),
         }
         Ok(Self {

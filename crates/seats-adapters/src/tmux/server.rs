@@ -8,7 +8,7 @@ use std::path::{self, Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
-use super::client::Client;
+use super::client::{Client, was_not_asked};
 use super::pane::Pane;
 
 /// A socket's whole path has room for about a hundred bytes.
@@ -77,20 +77,32 @@ impl Drop for Server {
         if let Some(parts) = self.0.take() {
             // The worker was dropped too, and may still be using its grace period.
             let patience = parts.grace.saturating_add(LINGER);
-            thread::Builder::new().spawn(move || parts.clear(patience)).ok();
+            let (folder, has_pane) = (parts.folder.clone(), parts.pane.is_some());
+            if thread::Builder::new().spawn(move || parts.clear(patience)).is_err() && !has_pane {
+                // There is nothing to wait for, and nobody has been told how to attach.
+                fs::remove_dir_all(folder).ok();
+            }
         }
     }
 }
 
 impl Parts {
-    /// The server is never killed. It ends with its last pane, which may be a person's.
+    /// A server that came into use is never killed. It ends with its last pane, which may be a
+    /// person's.
     fn clear(self, patience: Duration) {
         if let Some(pane) = &self.pane {
-            wait(patience, || !pane.look().is_ok_and(|look| look.exit.is_none()));
+            wait(patience, || match pane.look() {
+                Ok(look) => look.exit.is_some(),
+                Err(error) => !was_not_asked(&error),
+            });
             pane.kill().ok();
+        } else {
+            // Opening may have failed halfway.
+            self.client.run(&["kill-server"]).ok();
         }
         fs::remove_dir_all(scratch_in(&self.folder)).ok();
-        if !self.client.run(&["list-panes", "-a"]).is_ok_and(|panes| !panes.is_empty()) {
+        let has_panes = || self.client.run(&["list-panes", "-a"]).is_ok_and(|all| !all.is_empty());
+        if self.pane.is_none() || !has_panes() {
             wait(LINGER, || UnixStream::connect(&self.client.socket).is_err());
             fs::remove_dir_all(&self.folder).ok();
         }
