@@ -21,6 +21,26 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Runs `work` on tokio's blocking pool, which panics if the system will not give it a first thread.
+#[cfg(any(feature = "_journal", feature = "turns"))]
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> std::io::Result<T> {
+    // The pool keeps the work after that panic, and must not do later what has been called failed.
+    let ours = std::sync::Arc::new(Mutex::new(Some(work)));
+    let theirs = std::sync::Arc::clone(&ours);
+    let unless_withdrawn = move || {
+        let work = lock(&theirs).take();
+        work.map(|work| work())
+    };
+    let done = match call(|| tokio::task::spawn_blocking(unless_withdrawn)) {
+        Ok(task) => task.await?,
+        Err(_) => None,
+    };
+    lock(&ours).take();
+    done.ok_or_else(|| std::io::Error::other("the system has no thread to spare"))
+}
+
 fn panicked(payload: Box<dyn Any + Send>) -> Failure {
     let formatted = payload.downcast_ref::<String>().map(String::as_str);
     let message = formatted.or_else(|| payload.downcast_ref::<&str>().copied());

@@ -222,8 +222,8 @@ fn use_write_ahead_log(connection: &Connection) -> rusqlite::Result<()> {
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, StoreError> + Send + 'static,
 ) -> Result<T, JournalError> {
-    let joined = tokio::task::spawn_blocking(work).await;
-    joined.map_err(|error| JournalError::Other(error.into()))?.map_err(|StoreError(error)| error)
+    let joined = crate::shield::blocking(work).await;
+    joined.map_err(JournalError::Other)?.map_err(|StoreError(error)| error)
 }
 
 /// SHA-256, in hexadecimal.

@@ -239,6 +239,5 @@ impl fmt::Debug for Pipeline {
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> Result<T, PipelineError> {
-    let joined = tokio::task::spawn_blocking(work).await;
-    joined.map_err(io::Error::from).flatten().map_err(PipelineError::Workspace)
+    crate::shield::blocking(work).await.flatten().map_err(PipelineError::Workspace)
 }

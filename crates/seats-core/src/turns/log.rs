@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::label::Label;
 use super::line::TurnLine;
+use crate::shield;
 
 /// How long a turn waits for a write, which then goes on without it.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -83,9 +84,14 @@ pub(super) fn append_line(path: &Path, line: String) -> io::Result<()> {
     written
 }
 
-/// Writes away from the runtime's threads, for a bounded time.
+/// Writes away from the runtime's threads, for a bounded time. With no thread, it writes here.
 pub(super) async fn write(
     work: impl FnOnce() -> io::Result<()> + Send + 'static,
 ) -> io::Result<()> {
-    tokio::time::timeout(PATIENCE, tokio::task::spawn_blocking(work)).await??
+    // tokio's pool panics or stalls if it can get no thread, and that failure is one to record.
+    match std::thread::Builder::new().spawn(|| ()) {
+        Ok(trial) => drop(trial.join()),
+        Err(_) => return work(),
+    }
+    tokio::time::timeout(PATIENCE, shield::blocking(work)).await??
 }
