@@ -13,8 +13,10 @@ mod run;
 mod supervise;
 
 use std::process::ExitCode;
+use std::thread::JoinHandle;
 
 use clap::{Parser, Subcommand};
+use seats_core::{Failure, FailureKind};
 
 use self::mistake::Mistake;
 
@@ -76,7 +78,14 @@ enum Command {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    let exit_code = match Cli::parse().command {
+    let command = Cli::parse().command;
+    // Printing takes a thread of tokio's pool, which would panic for want of one.
+    if let Err(error) = std::thread::Builder::new().spawn(|| ()).map(JoinHandle::join) {
+        let detail = format!("the system could not start a thread: {error}");
+        console::say(Failure::new(FailureKind::Adapter, detail));
+        return FailureKind::Adapter.exit_code().into();
+    }
+    let exit_code = match command {
         Command::Run(options) => run::run(*options).await,
         Command::Pair(options) => pair::run(*options).await,
         Command::Pipeline(command) => pipeline::run(command).await,

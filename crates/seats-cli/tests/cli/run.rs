@@ -179,3 +179,22 @@ async fn a_reply_that_cannot_be_written_is_not_a_success() {
     let ended = finish(seats).await;
     assert!(ended.code == 1 && ended.stderr.contains("could not write"), "{ended:?}");
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_user_with_no_process_to_spare_gets_a_named_failure() {
+    use std::os::unix::fs::MetadataExt;
+
+    // By this name, it runs even if the build folder is closed to other users.
+    let mut seats = tokio::process::Command::new("prlimit");
+    seats.args("--nproc=0 /proc/self/fd/0 run command -- true".split(' '));
+    seats.stdin(File::open(SEATS).unwrap()).current_dir("/").env("XDG_STATE_HOME", "/nowhere");
+    // No limit binds root, unless it is the only user of its namespace.
+    let users = std::fs::read_to_string("/proc/self/uid_map").unwrap();
+    if std::fs::metadata("/proc/self").unwrap().uid() == 0 && !users.ends_with(" 1\n") {
+        seats.uid(65534);
+    }
+    let ended = soon(seats.output()).await.unwrap();
+    let said = String::from_utf8_lossy(&ended.stderr);
+    assert!(ended.status.code() == Some(26) && said.starts_with("seats: adapter: "), "{said}");
+}
