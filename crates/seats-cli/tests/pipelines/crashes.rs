@@ -184,3 +184,28 @@ async fn a_full_disk_is_a_clear_error_and_loses_nothing() {
     rig.ledger().audit(&phases);
     assert_eq!(rig.ledger().of("first"), UNDISTURBED);
 }
+
+#[tokio::test]
+async fn a_deleted_repository_is_a_clear_error_and_the_pipeline_goes_on_once_it_is_back() {
+    let (rig, family) = holding("held").await;
+    let (repository, copy) = (rig.path("repo"), rig.path("copy"));
+    let mut run = rig.spawn("run");
+    soon(run.stderr.as_mut().unwrap().read_u8()).await.unwrap();
+    let mut clone = Command::new("git");
+    assert!(
+        clone.args(["clone", "-q"]).args([&repository, &copy]).status().await.unwrap().success()
+    );
+    until(|| fs::remove_dir_all(&repository).is_ok()).await;
+    rig.release();
+    until(|| !family.leader.is_alive()).await;
+
+    for (ended, code) in [(ended(run).await, 1), (rig.seats("tick").await, 2)] {
+        let is_named = ended.last_words().contains("cannot use the repository");
+        assert!(ended.code == code && is_named, "{ended:?}");
+    }
+    fs::rename(copy, repository).unwrap();
+    // A `run` that fails halts its pipeline.
+    assert_eq!(rig.seats("tick").await.code, 3);
+    assert_eq!(rig.seats("resume").await.code, 0);
+    rig.complete(By::Tick).await;
+}

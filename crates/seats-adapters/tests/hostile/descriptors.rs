@@ -1,0 +1,55 @@
+//! The host has no descriptor to spare.
+
+use rustix::process::Resource;
+use seats_adapters::Keeper;
+use tempfile::TempDir;
+
+use crate::apart::Apart;
+use crate::harness::*;
+use crate::holdings::Holdings;
+
+const CAUSES: &[&str] = &["Too many open files"];
+
+/// The count includes the one descriptor that it was taken with.
+fn room_for(room: usize, held: &Holdings) -> Limit {
+    Limit::set(Resource::Nofile, held.descriptors - 1 + room)
+}
+
+#[test]
+fn at_each_step_of_a_start() {
+    Apart::Process.run(async || {
+        let (folder, baseline) = (TempDir::new().unwrap(), Holdings::baseline());
+        for keeper in [Keeper::Preferred, Keeper::Required, Keeper::Off] {
+            for task in [task(), task().with_lease(folder.path().join("lease"))] {
+                sweep(&healthy().keeper(keeper.clone()), task, CAUSES, room_for).await;
+                recovers(&baseline).await;
+            }
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs tmux: run scripts/test"]
+fn at_each_step_of_a_start_in_tmux() {
+    Apart::Process.run(async || {
+        sweep(&in_tmux(healthy()), task(), CAUSES, room_for).await;
+    });
+}
+
+#[test]
+fn during_a_run_and_at_its_stop() {
+    Apart::Process.run(async || stops_without(Resource::Nofile, shell(STUBBORN)).await);
+}
+
+#[test]
+#[ignore = "needs tmux: run scripts/test"]
+fn during_a_run_and_at_its_stop_in_tmux() {
+    Apart::Process.run(async || {
+        stops_without(Resource::Nofile, in_tmux(shell(STUBBORN))).await;
+    });
+}
+
+#[test]
+fn at_a_stop_without_a_keeper() {
+    Apart::Process.run(async || stops_without(Resource::Nofile, keeperless()).await);
+}
