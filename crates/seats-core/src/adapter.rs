@@ -262,17 +262,27 @@ pub struct Ending {
     pub containment: Containment,
     /// How many are still alive; known only under [`Containment::Tree`].
     pub survivors: Option<u32>,
+    is_lost: bool,
 }
 
 impl Ending {
     /// The whole tree was held, and this many of its processes remain.
     pub fn of_tree(exit: Option<Exit>, survivors: u32) -> Self {
-        Self { exit, containment: Containment::Tree, survivors: Some(survivors) }
+        Self { exit, containment: Containment::Tree, survivors: Some(survivors), is_lost: false }
     }
 
     /// Only the process group was killed.
     pub fn of_group(exit: Option<Exit>) -> Self {
-        Self { exit, containment: Containment::Group, survivors: None }
+        Self { exit, containment: Containment::Group, ..Self::default() }
+    }
+
+    /// The hold on the worker was lost, so it may still be running and no other is started.
+    pub fn lost() -> Self {
+        Self { is_lost: true, ..Self::default() }
+    }
+
+    pub(crate) fn is_gone(&self) -> bool {
+        !self.is_lost && self.survivors.unwrap_or(0) == 0
     }
 }
 

@@ -64,7 +64,7 @@ pub struct Record {
     pub containment: Containment,
     /// How many processes are still alive; known only under [`Containment::Tree`].
     pub survivors: Option<u32>,
-    /// The run failed, and its last worker left survivors or did not stop in order. Do not start
+    /// The run failed, and its last worker left survivors, or was not seen to stop. Do not start
     /// another on the same work. As JSON it is there only if true.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_be_running: bool,

@@ -180,7 +180,7 @@ impl<P: Protocol> Worker for Process<P> {
         match (self.tree.keeper(), remains.survivors) {
             (_, Some(survivors)) => Ending::of_tree(exit, survivors),
             (None, None) => Ending::of_group(exit),
-            (Some(_), None) => Ending::default(),
+            (Some(_), None) => Ending::lost(),
         }
     }
 }

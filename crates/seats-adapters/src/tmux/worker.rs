@@ -135,7 +135,8 @@ impl Worker for InPane {
             Some(Remains { status, survivors: Some(survivors) }) => {
                 Ending::of_tree(status.map(exit_of), survivors)
             }
-            _ => Ending::default(),
+            Some(_) => Ending::lost(),
+            None => Ending::default(),
         }
     }
 }

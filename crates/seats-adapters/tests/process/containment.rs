@@ -1,5 +1,7 @@
 //! However a run ends, nothing that it started is left.
 
+use std::time::Duration;
+
 use std::env;
 use std::ffi::OsString;
 use std::process::Stdio;
@@ -200,4 +202,13 @@ async fn a_killed_keeper_is_a_named_failure() {
     assert_eq!(failure.kind(), FailureKind::Adapter);
     assert!(failure.detail().contains("the keeper was killed"), "{failure}");
     until_gone(&escape).await;
+}
+
+#[tokio::test]
+async fn a_killed_keeper_rules_out_a_retry_also_during_a_stop() {
+    let worker = shell("trap 'kill -KILL $PPID' TERM; echo ready; sleep 120 & wait");
+    let policy = policy().stall(Duration::from_secs(2)).grace(Duration::from_secs(60)).retries(1);
+    let record = run(worker.keeper(Keeper::Required), policy).await;
+    assert_eq!((record.failure_kind(), record.attempts), (Some(FailureKind::Stuck), 1));
+    assert!(record.may_be_running);
 }

@@ -103,7 +103,7 @@ impl Supervisor {
             None => None,
         };
         self.note_ending(ending.unwrap_or_default());
-        let is_gone = ending.is_some_and(|ending| ending.survivors.unwrap_or(0) == 0);
+        let is_gone = ending.is_some_and(|ending| ending.is_gone());
         Attempted { result, reach, is_gone }
     }
 
