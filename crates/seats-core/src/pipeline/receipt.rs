@@ -75,8 +75,9 @@ pub(super) fn check(bytes: &[u8], expected: &Claim) -> Result<Receipt, String> {
     }
 
     let json = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
-    let Written { claim, summary } = serde_json::from_slice(json)
-        .map_err(|error| format!("its receipt is malformed: {error}"))?;
+    let Written { claim, summary } = serde_json::from_slice(json).map_err(|error| {
+        format!("its receipt is malformed: {}", one_line(&error.to_string(), 200))
+    })?;
     let values = [
         ("packet", claim.packet, &expected.packet),
         ("phase", claim.phase, &expected.phase),
@@ -93,5 +94,30 @@ pub(super) fn check(bytes: &[u8], expected: &Claim) -> Result<Receipt, String> {
 /// The digest in the last sentinel of some output.
 pub(super) fn announced_digest(output: &str) -> Option<&str> {
     let (_, rest) = output.rsplit_once(SENTINEL)?;
-    rest.split(|c: char| !c.is_ascii_hexdigit()).find(|word| word.len() == 64)
+    // The work tree's own path may have a hash in it.
+    let after_work_tree = rest.lines().next()?.rsplit_once(FOLDER).map(|(_, after)| after);
+    let texts = after_work_tree.into_iter().chain([rest]);
+    texts
+        .flat_map(|text| text.split(|c: char| !c.is_ascii_hexdigit()))
+        .find(|word| word.len() == 64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_malformed_receipt_is_not_quoted_whole() {
+        let [packet, phase, attempt, head] = ["p"; 4].map(String::from);
+        let prose = format!("\"{}\"", "done ".repeat(100_000));
+        let problem = check(prose.as_bytes(), &Claim { packet, phase, attempt, head }).unwrap_err();
+        assert!(problem.starts_with("its receipt is malformed") && problem.len() < 300);
+    }
+
+    #[test]
+    fn a_folder_named_by_a_hash_is_not_taken_for_the_digest() {
+        let (folder, digest) = (sha256("folder"), sha256("receipt"));
+        let sentinel = format!("{SENTINEL} /srv/{folder}/.seats/receipt-1.json {digest}");
+        assert_eq!(announced_digest(&sentinel), Some(&*digest));
+    }
 }
