@@ -10,7 +10,7 @@ const PUNCTUATION: &str = "=();.";
 /// The tool's name and its input as a direct call would give them, if both are literal.
 pub(super) fn sole_call(script: &str) -> Option<(&str, String)> {
     let (before, call) = script.split_once("await tools.")?;
-    let (name, mut rest) = call.split_once('(')?;
+    let (name, mut rest) = call.split_once('(').filter(|(name, _)| name.chars().all(is_in_name))?;
     let input = match rest.trim_start().strip_prefix('{') {
         Some(fields) => {
             rest = fields;
@@ -72,6 +72,7 @@ mod tests {
             r#"await tools.exec_command({cmd: "ls" + more})"#,
             r#"await tools.exec_command({cmd: "ls", ...more})"#,
             r#"await tools.exec_command({cmd: "ls"}); await tools.exec_command(other)"#,
+            r#"await tools.a; other`x`; await tools.exec_command({cmd: "ls"})"#,
             r#"other(); await tools.exec_command({cmd: "ls"})"#,
         ] {
             assert_eq!(sole_call(script), None, "{script}");
