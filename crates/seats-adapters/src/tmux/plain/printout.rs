@@ -114,6 +114,11 @@ impl Text {
             (State::Escape, b'[') | (State::Parameters, 0x20..0x40) => State::Parameters,
             (State::Escape, b']' | b'P' | b'_' | b'k') => State::String,
             (State::Escape, 0x20..0x30) => State::Escape,
+            // A sequence is ASCII, so this begins a character.
+            (State::Escape | State::Parameters, 0x80..) => {
+                self.print(byte);
+                State::Text
+            }
             (State::String, 0x07) | (State::Escape | State::Parameters, _) => State::Text,
             (State::String, _) => State::String,
             (State::Text, _) => return self.print(byte),
@@ -124,7 +129,7 @@ impl Text {
         match byte {
             b'\r' => self.has_returned = true,
             b'\n' => self.end_line(),
-            0x08 => drop(self.line.pop()),
+            0x08 => while self.line.pop().is_some_and(continues_a_character) {},
             b'\t' | 0x20.. => {
                 if std::mem::take(&mut self.has_returned) {
                     self.line.clear();
@@ -161,9 +166,13 @@ impl Text {
     fn last(&self, length: usize) -> String {
         let bytes = self.kept.range(self.kept.len().saturating_sub(length)..).copied();
         // Keeping only the end may have cut a character in two.
-        let bytes: Vec<_> = bytes.skip_while(|byte| byte & 0xc0 == 0x80).collect();
+        let bytes: Vec<_> = bytes.skip_while(|byte| continues_a_character(*byte)).collect();
         String::from_utf8_lossy(&bytes).into_owned()
     }
+}
+
+fn continues_a_character(byte: u8) -> bool {
+    byte & 0xc0 == 0x80
 }
 
 #[test]
@@ -187,4 +196,11 @@ fn a_writer_that_comes_after_the_reader_has_gone_does_not_wait_for_it() {
     let has_ended = writer.try_wait().unwrap().is_some();
     writer.kill().and_then(|()| writer.wait()).unwrap();
     assert!(has_ended);
+}
+
+#[test]
+fn a_backspace_or_a_broken_escape_leaves_no_half_of_a_character() {
+    let mut text = Text::default();
+    "é⠋\x08⠙\x08ok \x1b[1é\n".bytes().for_each(|byte| text.push(byte));
+    assert_eq!(text.last(KEPT_BYTES), "éok é\n");
 }
