@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, json};
 
+use super::file::read_up_to;
 use crate::claude::codec::verdict;
 use crate::codec::Output;
 use crate::json;
@@ -27,6 +28,8 @@ const EVENTS: [&str; 11] = [
     "Stop",
     "StopFailure",
 ];
+
+const LARGEST_INPUT: u64 = 16 << 20;
 
 /// A person may take any time, and claude's default is ten minutes.
 const TIMEOUT_SECONDS: u32 = 14 * 24 * 60 * 60;
@@ -95,8 +98,12 @@ impl Hooks {
     pub(super) fn take(&mut self, out: &mut Output) -> Vec<Hook> {
         let read = |id: String| {
             let path = self.folder.join(Path::new(&id).file_name()?);
-            let input = fs::read_to_string(&path).ok()?;
+            let input = read_up_to(&path, LARGEST_INPUT);
             fs::remove_file(path).ok();
+            let Some(input) = input.ok()? else {
+                out.notice("skipped a hook's input of more than 16 MiB");
+                return None;
+            };
             Some(Hook { id, ..json::read("hook", &json::mend(&input), out)? })
         };
         self.order.lines().into_iter().filter_map(read).collect()
@@ -112,5 +119,32 @@ impl Hooks {
         let draft = self.folder.join("answer");
         fs::write(&draft, output.to_string())?;
         fs::rename(draft, self.folder.join(format!("{id}.answer")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use seats_core::Event;
+
+    use super::*;
+
+    fn take(input: &[u8]) -> (Vec<Hook>, Option<Event>) {
+        let (folder, mut out) = (tempfile::tempdir().unwrap(), Output::default());
+        fs::write(folder.path().join("hook.1"), input).unwrap();
+        fs::write(folder.path().join("order"), "hook.1\n").unwrap();
+        (Hooks::install(folder.path()).unwrap().take(&mut out), out.next_event())
+    }
+
+    #[test]
+    fn bad_utf8_does_not_cost_the_hook() {
+        let (hooks, _) = take(b"{\"hook_event_name\":\"Stop\",\"prompt\":\"\xff\"}");
+        assert_eq!(hooks[0].hook_event_name, "Stop");
+    }
+
+    #[test]
+    fn an_input_past_the_limit_is_skipped_with_a_notice() {
+        let (hooks, said) = take(&vec![b'x'; (16 << 20) + 1]);
+        let is_noted = matches!(said, Some(Event::Notice { text }) if text.contains("16 MiB"));
+        assert!(hooks.is_empty() && is_noted);
     }
 }

@@ -1,5 +1,6 @@
 //! claude's interactive interface.
 
+mod file;
 mod hooks;
 mod screen;
 mod session;

@@ -5,6 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use super::file::read_up_to;
+
+const LARGEST_STATUS: u64 = 1 << 20;
+
 /// Processes between a pane's first and claude, such as a shell and a launcher.
 const DEEPEST: usize = 8;
 
@@ -57,10 +61,19 @@ impl Session {
 
 fn read(file: &Path) -> Option<StatusFile> {
     file.extension().filter(|extension| *extension == "json")?;
-    serde_json::from_slice(&fs::read(file).ok()?).ok()
+    serde_json::from_str(&read_up_to(file, LARGEST_STATUS).ok()??).ok()
 }
 
 fn parent_of(pid: u32) -> Option<u32> {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
     status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
+}
+
+#[test]
+fn a_status_file_past_the_limit_is_ignored() {
+    let file = tempfile::Builder::new().suffix(".json").tempfile().unwrap();
+    for (padding, is_read) in [(0, true), (1 << 20, false)] {
+        fs::write(&file, " ".repeat(padding) + r#"{"pid":100,"sessionId":"s"}"#).unwrap();
+        assert_eq!(read(file.path()).is_some(), is_read);
+    }
 }
