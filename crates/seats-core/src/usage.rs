@@ -49,6 +49,11 @@ impl Usage {
     }
 }
 
+/// A reported cost as it may join a sum, which then never falls and stays a number.
+pub(crate) fn countable(cost_usd: f64) -> Option<f64> {
+    (cost_usd >= 0.0).then_some(cost_usd.min(1e12))
+}
+
 impl AddAssign for Usage {
     fn add_assign(&mut self, more: Self) {
         fn sum<T>(a: Option<T>, b: Option<T>, add: fn(T, T) -> T) -> Option<T> {
@@ -56,7 +61,18 @@ impl AddAssign for Usage {
         }
         self.input_tokens = sum(self.input_tokens, more.input_tokens, u64::saturating_add);
         self.output_tokens = sum(self.output_tokens, more.output_tokens, u64::saturating_add);
-        self.cost_usd = sum(self.cost_usd, more.cost_usd, |a, b| a + b);
+        self.cost_usd = sum(self.cost_usd, more.cost_usd.and_then(countable), |a, b| a + b);
         self.turns = sum(self.turns, more.turns, u64::saturating_add);
     }
+}
+
+#[test]
+fn a_wild_cost_neither_refunds_the_cap_nor_overflows() {
+    let total = |costs: [f64; 2]| {
+        let mut total = Usage::default();
+        costs.into_iter().for_each(|cost| total += Usage::default().with_cost_usd(cost));
+        total.cost_usd.unwrap()
+    };
+    assert_eq!([total([2.0, -1.0]), total([2.0, f64::NAN])], [2.0; 2]);
+    assert!(total([f64::MAX; 2]).is_finite());
 }

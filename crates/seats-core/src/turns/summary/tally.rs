@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Durations, MOST_NAMES, group, overflow};
 use crate::turns::{Label, TurnLine, TurnOutcome};
+use crate::usage::countable;
 
 /// The totals of a group of turns.
 #[derive(Debug, Clone, Default)]
@@ -36,7 +37,7 @@ impl Tally {
         if let Some(duration) = line.duration {
             self.durations.add(duration);
         }
-        if let Some(cost) = line.cost_usd.filter(|cost| *cost >= 0.0) {
+        if let Some(cost) = line.cost_usd.and_then(countable) {
             *self.cost_usd.get_or_insert(0.0) += cost;
             self.turns_with_cost += 1;
         }
@@ -50,4 +51,12 @@ impl Tally {
         };
         *self.outcomes.entry(outcome).or_default() += 1;
     }
+}
+
+#[test]
+fn wild_costs_add_up_to_a_number() {
+    let line = r#"{"ts":"2026-01-01T00:00:00Z","outcome":"silent","cost_usd":1.7e308}"#;
+    let (line, mut tally) = (serde_json::from_str(line).unwrap(), Tally::default());
+    (0..2).for_each(|_| tally.add(&line));
+    assert!(tally.cost_usd.unwrap().is_finite());
 }
