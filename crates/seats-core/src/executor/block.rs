@@ -1,5 +1,6 @@
 //! Finds the actions block in a reply's Markdown.
 
+use super::MOST_BYTES;
 use super::outcome::Refusal;
 
 pub(super) const LABEL: &str = "supervisor-actions";
@@ -7,8 +8,15 @@ pub(super) const LABEL: &str = "supervisor-actions";
 /// A line of the reply, and its number from 1.
 pub(super) type Line<'a> = (usize, &'a str);
 
-/// The lines of the one block, if there is one.
-pub(super) fn find(reply: &str) -> Result<Option<Vec<Line<'_>>>, Refusal> {
+#[derive(Default)]
+pub(super) struct Body<'a> {
+    /// As far as a block may go.
+    pub(super) lines: Vec<Line<'a>>,
+    pub(super) bytes: usize,
+}
+
+/// The one block, if there is one.
+pub(super) fn find(reply: &str) -> Result<Option<Body<'_>>, Refusal> {
     let mut lines = (1..).zip(reply.trim_start_matches('\u{feff}').lines());
     let mut block = None;
     while let Some((line, text)) = lines.next() {
@@ -59,13 +67,16 @@ impl<'a> Fence<'a> {
     }
 
     /// `None` if it is never closed.
-    fn body(&self, lines: &mut impl Iterator<Item = Line<'a>>) -> Option<Vec<Line<'a>>> {
-        let mut body = Vec::new();
+    fn body(&self, lines: &mut impl Iterator<Item = Line<'a>>) -> Option<Body<'a>> {
+        let mut body = Body::default();
         for (number, text) in lines {
             if self.counterpart(text).is_some_and(|fence| fence.info.is_empty()) {
                 return Some(body);
             }
-            body.push((number, text));
+            body.bytes += text.len() + 1;
+            if body.bytes <= MOST_BYTES {
+                body.lines.push((number, text));
+            }
         }
         None
     }
@@ -82,4 +93,11 @@ impl<'a> Fence<'a> {
             }
         }
     }
+}
+
+#[test]
+fn a_block_that_is_too_large_is_measured_but_not_kept() {
+    let reply = format!("```{LABEL}\n{}```", "\n".repeat(4 * MOST_BYTES));
+    let body = find(&reply).unwrap().unwrap();
+    assert_eq!((body.bytes, body.lines.len()), (4 * MOST_BYTES, MOST_BYTES));
 }

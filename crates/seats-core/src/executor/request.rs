@@ -52,8 +52,7 @@ impl ActionRequest {
 
 /// The requests in a reply. There are none if it has no block.
 pub(super) fn read(batch_id: &str, reply: &str) -> Result<Vec<ActionRequest>, Refusal> {
-    let mut lines = block::find(reply)?.unwrap_or_default();
-    let bytes = lines.iter().map(|(_, text)| text.len() + 1).sum();
+    let block::Body { mut lines, bytes } = block::find(reply)?.unwrap_or_default();
     if bytes > MOST_BYTES {
         return Err(Refusal::TooLarge { bytes });
     }
