@@ -4,6 +4,9 @@ use std::time::{Duration, SystemTime};
 
 use seats_core::{Failure, FailureKind, Task};
 
+/// The longest conversation id that a record keeps.
+const LONGEST_ID: usize = 1024;
+
 pub(crate) fn kind_of_status(status: u16) -> FailureKind {
     match status {
         401 => FailureKind::NotAuthenticated,
@@ -27,7 +30,7 @@ pub(crate) fn from_unix(seconds: u64) -> Option<SystemTime> {
     SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(seconds))
 }
 
-/// Refuses a blank prompt or conversation id, and a prompt whose `size` is past the CLI's `limit`.
+/// Refuses a prompt or conversation id that is blank or too long. `limit` is the CLI's own.
 pub(crate) fn check_task(
     task: &Task,
     size: usize,
@@ -40,8 +43,17 @@ pub(crate) fn check_task(
         format!("the prompt has {size} {unit}, past this CLI's {limit}; put the bulk in a file")
     } else if task.conversation_id().is_some_and(|id| id.trim().is_empty()) {
         "the id of the conversation to resume is empty".to_owned()
+    } else if task.conversation_id().is_some_and(|id| id.len() > LONGEST_ID) {
+        format!("the id of the conversation to resume is longer than {LONGEST_ID} bytes")
     } else {
         return Ok(());
     };
     Err(Failure::new(FailureKind::Setup, problem))
+}
+
+#[test]
+fn a_conversation_id_past_the_limit_is_refused() {
+    let check = |bytes| check_task(&Task::new("go").resuming("x".repeat(bytes)), 2, 9, "bytes");
+    assert!(check(1024).is_ok());
+    assert!(check(1025).unwrap_err().detail().contains("1024 bytes"));
 }

@@ -12,6 +12,7 @@ use crate::approval::Request;
 use crate::text::one_line;
 
 const LONGEST_RULE: usize = 4096;
+const MOST_RULES: usize = 4096;
 
 /// The requests that a run may make without asking the host.
 ///
@@ -42,9 +43,9 @@ pub struct Grant {
 }
 
 impl Grant {
-    /// Reads the rules, and refuses the first that is malformed.
+    /// Reads the rules, and refuses the first that is malformed. There may be 4,096.
     pub fn new(rules: impl IntoIterator<Item: AsRef<str>>) -> Result<Self, RuleError> {
-        Ok(Self { rules: Rule::parse_all(rules)?, exceptions: Arc::default() })
+        Ok(Self { rules: Rule::parse_all(rules, MOST_RULES)?, exceptions: Arc::default() })
     }
 
     /// Takes back whatever these rules name.
@@ -52,7 +53,7 @@ impl Grant {
     /// A command is taken back if it has the rule's words in order, even with others between them:
     /// `git push` covers `git -C app push`.
     pub fn except(self, rules: impl IntoIterator<Item: AsRef<str>>) -> Result<Self, RuleError> {
-        let more = Rule::parse_all(rules)?;
+        let more = Rule::parse_all(rules, MOST_RULES - self.exceptions.len())?;
         Ok(Self { exceptions: self.exceptions.iter().chain(&*more).cloned().collect(), ..self })
     }
 
@@ -125,11 +126,19 @@ enum Rule {
 }
 
 impl Rule {
-    fn parse_all(rules: impl IntoIterator<Item: AsRef<str>>) -> Result<Arc<[Self]>, RuleError> {
-        let parse = |rule: &str| {
-            Self::parse(rule).map_err(|problem| RuleError { rule: one_line(rule, 80), problem })
-        };
-        rules.into_iter().map(|rule| parse(rule.as_ref())).collect()
+    fn parse_all(
+        rules: impl IntoIterator<Item: AsRef<str>>,
+        room: usize,
+    ) -> Result<Arc<[Self]>, RuleError> {
+        let refusal = |rule: &str, problem| RuleError { rule: one_line(rule, 80), problem };
+        let mut rules = rules.into_iter();
+        let within: Vec<_> = rules.by_ref().take(room).collect();
+        if let Some(extra) = rules.next() {
+            let problem = format!("a grant has at most {MOST_RULES} rules, and as many exceptions");
+            return Err(refusal(extra.as_ref(), problem));
+        }
+        let parse = |rule: &str| Self::parse(rule).map_err(|problem| refusal(rule, problem));
+        within.iter().map(|rule| parse(rule.as_ref())).collect()
     }
 
     fn parse(rule: &str) -> Result<Self, String> {
@@ -143,6 +152,7 @@ impl Rule {
             Some(("write", glob)) => Self::parse_glob(glob),
             Some(("tool", name)) => Ok(Self::Tool(name.into())),
             Some((prefix, _)) if is_word(prefix) => {
+                let prefix = one_line(prefix, 80);
                 Err(format!("`{prefix}:` is reserved; use `write:`, `tool:` or a command"))
             }
             _ => shell::words(rule)
@@ -156,6 +166,7 @@ impl Rule {
             return Err("write an absolute path in place of `..` or `~`".into());
         }
         if glob.ends_with('/') {
+            let glob = one_line(glob, 80);
             return Err(format!("a glob names files; for a whole folder write `{glob}**`"));
         }
         let rule = if Path::new(glob).has_root() { Self::WriteAbsolute } else { Self::WriteInside };
@@ -165,6 +176,29 @@ impl Rule {
             .build()
             .and_then(|glob| GlobSet::builder().add(glob).build())
             .map(rule)
-            .map_err(|error| error.kind().to_string())
+            .map_err(|error| one_line(&error.kind().to_string(), 200))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rules_and_exceptions_are_counted() {
+        let rules = |count| std::iter::repeat_n("make", count);
+        let full = Grant::new(rules(4096)).unwrap().except(rules(4096)).unwrap();
+        for refused in [Grant::new(rules(4097)), full.except(rules(1))] {
+            assert!(refused.err().unwrap().to_string().contains("at most 4096"));
+        }
+    }
+
+    #[test]
+    fn a_refusal_quotes_only_a_little_of_its_rule() {
+        let long = "a".repeat(4000);
+        for rule in [format!("write:\x1b{long}/"), format!("{long}:x")] {
+            let refusal = Grant::new([rule]).unwrap_err().to_string();
+            assert!(refusal.len() < 300 && !refusal.contains('\x1b'), "{refusal}");
+        }
     }
 }

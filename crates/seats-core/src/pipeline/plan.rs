@@ -8,6 +8,16 @@ use crate::grant::Grant;
 
 const LONGEST_ID: usize = 100;
 const MOST_PHASES: usize = 1000;
+const MOST_GATES: usize = 1000;
+
+/// A gate is one argument of a shell, and Linux refuses one of 128 KiB.
+const LONGEST_GATE: usize = 64 << 10;
+
+/// Leaves room in a [`Grant`] for the rules that every plan has.
+const MOST_RULES: usize = 4000;
+
+/// The journal rewrites all of a plan's text at each step.
+const MOST_TEXT: usize = 4 << 20;
 
 /// A packet of work, its phases, and what the worker may do.
 #[derive(Debug, Clone)]
@@ -81,7 +91,8 @@ impl Plan {
 
     /// Checks the plan. Returns what may be approved, and what may be changed.
     pub(super) fn grants(&self) -> Result<(Grant, Grant), PipelineError> {
-        self.problem().map_or(Ok(()), |problem| Err(PipelineError::Plan(problem)))?;
+        let problem = self.excess().or_else(|| self.problem());
+        problem.map_or(Ok(()), |problem| Err(PipelineError::Plan(problem)))?;
         let everything = ["**".to_owned()];
         let receipts = format!("{FOLDER}/**");
         let globs = self.write.as_deref().unwrap_or(&everything).iter().chain([&receipts]);
@@ -101,15 +112,35 @@ impl Plan {
         self.write.is_some() || self.prohibited.iter().any(|action| action.starts_with("write:"))
     }
 
+    fn excess(&self) -> Option<String> {
+        let gates = || self.phases.iter().flat_map(|phase| &phase.gates);
+        let prompts = self.phases.iter().map(|phase| &phase.prompt);
+        let text: usize = prompts.chain(gates()).chain([&self.task]).map(String::len).sum();
+        let globs = self.write.as_ref().map_or(0, Vec::len);
+        Some(if !(1..=MOST_PHASES).contains(&self.phases.len()) {
+            format!("a pipeline needs from 1 to {MOST_PHASES} phases")
+        } else if self.allow.len() + globs + self.prohibited.len() > MOST_RULES {
+            format!(
+                "`allow`, `write` and `prohibited` may have at most {MOST_RULES} entries in all"
+            )
+        } else if self.phases.iter().any(|phase| phase.gates.len() > MOST_GATES) {
+            format!("a phase may have at most {MOST_GATES} gates; put them in a script")
+        } else if gates().any(|gate| gate.len() > LONGEST_GATE) {
+            "a gate is longer than 64 KiB; put it in a script".to_owned()
+        } else if text > MOST_TEXT {
+            "the task, prompts and gates are over 4 MiB in all; put the bulk in a file".to_owned()
+        } else {
+            return None;
+        })
+    }
+
     fn problem(&self) -> Option<String> {
         let ids: Vec<_> = self.phases.iter().map(|phase| &phase.id).collect();
-        if !(1..=MOST_PHASES).contains(&ids.len()) {
-            return Some(format!("a pipeline needs from 1 to {MOST_PHASES} phases"));
-        }
         let is_bad = |id: &&&String| {
             id.trim().is_empty() || id.len() > LONGEST_ID || id.contains(char::is_control)
         };
         if let Some(id) = [&self.packet].iter().chain(&ids).find(is_bad) {
+            let id: String = id.chars().take(LONGEST_ID).collect();
             return Some(format!("the id {id:?} must be one line of 1 to {LONGEST_ID} bytes"));
         }
         if let Some((_, id)) = ids.iter().enumerate().find(|(index, id)| ids[..*index].contains(id))
@@ -152,4 +183,28 @@ impl Phase {
 
 fn strings(items: impl IntoIterator<Item: Into<String>>) -> Vec<String> {
     items.into_iter().map(Into::into).collect()
+}
+
+#[test]
+fn a_plan_is_taken_at_each_limit_and_refused_past_it() {
+    fn plan(task: usize, gates: usize, gate: usize) -> Plan {
+        let gates = vec!["g".repeat(gate); gates];
+        Plan::new("id", "t".repeat(task)).phase(Phase { gates, ..Phase::new("id", "") })
+    }
+
+    type OfSize = fn(usize) -> Plan;
+    let sized: [(OfSize, _, _); 5] = [
+        (|size| plan(size - 1, 1, 1), 4 << 20, "4 MiB"),
+        (|size| plan(1, size, 1), 1000, "1000 gates"),
+        (|size| plan(1, 1, size), 64 << 10, "64 KiB"),
+        (|size| plan(1, 1, 1).allow(vec!["make"; size - 1]).prohibited(["no!"]), 4000, "4000"),
+        (|size| plan(1, 1, 1).phase(Phase::new("i".repeat(size), "")), 100, "100 bytes"),
+    ];
+    for (plan, limit, words) in sized {
+        plan(limit).check().unwrap();
+        for size in [limit + 1, limit * 10] {
+            let refusal = plan(size).check().expect_err(words).to_string();
+            assert!(refusal.contains(words) && refusal.len() < 200, "{refusal}");
+        }
+    }
 }
