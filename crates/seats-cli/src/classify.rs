@@ -5,6 +5,7 @@ use std::io::{self, BufRead, Read, Write};
 use seats_core::{Classifier, Observation, Precedence};
 use serde_json::{Deserializer, Map, Value, json};
 
+use crate::console::abridged;
 use crate::mistake::Mistake;
 
 const LARGEST_OBJECT: u64 = 1 << 20;
@@ -13,7 +14,7 @@ pub(crate) fn classify() -> u8 {
     match answer_each(&mut io::stdin().lock(), &mut io::stdout().lock()) {
         Ok(()) => 0,
         Err(Mistake(problem)) => {
-            writeln!(io::stderr(), "{}", json!({"error": problem})).ok();
+            writeln!(io::stderr(), "{}", json!({"error": abridged(&problem)})).ok();
             Mistake::EXIT_CODE
         }
     }
@@ -39,14 +40,17 @@ fn answer_each(input: &mut impl BufRead, output: &mut impl Write) -> Result<(), 
 
 /// Skips to the next value. Files that were joined may each bring a byte order mark.
 fn finds_more(input: &mut impl BufRead) -> Result<bool, Mistake> {
-    loop {
+    for _ in 0..=LARGEST_OBJECT {
         match input.fill_buf()? {
             [] => return Ok(false),
             [0xef | 0xbb | 0xbf | b' ' | b'\t' | b'\r' | b'\n', ..] => input.consume(1),
-            [0xff | 0xfe | 0, ..] | [_, 0, ..] => Err("the input is UTF-16; save it as UTF-8")?,
+            [0xff | 0xfe | 0, ..] | [_, 0, ..] => {
+                Err("the input is UTF-16, or not text; save it as UTF-8")?
+            }
             _ => return Ok(true),
         }
     }
+    Err("expected a JSON object, and found more than 1 MiB of blank space".into())
 }
 
 fn next(input: &mut impl Read) -> Result<Observation, String> {

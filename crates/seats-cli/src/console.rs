@@ -9,6 +9,18 @@ pub(crate) fn say(message: impl Display) {
     writeln!(io::stderr(), "seats: {line}").ok();
 }
 
+/// A parser's message, which may quote any amount of its input, less its middle.
+pub(crate) fn abridged(message: &str) -> String {
+    const KEPT_CHARS: usize = 300;
+    let starts = || message.char_indices().map(|(at, _)| at);
+    match (starts().nth(KEPT_CHARS), starts().nth_back(KEPT_CHARS)) {
+        (Some(head), Some(tail)) if head < tail => {
+            format!("{}…{}", &message[..head], &message[tail..])
+        }
+        _ => message.to_owned(),
+    }
+}
+
 /// Prints the last lines of a worker's output on stderr.
 pub(crate) fn quote(text: &str, most_lines: usize) {
     for line in text.lines().skip(text.lines().count().saturating_sub(most_lines)) {

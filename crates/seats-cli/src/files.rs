@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 
+use crate::console::abridged;
 use crate::mistake::Mistake;
 
 const LARGEST: u64 = 4 << 20;
@@ -51,7 +52,7 @@ impl Typed {
     /// A mistake at this byte.
     pub(crate) fn mistake(&self, at: usize, problem: impl std::fmt::Display) -> Mistake {
         let line = line_at(self.text.as_bytes(), at);
-        format!("{}: line {line}: {problem}", self.path.display()).into()
+        format!("{}: line {line}: {}", self.path.display(), abridged(&problem.to_string())).into()
     }
 
     /// Paths in a file are relative to it.

@@ -15,6 +15,7 @@ use crate::files::{Typed, state_folder};
 use crate::mistake::Mistake;
 use crate::pipeline;
 
+const MOST_ENTRIES: usize = 1000;
 const ON_PIPELINES: [&str; 3] = ["nudge_pipeline", "interrupt_pipeline", "resume_pipeline"];
 const ON_RUNS: [&str; 3] = ["nudge_run", "interrupt_run", "resume_run"];
 
@@ -53,6 +54,11 @@ impl Policy {
     pub(super) async fn read(path: &Path) -> Result<Self, Mistake> {
         let typed = Typed::read(path)?;
         let File { state, action: tables, pipeline: pipelines, .. } = typed.parse()?;
+        if tables.len().max(pipelines.len()) > MOST_ENTRIES {
+            let problem =
+                format!("a policy has at most {MOST_ENTRIES} actions, and as many pipelines");
+            Err(format!("{}: {problem}", typed.path.display()))?;
+        }
         let mut actions = Vec::new();
         for (key, table) in tables {
             let name = key.get_ref();

@@ -129,7 +129,10 @@ impl File {
         let check = |part: &Spanned<String>, trial: Plan| {
             trial.check().map_err(|error| typed.mistake(part.span().start, error))
         };
-        let bare = || Plan::new(packet.id.get_ref(), &packet.task);
+        let whole = |plan: &Plan| {
+            plan.check().map_err(|error| format!("{}: {error}", typed.path.display()))
+        };
+        let bare = || Plan::new(packet.id.get_ref(), "");
         let trial = || bare().phase(Phase::new("trial", ""));
         let checked = |rules: &[Spanned<String>], set: fn(Plan, [String; 1]) -> Plan| {
             let one = |rule: &Spanned<String>| {
@@ -138,8 +141,9 @@ impl File {
             rules.iter().map(one).collect::<Result<Vec<_>, _>>()
         };
 
+        whole(&self.outline())?;
         check(&packet.id, trial())?;
-        let mut plan = bare()
+        let mut plan = Plan::new(packet.id.get_ref(), &packet.task)
             .allow(checked(&grant.allow, Plan::allow)?)
             .prohibited(checked(&grant.prohibited, Plan::prohibited)?);
         if let Some(globs) = &grant.write {
@@ -159,8 +163,16 @@ impl File {
             check(id, bare().phase(phase.clone()))?;
             plan = plan.phase(phase);
         }
-        plan.check().map_err(|error| format!("{}: {error}", typed.path.display()))?;
+        whole(&plan)?;
         Ok(plan)
+    }
+
+    /// A plan with as many parts, so that too many are refused before each is tried.
+    fn outline(&self) -> Plan {
+        let GrantTable { allow, write, prohibited } = &self.grant;
+        let rules = allow.iter().chain(write.iter().flatten()).chain(prohibited).map(|_| "trial");
+        let phases = (0..self.phase.len()).map(|number| Phase::new(number.to_string(), ""));
+        phases.fold(Plan::new("trial", "").allow(rules), Plan::phase)
     }
 
     fn state_folder(&self, typed: &Typed, repository: &Path) -> Result<PathBuf, Mistake> {

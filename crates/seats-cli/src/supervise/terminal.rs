@@ -13,6 +13,7 @@ use tokio::task::{JoinHandle, spawn_blocking};
 use crate::console;
 
 const END: &str = "/end";
+const MOST_UNSENT: u64 = 8 << 20;
 const WAIT_FOR_ROOM: Duration = Duration::from_millis(100);
 
 /// Sends each line of stdin. The thread is left behind, since a read cannot be cancelled.
@@ -27,21 +28,28 @@ pub(super) fn listen(chat: Chat) {
     });
 }
 
-fn send_lines(chat: &Chat, mut input: impl BufRead) -> io::Result<()> {
+fn send_lines(chat: &Chat, input: impl BufRead) -> io::Result<()> {
     let most = Chat::LONGEST_MESSAGE + "\r\n".len();
+    let mut input = input.take(MOST_UNSENT);
     loop {
         let mut line = Vec::new();
         let length = input.by_ref().take(most as u64).read_until(b'\n', &mut line)?;
-        if length == most && !line.ends_with(b"\n") {
+        let is_too_long = length == most && !line.ends_with(b"\n");
+        if is_too_long {
             input.skip_until(b'\n')?;
-            console::say(format_args!("not sent: {}", SessionError::BadMessage));
-            continue;
         }
         match str::from_utf8(&line).map(str::trim) {
+            _ if input.limit() == 0 => return Err(io::Error::other("8 MiB came with no message")),
+            _ if is_too_long => {
+                console::say(format_args!("not sent: {}", SessionError::BadMessage))
+            }
             _ if length == 0 => return Ok(()),
             Ok(END) => return Ok(()),
             Ok("") => {}
-            Ok(message) => send(chat, message),
+            Ok(message) => {
+                send(chat, message);
+                input.set_limit(MOST_UNSENT);
+            }
             Err(_) => console::say("not sent: the line is not UTF-8"),
         }
     }

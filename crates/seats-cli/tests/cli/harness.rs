@@ -70,6 +70,14 @@ pub(crate) async fn feed(mut seats: Command, input: impl AsRef<[u8]>) -> Ended {
     tokio::join!(write, ended(seats)).1
 }
 
+/// Writes the pattern over and over, for as long as it is read.
+pub(crate) async fn feed_for_ever(mut seats: Command, pattern: &str) -> Ended {
+    let mut seats = seats.spawn().unwrap();
+    let (mut stdin, block) = (seats.stdin.take().unwrap(), pattern.repeat(1 << 16));
+    let write = async move { while stdin.write_all(block.as_bytes()).await.is_ok() {} };
+    tokio::join!(write, ended(seats)).1
+}
+
 pub(crate) async fn ended(seats: Child) -> Ended {
     let Output { status, stdout, stderr } = soon(seats.wait_with_output()).await.unwrap();
     let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8(bytes).unwrap());

@@ -6,6 +6,7 @@ mod classify;
 mod doctor;
 mod execute;
 mod harness;
+mod limits;
 mod pair;
 mod pipeline;
 mod real_clis;

@@ -43,6 +43,16 @@ async fn a_bad_line_is_skipped_whole() {
 }
 
 #[tokio::test]
+async fn endless_input_with_no_message_in_it_cancels_the_session() {
+    for pattern in ["\0", &format!("{:100}\n", "")] {
+        let rig = Rig::new();
+        let ended = feed_for_ever(rig.supervise("--session --apply"), pattern).await;
+        assert!(ended.code == 130 && ended.stderr.contains("8 MiB"), "{ended:?}");
+        assert_eq!(rig.notes(), [""; 0]);
+    }
+}
+
+#[tokio::test]
 async fn a_pipe_loses_no_line() {
     let lines = Chat::MOST_UNREAD + 3;
     let ended = feed(Rig::new().supervise("--session"), "more\n".repeat(lines)).await;
