@@ -79,6 +79,12 @@ struct PhaseTable {
     gates: Vec<String>,
 }
 
+impl PhaseTable {
+    fn phase(&self) -> Phase {
+        self.gates.iter().fold(Phase::new(self.id.get_ref(), &self.prompt), Phase::gate)
+    }
+}
+
 pub(super) struct Loaded {
     pub(super) pipeline: Pipeline,
     pub(super) interval: Duration,
@@ -123,51 +129,54 @@ pub(super) async fn load_with(path: &Path, opens_journal: bool) -> Result<Loaded
 }
 
 impl File {
-    /// Each part is checked alone, since the library cannot name a line.
     fn plan(&self, typed: &Typed) -> Result<Plan, Mistake> {
+        let Self { packet, grant, .. } = self;
+        let texts =
+            |rules: &[Spanned<String>]| rules.iter().map(ToString::to_string).collect::<Vec<_>>();
+        let mut plan = Plan::new(packet.id.get_ref(), &packet.task)
+            .allow(texts(&grant.allow))
+            .prohibited(texts(&grant.prohibited));
+        plan = grant.write.as_deref().map(texts).into_iter().fold(plan, Plan::write);
+        plan = packet.branch.iter().fold(plan, Plan::branch);
+        plan = packet.base.iter().fold(plan, Plan::base);
+        plan = self.phase.iter().map(PhaseTable::phase).fold(plan, Plan::phase);
+
+        let Err(error) = plan.check() else { return Ok(plan) };
+        if self.outline().check().is_ok() {
+            self.check_each_part(typed)?;
+        }
+        Err(format!("{}: {error}", typed.path.display()).into())
+    }
+
+    /// Finds the line at fault, which the library cannot name.
+    fn check_each_part(&self, typed: &Typed) -> Result<(), Mistake> {
         let Self { packet, grant, .. } = self;
         let check = |part: &Spanned<String>, trial: Plan| {
             trial.check().map_err(|error| typed.mistake(part.span().start, error))
         };
-        let whole = |plan: &Plan| {
-            plan.check().map_err(|error| format!("{}: {error}", typed.path.display()))
-        };
         let bare = || Plan::new(packet.id.get_ref(), "");
         let trial = || bare().phase(Phase::new("trial", ""));
-        let checked = |rules: &[Spanned<String>], set: fn(Plan, [String; 1]) -> Plan| {
-            let one = |rule: &Spanned<String>| {
-                check(rule, set(trial(), [rule.to_string()])).map(|()| rule.to_string())
-            };
-            rules.iter().map(one).collect::<Result<Vec<_>, _>>()
+        let check_rules = |rules: &[Spanned<String>], set: fn(Plan, [String; 1]) -> Plan| {
+            rules.iter().try_for_each(|rule| check(rule, set(trial(), [rule.to_string()])))
         };
 
-        whole(&self.outline())?;
         check(&packet.id, trial())?;
-        let mut plan = Plan::new(packet.id.get_ref(), &packet.task)
-            .allow(checked(&grant.allow, Plan::allow)?)
-            .prohibited(checked(&grant.prohibited, Plan::prohibited)?);
-        if let Some(globs) = &grant.write {
-            plan = plan.write(checked(globs, Plan::write)?);
-        }
-        plan = packet.branch.iter().fold(plan, Plan::branch);
-        plan = packet.base.iter().fold(plan, Plan::base);
-
+        check_rules(&grant.allow, Plan::allow)?;
+        check_rules(&grant.prohibited, Plan::prohibited)?;
+        check_rules(grant.write.as_deref().unwrap_or_default(), Plan::write)?;
         let mut ids = std::collections::HashSet::new();
-        for PhaseTable { id, prompt, gates } in &self.phase {
+        for table @ PhaseTable { id, .. } in &self.phase {
             if !ids.insert(id.get_ref()) {
                 return Err(
                     typed.mistake(id.span().start, format_args!("duplicate phase id `{id}`"))
                 );
             }
-            let phase = gates.iter().fold(Phase::new(id.get_ref(), prompt), Phase::gate);
-            check(id, bare().phase(phase.clone()))?;
-            plan = plan.phase(phase);
+            check(id, bare().phase(table.phase()))?;
         }
-        whole(&plan)?;
-        Ok(plan)
+        Ok(())
     }
 
-    /// A plan with as many parts, so that too many are refused before each is tried.
+    /// A plan with as many parts, so that too many are not tried one by one.
     fn outline(&self) -> Plan {
         let GrantTable { allow, write, prohibited } = &self.grant;
         let rules = allow.iter().chain(write.iter().flatten()).chain(prohibited).map(|_| "trial");
