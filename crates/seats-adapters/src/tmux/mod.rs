@@ -35,6 +35,9 @@ use self::worker::{InPane, Launched};
 use crate::containment::{PaneLaunch, threads};
 use crate::program::Program;
 
+/// For a pane that is attached to. A program that is launched has its own limit.
+const LONGEST_PASTE: usize = 10 << 20;
+
 /// Runs a worker in a tmux pane, where a person can watch it, answer it and type to it.
 ///
 /// Each attempt gets a private server, and reports how to attach to it as
@@ -197,6 +200,10 @@ impl Adapter for Tmux {
         if self.existing_pane()?.is_none() {
             return self.agent.headless().check(task).await;
         }
+        if task.prompt().len() > LONGEST_PASTE {
+            let detail = "the prompt is over 10 MiB, too much to paste; put the bulk in a file";
+            return Err(Failure::new(FailureKind::Setup, detail));
+        }
         if task.env().next().is_some() || task.lease().is_some() {
             let detail = "a program that is already running cannot be given variables or a lease";
             return Err(Failure::new(FailureKind::Unsupported, detail));
@@ -241,4 +248,19 @@ async fn unblock<T: Send + 'static>(
     threads::unblock(step).await.flatten().map_err(|error| {
         Failure::new(FailureKind::Setup, format!("{context}: {error}")).with_source(error)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_prompt_too_long_to_paste_is_refused() {
+        let pane = Tmux::command(crate::Command::new("sh")).bin("true").attach("unused", "%0");
+        let task = |bytes| Task::new("x".repeat(bytes));
+        pane.check(&task(LONGEST_PASTE)).await.unwrap();
+        assert!(
+            pane.check(&task(LONGEST_PASTE + 1)).await.unwrap_err().detail().contains("10 MiB")
+        );
+    }
 }
