@@ -130,7 +130,26 @@ pub(super) fn ends_alike(typed: &str, message: &str) -> bool {
     !typed.trim().is_empty() && tail(typed).starts_with(&tail(message))
 }
 
+/// Whether a box that has scrolled holds the end of `message`.
+#[cfg(any(feature = "claude", feature = "codex"))]
+pub(super) fn is_end_of(typed: &str, message: &str) -> bool {
+    let symbols = |text: &str| text.replace(|c: char| c.is_whitespace() || c == '↑', "");
+    // With nothing legible in sight, every message would match.
+    match (&*legible(typed), &*symbols(typed)) {
+        ("", "") => message.ends_with(char::is_whitespace),
+        ("", seen) => symbols(message).ends_with(seen),
+        (seen, _) => legible(message).ends_with(seen),
+    }
+}
+
 /// The characters that any terminal shows as they are, wherever the lines break.
 pub(super) fn legible(text: &str) -> String {
     text.chars().filter(|c| c.is_alphanumeric() || c.is_ascii_graphic()).collect()
+}
+
+#[cfg(any(feature = "claude", feature = "codex"))]
+#[test]
+fn a_scrolled_box_of_symbols_is_not_any_message() {
+    assert!(!is_end_of("── ↑\n──", "carry on") && !is_end_of("↑", "carry on"));
+    assert!(is_end_of("── ↑\n──", "draw\n──\n──\n──") && is_end_of("↑", "carry on\n\n\n"));
 }

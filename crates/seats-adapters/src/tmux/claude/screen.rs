@@ -5,7 +5,7 @@ use std::time::Duration;
 use seats_core::{Event, Failure, RetryCause};
 
 use crate::provider::kind_of_status;
-use crate::tmux::interface::{View, legible};
+use crate::tmux::interface::{View, is_end_of, legible};
 use crate::tmux::screen::Screen;
 
 /// Words that mark a first-run dialog, and its name.
@@ -71,7 +71,7 @@ pub(super) fn shows(typed: &str, message: &str) -> bool {
     if seen == whole {
         return !typed.is_empty() && !is_command(typed);
     }
-    has_scrolled && whole.ends_with(&seen)
+    has_scrolled && is_end_of(&typed.replace(LABEL, ""), &message.replace(LABEL, ""))
 }
 
 /// claude trims a message before it looks for these, so no space can hide them.

@@ -1,6 +1,6 @@
 //! What only codex's screen and title can tell.
 
-use crate::tmux::interface::{View, legible};
+use crate::tmux::interface::{View, is_end_of, legible};
 use crate::tmux::screen::Screen;
 
 const EMPTY_BOX: &str = "› Ask Codex to do anything";
@@ -41,7 +41,7 @@ pub(super) fn is_all_of(typed: &str, message: &str) -> bool {
     let folded = format!("[Pasted Content {} chars]", message.chars().count() + 2);
     let is_scrolled = typed.lines().next().is_some_and(|row| row.ends_with('↑'));
     match is_scrolled {
-        true => legible(message).ends_with(&legible(typed)),
+        true => is_end_of(typed, message),
         false => typed == folded || !typed.is_empty() && legible(typed) == legible(message),
     }
 }
