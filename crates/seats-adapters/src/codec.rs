@@ -1,5 +1,8 @@
 //! A CLI's protocol, without any I/O.
 
+#[cfg(all(test, feature = "claude", feature = "codex"))]
+pub(crate) mod fuzz;
+
 use std::collections::VecDeque;
 use std::ffi::OsString;
 

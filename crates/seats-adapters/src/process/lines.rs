@@ -1,5 +1,8 @@
 //! Cuts a pipe's bytes into lines, in bounded memory, for a codec.
 
+#[cfg(test)]
+mod fuzz;
+
 use seats_core::{Control, Exit};
 
 use super::Protocol;

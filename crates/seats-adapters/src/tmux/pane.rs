@@ -1,5 +1,8 @@
 //! Looking at one pane, and typing into it. Everything here blocks.
 
+#[cfg(test)]
+pub(super) mod fuzz;
+
 use std::io;
 
 use seats_core::Exit;

@@ -1,5 +1,8 @@
 //! Following a file that another process appends to.
 
+#[cfg(test)]
+mod fuzz;
+
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::PathBuf;

@@ -24,6 +24,8 @@ mod action;
 mod admission;
 mod apply;
 mod block;
+#[cfg(test)]
+mod fuzz;
 mod outcome;
 #[cfg(feature = "pipeline")]
 mod pipelines;

@@ -1,5 +1,7 @@
 //! Which requests are approved without asking.
 
+#[cfg(all(test, unix))]
+mod fuzz;
 mod paths;
 mod shell;
 

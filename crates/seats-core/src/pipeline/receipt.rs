@@ -1,5 +1,8 @@
 //! The file with which a worker says that its phase is done.
 
+#[cfg(test)]
+mod fuzz;
+
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};

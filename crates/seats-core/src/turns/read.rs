@@ -1,5 +1,8 @@
 //! Reading the log back, a line at a time.
 
+#[cfg(test)]
+mod fuzz;
+
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::path::{Path, PathBuf};

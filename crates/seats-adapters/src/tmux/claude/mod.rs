@@ -1,6 +1,8 @@
 //! claude's interactive interface.
 
 mod file;
+#[cfg(all(test, feature = "codex"))]
+mod fuzz;
 mod hooks;
 mod screen;
 mod session;

@@ -5,6 +5,8 @@
 
 mod approval;
 mod files;
+#[cfg(all(test, feature = "claude"))]
+mod fuzz;
 mod screen;
 mod script;
 #[cfg(test)]

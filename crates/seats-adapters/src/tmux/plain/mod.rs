@@ -1,5 +1,7 @@
 //! Any program in a pane. It has no signals of its own, so the terminal has to do.
 
+#[cfg(test)]
+mod fuzz;
 mod novelty;
 mod printout;
 

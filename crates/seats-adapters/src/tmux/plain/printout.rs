@@ -1,5 +1,8 @@
 //! What a program has printed to its terminal, as plain lines.
 
+#[cfg(test)]
+mod fuzz;
+
 use std::collections::VecDeque;
 use std::fs::{File, OpenOptions};
 use std::io::{self, Read};
