@@ -39,7 +39,7 @@ fn anything_else_is_not() {
     let substitutions =
         ["tail $(ls)", "tail `ls`", "tail $X", "tail \"$X\"", "tail \"`ls`\"", "tail $'a'"];
     let expansions =
-        ["tail *", "tail ?", "tail [a]", "tail {a,b}", "tail ~", "tail a=~", "tail !!"];
+        ["tail *", "tail ?", "tail [a]", "tail {a,b}", "tail ~", "tail a=~", "tail =ls", "tail !!"];
     let open_quotes = ["tail 'a", "tail \"a", "tail a\\", r#"tail "a\""#, r"tail 'a\'; ls"];
     let prefixes = ["X=1 tail", "PATH=. tail", "env tail", "! tail", "(tail)", "{ tail; }"];
     let shells = [
@@ -67,6 +67,19 @@ fn anything_else_is_not() {
     for line in groups.concat() {
         assert!(!names(line), "{line:?}");
     }
+}
+
+#[test]
+fn a_line_a_rule_and_a_path_each_have_a_longest_length() {
+    let line = |bytes: usize| format!("tail {}", "x".repeat(bytes - 5));
+    assert!(names(&line(128 << 10)) && !names(&line((128 << 10) + 1)));
+    assert!(Grant::new([line(4096)]).is_ok() && Grant::new([line(4097)]).is_err());
+
+    let writes = |bytes: usize| {
+        let path = format!("a{}b", "/".repeat(bytes - 2));
+        grant(&["write:**"]).names(&Request::Write { paths: vec![path.into()] }, ".")
+    };
+    assert!(writes(4096) && !writes(4097));
 }
 
 #[test]
@@ -141,6 +154,7 @@ mod paths {
         let beside = format!("write:{}/*", folder.parent().unwrap().display());
         assert!(may_write(&beside, &["src/out/a"], &folder));
         assert!(!may_write("write:**", &["src/out/a"], &folder));
+        assert!(!may_write("write:**", &["~/a"], &folder));
         assert!(!may_write("write:src/*", &["src/new/a"], &folder));
         assert!(!may_write("write:src/*", &["src/a", "b"], &folder));
         assert!(!may_write("write:**", &[], &folder));
