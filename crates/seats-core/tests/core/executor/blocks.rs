@@ -44,6 +44,17 @@ async fn a_quoted_or_empty_block_asks_for_nothing() {
 }
 
 #[tokio::test]
+async fn a_fence_four_columns_further_in_closes_nothing() {
+    for margin in ["", "   "] {
+        assert_eq!(preview(&format!("```%\n@\n{margin}```")).await.requests().len(), 1);
+    }
+    for margin in ["    ", "\t"] {
+        let refused = refusal(preview(&format!("```%\n@\n{margin}```")).await);
+        assert_eq!(refused, Refusal::Unclosed { line: 1 }, "{margin:?}");
+    }
+}
+
+#[tokio::test]
 async fn a_malformed_block_is_refused() {
     assert_eq!(refusal(preview("\n````%\n@\n```").await), Refusal::Unclosed { line: 2 });
     assert_eq!(refusal(preview("```%\n```\n~~~%\n@\n~~~").await), Refusal::SecondBlock { line: 3 });

@@ -13,6 +13,7 @@ async fn only_log_is_allowed_until_the_host_says_otherwise() {
     assert_eq!(executor.history(9).await.unwrap()[0].request, note);
 
     assert_eq!(executor.preamble().matches("\n- `").count(), 1);
+    assert!(executor.preamble().contains("Fields: `message`"));
     let preamble = executor.cap("act", Caps::per_day(3)).preamble();
     assert!(preamble.contains("- `act` (at most 3 a day): Acts."), "{preamble}");
 }
@@ -37,6 +38,8 @@ async fn the_day_rolls() {
     let database = rusqlite::Connection::open(state.path().join("journal.sqlite")).unwrap();
     let age = "UPDATE executor_request SET at_ms = at_ms - 60000 * ?";
     rig.apply("1", &acts(&["a"])).await;
+    let seconds_ago = "SELECT abs(unixepoch() - at_ms / 1000) FROM executor_request";
+    assert!(database.query_row(seconds_ago, [], |row| row.get::<_, u32>(0)).unwrap() < 3600);
     database.execute(age, [24 * 60 - 1]).unwrap();
     rig.apply("2", &acts(&["too soon"])).await;
     database.execute(age, [2]).unwrap();
@@ -48,6 +51,7 @@ async fn the_day_rolls() {
 async fn off_and_preview_change_nothing() {
     let rig = Rig::new(Caps::per_day(1));
     let (off, preview) = (rig.executor(Mode::Off), rig.executor(Mode::Preview));
+    assert_eq!((off.mode(), preview.mode()), (Mode::Off, Mode::Preview));
     assert_eq!(off.execute("b", &acts(&["a"])).await.unwrap(), BatchOutcome::Off);
     assert_eq!(
         statuses(&preview.execute("b", &acts(&["b"])).await.unwrap()),
@@ -56,4 +60,17 @@ async fn off_and_preview_change_nothing() {
     rig.apply("b", &acts(&["c"])).await;
     refusal(preview.execute("next", &acts(&["d"])).await.unwrap());
     assert_eq!(rig.ran(), ["c"]);
+}
+
+#[tokio::test]
+async fn neither_a_preview_nor_a_finished_batch_leaves_a_lock_file() {
+    let state = tempfile::tempdir().unwrap();
+    let journal = Journal::open(state.path()).await.unwrap();
+    let rig = Rig { journal, ..Rig::new(Caps::UNLIMITED) };
+    for mode in [Mode::Preview, Mode::Apply] {
+        rig.executor(mode).execute("b", &acts(&["a"])).await.unwrap();
+        let mut names = state.path().read_dir().unwrap().map(|file| file.unwrap().file_name());
+        assert_eq!(names.find(|name| name.to_string_lossy().starts_with("batch-")), None);
+    }
+    assert_eq!(rig.ran(), ["a"]);
 }

@@ -1,6 +1,6 @@
 //! However a batch ends, it runs once.
 
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::*;
 use crate::support::secs;
@@ -14,6 +14,26 @@ async fn an_id_names_one_batch() {
     assert_eq!(serde_json::from_value::<BatchOutcome>(serde_json::json!(again)).unwrap(), again);
     assert_eq!(refusal(rig.apply("b", &acts(&["b"])).await), Refusal::ReusedId);
     assert_eq!(rig.ran(), ["a"]);
+}
+
+#[test]
+fn an_id_is_one_line_of_up_to_200_bytes() {
+    assert_eq!(Executor::check_batch_id(&"x".repeat(200)), Ok(()));
+    for id in ["", "  ", "a\nb", &"x".repeat(201)] {
+        assert_eq!(Executor::check_batch_id(id), Err(Refusal::BadId), "{id:?}");
+    }
+}
+
+#[tokio::test]
+async fn an_outcome_displays_each_request_and_how_far_it_got() {
+    let outcome = Rig::new(Caps::UNLIMITED).apply("b", &acts(&["a", "fail", "never"])).await;
+    let lines = [
+        "ended short",
+        r#"1. done: {"action": "act", "how": "a"}"#,
+        r#"2. failed: {"action": "act", "how": "fail"} (it broke)"#,
+        r#"3. skipped: {"action": "act", "how": "never"}"#,
+    ];
+    assert_eq!(outcome.to_string(), lines.join("\n"));
 }
 
 #[tokio::test(start_paused = true)]
@@ -45,5 +65,18 @@ async fn a_dropped_call_leaves_its_request_unknown() {
     assert_eq!(preview.history(9).await.unwrap()[0].status, StepStatus::Running);
     assert_eq!(rig.apply("b", &reply).await, previewed);
     assert_eq!(preview.history(9).await.unwrap(), previewed.requests());
+    assert_eq!(rig.ran(), ["hang"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_second_call_waits_for_the_first_to_reach_its_time_limit() {
+    let (rig, reply) = (Rig::new(Caps::UNLIMITED.time_limit(secs(1))), acts(&["hang"]));
+    let second = async {
+        sleep(secs(1) / 2).await;
+        rig.apply("b", &reply).await
+    };
+    let (first, second) = tokio::join!(rig.apply("b", &reply), second);
+    assert_eq!(first.requests()[0].detail.as_deref(), Some("it was stopped after 1s"));
+    assert_eq!(second.requests(), first.requests());
     assert_eq!(rig.ran(), ["hang"]);
 }

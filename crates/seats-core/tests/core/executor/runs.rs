@@ -1,11 +1,11 @@
 //! The built-in actions on runs.
 
 use seats_core::executor::Conversation;
-use seats_core::{Capability, Control, Run, Task};
+use seats_core::{Capability, Control, Run, StallPolicy, Task, Window};
 use seats_testkit::Scripted;
 
 use super::*;
-use crate::support::turn;
+use crate::support::{T, end, policy, secs, turn};
 
 fn executor() -> Executor {
     let bare = Executor::new(Journal::in_memory().unwrap(), Mode::Apply);
@@ -49,4 +49,45 @@ async fn a_conversation_is_resumed_on_the_hosts_terms() {
     assert!(task.prompt().ends_with("go on"));
     executor.forget_run("build");
     refusal(ask(&executor, "2", "resume_run").await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resumed_turn_keeps_the_hosts_policy_and_its_record_is_shown() {
+    let (executor, ends) = (executor(), Arc::new(Mutex::new(Vec::new())));
+    let shown = ends.clone();
+    let conversation = Conversation::new(Scripted::new(turn().hang()), Task::new("old"))
+        .policy(policy())
+        .on_end(move |record| shown.lock().unwrap().push(end(record)));
+    executor.register_conversation("build", conversation);
+    assert_eq!(statuses(&ask(&executor, "1", "resume_run").await), [StepStatus::Failed]);
+    assert_eq!(*ends.lock().unwrap(), [("stuck", T)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resumed_turn_may_last_an_hour() {
+    for (minutes, status) in [(59, StepStatus::Done), (61, StepStatus::Unknown)] {
+        let agent = Scripted::new(turn().sleep(secs(minutes * 60)).reply("done"));
+        let conversation = Conversation::new(agent.clone(), Task::new("old"));
+        let (executor, patient) = (executor(), StallPolicy::one_window(Window::OFF));
+        executor.register_conversation("build", conversation.policy(patient));
+        assert_eq!(statuses(&ask(&executor, "1", "resume_run").await), [status]);
+        assert_eq!(agent.live_workers(), 0);
+    }
+}
+
+#[test]
+fn the_preamble_names_the_runs_that_each_action_can_reach() {
+    let (executor, agent) = (executor(), Scripted::new(turn()));
+    for name in ["build", "docs"] {
+        executor.register_run(name, Run::new(agent.clone(), Task::new("go")).handle());
+    }
+    executor.register_conversation("review", Conversation::new(agent, Task::new("old")));
+    let preamble = executor.preamble();
+    let live = r#"`run` ("build" or "docs")"#;
+    for (action, runs) in
+        [("nudge_run", live), ("interrupt_run", live), ("resume_run", r#"`run` ("review")"#)]
+    {
+        let line = preamble.lines().find(|line| line.starts_with(&format!("- `{action}`")));
+        assert!(line.is_some_and(|line| line.contains(runs)), "{preamble}");
+    }
 }

@@ -37,3 +37,18 @@ async fn resuming_accepts_no_edit_of_the_plan() {
     assert_eq!(ask(&rig, "2", "resume_pipeline").await, 0);
     assert_eq!(rig.run_signed().await.state, State::Done);
 }
+
+#[tokio::test]
+async fn only_a_registered_pipeline_is_offered_or_reached() {
+    let rig = Rig::new(plan(&["impl"]), Scripted::new(works()));
+    let executor = Executor::new(rig.journal, Mode::Preview).cap("nudge_pipeline", Caps::UNLIMITED);
+    let reply = block(r#"{"action": "nudge_pipeline", "pipeline": "retries"}"#);
+    executor.register_pipeline("retries", rig.pipeline);
+    assert!(executor.preamble().contains(r#"`pipeline` ("retries")"#));
+    assert_eq!(executor.execute("1", &reply).await.unwrap().exit_code(), 0);
+
+    executor.forget_pipeline("retries");
+    assert!(executor.preamble().contains("`pipeline` (none at present)"));
+    let said = executor.execute("1", &reply).await.unwrap().to_string();
+    assert!(said.starts_with("refused: ") && said.ends_with("no pipeline is named `retries`"));
+}
