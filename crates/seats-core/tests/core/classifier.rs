@@ -1,6 +1,9 @@
 //! The nine states, and a host's own classifier.
 
-use seats_core::{Classifier, Observation, Precedence, State, ToolKind};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use seats_core::{Classifier, Event, Observation, Precedence, State, ToolKind};
 use seats_testkit::Scripted;
 use serde_json::{Value, json};
 
@@ -46,6 +49,46 @@ fn a_malformed_observation_is_refused() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_classifier_is_shown_what_the_worker_is_doing() {
+    let subagent = calling(ToolKind::Subagent).hang();
+    let interim = turn().event(Event::Interim { reply: "so far".into() });
+    let has_result = |wait: &str, is_alive: bool| {
+        json!({
+            "waitingFor": wait, "processAlive": is_alive,
+            "receiptValid": true, "evidenceSatisfied": true,
+        })
+    };
+    let cases = [
+        (turn().hang(), json!({"waitingFor": "model", "working": true})),
+        (calling(ToolKind::Command).hang(), json!({"waitingFor": "tool", "working": true})),
+        (subagent, json!({"waitingFor": "tool", "subagentsWorking": true})),
+        (turn(), json!({"waitingFor": "model", "processAlive": false})),
+        (turn().event(done()).hang(), has_result("exit", true)),
+        (interim.clone().hang(), json!({"waitingFor": "background", "working": true})),
+        (interim, has_result("background", false)),
+    ];
+    for (script, expected) in cases {
+        let last = Arc::new(Mutex::new(Observation::default()));
+        let shown = last.clone();
+        let noting = move |seen: &Observation| {
+            *shown.lock().unwrap() = *seen;
+            Precedence.classify(seen)
+        };
+        let brief = run(&Scripted::new(script)).policy(policy().timeout(secs(1)));
+        let _ = brief.classifier(noting).supervise().await;
+        assert_eq!(*last.lock().unwrap(), serde_json::from_value(expected).unwrap());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn idleness_is_shown_at_half_the_window_even_between_two_looks() {
+    let impatient = |seen: &Observation| if seen.working { State::Working } else { State::Stalled };
+    let brief = policy().model_stall(Duration::from_millis(1400));
+    let run = run(&Scripted::new(turn().hang())).policy(brief).classifier(impatient);
+    assert!(detail(&run.supervise().await).starts_with("no output from the model for 700ms;"));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_custom_classifier_decides_what_idleness_means() {
     let cases = [
         (State::Stalled, ("stuck", T / 2)),
@@ -59,6 +102,14 @@ async fn a_custom_classifier_decides_what_idleness_means() {
         let run = run(&Scripted::new(turn().hang())).policy(policy().timeout(secs(900)));
         assert_eq!(end(&run.classifier(when_idle).supervise().await), expected, "{state}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_result_stands_even_if_the_classifier_calls_the_wait_a_stall() {
+    let impatient = |seen: &Observation| if seen.working { State::Working } else { State::Stalled };
+    let agent = Scripted::new(turn().event(Event::Interim { reply: "so far".into() }).hang());
+    let record = run(&agent).classifier(impatient).supervise().await;
+    assert_eq!((end(&record), record.reply.as_deref()), (("ok", TOOL / 2), Some("so far")));
 }
 
 #[tokio::test(start_paused = true)]

@@ -12,8 +12,8 @@ fn interim() -> Event {
 
 #[tokio::test(start_paused = true)]
 async fn a_worker_that_lingers_is_stopped_and_its_success_stands() {
-    let late = [notice(), done(), output("1"), Event::Failed(failure(FailureKind::Exited))];
-    for event in late {
+    let failed = Event::Failed(failure(FailureKind::Exited));
+    for event in [notice(), done(), output("1"), retry_on(FailureKind::Quota), failed] {
         let agent = Scripted::new(calling(Command).event(done()).every(secs(1), event.clone()));
         assert_eq!(end(&run(&agent).supervise().await), ("ok", 5), "{event:?}");
         assert!(matches!(agent.stops()[..], [stop] if stop.succeeded && stop.grace == secs(15)));

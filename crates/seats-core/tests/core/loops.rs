@@ -45,6 +45,13 @@ async fn slow_calls_and_calls_beside_a_background_task_are_polling() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_slow_call_starts_the_count_again() {
+    let quick = |script: Script, _| script.events([start(0, 0), finish(0, 0)]);
+    let slow = (0..7).fold(turn(), quick).event(start(1, 1)).sleep(secs(5)).event(finish(1, 0));
+    assert_eq!(end(&play(calls(slow, 1, |_| (0, 0))).await), ("looping", 5 + 8));
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_count_can_be_set_or_turned_off() {
     for (repeats, expected) in [(3, ("looping", 3)), (1, ("ok", 60)), (0, ("ok", 60))] {
         let record = play_with(policy().loop_repeats(repeats), calls(turn(), 1, |_| (0, 0))).await;
@@ -60,4 +67,11 @@ async fn parallel_calls_loop_whichever_finishes_first() {
         script.events([start(0, 0), start(1, 1)]).sleep(secs(1)).events(results)
     };
     assert_eq!(end(&play((0..20).fold(turn(), round)).await), ("looping", 8));
+}
+
+#[tokio::test(start_paused = true)]
+async fn parallel_calls_count_in_the_order_in_which_they_began() {
+    let cycle_of_six = (0..60).map(|n| start(n, n % 6));
+    let script = turn().events(cycle_of_six).events((0..60).map(|n| finish(n, 0)));
+    assert_eq!(end(&play(script.event(done())).await), ("ok", 0));
 }

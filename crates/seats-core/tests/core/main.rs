@@ -16,6 +16,7 @@ mod loops;
 mod pairing;
 #[cfg(feature = "pipeline")]
 mod pipeline;
+mod probes;
 mod recovery;
 #[cfg(feature = "session")]
 mod session;

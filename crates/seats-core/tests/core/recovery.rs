@@ -202,6 +202,7 @@ async fn a_cap_ends_a_run_that_goes_on_but_not_a_reply_that_just_fits() {
         let cases = [
             (spent().event(started("1", ToolKind::Command)).hang(), "budget"),
             (spent().event(delta("more")).hang(), "budget"),
+            (spent().event(one_response()).hang(), "budget"),
             (spent().event(done()), "ok"),
             (spent().events([done(), one_response()]), "ok"),
         ];
@@ -209,6 +210,17 @@ async fn a_cap_ends_a_run_that_goes_on_but_not_a_reply_that_just_fits() {
             let record = run(&metered(script)).policy(capped.clone()).supervise().await;
             assert_eq!(end(&record), (name, 2), "{capped:?}");
         }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn past_a_cap_only_a_result_that_the_model_awaits_ends_the_run() {
+    let awaited = calling(ToolKind::Command);
+    let background = awaited.clone().event(yielded("1"));
+    for (script, name) in [(awaited, "budget"), (background, "ok")] {
+        let agent = metered(script.events([one_response(), finished("1"), done()]));
+        let record = run(&agent).policy(policy().max_turns(1)).supervise().await;
+        assert_eq!(end(&record), (name, 0));
     }
 }
 

@@ -1,5 +1,7 @@
 //! Telling a hang from quiet work.
 
+use std::time::Duration;
+
 use seats_core::FailureKind::{NotAuthenticated, ProviderUnavailable, Quota, RateLimited};
 use seats_core::ToolKind::{Command, Compaction, Subagent};
 use seats_core::{
@@ -66,6 +68,27 @@ async fn a_held_stream_goes_idle_and_then_stalls() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_stall_names_the_last_event_without_quoting_it() {
+    let reasoning = Event::Delta { kind: DeltaKind::Reasoning, text: "private".into() };
+    let cases = [
+        (vec![], "the turn's start"),
+        (vec![reasoning], "reasoning"),
+        (vec![delta("private"), notice()], "model output"),
+        (vec![started("1", Command)], "the start of a tool call"),
+        (vec![started("1", Command), output("1")], "tool output"),
+        (vec![started("1", Command), yielded("1")], "a check on a running tool"),
+        (vec![started("1", Command), finished("1")], "a tool's result"),
+        (vec![ask("a", "private")], "an approval request"),
+        (vec![Event::Ping], "a ping"),
+        (vec![retry(RetryCause::Silence)], "a retry notice"),
+    ];
+    for (events, name) in cases {
+        let record = play(turn().events(events).hang()).await;
+        assert!(detail(&record).contains(&format!("; last seen: {name}, ")), "{record:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn any_model_output_is_progress() {
     let of = |kind| Event::Delta { kind, text: "a".into() };
     let message = Event::Message { text: "a".into() };
@@ -115,11 +138,22 @@ async fn only_the_first_retry_restarts_the_window_and_its_cause_names_the_end() 
         (retry_on(ProviderUnavailable), 10, "provider_unavailable"),
         (retry_on(RateLimited), 10, "rate_limited"),
         (retry(RetryCause::Unstated), 1, "provider_unavailable"),
+        (retry(RetryCause::Unstated), 4, "provider_unavailable"),
+        (retry(RetryCause::Unstated), 5, "stuck"),
         (retry(RetryCause::Unstated), 80, "stuck"),
     ];
     for (notice, period, name) in cases {
         let record = play(turn().every(secs(period), notice.clone())).await;
         assert_eq!(end(&record), (name, period + T), "{notice:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn half_of_a_short_window_is_enough_to_blame_a_retry_on_silence() {
+    for (period, name) in [(1, "provider_unavailable"), (3, "stuck")] {
+        let script = turn().every(secs(period), retry(RetryCause::Unstated));
+        let record = play_with(policy().model_stall(secs(4)), script).await;
+        assert_eq!(end(&record), (name, period + 4));
     }
 }
 
@@ -149,6 +183,26 @@ async fn text_that_a_retry_replays_is_not_progress() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_message_that_a_retry_repeats_is_not_progress() {
+    let message = |text: &str| Event::Message { text: text.into() };
+    let cut = turn().event(message("one")).sleep(secs(10)).event(retry(RetryCause::Silence));
+    for (text, stuck_at) in [("one", 10 + T), ("two", 60 + T)] {
+        let script = cut.clone().sleep(secs(50)).event(message(text));
+        assert_eq!(end(&play(script.hang()).await), ("stuck", stuck_at));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_the_first_16_kib_of_a_response_are_kept_to_recognise_a_replay() {
+    let kib = |count| vec![delta(&"a".repeat(1024)); count];
+    let cut = turn().events(kib(20)).sleep(secs(10)).event(retry(RetryCause::Silence));
+    for (replayed, stuck_at) in [(16, 10 + T), (17, 60 + T)] {
+        let script = cut.clone().sleep(secs(50)).events(kib(replayed));
+        assert_eq!(end(&play(script.hang()).await), ("stuck", stuck_at));
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_hopeless_error_ends_the_run_at_its_second_notice_in_a_row() {
     let cases = [
         (NotAuthenticated, "not_authenticated"),
@@ -160,6 +214,15 @@ async fn a_hopeless_error_ends_the_run_at_its_second_notice_in_a_row() {
         assert_eq!(end(&play(turn().every(secs(1), retry_on(kind))).await), (name, 2));
         let apart = [retry_on(kind), retry_on(ProviderUnavailable), retry_on(kind), done()];
         assert_eq!(end(&play(turn().events(apart)).await), ("ok", 0));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn hopeless_errors_with_a_whole_response_between_them_are_not_in_a_row() {
+    let tokens = Usage::default().with_tokens(90, 10);
+    for (usage, name) in [(tokens.with_turns(1), "ok"), (tokens, "quota")] {
+        let events = [retry_on(Quota), Event::Usage(usage), retry_on(Quota), done()];
+        assert_eq!(end(&play(turn().events(events)).await), (name, 0));
     }
 }
 
@@ -260,6 +323,15 @@ async fn time_spent_frozen_does_not_count() {
     advance(secs(1000)).await;
     // The second between the last look and the freeze is forgiven too.
     assert_eq!(end(&record.await.unwrap()), ("stuck", 1001 + T));
+}
+
+#[tokio::test(start_paused = true)]
+async fn waking_half_a_second_late_is_not_a_freeze() {
+    let record = tokio::spawn(play(turn().hang()));
+    sleep(secs(41)).await;
+    // The next look is due at 45 seconds.
+    advance(Duration::from_millis(4500)).await;
+    assert_eq!(end(&record.await.unwrap()), ("stuck", T));
 }
 
 #[tokio::test(start_paused = true)]

@@ -5,7 +5,7 @@ use seats_core::pipeline::PipelineError;
 use seats_core::{Control, Decision};
 
 use super::*;
-use crate::support::ask;
+use crate::support::{ask, delta};
 
 fn asking(lines: &[&str]) -> Scripted {
     let script =
@@ -31,6 +31,19 @@ async fn a_live_worker_waits_for_its_answer_off_the_clock() {
         assert_eq!(rig.run_signed().await.state, State::Done);
         assert_eq!((rig.agent.controls(), rig.briefs().len()), (vec![answer("curl", decision)], 1));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_answered_worker_has_the_rest_of_its_wall_clock() {
+    let busy = turn().event(ask("curl", "curl")).await_control().every(secs(1), delta("a"));
+    let rig = Rig::new(plan(&["impl"]), Scripted::new(busy));
+    let report = rig.run().await;
+    sleep(secs(10 * WINDOW)).await;
+    rig.pipeline.answer(&report.questions[0].id, Allow).await.unwrap();
+    sleep(secs(4 * WINDOW)).await;
+    assert_eq!(rig.agent.live_workers(), 1);
+    sleep(secs(2 * WINDOW)).await;
+    assert_eq!(rig.agent.live_workers(), 0);
 }
 
 #[tokio::test(start_paused = true)]
