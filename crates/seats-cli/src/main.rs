@@ -13,7 +13,7 @@ mod run;
 mod supervise;
 
 use std::process::ExitCode;
-use std::thread::JoinHandle;
+use std::{io, thread};
 
 use clap::{Parser, Subcommand};
 use seats_core::{Failure, FailureKind};
@@ -76,11 +76,19 @@ enum Command {
     Classify,
 }
 
+/// Reading and printing take up to this many threads, whose start would panic for want of one.
+const CONSOLE_THREADS: u8 = 4;
+
+/// Has that many alive at once.
+fn try_threads(count: u8) -> io::Result<()> {
+    let Some(rest) = count.checked_sub(1) else { return Ok(()) };
+    thread::Builder::new().spawn(move || try_threads(rest))?.join().unwrap_or(Ok(()))
+}
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let command = Cli::parse().command;
-    // Printing takes a thread of tokio's pool, which would panic for want of one.
-    if let Err(error) = std::thread::Builder::new().spawn(|| ()).map(JoinHandle::join) {
+    if let Err(error) = try_threads(CONSOLE_THREADS) {
         let detail = format!("the system could not start a thread: {error}");
         console::say(Failure::new(FailureKind::Adapter, detail));
         return FailureKind::Adapter.exit_code().into();

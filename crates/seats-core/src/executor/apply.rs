@@ -47,7 +47,7 @@ impl Executor {
         };
         // A finished batch never changes, so it no longer matters who holds its lock.
         if let Some(file) = self.journal.folder().map(|folder| folder.join(lock_name)) {
-            tokio::task::spawn_blocking(|| std::fs::remove_file(file)).await.ok();
+            shield::blocking(|| std::fs::remove_file(file)).await.ok();
         }
         Ok(outcome)
     }

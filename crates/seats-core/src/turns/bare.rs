@@ -5,6 +5,7 @@ use crate::approval::Decision;
 use crate::event::Event;
 use crate::failure::{Failure, FailureKind};
 use crate::policy::StallPolicy;
+use crate::shield;
 use crate::task::Task;
 
 pub(super) async fn run(adapter: &dyn Adapter, task: Task) -> Result<String, Failure> {
@@ -29,7 +30,7 @@ async fn follow(worker: &mut dyn Worker, task: &Task) -> Result<String, Failure>
             Event::ApprovalRequested(approval) => {
                 let (grant, folder) = (task.grant().clone(), task.folder().map(ToOwned::to_owned));
                 let check = move || grant.names(&approval.request, folder.unwrap_or(".".into()));
-                let is_named = tokio::task::spawn_blocking(check).await.unwrap_or(false);
+                let is_named = shield::blocking(check).await.unwrap_or(false);
                 let decision = if is_named { Decision::Allow } else { Decision::Deny };
                 worker.control(Control::Answer { id: approval.id, decision });
             }
