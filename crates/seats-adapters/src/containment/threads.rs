@@ -29,13 +29,6 @@ struct Idle {
 pub(crate) async fn unblock<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<T> {
-    begin(work)?.await.map_err(|_| io::Error::other("a thread panicked"))
-}
-
-/// The same, for a caller that waits in several parts.
-pub(crate) fn begin<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> io::Result<oneshot::Receiver<T>> {
     let (runtime, (sender, receiver)) = (Handle::current(), oneshot::channel());
     hand_over(Box::new(move || {
         let _entered = runtime.enter();
@@ -43,7 +36,7 @@ pub(crate) fn begin<T: Send + 'static>(
             let _ = sender.send(work());
         }
     }))?;
-    Ok(receiver)
+    receiver.await.map_err(|_| io::Error::other("a thread panicked"))
 }
 
 fn hand_over(job: Job) -> io::Result<()> {

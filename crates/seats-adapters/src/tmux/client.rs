@@ -69,9 +69,14 @@ impl Client {
     }
 }
 
-/// Whether the error is the system's, such as a lack of descriptors, and so says nothing of a pane.
+/// Whether the error is the system's, and so says nothing of a pane.
 pub(super) fn was_not_asked(error: &io::Error) -> bool {
     error.raw_os_error().is_some()
+}
+
+/// Whether the host lacked a descriptor, a process or memory, which may pass.
+pub(super) fn is_shortage(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::EAGAIN | libc::ENOMEM))
 }
 
 /// One word for a POSIX shell.

@@ -119,11 +119,11 @@ impl Tmux {
         attempt: &Attempt,
         mut interface: Box<dyn Interface>,
     ) -> Result<(Pane, Box<dyn Interface>, Launched), Failure> {
-        let (program, grace) = (self.agent.program(), attempt.grace);
+        let (program, grace) = (self.agent.program_for(&attempt.task).await?, attempt.grace);
         let explain = |error| program.explain(error, &attempt.task);
 
         let (bin, users) = (self.bin.clone(), program.args.clone());
-        let (mut server, args, interface) = unblock("cannot prepare a pane", move || {
+        let (server, args, interface) = unblock("cannot prepare a pane", move || {
             let (server, scratch) = Server::prepare(bin, grace)?;
             Ok((server, interface.launch(&users, &scratch)?, interface))
         })
@@ -149,13 +149,14 @@ impl Agent {
         }
     }
 
-    fn program(&self) -> &Program {
+    #[cfg_attr(not(feature = "codex"), allow(unused_variables))]
+    async fn program_for(&self, task: &Task) -> Result<Program, Failure> {
         match self {
-            Self::Command(command) => &command.program,
+            Self::Command(command) => Ok(command.program.clone()),
             #[cfg(feature = "claude")]
-            Self::Claude(claude) => &claude.program,
+            Self::Claude(claude) => Ok(claude.program.clone()),
             #[cfg(feature = "codex")]
-            Self::Codex(codex) => &codex.program,
+            Self::Codex(codex) => codex.program_for(task).await,
         }
     }
 

@@ -5,10 +5,13 @@ use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::net::UnixStream;
 use std::path::{self, Path, PathBuf};
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
-use super::client::{Client, was_not_asked};
+use tokio::sync::oneshot;
+
+use super::client::{Client, is_shortage};
 use super::pane::Pane;
 
 /// A socket's whole path has room for about a hundred bytes.
@@ -18,14 +21,26 @@ const LONGEST_PARENT: usize = 50;
 const LINGER: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_millis(20);
 
-/// Dropping it clears up on a thread of its own.
-pub(super) struct Server(Option<Parts>);
+/// How long clearing up waits for the host to have descriptors and processes again.
+const LONGEST_SHORTAGE: Duration = Duration::from_secs(60);
 
-struct Parts {
+/// Closing or dropping it has its [`Janitor`] clear up.
+pub(super) struct Server {
+    client: Client,
+    janitor: Sender<News>,
+}
+
+enum News {
+    Opened(Pane),
+    /// The worker is gone, and its run waits for this sender to be dropped.
+    Stopped(oneshot::Sender<()>),
+}
+
+/// Has its thread from the start, since the host may have none to spare at the end.
+struct Janitor {
     folder: PathBuf,
     client: Client,
     pane: Option<Pane>,
-    grace: Duration,
 }
 
 impl Server {
@@ -38,20 +53,20 @@ impl Server {
         let folder = parent.join(format!("seats-tmux-{random:x}"));
         DirBuilder::new().mode(0o700).create(&folder)?;
 
-        let (client, scratch) =
-            (Client { bin, socket: folder.join("socket") }, scratch_in(&folder));
-        let server = Self(Some(Parts { folder, client, pane: None, grace }));
+        let client = Client { bin, socket: folder.join("socket") };
+        let janitor = Janitor { folder: folder.clone(), client: client.clone(), pane: None };
+        let (tell, news) = channel();
+        thread::Builder::new()
+            .name("seats-janitor".to_owned())
+            .spawn(move || janitor.work(&news, grace))
+            .inspect_err(|_| drop(fs::remove_dir(&folder)))?;
+        let scratch = scratch_in(&folder);
         fs::create_dir(&scratch)?;
-        Ok((server, scratch))
+        Ok((Self { client, janitor: tell }, scratch))
     }
 
     /// Starts the server with one pane, which runs `command` without a shell.
-    pub(super) fn open(
-        &mut self,
-        command: Vec<OsString>,
-        pipe: Option<String>,
-    ) -> io::Result<Pane> {
-        let parts = self.0.as_mut().ok_or(io::ErrorKind::NotConnected)?;
+    pub(super) fn open(&self, command: Vec<OsString>, pipe: Option<String>) -> io::Result<Pane> {
         let session = "new-session -d -s seats -x 200 -y 50 -P -F #{pane_id} --";
         let mut words: Vec<_> = session.split(' ').map(OsString::from).chain(command).collect();
         if let Some(pipe) = pipe {
@@ -59,53 +74,71 @@ impl Server {
             let pipe = pipe.replace('#', "##").replace('%', "%%");
             words.extend([";", "pipe-pane", &pipe].map(OsString::from));
         }
-        let id = parts.client.run(&words)?;
-        parts.pane = Pane::new(parts.client.clone(), id.trim());
-        parts.pane.clone().ok_or_else(|| io::Error::other(format!("it answered `{}`", id.trim())))
+        let id = self.client.run(&words)?;
+        let pane = Pane::new(self.client.clone(), id.trim())
+            .ok_or_else(|| io::Error::other(format!("it answered `{}`", id.trim())))?;
+        self.janitor.send(News::Opened(pane.clone())).ok();
+        Ok(pane)
     }
 
-    /// Clears up after a worker that has been stopped.
-    pub(super) fn close(mut self) {
-        if let Some(parts) = self.0.take() {
-            parts.clear(Duration::ZERO);
-        }
+    /// Clears up after a worker that has been stopped. This returns at once, and the receiver
+    /// completes after the first try.
+    pub(super) fn close(self) -> oneshot::Receiver<()> {
+        let (waiter, tried) = oneshot::channel();
+        self.janitor.send(News::Stopped(waiter)).ok();
+        tried
     }
 }
 
-impl Drop for Server {
-    fn drop(&mut self) {
-        if let Some(parts) = self.0.take() {
-            // The worker was dropped too, and may still be using its grace period.
-            let patience = parts.grace.saturating_add(LINGER);
-            let (folder, has_pane) = (parts.folder.clone(), parts.pane.is_some());
-            if thread::Builder::new().spawn(move || parts.clear(patience)).is_err() && !has_pane {
-                // There is nothing to wait for, and nobody has been told how to attach.
-                fs::remove_dir_all(folder).ok();
+impl Janitor {
+    fn work(mut self, news: &Receiver<News>, grace: Duration) {
+        let mut waiter = None;
+        for news in news {
+            match news {
+                News::Opened(pane) => self.pane = Some(pane),
+                News::Stopped(theirs) => waiter = Some(theirs),
             }
         }
+        if let (Some(pane), None) = (&self.pane, &waiter) {
+            // The worker was dropped too, and may still be using its grace period.
+            wait(grace.saturating_add(LINGER), || match pane.look() {
+                Ok(look) => look.exit.is_some(),
+                Err(error) => !is_shortage(&error),
+            });
+        }
+        wait(LONGEST_SHORTAGE, || {
+            let is_done = self.clear().is_ok();
+            waiter.take();
+            is_done
+        });
+    }
+
+    /// Fails only for a shortage. A server that came into use is never killed: it ends with its
+    /// last pane, which may be a person's.
+    fn clear(&self) -> io::Result<()> {
+        match &self.pane {
+            Some(pane) => attempt(pane.kill())?,
+            // Opening may have failed halfway.
+            None => attempt(self.client.run(&["kill-server"]).map(drop))?,
+        };
+        attempt(fs::remove_dir_all(scratch_in(&self.folder)))?;
+        if self.pane.is_some() && self.has_panes()? {
+            return Ok(());
+        }
+        wait(LINGER, || UnixStream::connect(&self.client.socket).is_err());
+        attempt(fs::remove_dir_all(&self.folder)).map(drop)
+    }
+
+    fn has_panes(&self) -> io::Result<bool> {
+        Ok(attempt(self.client.run(&["list-panes", "-a"]))?.is_some_and(|all| !all.is_empty()))
     }
 }
 
-impl Parts {
-    /// A server that came into use is never killed. It ends with its last pane, which may be a
-    /// person's.
-    fn clear(self, patience: Duration) {
-        if let Some(pane) = &self.pane {
-            wait(patience, || match pane.look() {
-                Ok(look) => look.exit.is_some(),
-                Err(error) => !was_not_asked(&error),
-            });
-            pane.kill().ok();
-        } else {
-            // Opening may have failed halfway.
-            self.client.run(&["kill-server"]).ok();
-        }
-        fs::remove_dir_all(scratch_in(&self.folder)).ok();
-        let has_panes = || self.client.run(&["list-panes", "-a"]).is_ok_and(|all| !all.is_empty());
-        if self.pane.is_none() || !has_panes() {
-            wait(LINGER, || UnixStream::connect(&self.client.socket).is_err());
-            fs::remove_dir_all(&self.folder).ok();
-        }
+/// Any error but a shortage means that there was nothing to act on, or that it cannot be helped.
+fn attempt<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if is_shortage(&error) => Err(error),
+        result => Ok(result.ok()),
     }
 }
 
@@ -113,7 +146,7 @@ fn scratch_in(folder: &Path) -> PathBuf {
     folder.join("scratch")
 }
 
-fn wait(patience: Duration, is_over: impl Fn() -> bool) {
+fn wait(patience: Duration, mut is_over: impl FnMut() -> bool) {
     let began = Instant::now();
     while began.elapsed() < patience && !is_over() {
         thread::sleep(POLL);

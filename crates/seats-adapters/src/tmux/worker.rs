@@ -9,7 +9,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use super::driver::{Driver, Order};
 use super::server::Server;
-use crate::containment::{Remains, Tree, threads};
+use crate::containment::{Remains, Tree};
 use crate::process::evidence::Evidence;
 use crate::process::{exit_of, lost_keeper};
 
@@ -125,7 +125,7 @@ impl Worker for InPane {
             self.remains = Some(launched.tree.stop(stop.grace).await);
         }
         if let Some(Launched { server, .. }) = self.launched.take() {
-            self.closing = threads::begin(|| server.close()).ok();
+            self.closing = Some(server.close());
         }
         if let Some(closing) = &mut self.closing {
             closing.await.ok();

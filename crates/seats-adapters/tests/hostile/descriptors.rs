@@ -1,14 +1,19 @@
 //! The host has no descriptor to spare.
 
+use std::fs::File;
+
 use rustix::process::Resource;
-use seats_adapters::Keeper;
-use tempfile::TempDir;
 
 use crate::apart::Apart;
 use crate::harness::*;
 use crate::holdings::Holdings;
 
 const CAUSES: &[&str] = &["Too many open files"];
+
+/// A child inherits the limit but not these, and so has room: below about 16, tmux spins.
+fn ballast() -> Vec<File> {
+    (0..64).map(|_| File::open("/dev/null").unwrap()).collect()
+}
 
 /// The count includes the one descriptor that it was taken with.
 fn room_for(room: usize, held: &Holdings) -> Limit {
@@ -17,21 +22,14 @@ fn room_for(room: usize, held: &Holdings) -> Limit {
 
 #[test]
 fn at_each_step_of_a_start() {
-    Apart::Process.run(async || {
-        let (folder, baseline) = (TempDir::new().unwrap(), Holdings::baseline());
-        for keeper in [Keeper::Preferred, Keeper::Required, Keeper::Off] {
-            for task in [task(), task().with_lease(folder.path().join("lease"))] {
-                sweep(&healthy().keeper(keeper.clone()), task, CAUSES, room_for).await;
-                recovers(&baseline).await;
-            }
-        }
-    });
+    Apart::Process.run(async || sweep_each_start(CAUSES, room_for).await);
 }
 
 #[test]
 #[ignore = "needs tmux: run scripts/test"]
 fn at_each_step_of_a_start_in_tmux() {
     Apart::Process.run(async || {
+        let _ballast = ballast();
         sweep(&in_tmux(healthy()), task(), CAUSES, room_for).await;
     });
 }

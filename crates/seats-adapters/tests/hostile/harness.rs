@@ -125,11 +125,6 @@ pub(crate) async fn sweep<Shortage>(
         let shortage = leave_room_for(room, &baseline);
         let record = run(adapter, task.clone()).await;
         drop(shortage);
-        let had_no_pane = ["cannot prepare a pane", "cannot start tmux"];
-        let detail = record.failure.as_ref().map_or("", Failure::detail);
-        if !had_no_pane.iter().any(|step| detail.starts_with(step)) {
-            excuse_tmuxs_folder(&baseline).await;
-        }
         nothing_is_left(&baseline).await;
         let Some(failure) = &record.failure else {
             assert!(room > 0, "it lacked nothing");
@@ -141,6 +136,20 @@ pub(crate) async fn sweep<Shortage>(
         assert!(causes.iter().any(|cause| failure.detail().contains(cause)));
     }
     panic!("it never had enough");
+}
+
+/// A [`sweep`] for each kind of keeper, with a lease and without.
+pub(crate) async fn sweep_each_start(
+    causes: &[&str],
+    leave_room_for: fn(usize, &Holdings) -> Limit,
+) {
+    let (folder, baseline) = (TempDir::new().unwrap(), Holdings::baseline());
+    for keeper in [Keeper::Preferred, Keeper::Required, Keeper::Off] {
+        for task in [task(), task().with_lease(folder.path().join("lease"))] {
+            sweep(&healthy().keeper(keeper.clone()), task, causes, leave_room_for).await;
+            recovers(&baseline).await;
+        }
+    }
 }
 
 /// Takes all of a resource away from a running host, and has a stall, a cancel and a drop each end
@@ -164,7 +173,6 @@ pub(crate) async fn stops_without(resource: Resource, worker: impl Adapter + Clo
             assert_eq!(record.survivors.unwrap_or(0), 0);
             assert_ne!(record.containment, Containment::None);
         }
-        excuse_tmuxs_folder(&baseline).await;
         recovers(&baseline).await;
     }
 }
@@ -179,19 +187,13 @@ pub(crate) async fn recovers(baseline: &Holdings) {
 
 async fn nothing_is_left(baseline: &Holdings) {
     baseline.restored(reap_tmux).await;
-    let files = temporary("seats-");
+    let files = temporary_files();
     assert!(files.is_empty(), "temporary files were left over: {files:?}");
 }
 
-/// Clearing up after a pane takes a thread and descriptors, and is not tried again.
-async fn excuse_tmuxs_folder(baseline: &Holdings) {
-    baseline.restored(reap_tmux).await;
-    temporary("seats-tmux-").iter().for_each(|folder| fs::remove_dir_all(folder).unwrap());
-}
-
-fn temporary(prefix: &str) -> Vec<PathBuf> {
+fn temporary_files() -> Vec<PathBuf> {
     let entries = fs::read_dir(env::temp_dir()).unwrap().flatten();
-    let named = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
+    let named = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with("seats-"));
     named.map(|entry| entry.path()).collect()
 }
 

@@ -1,7 +1,6 @@
 //! The host's user may start no more processes, and so no more threads.
 
 use rustix::process::Resource;
-use seats_adapters::Keeper;
 use seats_core::FailureKind;
 use seats_core::Journal;
 use seats_core::turns::{TurnLog, TurnRunner};
@@ -20,15 +19,7 @@ fn room_for(room: usize, held: &Holdings) -> Limit {
 #[test]
 #[ignore = "needs root or a user namespace: run scripts/test"]
 fn at_each_step_of_a_start() {
-    Apart::User.run(async || {
-        let (folder, baseline) = (TempDir::new().unwrap(), Holdings::baseline());
-        for keeper in [Keeper::Preferred, Keeper::Required, Keeper::Off] {
-            for task in [task(), task().with_lease(folder.path().join("lease"))] {
-                sweep(&healthy().keeper(keeper.clone()), task, CAUSES, room_for).await;
-                recovers(&baseline).await;
-            }
-        }
-    });
+    Apart::User.run(async || sweep_each_start(CAUSES, room_for).await);
 }
 
 #[test]
