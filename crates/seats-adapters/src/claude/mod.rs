@@ -54,7 +54,8 @@ impl Claude {
     }
 
     /// For an observer or a supervising agent: only the tools that read files, none of the user's
-    /// MCP servers, no permission mode that skips asking, and an empty environment.
+    /// MCP servers, no settings from the working folder, no permission mode that skips asking, and
+    /// an empty environment.
     ///
     /// A later `--mcp-config` adds a server, and `--allowedTools` lets its tools run unasked. The
     /// user's hooks still run. Real isolation needs another user or job.
@@ -66,7 +67,8 @@ impl Claude {
     #[must_use]
     pub fn read_only(self) -> Self {
         let flags = ["--tools=Read,Glob,Grep", "--strict-mcp-config", "--permission-mode=default"];
-        self.args(flags).env_clear()
+        // A worker can write hooks into the folder that this agent looks at.
+        self.args(flags).arg("--setting-sources=user").env_clear()
     }
 
     program_setters!(program);

@@ -4,6 +4,7 @@ mod app_server;
 mod calls;
 mod exec;
 mod failure;
+mod mcp_servers;
 mod requests;
 #[cfg(feature = "tmux")]
 pub(crate) mod rollout;
@@ -41,6 +42,7 @@ pub struct Codex {
     pub(crate) program: Program,
     pub(crate) model: Option<String>,
     pub(crate) uses_exec: bool,
+    is_read_only: bool,
 }
 
 impl Codex {
@@ -49,7 +51,7 @@ impl Codex {
 
     /// The `codex` on `PATH`, over `app-server`. Arguments go to that subcommand, which takes `-c`.
     pub fn new() -> Self {
-        Self { program: Program::new("codex"), model: None, uses_exec: false }
+        Self { program: Program::new("codex"), model: None, uses_exec: false, is_read_only: false }
     }
 
     /// The same over `exec --json`, whose arguments it then takes.
@@ -67,10 +69,10 @@ impl Codex {
     }
 
     /// For an observer or a supervising agent: the read-only sandbox, which it never asks to
-    /// leave, and an empty environment.
+    /// leave, none of the user's MCP servers, and an empty environment.
     ///
-    /// The user's MCP servers, and commands that the user's rules allow, are outside that sandbox.
-    /// Real isolation needs another user or job.
+    /// A later `-c mcp_servers.NAME.KEY=VALUE` adds or keeps a server. Commands that the user's
+    /// rules allow are outside the sandbox. Real isolation needs another user or job.
     ///
     /// ```
     /// # use seats_adapters::Codex;
@@ -78,8 +80,8 @@ impl Codex {
     /// ```
     #[must_use]
     pub fn read_only(self) -> Self {
-        self.args(["-c", r#"sandbox_mode="read-only""#, "-c", r#"approval_policy="never""#])
-            .env_clear()
+        let flags = ["-c", r#"sandbox_mode="read-only""#, "-c", r#"approval_policy="never""#];
+        Self { is_read_only: true, ..self.args(flags).env_clear() }
     }
 
     program_setters!(program);
@@ -98,6 +100,15 @@ impl Codex {
         } else {
             Box::new(app_server::AppServer::new(&attempt.task, self.model.as_deref()))
         }
+    }
+
+    /// The program, with any arguments that depend on where the task is done.
+    pub(crate) async fn program_for(&self, task: &Task) -> Result<Program, Failure> {
+        let mut program = self.program.clone();
+        if self.is_read_only {
+            program.args.insert(0, mcp_servers::turned_off(&self.program, task).await?);
+        }
+        Ok(program)
     }
 }
 
@@ -145,6 +156,6 @@ impl Adapter for Codex {
     }
 
     async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure> {
-        self.program.start(attempt, self.codec(attempt)).await
+        self.program_for(&attempt.task).await?.start(attempt, self.codec(attempt)).await
     }
 }

@@ -1,6 +1,5 @@
 //! `watch` and `steer` as MCP tools, and agents that observe through them.
 
-mod bystanders;
 mod observer;
 mod secret;
 mod server;

@@ -9,7 +9,6 @@ use seats_core::{
     Adapter, Failure, FailureKind, Record, StallPolicy, Task, Window, async_trait, supervise_run,
 };
 
-use super::bystanders;
 use super::server::McpServer;
 use super::wiring::{self, CALL_LIMIT};
 use crate::{Claude, Codex};
@@ -48,8 +47,7 @@ enum Agent {
 }
 
 impl AgentObserver {
-    /// Observes with this codex, made [read-only](Codex::read_only) and without the user's MCP
-    /// servers.
+    /// Observes with this codex, made [read-only](Codex::read_only).
     pub fn codex(codex: Codex) -> Self {
         Self::new(Agent::Codex(codex.read_only()))
     }
@@ -94,9 +92,7 @@ impl AgentObserver {
         let task = Task::new(post.brief()).in_folder(folder);
         let server = McpServer::start(post).await.map_err(cannot("serve the observer's tools"))?;
         let agent: Box<dyn Adapter> = match self.agent.clone() {
-            Agent::Codex(codex) => {
-                Box::new(wiring::codex(bystanders::turn_off(codex, folder).await?, &server))
-            }
+            Agent::Codex(codex) => Box::new(wiring::codex(codex, &server)),
             Agent::Claude(claude) => Box::new(wiring::claude(claude, &server)),
         };
         let policy = self.policy.clone().tool_stall(TOOL_WINDOW).loop_repeats(0);

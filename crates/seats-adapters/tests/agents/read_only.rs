@@ -11,7 +11,8 @@ use crate::mcp;
 use crate::rig::{Cli, DONE, Rig};
 
 test_on!(all: a_write_is_refused, a_file_can_be_read);
-test_on!([claude]: only_an_added_mcp_server_is_used);
+test_on!([claude]: only_an_added_mcp_server_is_used, the_folders_hooks_do_not_run);
+test_on!([codex, codex_exec]: the_users_mcp_server_is_not_started);
 
 async fn a_write_is_refused(cli: Cli) {
     let writes = Response::new().shell("touch touched").write_file("written", "text\n");
@@ -45,6 +46,28 @@ async fn only_an_added_mcp_server_is_used(cli: Cli) {
     rig.options.args = vec!["--mcp-config=servers.json"];
     rig.run().await.assert_reply(DONE);
     assert!(rig.last_request().mentions(mcp::GREETING));
+}
+
+async fn the_users_mcp_server_is_not_started(cli: Cli) {
+    let mut rig = Rig::new(cli, [Response::reply(DONE)]).await.with_home(mcp::install);
+    for is_read_only in [true, false] {
+        rig.options.is_read_only = is_read_only;
+        rig.run().await.assert_reply(DONE);
+        assert_eq!(rig.home.home_dir().join("mcp.pid").exists(), !is_read_only);
+    }
+}
+
+async fn the_folders_hooks_do_not_run(cli: Cli) {
+    let mut rig = Rig::new(cli, [Response::reply(DONE)]).await;
+    let hook = json!({"type": "command", "command": "touch hooked"});
+    let settings = json!({"hooks": {"UserPromptSubmit": [{"hooks": [hook]}]}});
+    fs::create_dir_all(rig.path(".claude")).unwrap();
+    fs::write(rig.path(".claude/settings.json"), settings.to_string()).unwrap();
+    for is_read_only in [true, false] {
+        rig.options.is_read_only = is_read_only;
+        rig.run().await.assert_reply(DONE);
+        assert_eq!(rig.path("hooked").exists(), !is_read_only);
+    }
 }
 
 #[test]

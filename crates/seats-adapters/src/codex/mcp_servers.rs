@@ -1,14 +1,13 @@
 //! The user's own MCP servers, which codex runs outside its sandbox and has no one flag to leave out.
 
-use std::path::Path;
+use std::ffi::OsString;
 
 use seats_core::{Failure, FailureKind, Task};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::tools::SERVER;
-use crate::Codex;
 use crate::installation::probe;
+use crate::program::Program;
 
 #[derive(Deserialize)]
 struct Listed {
@@ -21,10 +20,12 @@ struct Transport {
     url: Option<String>,
 }
 
-/// Turns off each server that codex would use in `folder`.
-pub(super) async fn turn_off(codex: Codex, folder: &Path) -> Result<Codex, Failure> {
-    let place = Task::new("").in_folder(folder);
-    let answer = probe::ask_in(place, &codex.program, &["mcp", "list", "--json"], &[0]).await?;
+/// The argument that turns off each server that codex would use for `task`, but for those that the
+/// program's own arguments set up. It must come before those.
+pub(super) async fn turned_off(program: &Program, task: &Task) -> Result<OsString, Failure> {
+    let place = task.folder().into_iter().fold(Task::default(), Task::in_folder);
+    let place = task.env().fold(place, |place, (name, value)| place.with_env(name, value));
+    let answer = probe::ask_in(place, program, &["mcp", "list", "--json"], &[0]).await?;
     let servers: Vec<Listed> = serde_json::from_str(&answer.stdout).map_err(|_| {
         Failure::new(FailureKind::Setup, "cannot read which MCP servers codex is set up to use")
     })?;
@@ -36,7 +37,10 @@ pub(super) async fn turn_off(codex: Codex, folder: &Path) -> Result<Codex, Failu
         };
         format!("{}={{enabled=false,{transport}}}", json!(name))
     };
-    let entries: Vec<_> =
-        servers.iter().filter(|server| server.name != SERVER).map(entry).collect();
-    Ok(codex.arg(format!("--config=mcp_servers={{{}}}", entries.join(","))))
+    let is_wanted = |server: &Listed| {
+        let setting = format!("mcp_servers.{}.", server.name);
+        program.args.iter().any(|arg| arg.to_string_lossy().contains(&setting))
+    };
+    let entries: Vec<_> = servers.iter().filter(|server| !is_wanted(server)).map(entry).collect();
+    Ok(format!("--config=mcp_servers={{{}}}", entries.join(",")).into())
 }
