@@ -64,6 +64,7 @@ mod secrets;
 #[cfg(feature = "session")]
 pub mod session;
 mod shield;
+mod state_folder;
 mod supervise;
 mod task;
 mod text;
@@ -90,6 +91,7 @@ pub use journal::{Journal, JournalError};
 pub use observation::{Observation, Wait};
 pub use policy::StallPolicy;
 pub use record::{Outcome, QuietGaps, Record};
+pub use state_folder::state_folder;
 pub use supervise::{
     Approvals, Handle, PendingApproval, Run, RunEvent, StallGuard, Status, SteerError,
     supervise_run,

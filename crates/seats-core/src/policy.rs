@@ -58,8 +58,8 @@ impl Default for StallPolicy {
             model_stall: None,
             tool_stall: None,
             exit_wait: Window::from_secs(5),
-            grace: Window::from_secs(15),
-            timeout: Window::from_secs(2 * 60 * 60),
+            grace: Self::DEFAULT_GRACE.into(),
+            timeout: Self::DEFAULT_TIMEOUT.into(),
             approvals_pause_timeout: false,
             loop_repeats: 8,
             nudge: false,
@@ -73,6 +73,12 @@ impl Default for StallPolicy {
 }
 
 impl StallPolicy {
+    /// The default [`grace`](Self::grace).
+    pub const DEFAULT_GRACE: Duration = Duration::from_secs(15);
+
+    /// The default [`timeout`](Self::timeout).
+    pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(2 * 60 * 60);
+
     /// One window for start-up, the model and tools alike.
     pub fn one_window(window: impl Into<Window>) -> Self {
         let window = window.into();
@@ -186,6 +192,20 @@ impl StallPolicy {
     #[cfg(feature = "pipeline")]
     pub(crate) fn without_caps(&self) -> Self {
         Self { max_turns: None, max_tokens: None, max_cost_usd: None, ..self.clone() }
+    }
+
+    /// This policy with what a run has left of its wall clock and caps, unless one is used up.
+    #[cfg(feature = "pairing")]
+    pub(crate) fn left_after(&self, run: &crate::record::Record) -> Option<Self> {
+        self.check_budget(&run.usage).ok()?;
+        let time = self.timeout.get().map(|limit| limit.saturating_sub(run.duration));
+        (time != Some(Duration::ZERO)).then(|| Self {
+            timeout: time.map_or(Window::OFF, Window::from),
+            max_turns: self.max_turns.map(|cap| cap - run.usage.turns.unwrap_or(0)),
+            max_tokens: self.max_tokens.map(|cap| cap - run.usage.tokens()),
+            max_cost_usd: self.cost_left(&run.usage),
+            ..self.clone()
+        })
     }
 
     pub(crate) fn grace_period(&self) -> Duration {

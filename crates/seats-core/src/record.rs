@@ -73,7 +73,14 @@ pub struct Record {
 impl Record {
     /// The record of a run that has no supervisor to write one, as when its host was lost.
     pub fn of_failure(run_id: impl Into<String>, agent: impl Into<String>, why: Failure) -> Self {
-        Self { agent: agent.into(), ..Self::begin(run_id.into()) }.settle(Err(why), Duration::ZERO)
+        Self { agent: agent.into(), ..Self::begin(run_id.into()) }.with_failure(why)
+    }
+
+    /// The same run, ended by `why` instead, for a host that knows better why it stopped. The
+    /// outcome follows from the failure, and a reply is dropped.
+    pub fn with_failure(self, why: Failure) -> Self {
+        let duration = self.duration;
+        self.settle(Err(why), duration)
     }
 
     /// The failure's name, unless the outcome is ok.

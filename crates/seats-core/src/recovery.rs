@@ -9,10 +9,6 @@ use crate::policy::StallPolicy;
 pub(crate) const NUDGE: &str = "Your last step showed no progress for a long time, so it was \
     interrupted. Check what it left unfinished, then carry on with the task.";
 
-/// Sent in place of the prompt when a retry resumes a conversation that had got under way.
-pub(crate) const CARRY_ON: &str = "Your last turn was cut short, and its processes were stopped. \
-    Check what it left unfinished, then carry on with the task.";
-
 const MOST_DOUBLINGS: u32 = 6;
 
 #[derive(Debug, PartialEq)]

@@ -18,7 +18,7 @@ const PIECE: usize = 12;
 
 const MASK: &str = "[redacted]";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Secrets {
     pieces: HashSet<Vec<u8>>,
     lengths: HashSet<usize>,

@@ -22,7 +22,8 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// Runs `work` on tokio's blocking pool, which panics if the system will not give it a first thread.
-#[cfg(any(feature = "_journal", feature = "turns"))]
+///
+/// A thread of seats' own would not do: only that pool holds a paused clock still while it works.
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> std::io::Result<T> {

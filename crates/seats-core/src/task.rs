@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 
 use crate::grant::Grant;
 
+const CARRY_ON: &str = "Your last turn was cut short, and its processes were stopped. \
+    Check what it left unfinished, then carry on with the task.";
+
 /// What to do, where, and with which permissions.
 ///
 /// A task fits any agent, so it can move to a fallback. The binary, model and arguments belong to
@@ -45,6 +48,13 @@ impl Task {
     #[must_use]
     pub fn resuming(self, conversation_id: impl Into<String>) -> Self {
         Self { resume: Some(conversation_id.into()), ..self }
+    }
+
+    /// Resumes a conversation in which this task was cut short, as a retry does. The agent has
+    /// the prompt already, so a note to check its work and carry on takes its place.
+    #[must_use]
+    pub fn carrying_on(self, conversation_id: impl Into<String>) -> Self {
+        Self { prompt: CARRY_ON.to_owned(), ..self.resuming(conversation_id) }
     }
 
     /// Sets a variable for whichever agent does this task.

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, ValueEnum};
-use seats_core::{FailureKind, Window};
+use seats_core::{FailureKind, Window, state_folder};
 use seats_temporal::{Builtin, Host};
 use temporalio_client::envconfig::LoadClientConfigProfileOptions;
 use temporalio_client::{Client, ClientOptions, Connection, Url};
@@ -108,12 +108,6 @@ impl Options {
         })?;
         Ok(Client::new(connection, client)?)
     }
-}
-
-/// The one that `seats` uses.
-fn state_folder() -> Option<PathBuf> {
-    let chosen = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|p| p.is_absolute());
-    Some(chosen.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("seats"))
 }
 
 /// Completes at the first signal, and has the second end the process. Keepers then stop the runs.

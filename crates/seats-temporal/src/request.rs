@@ -9,9 +9,6 @@ use serde::{Deserialize, Serialize};
 use crate::heartbeat;
 use crate::refusal::setup;
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(2 * 60 * 60);
-const DEFAULT_GRACE: Duration = Duration::from_secs(15);
-
 /// One turn, under the names of `seats run`. As JSON, a key may have `-` in place of `_`.
 ///
 /// ```
@@ -93,7 +90,7 @@ impl RunRequest {
     }
 
     pub(crate) fn wall_clock(&self) -> Option<Duration> {
-        self.timeout.map_or(Some(DEFAULT_TIMEOUT), Window::get)
+        self.timeout.map_or(Some(StallPolicy::DEFAULT_TIMEOUT), Window::get)
     }
 
     pub(crate) fn task(&self) -> Result<Task, Failure> {
@@ -105,7 +102,7 @@ impl RunRequest {
     /// The policy of one attempt. It has no retries, since those are Temporal's.
     pub(crate) fn policy(&self, heartbeat: Duration) -> Result<StallPolicy, Failure> {
         let longest = heartbeat::time_to_stop(heartbeat);
-        let grace = self.grace.unwrap_or(longest.min(DEFAULT_GRACE).into());
+        let grace = self.grace.unwrap_or(longest.min(StallPolicy::DEFAULT_GRACE).into());
         if grace.get() > Some(longest) {
             return Err(setup("`grace` must be at most a quarter of `heartbeat`"));
         }

@@ -12,6 +12,7 @@ use tokio::task::{AbortHandle, JoinSet};
 
 use crate::approval::{Approval, Decision};
 use crate::grant::Grant;
+use crate::shield;
 use crate::task::Task;
 use crate::watchdog::MOST_APPROVALS;
 
@@ -106,7 +107,7 @@ impl Desk {
         let (approver, request) = (self.approver.clone(), approval.clone());
         let task = self.deciding.spawn(async move {
             let check = move || (grant.names(&request.request, folder), request);
-            match (tokio::task::spawn_blocking(check).await, approver) {
+            match (shield::blocking(check).await, approver) {
                 (Ok((true, _)), _) => Decision::Allow,
                 (Ok((false, request)), Some(approver)) => approver(request).await,
                 _ => Decision::Deny,

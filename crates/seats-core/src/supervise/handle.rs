@@ -95,6 +95,11 @@ impl Handle {
         })
     }
 
+    /// Whether the run has its record, or was dropped. Between two attempts it has not ended.
+    pub fn has_ended(&self) -> bool {
+        self.0.steers.is_closed()
+    }
+
     /// Ends the run as `cancelled`, with the grace period. Before it starts, nothing is spawned.
     /// A worker that is already being stopped keeps its own ending.
     pub fn cancel(&self) {

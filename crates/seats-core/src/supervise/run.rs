@@ -19,7 +19,7 @@ use crate::classifier::{Classifier, Precedence};
 use crate::failure::{Failure, FailureKind};
 use crate::policy::StallPolicy;
 use crate::record::Record;
-use crate::recovery::{self, CARRY_ON, Next, Prospects};
+use crate::recovery::{self, Next, Prospects};
 use crate::shield;
 use crate::task::Task;
 
@@ -221,9 +221,9 @@ impl Supervisor {
                     let can_resume = shield::call(|| adapter.supports(Capability::Resume));
                     if can_resume == Ok(true) && reach >= Reach::TurnStarted {
                         task.resume.clone_from(&self.record.conversation_id);
-                        if task.resume.is_some() && reach == Reach::ModelSpoke {
-                            let prompt = std::mem::replace(&mut task.prompt, CARRY_ON.to_owned());
-                            original_prompt.get_or_insert(prompt);
+                        if let (Some(id), Reach::ModelSpoke) = (task.resume.clone(), reach) {
+                            original_prompt.get_or_insert(std::mem::take(&mut task.prompt));
+                            task = task.carrying_on(id);
                         }
                     }
                 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use seats_core::pipeline::journal_folder;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use temporalio_common::RetryPolicy;
@@ -56,9 +57,7 @@ impl Locator {
 impl Locator {
     /// The folder of a repository's journal: the one that `seats pipeline` uses by default.
     pub(super) async fn folder(&self, repository: &Path) -> io::Result<PathBuf> {
-        let repository = tokio::fs::canonicalize(repository).await?;
-        let name = Sha256::digest(repository.as_os_str().as_encoded_bytes());
-        Ok(self.state.join(format!("pipelines/{name:.16x}")))
+        Ok(journal_folder(&self.state, &tokio::fs::canonicalize(repository).await?))
     }
 }
 

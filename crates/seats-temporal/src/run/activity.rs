@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use seats_core::{Capability, Failure, FailureKind, Outcome, Record, Run};
+use seats_core::{Capability, Failure, FailureKind, Outcome, Record, Run, Task};
 use temporalio_macros::activities;
 use temporalio_sdk::ApplicationFailure;
 use temporalio_sdk::activities::{ActivityContext, ActivityError, ActivityInfo};
@@ -18,9 +18,6 @@ use crate::heartbeat::{self, Heart, Interruption};
 use crate::host::Host;
 use crate::request::RunRequest;
 
-const CARRY_ON: &str = "Your last turn was cut short, and its processes were stopped. \
-    Check what it left unfinished, then carry on with the task.";
-
 #[activities]
 impl Host {
     #[activity(name = "seats_run")]
@@ -30,26 +27,8 @@ impl Host {
         request: RunRequest,
     ) -> Result<Record, ActivityError> {
         let progress = Self::take_over(&activity);
-        let (earlier, info) = (progress.spent, activity.info());
-        let id = info.workflow_run_id.clone().or(info.activity_run_id.clone()).unwrap_or_default();
-        let unwritten = |why| Record::of_failure(&id, &request.agent, why);
-        // Attempts are counted here, since Temporal also counts a task that reached nobody.
-        let (mut record, has_retries) = if earlier.attempts > request.retries {
-            let mut record = unwritten(heartbeat::silence(info.heartbeat_timeout));
-            record.conversation_id = progress.conversation_id;
-            (record, false)
-        } else {
-            match self.prepare(&activity, &request, progress) {
-                Ok((run, mut heart, progress)) => match heart.beat(progress.clone()).await {
-                    // Nothing starts until the server has counted the attempt as this host's.
-                    Ok(()) => {
-                        (attend(run, heart, progress).await, earlier.attempts < request.retries)
-                    }
-                    Err(why) => (unwritten(why.into()), true),
-                },
-                Err(why) => (unwritten(why), false),
-            }
-        };
+        let earlier = progress.spent;
+        let (mut record, has_retries) = self.attempt(&activity, &request, progress).await;
         earlier.add_to(&mut record);
         record.reply = record.reply.map(reply::bounded);
         tracing::info!(
@@ -72,6 +51,33 @@ impl Host {
         progress
     }
 
+    /// This attempt's own record, and whether another may follow it.
+    async fn attempt(
+        &self,
+        activity: &ActivityContext,
+        request: &RunRequest,
+        progress: Progress,
+    ) -> (Record, bool) {
+        let info = activity.info();
+        let id = info.workflow_run_id.clone().or(info.activity_run_id.clone()).unwrap_or_default();
+        let unwritten = |why| Record::of_failure(&id, &request.agent, why);
+        // Attempts are counted here, since Temporal also counts a task that reached nobody.
+        let Some(retries_left) = request.retries.checked_sub(progress.spent.attempts) else {
+            let mut record = unwritten(heartbeat::silence(info.heartbeat_timeout));
+            record.conversation_id = progress.conversation_id;
+            return (record, false);
+        };
+        let (run, mut heart, progress) = match self.prepare(activity, request, progress) {
+            Ok(prepared) => prepared,
+            Err(why) => return (unwritten(why), false),
+        };
+        // Nothing starts until the server has counted the attempt as this host's.
+        match heart.beat(progress.clone()).await {
+            Ok(()) => (attend(run, heart, progress).await, retries_left > 0),
+            Err(why) => (unwritten(why.into()), true),
+        }
+    }
+
     fn prepare<'a>(
         &self,
         activity: &'a ActivityContext,
@@ -80,7 +86,10 @@ impl Host {
     ) -> Result<(Run<'static>, Heart<'a>, Progress), Failure> {
         let heart = Heart::of(activity)?;
         let adapter = self.adapter(request)?;
-        request.handed_off().map(|fallback| self.adapter(&fallback)).transpose()?;
+        if progress.spent.attempts == 0 {
+            // A misspelt fallback is better found now than when it is needed.
+            request.handed_off().map(|fallback| self.adapter(&fallback)).transpose()?;
+        }
 
         let out_of_time = || Failure::new(FailureKind::Timeout, "the wall clock ran out");
         let mut request = progress.spent.deduct_from(request.clone()).ok_or_else(out_of_time)?;
@@ -90,10 +99,10 @@ impl Host {
             limit => request.timeout = Some(limit.unwrap_or_default().into()),
         }
         let progress = progress.next_attempt(&self.name);
-        if progress.conversation_id.is_some() && adapter.supports(Capability::Resume) {
-            (request.resume, request.prompt) = (progress.conversation_id.clone(), CARRY_ON.into());
-        }
-        let run = Run::new(adapter, request.task()?).policy(request.policy(heart.timeout)?);
+        let begun =
+            progress.conversation_id.clone().filter(|_| adapter.supports(Capability::Resume));
+        let task = begun.into_iter().fold(request.task()?, Task::carrying_on);
+        let run = Run::new(adapter, task).policy(request.policy(heart.timeout)?);
         Ok((run, heart, progress))
     }
 }
@@ -136,9 +145,7 @@ async fn attend(run: Run<'_>, mut heart: Heart<'_>, progress: Progress) -> Recor
         }
     };
     if let Some(why) = interruption.filter(|_| record.outcome == Outcome::Cancelled) {
-        record.outcome =
-            if why == Interruption::Cancelled { record.outcome } else { Outcome::Failed };
-        record.failure = Some(why.into());
+        record = record.with_failure(why.into());
     }
     if record.outcome == Outcome::Failed {
         // The next attempt starts from the last heartbeat.

@@ -110,7 +110,7 @@ async fn attempts<W>(ctx: &WorkflowContext<W>, request: RunRequest) -> Record {
         Err(error) => error,
     };
 
-    let mut record = written(&error).unwrap_or_else(|| match error.as_timeout() {
+    let record = written(&error).unwrap_or_else(|| match error.as_timeout() {
         Some(timeout) => with_last_heartbeat(unwritten(heartbeat::silence(Some(silence))), timeout),
         None => {
             let cause = error.cause().map_or(error.to_string(), ToString::to_string);
@@ -118,8 +118,7 @@ async fn attempts<W>(ctx: &WorkflowContext<W>, request: RunRequest) -> Record {
         }
     });
     if ctx.cancellation_token().is_cancelled() {
-        (record.outcome, record.failure) =
-            (Outcome::Cancelled, Some(Interruption::Cancelled.into()));
+        return record.with_failure(Interruption::Cancelled.into());
     }
     record
 }
