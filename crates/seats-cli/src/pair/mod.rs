@@ -4,8 +4,8 @@ mod live;
 mod options;
 
 use seats_adapters::AgentObserver;
-use seats_core::pairing::{Observer, Pair, PairError, Post};
-use seats_core::{Failure, FailureKind, Journal, async_trait};
+use seats_core::pairing::{Observer, Pair, PairError, PairRecord, Post};
+use seats_core::{Failure, FailureKind, Journal, Record, async_trait};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::task::spawn_blocking;
 
@@ -50,8 +50,8 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
 
     let deliver = async move {
         live.await?;
-        spawn_blocking(move || match ended.map(|ended| ended.map(|mut pair| pair.runs.pop())) {
-            Some(Ok(Some((_, record)))) => {
+        spawn_blocking(move || match ended.map(|ended| ended.map(as_one_run)) {
+            Some(Ok(Some(record))) => {
                 run::report(&record, console::deliver(&run::output(&record, &options.worker)))
             }
             Some(Err(error @ PairError::Journal(_))) => fail(error, JOURNAL_FAILED),
@@ -64,6 +64,16 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
         .await
     };
     Ok(signals.or_exit(deliver).await?)
+}
+
+/// The last follow-up's record, with what the worker spent in all.
+fn as_one_run(pair: PairRecord) -> Option<Record> {
+    pair.runs.into_iter().map(|(_, record)| record).reduce(|earlier, mut last| {
+        last.usage += earlier.usage;
+        last.duration += earlier.duration;
+        last.attempts += earlier.attempts;
+        last
+    })
 }
 
 fn fail(problem: impl ToString, exit_code: u8) -> u8 {

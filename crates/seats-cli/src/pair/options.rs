@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Arg, Args};
 use seats_adapters::{AgentObserver, Claude, Codex};
-use seats_core::turns::TurnLog;
-use seats_core::{Adapter, Task};
+use seats_core::{Adapter, Task, state_folder};
 
 use crate::mistake::Mistake;
 use crate::run;
@@ -103,8 +102,8 @@ impl Options {
     }
 
     pub(super) fn state(&self) -> Result<PathBuf, Mistake> {
-        let beside_log = || Some(TurnLog::in_state_folder()?.folder().with_file_name("pairs"));
-        Ok(self.state.clone().or_else(beside_log).ok_or("HOME is not set; give --state")?)
+        let state = self.state.clone().or_else(|| Some(state_folder()?.join("pairs")));
+        Ok(state.ok_or("there is no home folder; give --state")?)
     }
 }
 

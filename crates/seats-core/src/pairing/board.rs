@@ -41,6 +41,7 @@ pub(super) struct Subject {
     /// It was cancelled to make way for a follow-up.
     pub(super) was_interrupted: bool,
     pub(super) last_milestone: u64,
+    has_run: bool,
     messages: VecDeque<String>,
     tools: VecDeque<String>,
 }
@@ -60,14 +61,37 @@ impl Board {
         Self { cursor: 0, steers: vec![0; subjects.len()], subjects, steer_limit }
     }
 
-    /// The subject of that name; by default the first that runs, or else the last that did.
+    /// The subject of that name; by default the first that runs, or else the last to end.
     pub(super) fn find(&self, name: Option<&str>) -> Result<usize, PostError> {
         let mut subjects = self.subjects.iter();
+        let last = || self.have_run().max_by_key(|(_, subject)| subject.last_milestone);
         match name {
             Some(name) => subjects.position(|subject| subject.name == name),
-            None => subjects.position(Subject::is_running).or(self.subjects.len().checked_sub(1)),
+            None => subjects.position(Subject::is_running).or_else(|| Some(last()?.0)),
         }
         .ok_or(PostError::UnknownSubject)
+    }
+
+    /// The subject whose news has waited longest, so that its cursor passes over no other's. A
+    /// first look is at one that runs.
+    pub(super) fn next_news(&self, after: u64) -> Option<usize> {
+        self.have_run()
+            .filter(|(_, subject)| subject.last_milestone > after)
+            .min_by_key(|(_, subject)| (after == 0 && subject.has_ended(), subject.last_milestone))
+            .map(|(index, _)| index)
+    }
+
+    /// The subject that a worker is running.
+    pub(super) fn current(&self, worker: usize) -> Option<usize> {
+        self.subjects.iter().position(|subject| subject.worker == worker && subject.is_running())
+    }
+
+    pub(super) fn is_over(&self) -> bool {
+        self.subjects.iter().all(Subject::has_ended)
+    }
+
+    fn have_run(&self) -> impl Iterator<Item = (usize, &Subject)> {
+        self.subjects.iter().enumerate().filter(|(_, subject)| subject.has_run)
     }
 
     /// Takes an event, and says whether it was a milestone.
@@ -99,16 +123,28 @@ impl Board {
         self.subjects[index].last_milestone = self.cursor;
     }
 
-    /// Queues a follow-up for a worker, and returns its name.
-    pub(super) fn queue(&mut self, worker: usize, prompt: String) -> String {
+    /// Queues a message for a worker, and returns the name of the follow-up that has it. One that
+    /// is already waiting takes this too, so that no guidance is a whole turn late.
+    pub(super) fn queue(&mut self, worker: usize, message: String) -> String {
+        if let Some((index, prompt)) = self.queued(worker) {
+            *prompt += &format!("\n\n{message}");
+            return self.subjects[index].name.clone();
+        }
         let number = self.subjects.iter().filter(|subject| subject.worker == worker).count();
         let name = format!("{}+{number}", self.subjects[worker].name);
-        self.subjects.push(Subject::new(name.clone(), worker, Stage::Queued(prompt)));
+        self.subjects.push(Subject::new(name.clone(), worker, Stage::Queued(message)));
         name
     }
 
+    fn queued(&mut self, worker: usize) -> Option<(usize, &mut String)> {
+        self.subjects.iter_mut().enumerate().find_map(|(index, subject)| match &mut subject.stage {
+            Stage::Queued(prompt) if subject.worker == worker => Some((index, prompt)),
+            _ => None,
+        })
+    }
+
     /// Ends a subject. Returns the follow-up that takes its place, with its prompt; after a
-    /// failure there is none, and those that were queued end too.
+    /// failure there is none, and one that was queued ends too.
     pub(super) fn end(
         &mut self,
         index: usize,
@@ -128,23 +164,19 @@ impl Board {
         let worker = ended.worker;
         self.mark(index);
 
-        for index in 0..self.subjects.len() {
-            let next = &mut self.subjects[index];
-            let (Stage::Queued(prompt), true) = (&mut next.stage, next.worker == worker) else {
-                continue;
-            };
-            let prompt = std::mem::take(prompt);
-            if goes_on && can_resume {
-                (next.stage, next.state) = (Stage::Running(None), State::Working);
-                return Some((index, prompt));
-            }
-            next.stage = Stage::Ended(Some(FailureKind::Cancelled));
-            self.mark(index);
+        let (index, prompt) = self.queued(worker)?;
+        let prompt = std::mem::take(prompt);
+        let next = &mut self.subjects[index];
+        if goes_on && can_resume {
+            (next.stage, next.state, next.has_run) = (Stage::Running(None), State::Working, true);
+            return Some((index, prompt));
         }
+        next.stage = Stage::Ended(Some(FailureKind::Cancelled));
+        self.mark(index);
         None
     }
 
-    pub(super) fn snapshot(&self, index: usize, timed_out: bool) -> Snapshot {
+    pub(super) fn snapshot(&self, index: usize, after: u64, timed_out: bool) -> Snapshot {
         let subject = &self.subjects[index];
         let unfinished = self.subjects.iter().filter(|subject| !subject.has_ended());
         Snapshot {
@@ -152,7 +184,7 @@ impl Board {
             state: subject.state,
             has_ended: subject.has_ended(),
             failure: if let Stage::Ended(failure) = subject.stage { failure } else { None },
-            cursor: self.cursor,
+            cursor: subject.last_milestone.max(after.min(self.cursor)),
             messages: subject.messages.iter().cloned().collect(),
             tools: subject.tools.iter().cloned().collect(),
             steers: self.steers[subject.worker],
@@ -165,10 +197,12 @@ impl Board {
 
 impl Subject {
     fn new(name: String, worker: usize, stage: Stage) -> Self {
+        let has_run = !matches!(stage, Stage::Queued(_));
         Self {
             name,
             worker,
-            state: if matches!(stage, Stage::Queued(_)) { State::Idle } else { State::Working },
+            state: if has_run { State::Working } else { State::Idle },
+            has_run,
             stage,
             has_begun_turn: false,
             was_interrupted: false,

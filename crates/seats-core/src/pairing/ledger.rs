@@ -3,7 +3,7 @@
 use rusqlite::params;
 use serde::Serialize;
 
-use super::messages::Steer;
+use super::messages::{Steer, SteerKind};
 use crate::journal::{Journal, JournalError};
 
 /// One worker or observer of a pair, as the journal has it.
@@ -65,10 +65,13 @@ impl Ledger {
     ) -> Result<(), JournalError> {
         let (id, observer, worker) =
             (self.correlation_id.clone(), observer.to_owned(), worker.to_owned());
-        let (command_id, kind) = (steer.command_id.clone(), steer.kind);
+        let command_id = steer.command_id.clone();
+        let kind = match steer.kind {
+            SteerKind::Nudge => "nudge",
+            SteerKind::Interrupt => "interrupt",
+        };
         let write = self.journal.write(move |database| {
-            let row =
-                params![id, observer, command_id, worker, serde_json::to_string(&kind)?, now_ms()];
+            let row = params![id, observer, command_id, worker, kind, now_ms()];
             database.execute("REPLACE INTO pair_steer VALUES (?, ?, ?, ?, ?, ?)", row)?;
             Ok(())
         });

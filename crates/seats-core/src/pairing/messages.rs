@@ -16,7 +16,7 @@ const GUIDANCE_CHARS: usize = 8000;
 const REASON_CHARS: usize = 1000;
 const COMMAND_ID_CHARS: usize = 200;
 
-/// What to wait for. By default: any milestone of the running worker, for two minutes.
+/// What to wait for. By default: the next milestone of any worker, for two minutes.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Watch {
@@ -81,7 +81,7 @@ pub struct Snapshot {
     pub has_ended: bool,
     /// How it ended, if not well.
     pub failure: Option<FailureKind>,
-    /// For the next watch's `after`.
+    /// For the next watch's `after`. Keep one for each subject that you name.
     pub cursor: u64,
     /// Up to 500 characters of each of its last 8 messages, oldest first.
     pub messages: Vec<String>,

@@ -10,7 +10,7 @@
 //! let observer = |post: Post| async move {
 //!     let mut cursor = 0;
 //!     while let Ok(seen) = post.watch(Watch::default().after(cursor)).await {
-//!         if seen.has_ended {
+//!         if seen.unfinished.is_empty() {
 //!             break;
 //!         }
 //!         if seen.tools.iter().any(|tool| tool == "WebFetch") {
@@ -174,7 +174,7 @@ impl Pair {
         }
     }
 
-    /// Sets the policy of each worker's run, and of each follow-up.
+    /// Sets each worker's policy. Its turn and all its follow-ups share the wall clock and the caps.
     pub fn policy(self, policy: StallPolicy) -> Self {
         Self { policy, ..self }
     }
@@ -215,7 +215,8 @@ impl Pair {
             board: watch::Sender::new(Board::new(names.into_iter(), self.steer_limit)),
             ledger,
             feed,
-            taken: tokio::sync::Mutex::default(),
+            steering: self.workers.iter().map(|_| Default::default()).collect(),
+            commands: Default::default(),
             cancelled: cancelled.subscribe(),
         });
         self.link.shared = Some(Arc::clone(&shared));

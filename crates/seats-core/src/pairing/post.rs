@@ -1,14 +1,18 @@
 //! All that an observer can do.
 
+use std::collections::hash_map::Entry;
 use std::fmt;
 use std::sync::Arc;
 
-use super::board::{Board, Stage, Subject};
+use tokio::time::timeout;
+
+use super::board::{Board, Stage};
 use super::events::PairEvent;
 use super::messages::{PostError, Snapshot, Steer, SteerKind, Steered, Until, Watch};
 use super::shared::Shared;
 use crate::adapter::Capability;
 use crate::classifier::State;
+use crate::shield::lock;
 use crate::supervise::{Handle, SteerError};
 
 /// One observer's place in one pair. Whoever holds it is that observer, and can only watch and
@@ -30,14 +34,20 @@ impl Post {
     pub async fn watch(&self, watch: Watch) -> Result<Snapshot, PostError> {
         let mut board = self.shared.board.subscribe();
         let index = board.borrow().find(watch.subject.as_deref())?;
-        let wakes = |board: &Board| {
+        let follows_all = watch.subject.is_none() && watch.until == Until::Milestone;
+        let woken_by = |board: &Board| {
+            if follows_all {
+                let the_end = || board.find(None).ok().filter(|_| board.is_over());
+                return board.next_news(watch.after).or_else(the_end);
+            }
             let subject = &board.subjects[index];
-            subject.has_ended()
-                || watch.until == Until::Milestone && subject.last_milestone > watch.after
+            let has_news = watch.until == Until::Milestone && subject.last_milestone > watch.after;
+            (has_news || subject.has_ended()).then_some(index)
         };
-        let timed_out =
-            tokio::time::timeout(watch.patience(), board.wait_for(wakes)).await.is_err();
-        Ok(board.borrow().snapshot(index, timed_out))
+        timeout(watch.patience(), board.wait_for(|board| woken_by(board).is_some())).await.ok();
+        let board = board.borrow();
+        let woken = woken_by(&board);
+        Ok(board.snapshot(woken.unwrap_or(index), watch.after, woken.is_none()))
     }
 
     /// Gives the worker guidance in this observer's name. If its turn has yet to start, this waits.
@@ -52,29 +62,47 @@ impl Post {
     }
 
     async fn steer_once(&self, steer: Steer) -> Result<Steered, PostError> {
-        let Shared { board, ledger, feed, .. } = &*self.shared;
+        let Shared { board, steering, commands, .. } = &*self.shared;
+        let named = board.borrow().find(steer.subject.as_deref())?;
+        let worker = board.borrow().subjects[named].worker;
+        // One at a time, so that two observers cannot both take a worker's last steer.
+        let _only = steering[worker].lock().await;
         let key = (Arc::clone(&self.observer), steer.command_id.clone());
-        // One at a time, so that two observers cannot both take the last steer.
-        let mut taken = self.shared.taken.lock().await;
-        if let Some((first, result)) = taken.get(&key) {
-            let repeat = Steered { repeated: true, ..result.clone() };
-            return if *first == steer { Ok(repeat) } else { Err(PostError::CommandIdReused) };
-        }
-        let (index, handle) = self.running(steer.subject.as_deref()).await?;
-        let (worker, worker_name, subject) = {
+        match lock(commands).entry(key.clone()) {
+            Entry::Vacant(new) => new.insert(None),
+            Entry::Occupied(used) => {
+                return match used.get() {
+                    Some((first, result)) if *first == steer => {
+                        Ok(Steered { repeated: true, ..result.clone() })
+                    }
+                    _ => Err(PostError::CommandIdReused),
+                };
+            }
+        };
+        let result = self.send(named, worker, &steer).await;
+        match &result {
+            Ok(steered) => lock(commands).insert(key, Some((steer, steered.clone()))),
+            Err(_) => lock(commands).remove(&key),
+        };
+        result
+    }
+
+    async fn send(&self, named: usize, worker: usize, steer: &Steer) -> Result<Steered, PostError> {
+        let Shared { board, ledger, feed, .. } = &*self.shared;
+        let (index, handle) = self.running(worker, steer.subject.as_ref().map(|_| named)).await?;
+        let (worker_name, subject) = {
             let board = board.borrow();
-            let worker = board.subjects[index].worker;
             if board.steers[worker] >= board.steer_limit {
                 return Err(PostError::LimitReached(board.steer_limit));
             }
-            (worker, board.subjects[worker].name.clone(), board.subjects[index].name.clone())
+            (board.subjects[worker].name.clone(), board.subjects[index].name.clone())
         };
 
-        ledger.spend(&self.observer, &worker_name, &steer).await?;
-        let follow_up = match self.deliver(index, worker, &handle, &steer).await {
+        ledger.spend(&self.observer, &worker_name, steer).await?;
+        let follow_up = match self.deliver(index, worker, &handle, steer).await {
             Ok(follow_up) => follow_up,
             Err(refusal) => {
-                ledger.refund(&self.observer, &steer).await?;
+                ledger.refund(&self.observer, steer).await?;
                 return Err(refusal);
             }
         };
@@ -90,25 +118,20 @@ impl Post {
             observer: self.observer.to_string(),
             steer: announced,
         });
-        taken.insert(key, (steer, result.clone()));
         Ok(result)
     }
 
-    /// The run that a steer for this subject reaches, once its turn has begun. A follow-up that is
-    /// still queued stands for the run that it waits behind.
-    async fn running(&self, name: Option<&str>) -> Result<(usize, Handle), PostError> {
+    /// The run that a steer reaches, once its turn has begun. A follow-up that is still queued
+    /// stands for the run that it waits behind.
+    async fn running(
+        &self,
+        worker: usize,
+        named: Option<usize>,
+    ) -> Result<(usize, Handle), PostError> {
         let mut board = self.shared.board.subscribe();
-        let index = {
-            let board = board.borrow();
-            let named = board.find(name)?;
-            let is_ahead = |other: &Subject| {
-                other.worker == board.subjects[named].worker && !other.has_ended()
-            };
-            match board.subjects[named].stage {
-                Stage::Queued(_) => board.subjects.iter().position(is_ahead).unwrap_or(named),
-                _ => named,
-            }
-        };
+        let is_too_late = named.is_some_and(|named| board.borrow().subjects[named].has_ended());
+        let index = board.borrow().current(worker).filter(|_| !is_too_late);
+        let index = index.ok_or(PostError::TurnOver)?;
         let is_settled = |board: &Board| {
             board.subjects[index].has_begun_turn || board.subjects[index].has_ended()
         };

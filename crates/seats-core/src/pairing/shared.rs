@@ -1,9 +1,9 @@
 //! What a pair's workers and observers have in common, and how each worker is run.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use tokio::sync::{Mutex, watch};
+use tokio::sync::watch;
 
 use super::board::{Board, Stage};
 use super::events::PairEvent;
@@ -26,8 +26,10 @@ pub(super) struct Shared {
     pub(super) board: watch::Sender<Board>,
     pub(super) ledger: Ledger,
     pub(super) feed: Arc<Feed<PairEvent>>,
-    /// The steers that were taken, of which there are at most the limit for each worker.
-    pub(super) taken: Mutex<HashMap<Command, (Steer, Steered)>>,
+    /// By worker. A steer may wait through a start or a backoff, and must hold up no other worker's.
+    pub(super) steering: Vec<tokio::sync::Mutex<()>>,
+    /// The steers that were taken, at most the limit for each worker, and `None` for one under way.
+    pub(super) commands: Mutex<HashMap<Command, Option<(Steer, Steered)>>>,
     pub(super) cancelled: watch::Receiver<bool>,
 }
 
@@ -39,19 +41,21 @@ impl Shared {
         task: &Task,
         policy: &StallPolicy,
     ) -> Vec<(String, Record)> {
-        let (mut index, mut task) = (worker, task.clone());
+        let (mut index, mut task, mut policy) = (worker, task.clone(), policy.clone());
         let mut records = Vec::new();
         loop {
             let name = self.board.borrow().subjects[index].name.clone();
             let run = Run::new(&self.workers[worker], task.clone()).policy(policy.clone());
             let record = self.follow(index, &name, run).await;
 
-            let (goes_on, mut next) = (!*self.cancelled.borrow(), None);
+            // Otherwise an observer could multiply the wall clock and the caps.
+            let left = policy.left_after(&record);
+            let (goes_on, mut next) = (left.is_some() && !*self.cancelled.borrow(), None);
             self.board.send_modify(|board| next = board.end(index, &record, goes_on));
             task.resume.clone_from(&record.conversation_id);
             records.push((name, record));
-            let Some(follow_up) = next else { return records };
-            (index, task.prompt) = follow_up;
+            let Some(follow_up) = next.zip(left) else { return records };
+            ((index, task.prompt), policy) = follow_up;
         }
     }
 

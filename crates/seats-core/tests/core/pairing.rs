@@ -7,7 +7,8 @@ use seats_core::pairing::{
     members,
 };
 use seats_core::{
-    Capability, Control, DeltaKind, Event, FailureKind, Journal, State, Task, ToolCall, ToolKind,
+    Capability, Control, DeltaKind, Event, FailureKind, Journal, StallPolicy, State, Task,
+    ToolCall, ToolKind, Usage,
 };
 use seats_testkit::{Script, Scripted};
 use tokio::sync::mpsc;
@@ -155,6 +156,86 @@ async fn a_worker_that_cannot_listen_gets_follow_ups_within_the_same_limit() {
     let follow_up = &worker.attempts()[2].task;
     assert_eq!(follow_up.conversation_id(), Some("thread"));
     assert!(follow_up.prompt().contains("interrupted your turn"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_interrupt_does_not_wait_behind_a_queued_nudge() {
+    let worker = Scripted::new(turn().hang())
+        .then(turn().reply("last"))
+        .with_capabilities([Capability::Resume]);
+    let (post, record) = observe(pair(&worker)).await;
+    post.steer(steer(SteerKind::Nudge, "1")).await.unwrap();
+    assert_eq!(post.steer(steer(SteerKind::Interrupt, "2")).await.unwrap().subject, "fixer+1");
+
+    assert_eq!(record.await.unwrap().unwrap().runs.len(), 2);
+    let prompt = worker.attempts()[1].task.prompt().to_owned();
+    assert!(prompt.contains("has a note") && prompt.contains("interrupted your turn"), "{prompt}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn follow_ups_spend_the_turns_own_wall_clock_and_caps() {
+    let mut usage = Usage::default();
+    usage.turns = Some(2);
+    let spends = || turn().event(Event::Usage(usage));
+    let by_clock = StallPolicy::default().timeout(5 * MINUTE);
+    let by_turns = StallPolicy::default().max_turns(3);
+    for (policy, kind) in [(by_clock, FailureKind::Timeout), (by_turns, FailureKind::Budget)] {
+        let worker = Scripted::new(spends().sleep(3 * MINUTE).reply("first"))
+            .then(spends().sleep(3 * MINUTE).event(says("more")).sleep(MINUTE).reply("second"))
+            .with_capabilities([Capability::Resume, Capability::CapTurns]);
+        let (post, record) = observe(pair(&worker).policy(policy)).await;
+        post.steer(steer(SteerKind::Nudge, "1")).await.unwrap();
+        let runs = record.await.unwrap().unwrap().runs;
+        let endings: Vec<_> = runs.iter().map(|(_, run)| run.failure_kind()).collect();
+        assert_eq!(endings, [None, Some(kind)]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_cursor_loses_no_milestone_of_any_worker_or_follow_up() {
+    let fixer = Scripted::new(turn().sleep(MINUTE).event(says("first")).reply("done"))
+        .then(turn().event(says("follow-up")).hang())
+        .with_capabilities([Capability::Resume]);
+    let other = Scripted::new(turn().sleep(MINUTE / 2).event(says("other")).hang());
+    let (post, _record) = observe(pair(&fixer).worker("other", other)).await;
+    post.steer(steer(SteerKind::Nudge, "1")).await.unwrap();
+    let mut cursor = post.watch(Watch::default()).await.unwrap().cursor;
+
+    sleep(2 * MINUTE).await;
+    let mut heard = Vec::new();
+    loop {
+        let seen = post.watch(Watch::default().after(cursor).timeout(SECOND)).await.unwrap();
+        if seen.timed_out {
+            break;
+        }
+        cursor = seen.cursor;
+        heard.extend(seen.messages.into_iter().take(1));
+    }
+    assert_eq!(heard, ["other", "first", "follow-up"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failure_is_not_hidden_by_a_follow_up_that_never_ran() {
+    let worker = Scripted::new(turn().hang()).with_capabilities([Capability::Resume]);
+    let (post, record) = observe(pair(&worker)).await;
+    post.steer(steer(SteerKind::Nudge, "1")).await.unwrap();
+    record.await.unwrap().unwrap();
+    let seen = post.watch(Watch::default().until(Until::End)).await.unwrap();
+    assert_eq!((&*seen.subject, seen.failure), ("fixer", Some(FailureKind::Stuck)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_steer_that_waits_for_one_worker_holds_up_no_other() {
+    let late = steerable(Script::new().sleep(MINUTE).event(Event::TurnStarted).hang());
+    let (post, _record) = observe(pair(&late).worker("other", steerable(turn().hang()))).await;
+    let began = Instant::now();
+    let urgent = async {
+        sleep(SECOND).await;
+        post.steer(steer(SteerKind::Interrupt, "2").subject("other")).await.unwrap();
+        began.elapsed()
+    };
+    let (waiting, took) = tokio::join!(post.steer(steer(SteerKind::Nudge, "1")), urgent);
+    assert_eq!((waiting.unwrap().steers, took), (1, SECOND));
 }
 
 #[tokio::test(start_paused = true)]
