@@ -7,11 +7,15 @@ use std::{fs, io};
 
 use seats_core::pipeline::Workspace;
 use seats_core::{Adapter, StallPolicy, Task, async_trait, supervise_run};
+use tempfile::TempDir;
 
 use crate::command::{Command, REPLY_BYTES};
 use crate::containment::{self, threads::unblock};
 
 const GIT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+
+const SCRATCH_PREFIX: &str = "scratch-";
+const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Set when seats runs from a git hook, these would point every command at another repository.
 const REDIRECTIONS: [&str; 5] =
@@ -19,8 +23,8 @@ const REDIRECTIONS: [&str; 5] =
 
 /// A git work tree, whose gates run under `sh -c`.
 ///
-/// Snapshots are git trees, made with an index and an object folder of their own, so that nothing
-/// is ever written to the repository.
+/// Snapshots are git trees, made with an index and an object folder of their own, so that git
+/// writes nothing to the repository. It needs git 2.34 or later.
 ///
 /// ```no_run
 /// # async fn example() -> std::io::Result<()> {
@@ -62,23 +66,24 @@ impl GitWorkspace {
         Ok(self.folder.join(self.run(git(["rev-parse", "--git-path", name])).await?))
     }
 
-    /// A command that reads the repository's objects, and writes new ones among the snapshots.
-    fn aside<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Command {
-        git(args).env("GIT_OBJECT_DIRECTORY", &self.snapshots)
-    }
-
-    /// The tree that `git add --all` would stage now.
-    async fn tree(&self) -> io::Result<String> {
+    /// A folder for one look at the work tree. It sees the repository's objects and the snapshots'.
+    async fn scratch(&self) -> io::Result<TempDir> {
         let (index, objects) = (self.git_path("index").await?, self.git_path("objects").await?);
         let snapshots = self.snapshots.clone();
-        let prepare = move || scratch_index(&snapshots, &index, &objects);
-        let scratch = unblock(prepare).await??;
+        unblock(move || scratch_folder(&snapshots, &index, &objects)).await?
+    }
+
+    /// The tree that `git add --all` would stage now. New objects go into the folder `objects`.
+    async fn tree(&self, scratch: &Path, objects: &Path) -> io::Result<String> {
+        // A snapshot must outlive a power cut, as the journal that names it does.
+        let fsync = if objects == scratch { "core.fsync=none" } else { "core.fsync=loose-object" };
         let staging = || {
-            self.aside(["-c", "core.splitIndex=false", "-c", "core.safecrlf=false"])
-                .env("GIT_INDEX_FILE", scratch.path().join("index"))
+            git(["-c", "core.splitIndex=false", "-c", "core.safecrlf=false", "-c", fsync])
+                .env("GIT_OBJECT_DIRECTORY", objects)
+                .env("GIT_INDEX_FILE", scratch.join("index"))
         };
 
-        let add_all = || staging().args(["add", "--all", "--", "."]);
+        let add_all = || staging().args(["add", "--all", "--sparse", "--", "."]);
         if self.run(add_all()).await.is_err() {
             // Git refuses an embedded repository with no commit, so a made-up one stands in.
             let made_up = "1".repeat(self.resolve("HEAD").await?.len());
@@ -106,8 +111,9 @@ impl GitWorkspace {
         Ok(unborn)
     }
 
-    async fn differences(&self, from: &str, to: &str) -> io::Result<BTreeSet<String>> {
-        let diff = self.aside(["diff-tree", "-r", "-z", "--name-only", "--no-renames", from, to]);
+    async fn differences(&self, scratch: &Path, trees: [&str; 2]) -> io::Result<BTreeSet<String>> {
+        let diff = git(["diff-tree", "-r", "-z", "--name-only", "--no-renames"]).args(trees);
+        let diff = diff.env("GIT_OBJECT_DIRECTORY", scratch);
         Ok(self.run(diff).await?.split_terminator('\0').map(str::to_owned).collect())
     }
 }
@@ -129,18 +135,23 @@ impl Workspace for GitWorkspace {
     }
 
     async fn snapshot(&self) -> io::Result<String> {
-        Ok(format!("{} {}", self.resolve("HEAD").await?, self.tree().await?))
+        let (head, scratch) = (self.resolve("HEAD").await?, self.scratch().await?);
+        Ok(format!("{head} {}", self.tree(scratch.path(), &self.snapshots).await?))
     }
 
     async fn changes_since(&self, snapshot: &str) -> io::Result<Vec<String>> {
         let (old_head, old_tree) = snapshot.split_once(' ').ok_or(io::ErrorKind::InvalidData)?;
-        let mut changed = self.differences(old_tree, &self.tree().await?).await?;
+        // Each tick looks, so what a look stores must go with it.
+        let folder = self.scratch().await?;
+        let scratch = folder.path();
+        let tree = self.tree(scratch, scratch).await?;
+        let mut changed = self.differences(scratch, [old_tree, &tree]).await?;
         let head = self.resolve("HEAD").await?;
         if head != old_head {
             // A commit counts even if the file was then put back, unless it only took in a change
             // that the user had made before.
-            let committed = self.differences(old_head, &head).await?;
-            changed.extend(&committed & &self.differences(old_tree, &head).await?);
+            let committed = self.differences(scratch, [old_head, &head]).await?;
+            changed.extend(&committed & &self.differences(scratch, [old_tree, &head]).await?);
         }
         Ok(changed.into_iter().collect())
     }
@@ -159,13 +170,17 @@ fn git<'a>(args: impl IntoIterator<Item = &'a str>) -> Command {
     REDIRECTIONS.into_iter().fold(git.args(args), Command::env_remove)
 }
 
-/// A copy of the index, whose timestamps spare git from reading every file again.
-fn scratch_index(snapshots: &Path, index: &Path, objects: &Path) -> io::Result<tempfile::TempDir> {
+/// An object folder within `snapshots`, with a copy of the index, whose timestamps spare git from
+/// reading every file again.
+fn scratch_folder(snapshots: &Path, index: &Path, objects: &Path) -> io::Result<TempDir> {
     fs::create_dir_all(snapshots.join("info"))?;
-    let scratch = tempfile::Builder::new().prefix("index-").tempdir_in(snapshots)?;
-    let alternates = scratch.path().join("alternates");
+    remove_abandoned(snapshots);
+    let scratch = tempfile::Builder::new().prefix(SCRATCH_PREFIX).tempdir_in(snapshots)?;
+    fs::create_dir(scratch.path().join("info"))?;
+    let alternates = scratch.path().join("info/alternates");
     fs::write(&alternates, objects.as_os_str().as_encoded_bytes())?;
-    fs::rename(alternates, snapshots.join("info/alternates"))?;
+    fs::rename(&alternates, snapshots.join("info/alternates"))?;
+    fs::write(&alternates, "..")?;
 
     let mut original = match fs::File::open(index) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(scratch),
@@ -176,4 +191,15 @@ fn scratch_index(snapshots: &Path, index: &Path, objects: &Path) -> io::Result<t
     // Git rereads the files that are as new as the index, which a fresh time would hide.
     copy.set_modified(original.metadata()?.modified()?)?;
     Ok(scratch)
+}
+
+/// Removes the scratch folders of processes that were killed.
+fn remove_abandoned(snapshots: &Path) {
+    for entry in fs::read_dir(snapshots).into_iter().flatten().flatten() {
+        let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+        let is_scratch = entry.file_name().to_string_lossy().starts_with(SCRATCH_PREFIX);
+        if is_scratch && age() > Some(ABANDONED_AFTER) {
+            fs::remove_dir_all(entry.path()).ok();
+        }
+    }
 }

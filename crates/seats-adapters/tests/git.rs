@@ -90,3 +90,24 @@ async fn an_embedded_repository_is_one_path_even_with_no_commit() {
     assert_eq!(changes("", embed).await, ["in*"]);
     assert_eq!(changes(embed, "cd 'in*'; commit").await, ["in*"]);
 }
+
+#[tokio::test]
+async fn a_file_outside_a_sparse_checkout_counts_only_if_it_is_changed() {
+    let user = "mkdir in out; touch in/file out/file; commit; git sparse-checkout set in";
+    assert_eq!(changes(user, "mkdir out; touch out/new").await, ["out/new"]);
+}
+
+#[tokio::test]
+async fn looking_leaves_nothing_among_the_snapshots() {
+    let [home, state] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    shell(home.path(), REPOSITORY);
+    let workspace = GitWorkspace::open(home.path().join("repo"), state.path()).await.unwrap();
+    let snapshot = workspace.snapshot().await.unwrap();
+    let stored = || shell(state.path(), "find . | sort");
+    let before = stored();
+
+    shell(state.path(), "mkdir scratch-killed; touch -t 202001010000 scratch-killed");
+    shell(workspace.folder(), "echo growing >>a");
+    assert_eq!(workspace.changes_since(&snapshot).await.unwrap(), ["a"]);
+    assert_eq!(stored(), before);
+}

@@ -6,14 +6,13 @@ use std::time::Duration;
 
 use clap::{Args, FromArgMatches};
 use seats_adapters::GitWorkspace;
-use seats_core::pipeline::{Phase, Pipeline, PipelineError, Plan, Workspace};
-use seats_core::{Journal, Window};
+use seats_core::pipeline::{Phase, Pipeline, PipelineError, Plan, Workspace, journal_folder};
+use seats_core::{Journal, Window, state_folder};
 use serde::Deserialize;
-use sha2::{Digest, Sha256};
 use toml::Spanned;
 
 use super::Problem;
-use crate::files::{Typed, state_folder};
+use crate::files::Typed;
 use crate::mistake::Mistake;
 use crate::run::Options;
 
@@ -188,9 +187,8 @@ impl File {
         let state = match &self.state {
             Some(state) => typed.resolve(state.get_ref()),
             None => {
-                let name = Sha256::digest(repository.as_os_str().as_encoded_bytes());
                 let folder = state_folder().ok_or("there is no home folder; set `state`")?;
-                folder.join(format!("pipelines/{name:.16x}"))
+                journal_folder(&folder, repository)
             }
         };
         // Checked before the journal is opened, which would leave files there.

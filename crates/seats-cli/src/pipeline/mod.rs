@@ -40,7 +40,7 @@ pub(crate) enum Command {
     Approve(Answer),
     /// Refuse such a request
     Deny(Answer),
-    /// Let a stopped pipeline go on from its phase, or accept an edit of its phases
+    /// Let a stopped pipeline go on from its phase, or accept an edit of its file
     Resume(Target),
     /// Stop the worker; the next tick starts its phase again
     Halt(Target),
@@ -135,7 +135,7 @@ async fn dispatch(command: Command) -> Result<u8, Problem> {
             return finish(&report, target.json, show::in_full);
         }
         Command::Tick(target) => {
-            let report = detached(load(&target.file).await?).tick().await?;
+            let report = tick(load(&target.file).await?).await?;
             return finish(&report, target.json, |report| {
                 show::line(report) + &show::advice(report)
             });
@@ -213,9 +213,17 @@ fn progress_printer() -> (impl FnMut(&Report) + Send, std::thread::JoinHandle<()
     (watch, std::thread::spawn(move || lines.into_iter().for_each(console::say)))
 }
 
-fn detached(Loaded { pipeline, file, state, .. }: Loaded) -> Pipeline {
+async fn tick(Loaded { pipeline, file, state, .. }: Loaded) -> Result<Report, Problem> {
+    let log = state.join("runner.log");
+    detached(pipeline, file, log.clone()).tick().await.map_err(|error| match error {
+        PipelineError::Runner(_) => Problem::Trouble(format!("{error}; see {}", log.display())),
+        error => error.into(),
+    })
+}
+
+fn detached(pipeline: Pipeline, file: PathBuf, log: PathBuf) -> Pipeline {
     pipeline.detach_with(move || {
-        let log = File::options().append(true).create(true).open(state.join("runner.log"))?;
+        let log = File::options().append(true).create(true).open(&log)?;
         let mut runner = std::process::Command::new(std::env::current_exe()?);
         runner.args(["pipeline", "serve"]).arg(&file).process_group(0);
         // It holds none of the caller's pipes, for whose end cron would wait.

@@ -43,8 +43,9 @@ pub(super) fn history(history: &History) -> String {
     }
     for gate in &history.gates {
         let verdict = gate.failure.as_ref().map_or("passed".to_owned(), ToString::to_string);
-        lines
-            .extend([String::new(), format!("{}: gate `{}`: {verdict}", gate.phase, gate.command)]);
+        let at = jiff::Timestamp::try_from(gate.at).unwrap_or_default();
+        lines.push(String::new());
+        lines.push(format!("{at:.0}  {}: gate `{}`: {verdict}", gate.phase, gate.command));
         lines.extend(quoted(&gate.output));
     }
     printable(lines)

@@ -165,6 +165,8 @@ impl Journal {
         blocking(move || {
             let mut connection = guard(&inner.connection);
             let transaction = connection.transaction_with_behavior(behavior)?;
+            // A later release may have migrated it since it was opened.
+            is_empty(&transaction)?;
             let result = work(&transaction)?;
             transaction.commit()?;
             Ok(result)

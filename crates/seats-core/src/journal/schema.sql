@@ -20,6 +20,7 @@ CREATE TABLE pipeline_tick (
 
 CREATE TABLE pipeline_gate (
     packet  TEXT NOT NULL,
+    at_ms   INTEGER NOT NULL,
     phase   TEXT NOT NULL,
     command TEXT NOT NULL,
     failure TEXT NOT NULL,
@@ -72,3 +73,4 @@ CREATE TABLE executor_request (
 ) STRICT;
 
 CREATE INDEX executor_spending ON executor_request (action, at_ms);
+CREATE INDEX executor_running ON executor_request (batch) WHERE status = 'running';

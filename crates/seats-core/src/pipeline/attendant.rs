@@ -16,7 +16,7 @@ use crate::journal::sha256;
 use crate::observation::Observation;
 use crate::recovery::NUDGE;
 use crate::secrets::Secrets;
-use crate::shield::lock;
+use crate::shield::{self, lock};
 use crate::supervise::{Handle, PendingApproval, Run, RunEvent};
 use crate::text::one_line;
 
@@ -77,9 +77,7 @@ impl<'a> Attendant<'a> {
                         Some(event) => self.note(event),
                         None => return Ok(()),
                     },
-                    Some(asked) = approvals.recv() => {
-                        self.pending.push((question(&asked.approval().request, &self.secrets), asked));
-                    }
+                    Some(asked) = approvals.recv() => self.take_up(asked).await,
                     // A worker that cannot be journalled must not run on.
                     _ = sync.tick() => self.sync().await.inspect_err(|_| self.handle.cancel())?,
                 }
@@ -92,6 +90,19 @@ impl<'a> Attendant<'a> {
             failure: record.failure,
             output: self.secrets.conceal(tail(&self.output, OUTPUT_BYTES)),
         })
+    }
+
+    /// Leaves a request for a person, unless it is for the receipt, which nothing may prohibit.
+    async fn take_up(&mut self, asked: PendingApproval) {
+        let request = asked.approval().request.clone();
+        let question = question(&request, &self.secrets);
+        let work_tree = self.pipeline.workspace.folder().to_owned();
+        match shield::blocking(move || receipt::is_written_by(&request, &work_tree)).await {
+            Ok(true) => {
+                asked.answer(Decision::Allow);
+            }
+            _ => self.pending.push((question, asked)),
+        }
     }
 
     fn note(&mut self, event: RunEvent) {

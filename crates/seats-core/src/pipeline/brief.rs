@@ -21,8 +21,9 @@ pub(super) fn write(
     let repository = work_tree.display();
     let branch = progress.branch.as_deref().unwrap_or("none (a detached HEAD)");
     let base = &progress.base;
-    let writable = plan.write.as_deref().map_or("anything in the repository".to_owned(), list);
-    let (prohibited, gates) = (list(&plan.prohibited), list(&phase.gates));
+    let writable =
+        plan.rules.write.as_deref().map_or("anything in the repository".to_owned(), list);
+    let (prohibited, gates) = (list(&plan.rules.prohibited), list(&phase.gates));
     let destination = receipt::path(work_tree, attempt);
     let destination = destination.display();
     let example = serde_json::to_string(&Claim {

@@ -36,6 +36,7 @@ mod store;
 mod tick;
 mod workspace;
 
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{fmt, io};
@@ -52,7 +53,7 @@ pub use self::workspace::Workspace;
 use crate::adapter::Adapter;
 use crate::classifier::{Classifier, Precedence, State};
 use crate::grant::Grant;
-use crate::journal::Journal;
+use crate::journal::{Journal, sha256};
 use crate::policy::StallPolicy;
 use crate::shield::lock;
 use crate::task::Task;
@@ -182,12 +183,18 @@ impl Pipeline {
         let base = self.plan.base.as_deref().unwrap_or("HEAD");
         let base = self.workspace.resolve(base).await;
         let base = base.map_err(|error| PipelineError::Plan(format!("the base {error}")))?;
+        let branch = self.check_branch(self.plan.branch.as_ref()).await?;
+        Ok(self.fresh_progress(branch, base))
+    }
+
+    /// Returns the branch that is checked out.
+    async fn check_branch(&self, wanted: Option<&String>) -> Result<Option<String>, PipelineError> {
         let branch = self.workspace.branch().await.map_err(PipelineError::Workspace)?;
-        match &self.plan.branch {
+        match wanted {
             Some(wanted) if branch.as_ref() != Some(wanted) => Err(PipelineError::Plan(format!(
                 "the repository is not on the branch `{wanted}`; check it out first"
             ))),
-            _ => Ok(self.fresh_progress(branch, base)),
+            _ => Ok(branch),
         }
     }
 
@@ -197,6 +204,7 @@ impl Pipeline {
             branch,
             base,
             task: self.plan.task.clone(),
+            rules: self.plan.rules.clone(),
             phases: self.plan.phases.clone(),
             finished: Vec::new(),
             stage: Stage::Ready(Work::Worker { note: None }),
@@ -218,11 +226,7 @@ impl Pipeline {
 
     fn check_unedited(&self, progress: &Progress) -> Result<(), PipelineError> {
         self.check_repository(progress)?;
-        let what = match (progress.task == self.plan.task, progress.phases == self.plan.phases) {
-            (true, true) => return Ok(()),
-            (false, _) => "task was",
-            (true, false) => "phases were",
-        };
+        let Some(what) = progress.edit_in(&self.plan) else { return Ok(()) };
         Err(PipelineError::Edited(format!(
             "the {what} edited after the pipeline began; undo the edit, or resume to accept it"
         )))
@@ -233,6 +237,13 @@ impl fmt::Debug for Pipeline {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Pipeline").field("store", &self.store).finish_non_exhaustive()
     }
+}
+
+/// Where `seats pipeline` keeps a repository's journal, within a
+/// [state folder](crate::state_folder()). `repository` must be canonical.
+pub fn journal_folder(state_folder: &Path, repository: &Path) -> PathBuf {
+    let name = sha256(repository.as_os_str().as_encoded_bytes());
+    state_folder.join(format!("pipelines/{name:.16}"))
 }
 
 /// Touches the work tree without blocking the runtime.

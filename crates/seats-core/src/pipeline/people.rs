@@ -3,6 +3,7 @@
 use tokio::time::sleep;
 
 use super::error::PipelineError;
+use super::plan::Plan;
 use super::progress::{Nudge, PhaseProgress, Progress, Stage, Work};
 use super::store::Role;
 use super::{Pipeline, RECHECK};
@@ -37,18 +38,20 @@ impl Pipeline {
     /// terms changed while it was running starts again.
     pub async fn resume(&self) -> Result<(), PipelineError> {
         let _turn = self.take_turn().await?;
-        let (task, phases) = (self.plan.task.clone(), self.plan.phases.clone());
+        let plan = Plan::clone(&self.plan);
         let resume = move |progress: &mut Progress| {
+            let is_edited = progress.edit_in(&plan).is_some();
+            let Plan { task, phases, rules, branch, .. } = plan;
             let done = &progress.phases[..progress.finished.len().min(progress.phases.len())];
             if !done.iter().map(|old| &old.id).eq(phases.iter().take(done.len()).map(|new| &new.id))
             {
                 let problem = "the phases that are done must stay first, with their ids and order";
                 return Err(PipelineError::Edited(problem.to_owned()));
             }
-            let is_edited = (&task, &phases) != (&progress.task, &progress.phases);
             let is_new_work =
                 task != progress.task || phases.get(done.len()) != progress.phases.get(done.len());
-            (progress.task, progress.phases) = (task, phases);
+            (progress.task, progress.phases, progress.rules) = (task, phases, rules);
+            progress.branch = branch.or(progress.branch.take());
             let why = match &progress.stage {
                 _ if is_edited && progress.finished.len() == progress.phases.len() => {
                     progress.move_to(Stage::Done);

@@ -27,6 +27,12 @@ pub struct Plan {
     pub(super) phases: Vec<Phase>,
     pub(super) branch: Option<String>,
     pub(super) base: Option<String>,
+    pub(super) rules: Rules,
+}
+
+/// What the worker may do, as it was written.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Rules {
     pub(super) allow: Vec<String>,
     pub(super) write: Option<Vec<String>>,
     pub(super) prohibited: Vec<String>,
@@ -41,9 +47,7 @@ impl Plan {
             phases: Vec::new(),
             branch: None,
             base: None,
-            allow: Vec::new(),
-            write: None,
-            prohibited: Vec::new(),
+            rules: Rules::default(),
         }
     }
 
@@ -54,7 +58,8 @@ impl Plan {
         self
     }
 
-    /// The branch that must be checked out at the first tick. Default: whichever is.
+    /// The branch that must be checked out whenever a worker or a gate starts. Default: whichever
+    /// is at the first tick.
     #[must_use]
     pub fn branch(self, branch: impl Into<String>) -> Self {
         Self { branch: Some(branch.into()), ..self }
@@ -69,19 +74,19 @@ impl Plan {
     /// Sets the [`Grant`] rules. A request that they do not name waits for a person.
     #[must_use]
     pub fn allow(self, rules: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self { allow: strings(rules), ..self }
+        Self { rules: Rules { allow: strings(rules), ..self.rules }, ..self }
     }
 
     /// Sets the globs that the worker may change, within the repository. Default: everything.
     #[must_use]
     pub fn write(self, globs: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self { write: Some(strings(globs)), ..self }
+        Self { rules: Rules { write: Some(strings(globs)), ..self.rules }, ..self }
     }
 
     /// Sets what the brief forbids. Those that read as rules also override the grant.
     #[must_use]
     pub fn prohibited(self, actions: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self { prohibited: strings(actions), ..self }
+        Self { rules: Rules { prohibited: strings(actions), ..self.rules }, ..self }
     }
 
     /// Finds what [`Pipeline::new`](super::Pipeline::new) would refuse, with no need of a journal.
@@ -95,31 +100,33 @@ impl Plan {
         problem.map_or(Ok(()), |problem| Err(PipelineError::Plan(problem)))?;
         let everything = ["**".to_owned()];
         let receipts = format!("{FOLDER}/**");
-        let globs = self.write.as_deref().unwrap_or(&everything).iter().chain([&receipts]);
+        let globs = self.rules.write.as_deref().unwrap_or(&everything).iter().chain([&receipts]);
         let writes: Vec<_> = globs.map(|glob| format!("write:{glob}")).collect();
         let is_rule = |action: &&String| {
             action.starts_with("write:")
                 || action.starts_with("tool:")
                 || Grant::new([action]).is_ok()
         };
-        let prohibited = || self.prohibited.iter().filter(is_rule);
+        let prohibited = || self.rules.prohibited.iter().filter(is_rule);
         // Git's own folder holds hooks, and the scope check cannot see into it.
-        let approved = Grant::new(self.allow.iter().chain(&writes))?.except(["write:.git/**"])?;
+        let approved =
+            Grant::new(self.rules.allow.iter().chain(&writes))?.except(["write:.git/**"])?;
         Ok((approved.except(prohibited())?, Grant::new(&writes)?.except(prohibited())?))
     }
 
     pub(super) fn limits_writes(&self) -> bool {
-        self.write.is_some() || self.prohibited.iter().any(|action| action.starts_with("write:"))
+        self.rules.write.is_some()
+            || self.rules.prohibited.iter().any(|action| action.starts_with("write:"))
     }
 
     fn excess(&self) -> Option<String> {
         let gates = || self.phases.iter().flat_map(|phase| &phase.gates);
         let prompts = self.phases.iter().map(|phase| &phase.prompt);
         let text: usize = prompts.chain(gates()).chain([&self.task]).map(String::len).sum();
-        let globs = self.write.as_ref().map_or(0, Vec::len);
+        let globs = self.rules.write.as_ref().map_or(0, Vec::len);
         Some(if !(1..=MOST_PHASES).contains(&self.phases.len()) {
             format!("a pipeline needs from 1 to {MOST_PHASES} phases")
-        } else if self.allow.len() + globs + self.prohibited.len() > MOST_RULES {
+        } else if self.rules.allow.len() + globs + self.rules.prohibited.len() > MOST_RULES {
             format!(
                 "`allow`, `write` and `prohibited` may have at most {MOST_RULES} entries in all"
             )
@@ -154,7 +161,7 @@ impl Plan {
                 phase.id
             ));
         }
-        let absolute = self.write.iter().flatten().find(|glob| glob.starts_with('/'))?;
+        let absolute = self.rules.write.iter().flatten().find(|glob| glob.starts_with('/'))?;
         Some(format!("the write glob `{absolute}` must be relative to the repository"))
     }
 }

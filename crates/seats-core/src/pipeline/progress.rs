@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::plan::Phase;
+use super::plan::{Phase, Plan, Rules};
 use super::report::{Question, TickAction};
 use crate::classifier::State;
 use crate::failure::Failure;
@@ -14,6 +14,8 @@ pub(super) struct Progress {
     pub(super) branch: Option<String>,
     pub(super) base: String,
     pub(super) task: String,
+    /// A worker may be able to reach the file that these came from.
+    pub(super) rules: Rules,
     /// Never empty.
     pub(super) phases: Vec<Phase>,
     /// The summary of each phase that is done.
@@ -131,6 +133,17 @@ impl Progress {
     /// The present phase, or the last once all are done.
     pub(super) fn phase(&self) -> &Phase {
         &self.phases[self.finished.len().min(self.phases.len() - 1)]
+    }
+
+    /// What differs in `plan` from the one that was accepted, in words.
+    pub(super) fn edit_in(&self, plan: &Plan) -> Option<&'static str> {
+        let edits = [
+            (self.task != plan.task, "task was"),
+            (self.phases != plan.phases, "phases were"),
+            (self.rules != plan.rules, "grant was"),
+            (plan.branch.is_some() && self.branch != plan.branch, "branch was"),
+        ];
+        edits.into_iter().find_map(|(differs, what)| differs.then_some(what))
     }
 
     /// Gives up on the present job, if there is one.

@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::approval::Request;
+use crate::grant::Grant;
 use crate::journal::sha256;
 use crate::text::one_line;
 
@@ -39,6 +41,13 @@ pub(super) struct Receipt {
 /// Each attempt has its own, so that an old receipt is never read for a new one.
 pub(super) fn path(work_tree: &Path, attempt: &str) -> PathBuf {
     work_tree.join(FOLDER).join(format!("receipt-{attempt}.json"))
+}
+
+/// Whether the request is only to write a receipt. This blocks, to follow links.
+pub(super) fn is_written_by(request: &Request, work_tree: &Path) -> bool {
+    let receipts = Grant::new([format!("write:{FOLDER}/receipt-*.json")]);
+    matches!(request, Request::Write { .. })
+        && receipts.is_ok_and(|receipts| receipts.names(request, work_tree))
 }
 
 /// Makes the folder, which tells git to ignore it.

@@ -174,6 +174,8 @@ pub struct Tick {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct GateRun {
+    /// When it ended.
+    pub at: SystemTime,
     /// The phase's id.
     pub phase: String,
     /// The shell command.

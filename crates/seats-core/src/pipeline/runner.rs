@@ -2,6 +2,7 @@
 //! nothing itself.
 
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
 use tokio::time::sleep;
 
@@ -100,7 +101,7 @@ impl Pipeline {
             let attendant = Attendant::new(self, job, &run, Arc::new(Mutex::new(working())), false);
             let Outcome { failure, output } = attendant.attend(run).await?;
             let (phase, command) = (phase.id.clone(), command.clone());
-            let evidence = GateRun { phase, command, failure, output };
+            let evidence = GateRun { at: SystemTime::now(), phase, command, failure, output };
             self.store.note_gate(evidence.clone()).await?;
             if let Some(failure) = evidence.failure {
                 let failure = failure.and(format_args!("the gate was `{}`", evidence.command));

@@ -90,8 +90,9 @@ impl Store {
     pub(super) async fn note_gate(&self, run: GateRun) -> Result<(), JournalError> {
         let packet = self.packet.clone();
         let insert = move |database: &Transaction<'_>| {
-            let row = params![packet, run.phase, run.command, to_string(&run.failure)?, run.output];
-            database.execute("INSERT INTO pipeline_gate VALUES (?, ?, ?, ?, ?)", row)?;
+            let GateRun { at, phase, command, failure, output } = run;
+            let row = params![packet, millis(at), phase, command, to_string(&failure)?, output];
+            database.execute("INSERT INTO pipeline_gate VALUES (?, ?, ?, ?, ?, ?)", row)?;
             Ok(())
         };
         self.journal.write(insert).await
@@ -102,7 +103,7 @@ impl Store {
         let read = move |database: &Transaction<'_>| {
             let ticks = latest(database, "pipeline_tick", &packet, 1000, |row| {
                 Ok(Tick {
-                    at: SystemTime::UNIX_EPOCH + Duration::from_millis(row.get("at_ms")?),
+                    at: time_of(row)?,
                     key: row.get("key")?,
                     phase: row.get("phase")?,
                     observation: json(row, "observation")?,
@@ -113,6 +114,7 @@ impl Store {
             let gates = latest(database, "pipeline_gate", &packet, 100, |row| {
                 let (phase, command) = (row.get("phase")?, row.get("command")?);
                 Ok(GateRun {
+                    at: time_of(row)?,
                     phase,
                     command,
                     failure: json(row, "failure")?,
@@ -140,8 +142,7 @@ fn save(database: &Transaction<'_>, packet: &str, progress: &Progress) -> Result
 }
 
 fn note(database: &Transaction<'_>, packet: &str, tick: &Tick) -> Result<(), StoreError> {
-    let at = tick.at.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis();
-    let at = i64::try_from(at).unwrap_or(i64::MAX);
+    let at = millis(tick.at);
     let (seen, state) = (to_string(&tick.observation)?, to_string(&tick.state)?);
     let row = params![packet, tick.key, at, tick.phase, seen, state, to_string(&tick.action)?];
     database.execute("REPLACE INTO pipeline_tick VALUES (?, ?, ?, ?, ?, ?, ?)", row)?;
@@ -161,6 +162,15 @@ fn latest<T>(
         statement.query_and_then((packet, most), read)?.collect::<Result<Vec<_>, _>>()?;
     rows.reverse();
     Ok(rows)
+}
+
+fn millis(at: SystemTime) -> i64 {
+    let since_epoch = at.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    since_epoch.as_millis().try_into().unwrap_or(i64::MAX)
+}
+
+fn time_of(row: &Row<'_>) -> Result<SystemTime, StoreError> {
+    Ok(SystemTime::UNIX_EPOCH + Duration::from_millis(row.get("at_ms")?))
 }
 
 fn json<T: DeserializeOwned>(row: &Row<'_>, column: &str) -> Result<T, StoreError> {

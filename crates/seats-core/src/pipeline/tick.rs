@@ -13,7 +13,9 @@ use super::report::{Report, Tick, TickAction};
 use super::store::Role;
 use super::{Pipeline, RECHECK, blocking};
 use crate::classifier::State;
+use crate::secrets::Secrets;
 use crate::shield::lock;
+use crate::task::Task;
 
 /// How long a runner may take to claim its job, and a job to go beyond its grace period.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -110,7 +112,7 @@ impl Pipeline {
         progress: &Progress,
         presence: Presence,
     ) -> Result<Vec<String>, PipelineError> {
-        let snapshot = progress.this_phase.snapshot.as_ref();
+        let snapshot = progress.this_phase.snapshot.as_ref().filter(|_| self.plan.limits_writes());
         let Some(snapshot) = snapshot.filter(|_| progress.stage == Stage::Running) else {
             return Ok(Vec::new());
         };
@@ -141,7 +143,16 @@ impl Pipeline {
             attempt: job.id.clone(),
             head: self.workspace.resolve("HEAD").await.map_err(PipelineError::Workspace)?,
         };
-        Ok(receipt::check(&bytes, &expected))
+        let conceal = |receipt: Receipt| Receipt {
+            summary: receipt.summary.map(|summary| self.conceal(summary)),
+            ..receipt
+        };
+        Ok(receipt::check(&bytes, &expected).map(conceal))
+    }
+
+    fn conceal(&self, text: String) -> String {
+        let agents = [&self.worker].into_iter().chain(&self.fallback);
+        agents.fold(text, |text, agent| Secrets::of(&**agent, &Task::default()).conceal(&text))
     }
 
     /// Waits, for a bounded time, for a job that was told to stop to be gone.
@@ -179,6 +190,7 @@ impl Pipeline {
     }
 
     async fn create_job(&self, progress: &Progress, work: Work) -> Result<Progress, PipelineError> {
+        self.check_branch(progress.branch.as_ref()).await?;
         let mut snapshot = progress.this_phase.snapshot.clone();
         if work != Work::Gates {
             let work_tree = self.workspace.folder().to_owned();

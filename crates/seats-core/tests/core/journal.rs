@@ -26,6 +26,16 @@ async fn a_newer_format_is_refused() {
     assert!(matches!(refusal(folder.path()).await, JournalError::NewerFormat(99)));
 }
 
+#[cfg(feature = "pairing")]
+#[tokio::test]
+async fn so_is_one_that_a_later_release_migrates_while_it_is_open() {
+    let folder = tempfile::tempdir().unwrap();
+    let journal = Journal::open(folder.path()).await.unwrap();
+    execute(folder.path(), "PRAGMA user_version = 99");
+    let read = seats_core::pairing::members(&journal, "any").await;
+    assert!(matches!(read, Err(JournalError::NewerFormat(99))), "{read:?}");
+}
+
 #[tokio::test]
 async fn a_foreign_file_is_refused_whatever_its_version() {
     let folder = tempfile::tempdir().unwrap();

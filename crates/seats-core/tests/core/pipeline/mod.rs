@@ -26,6 +26,7 @@ const WINDOW: u64 = 10;
 struct Repository {
     folder: Arc<TempDir>,
     changes: Arc<Mutex<Vec<String>>>,
+    branch: Arc<Mutex<&'static str>>,
 }
 
 #[async_trait]
@@ -35,7 +36,7 @@ impl Workspace for Repository {
     }
 
     async fn branch(&self) -> io::Result<Option<String>> {
-        Ok(Some("trunk".into()))
+        Ok(Some(self.branch.lock().unwrap().to_string()))
     }
 
     async fn resolve(&self, _: &str) -> io::Result<String> {
@@ -71,7 +72,8 @@ struct Rig {
 impl Rig {
     fn new(plan: Plan, agent: Scripted) -> Self {
         let folder = Arc::new(tempfile::tempdir().unwrap());
-        let repository = Repository { folder, changes: Arc::default() };
+        let branch = Arc::new(Mutex::new("trunk"));
+        let repository = Repository { folder, changes: Arc::default(), branch };
         let journal = Journal::in_memory().unwrap();
         let pipeline = Pipeline::new(plan, repository.clone(), journal.clone(), agent.clone());
         let policy = StallPolicy::default().stall(secs(WINDOW)).timeout(secs(5 * WINDOW));

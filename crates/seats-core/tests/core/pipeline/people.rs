@@ -2,7 +2,7 @@
 
 use seats_core::Decision::{Allow, Deny};
 use seats_core::pipeline::PipelineError;
-use seats_core::{Control, Decision};
+use seats_core::{Approval, Control, Decision, Event, Request};
 
 use super::*;
 use crate::support::{ask, delta};
@@ -100,4 +100,45 @@ async fn an_edit_is_noticed_and_resume_accepts_it_if_finished_phases_stay_first(
     assert!(matches!(rig.pipeline.tick().await, Err(PipelineError::Edited(_))));
     rig.pipeline.resume().await.unwrap();
     assert_eq!((rig.run_signed().await.state, rig.briefs().len()), (State::Done, 2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_widened_grant_counts_only_once_a_person_resumes() {
+    let mut rig = Rig::new(plan(&["impl"]).write(["src/**"]), Scripted::new(works()));
+    rig.start().await;
+    rig.change(&["pipeline.toml"]);
+    rig.edit(plan(&["impl"]).write(["**"]));
+    let refusal = rig.pipeline.tick().await.unwrap_err().to_string();
+    assert!(refusal.starts_with("the grant was edited"), "{refusal}");
+
+    rig.pipeline.resume().await.unwrap();
+    assert_eq!(rig.run_signed().await.state, State::Done);
+}
+
+#[tokio::test(start_paused = true)]
+async fn nothing_starts_on_another_branch_until_the_plan_names_it() {
+    let mut rig = Rig::new(plan(&["impl"]), Scripted::new(works()));
+    rig.run().await;
+    *rig.repository.branch.lock().unwrap() = "other";
+    rig.pipeline.resume().await.unwrap();
+    let refusal = rig.pipeline.tick().await.unwrap_err().to_string();
+    assert!(refusal.contains("not on the branch `trunk`"), "{refusal}");
+    assert_eq!(rig.briefs().len(), 1);
+
+    rig.edit(plan(&["impl"]).branch("other"));
+    rig.pipeline.resume().await.unwrap();
+    assert_eq!(rig.run_signed().await.state, State::Done);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_receipt_cannot_be_prohibited() {
+    let write = |path: &str| {
+        let request = Request::Write { paths: vec![path.into()] };
+        Event::ApprovalRequested(Approval::new(path, request))
+    };
+    let script = turn().event(write(".seats/receipt-1.json")).await_control();
+    let agent = Scripted::new(script.event(write("package.json")).hang());
+    let rig = Rig::new(plan(&["impl"]).prohibited(["write:**/*.json"]), agent);
+    assert_stopped(&rig.run().await, State::WaitingApproval, "package.json");
+    assert_eq!(rig.agent.controls(), [answer(".seats/receipt-1.json", Allow)]);
 }
