@@ -44,8 +44,8 @@ async fn operate(chat: Chat) -> Result<(), Box<dyn Error>> {
         let page = chat.read(cursor).await;
         for entry in page.entries {
             match entry {
-                Entry::Operator(text) => println!("operator: {text}"),
-                Entry::Agent(text) => println!("agent: {text}"),
+                Entry::Operator { text, .. } => println!("operator: {text}"),
+                Entry::Agent { text, .. } => println!("agent: {text}"),
                 Entry::Listening => match lines.next() {
                     Some(line) => chat.say(line)?,
                     None => chat.end(),

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use seats_core::Journal;
-use seats_core::executor::{BatchOutcome, Executor, Mode, Refusal};
+use seats_core::executor::{BatchOutcome, Executor, Mode, Refusal, Step};
 use serde::Serialize;
 
 use self::policy::Policy;
@@ -74,7 +74,12 @@ pub(crate) async fn load(policy: &Path, apply: bool) -> Result<(Executor, Journa
     let policy = Policy::read(policy).await?;
     let journal = policy.open_journal().await?;
     let mode = if apply { Mode::Apply } else { Mode::Preview };
-    Ok((policy.executor(journal.clone(), mode).await?, journal))
+    let executor = policy.executor(journal.clone(), mode).await?;
+    // If the journal cannot be written, executing says so.
+    for step in executor.end_crashed_batches().await.unwrap_or_default() {
+        console::say(format_args!("in the earlier batch `{}`, {}", step.batch, ending(&step)));
+    }
+    Ok((executor, journal))
 }
 
 /// For a preview, to which a journal that does not exist yet is as good as an empty one.
@@ -103,10 +108,11 @@ fn read_reply() -> Result<String, Mistake> {
 
 /// The last line on stderr, for a batch that was refused or ended short.
 fn trouble(outcome: &BatchOutcome) -> String {
-    match outcome.requests().iter().find_map(|step| Some((step, step.detail.as_ref()?))) {
-        Some((step, detail)) => {
-            format!("{}: request {}, `{}`: {detail}", step.status, step.number, step.action)
-        }
-        None => outcome.to_string(),
-    }
+    let troubled = outcome.requests().iter().find(|step| step.detail.is_some());
+    troubled.map_or_else(|| outcome.to_string(), ending)
+}
+
+fn ending(step: &Step) -> String {
+    let detail = step.detail.as_deref().unwrap_or_default();
+    format!("{}: request {}, `{}`: {detail}", step.status, step.number, step.action)
 }

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use seats_adapters::Command;
 use seats_core::executor::{Caps, Executor, Mode};
-use seats_core::{Adapter, Journal, Task, Window};
+use seats_core::{Adapter, Journal, Task, Window, state_folder};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use toml::Spanned;
 
 use super::command::CommandAction;
-use crate::files::{Typed, state_folder};
+use crate::files::Typed;
 use crate::mistake::Mistake;
 use crate::pipeline;
 

@@ -33,7 +33,7 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
     let site = Site::open(&options.web, chat.clone(), options.apply).await?;
     if options.session {
         console::say("type a message a line; /end ends the session, and Ctrl-C cancels it");
-        terminal::listen(chat.clone());
+        terminal::listen(chat.clone(), site.is_some());
     }
     // A terminal has echoed what was typed there.
     let shown = terminal::show(chat.clone(), site.is_some() || !io::stdin().is_terminal());

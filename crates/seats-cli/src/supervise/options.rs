@@ -35,7 +35,7 @@ pub(crate) struct Options {
     #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
     request: Option<String>,
 
-    /// Chat with the agent until /end or the end of input
+    /// Chat with the agent until /end, or without --web the end of input
     #[arg(long, help_heading = "Session")]
     pub(super) session: bool,
     /// End the session after this long without a message, from 1m to 60m [default: 10m]

@@ -16,19 +16,27 @@ const END: &str = "/end";
 const MOST_UNSENT: u64 = 8 << 20;
 const WAIT_FOR_ROOM: Duration = Duration::from_millis(100);
 
+/// Why no more lines are read.
+enum Last {
+    EndCommand,
+    EndOfInput,
+}
+
 /// Sends each line of stdin. The thread is left behind, since a read cannot be cancelled.
-pub(super) fn listen(chat: Chat) {
-    thread::spawn(move || {
-        if let Err(error) = send_lines(&chat, io::stdin().lock()) {
+pub(super) fn listen(chat: Chat, has_page: bool) {
+    thread::spawn(move || match send_lines(&chat, io::stdin().lock()) {
+        // Under a service manager there is no input, and the operators have yet to open the page.
+        Ok(Last::EndOfInput) if has_page => {}
+        Ok(Last::EndOfInput | Last::EndCommand) => chat.end(),
+        Err(error) => {
             // The operator did not get to finish, so nothing has been decided.
             console::say(format_args!("could not read stdin: {error}"));
             chat.cancel();
         }
-        chat.end();
     });
 }
 
-fn send_lines(chat: &Chat, input: impl BufRead) -> io::Result<()> {
+fn send_lines(chat: &Chat, input: impl BufRead) -> io::Result<Last> {
     let most = Chat::LONGEST_MESSAGE + "\r\n".len();
     let mut input = input.take(MOST_UNSENT);
     loop {
@@ -43,8 +51,8 @@ fn send_lines(chat: &Chat, input: impl BufRead) -> io::Result<()> {
             _ if is_too_long => {
                 console::say(format_args!("not sent: {}", SessionError::BadMessage))
             }
-            _ if length == 0 => return Ok(()),
-            Ok(END) => return Ok(()),
+            _ if length == 0 => return Ok(Last::EndOfInput),
+            Ok(END) => return Ok(Last::EndCommand),
             Ok("") => {}
             Ok(message) => {
                 send(chat, message);
@@ -77,8 +85,8 @@ pub(super) fn show(chat: Chat, shows_operator: bool) -> JoinHandle<io::Result<()
             }
             for entry in page.entries {
                 match entry {
-                    Entry::Agent(text) => console::print(&inert_lines("agent| ", &text))?,
-                    Entry::Operator(text) if shows_operator => {
+                    Entry::Agent { text, .. } => console::print(&inert_lines("agent| ", &text))?,
+                    Entry::Operator { text, .. } if shows_operator => {
                         console::print(&inert_lines("operator| ", &text))?;
                     }
                     Entry::TimedOut => console::say("the session was idle for too long"),

@@ -113,6 +113,18 @@ async fn an_action_cut_short_by_sigkill_is_unknown_and_never_repeated() {
 }
 
 #[tokio::test]
+async fn any_later_batch_reports_a_crash_and_frees_the_caps_behind_it() {
+    let desk = Desk::new(POLICY, WAITS);
+    let mut doomed = desk.start("b", 3).await;
+    until(|| desk.comments() == 1).await;
+    doomed.kill().await.unwrap();
+    desk.write("go", "");
+    let later = desk.apply("c", 2).await;
+    assert_eq!((later.code, desk.comments()), (0, 3), "{later:?}");
+    assert!(later.stderr.contains("earlier batch `b`, unknown: request 1"), "{later:?}");
+}
+
+#[tokio::test]
 async fn a_second_executor_of_a_batch_waits_for_the_first() {
     let desk = Desk::new(POLICY, WAITS);
     let first = desk.start("b", 2).await;

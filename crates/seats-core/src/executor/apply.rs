@@ -35,8 +35,7 @@ impl Executor {
             Verdict::Fit if self.mode == Mode::Apply => {}
             verdict => return Ok(report(verdict, &requests)),
         }
-        let lock_name = format!("batch-{:.32}.lock", sha256(batch_id));
-        let _lock = self.wait_for(&lock_name).await?;
+        let _lock = self.wait_for(batch_id).await?;
         if self.mode != Mode::Apply {
             return Ok(report(self.look(batch_id, &requests).await?, &requests));
         }
@@ -45,16 +44,48 @@ impl Executor {
             Verdict::Refused(refusal) => return Ok(BatchOutcome::Refused { refusal }),
             verdict => report(verdict, &requests),
         };
-        // A finished batch never changes, so it no longer matters who holds its lock.
-        if let Some(file) = self.journal.folder().map(|folder| folder.join(lock_name)) {
-            shield::blocking(|| std::fs::remove_file(file)).await.ok();
-        }
+        self.remove_lock(batch_id).await;
         Ok(outcome)
     }
 
-    async fn wait_for(&self, lock_name: &str) -> Result<Lock, JournalError> {
+    /// Ends each batch whose executor crashed, and returns the requests that were cut short, which
+    /// are now [unknown](StepStatus::Unknown). The caps of those behind them are freed.
+    ///
+    /// [`execute`](Self::execute) does this first. Only [`Mode::Apply`] changes anything.
+    pub async fn end_crashed_batches(&self) -> Result<Vec<Step>, JournalError> {
+        let mut cut_short = Vec::new();
+        if self.mode != Mode::Apply {
+            return Ok(cut_short);
+        }
+        for batch_id in self.journal.read(store::unfinished).await? {
+            let Some(_lock) = self.journal.try_lock(lock_name(&batch_id)).await? else { continue };
+            let id = batch_id.clone();
+            let end = move |database: &Transaction<'_>| {
+                // It may have finished just before its lock was free.
+                let mut steps = store::steps(database, &id)?.into_iter();
+                let running = steps.find(|step| step.status == StepStatus::Running);
+                store::advance(database, &id, StepStatus::Unknown, Some(CRASHED))?;
+                Ok(running.map(after_crash))
+            };
+            cut_short.extend(self.journal.write(end).await?);
+            self.remove_lock(&batch_id).await;
+        }
+        for Step { batch, number, .. } in &cut_short {
+            tracing::warn!(batch, number, "a crash cut a request short");
+        }
+        Ok(cut_short)
+    }
+
+    /// A finished batch never changes, so it no longer matters who holds its lock.
+    async fn remove_lock(&self, batch_id: &str) {
+        if let Some(file) = self.journal.folder().map(|folder| folder.join(lock_name(batch_id))) {
+            shield::blocking(|| std::fs::remove_file(file)).await.ok();
+        }
+    }
+
+    async fn wait_for(&self, batch_id: &str) -> Result<Lock, JournalError> {
         loop {
-            match self.journal.try_lock(lock_name.to_owned()).await? {
+            match self.journal.try_lock(lock_name(batch_id)).await? {
                 Some(lock) => return Ok(lock),
                 None => sleep(RECHECK).await,
             }
@@ -125,6 +156,20 @@ impl Executor {
     }
 }
 
+fn lock_name(batch_id: &str) -> String {
+    format!("batch-{:.32}.lock", sha256(batch_id))
+}
+
+fn after_crash(step: Step) -> Step {
+    match step.status {
+        StepStatus::Running => {
+            Step { status: StepStatus::Unknown, detail: Some(CRASHED.into()), ..step }
+        }
+        StepStatus::Planned => Step { status: StepStatus::Skipped, ..step },
+        _ => step,
+    }
+}
+
 /// The outcome of a call that runs nothing. For an unfinished batch, the caller holds its lock.
 fn report(verdict: Verdict, requests: &[ActionRequest]) -> BatchOutcome {
     let planned = |request: &ActionRequest| Step {
@@ -134,13 +179,6 @@ fn report(verdict: Verdict, requests: &[ActionRequest]) -> BatchOutcome {
         request: request.json().to_owned(),
         status: StepStatus::Planned,
         detail: None,
-    };
-    let after_crash = |step: Step| match step.status {
-        StepStatus::Running => {
-            Step { status: StepStatus::Unknown, detail: Some(CRASHED.into()), ..step }
-        }
-        StepStatus::Planned => Step { status: StepStatus::Skipped, ..step },
-        _ => step,
     };
     match verdict {
         Verdict::Refused(refusal) => BatchOutcome::Refused { refusal },

@@ -141,6 +141,7 @@ impl Executor {
         if self.mode == Mode::Off {
             return Ok(BatchOutcome::Off);
         }
+        self.end_crashed_batches().await?;
         match Self::check_batch_id(batch_id).and_then(|()| request::read(batch_id, reply)) {
             Err(refusal) => Ok(BatchOutcome::Refused { refusal }),
             Ok(requests) if requests.is_empty() => Ok(BatchOutcome::NoRequests),

@@ -158,7 +158,7 @@ impl Action for Resume {
     async fn apply(&self, request: &ActionRequest) -> Result<(), ActionError> {
         let Fields { run: name, message } = Fields::of(request)?;
         let conversation = self.0.conversations.get(&name)?;
-        let is_idle = !self.0.live.get(&name).is_ok_and(|run| run.status().is_some());
+        let is_idle = self.0.live.get(&name).ok().is_none_or(|run| run.has_ended());
         let task = conversation.task.try_lock().ok().filter(|_| is_idle);
         let mut task = task.ok_or("the run has not ended; nudge or interrupt it")?;
         task.prompt = message;

@@ -22,6 +22,12 @@ pub(super) fn latest(database: &Transaction<'_>, most: u32) -> Result<Vec<Step>,
     database.prepare(query)?.query_and_then([most], step)?.collect()
 }
 
+/// The batches that are running, or whose executor crashed.
+pub(super) fn unfinished(database: &Transaction<'_>) -> Result<Vec<String>, StoreError> {
+    let query = "SELECT batch FROM executor_request WHERE status = 'running'";
+    database.prepare(query)?.query_and_then([], |row| Ok(row.get(0)?))?.collect()
+}
+
 /// How much of an action's daily cap is spent or reserved. Setting the clock back frees none.
 pub(super) fn spent(database: &Transaction<'_>, action: &str) -> Result<u32, StoreError> {
     let query = "SELECT count(*) FROM executor_request

@@ -51,7 +51,7 @@ impl Chat {
             if state.unread.len() >= Self::MOST_UNREAD {
                 return Err(SessionError::TooManyMessages);
             }
-            state.transcript.push(Entry::Operator(text.clone()));
+            state.transcript.push(Entry::Operator { text: text.clone() });
             state.unread.push_back(text);
             Ok(())
         })

@@ -12,13 +12,21 @@ const LONGEST_TEXT: usize = 64 << 10;
 ///
 /// In JSON it is `{"kind": "agent", "text": "..."}`, or just `{"kind": "working"}`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[serde(tag = "kind", content = "text", rename_all = "snake_case")]
+#[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Entry {
     /// The operator said this.
-    Operator(String),
-    /// The agent said this. Known credentials are hidden, and it is cut at 64 KiB.
-    Agent(String),
+    #[non_exhaustive]
+    Operator {
+        /// The message.
+        text: String,
+    },
+    /// The agent said this.
+    #[non_exhaustive]
+    Agent {
+        /// The message, with known credentials hidden, and cut at 64 KiB.
+        text: String,
+    },
     /// A turn began.
     Working,
     /// The agent has answered everything, and idle time runs.
@@ -32,15 +40,16 @@ pub enum Entry {
 impl Entry {
     pub(super) fn agent(text: &str) -> Self {
         let end = (0..=LONGEST_TEXT).rfind(|&end| text.is_char_boundary(end));
-        Self::Agent(match end {
+        let text = match end {
             Some(end) if end < text.len() => format!("{}…", &text[..end]),
             _ => text.to_owned(),
-        })
+        };
+        Self::Agent { text }
     }
 
     fn bytes(&self) -> usize {
         match self {
-            Self::Operator(text) | Self::Agent(text) => text.len(),
+            Self::Operator { text } | Self::Agent { text } => text.len(),
             _ => 0,
         }
     }

@@ -63,7 +63,19 @@ async fn it_admits_only_a_listed_operator_with_the_secret_origin_and_host() {
     }
     assert_eq!(served.status("GET / HTTP/1.1\r\nHost: unlisted.test\r\n\r\n").await, 421);
     assert_eq!(served.status(&served.request("/say", "hello")).await, 200);
+    assert_eq!(served.status(&served.request("/end", "")).await, 200);
     assert!(ended(served.seats).await.stdout.contains("heard ada: hello"));
+}
+
+#[tokio::test]
+async fn the_session_outlasts_the_end_of_stdin() {
+    let rig = Rig::new();
+    let mut served = rig.on_the_web("").await;
+    type_line(&mut served.seats, "last line").await;
+    served.seats.stdin = None;
+    line_with(served.seats.stdout.as_mut().unwrap(), "heard last line").await;
+    assert_eq!(served.status(&served.request("/say", "hello")).await, 200);
+    assert_eq!(rig.notes(), [""; 0]);
 }
 
 #[tokio::test]

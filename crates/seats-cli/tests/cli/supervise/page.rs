@@ -10,8 +10,7 @@ const MARKUP: &str = "<b id=bold>why?</b><img src=x onerror=alert(1)> &amp;";
 #[ignore = "needs chromium: run scripts/test"]
 async fn an_operator_chats_ends_the_session_and_sees_the_outcome() {
     let rig = Rig::new();
-    let mut served = rig.on_the_web("").await;
-    let _still_open = served.seats.stdin.take();
+    let served = rig.on_the_web("").await;
     let (address, _) = served.link.split_once('#').unwrap();
     let mut browser = Browser::open(address).await;
     browser.until_it_shows("Not admitted").await;

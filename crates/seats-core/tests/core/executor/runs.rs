@@ -1,11 +1,11 @@
 //! The built-in actions on runs.
 
 use seats_core::executor::Conversation;
-use seats_core::{Capability, Control, Run, StallPolicy, Task, Window};
+use seats_core::{Capability, Control, FailureKind, Run, StallPolicy, Task, Window};
 use seats_testkit::Scripted;
 
 use super::*;
-use crate::support::{T, end, policy, secs, turn};
+use crate::support::{T, end, failing, policy, secs, turn};
 
 fn executor() -> Executor {
     let bare = Executor::new(Journal::in_memory().unwrap(), Mode::Apply);
@@ -49,6 +49,23 @@ async fn a_conversation_is_resumed_on_the_hosts_terms() {
     assert!(task.prompt().ends_with("go on"));
     executor.forget_run("build");
     refusal(ask(&executor, "2", "resume_run").await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_waits_to_retry_is_not_resumed_beside_itself() {
+    let agent = Scripted::new(failing(FailureKind::RateLimited)).then(turn().reply("done"));
+    let run =
+        Run::new(agent.clone(), Task::new("go")).policy(policy().retries(1).backoff(secs(60)));
+    let executor = executor();
+    executor.register_run("build", run.handle());
+    executor.register_conversation("build", Conversation::new(agent.clone(), Task::new("old")));
+    let resume = async {
+        tokio::time::sleep(secs(10)).await;
+        ask(&executor, "1", "resume_run").await
+    };
+    let (_, during) = tokio::join!(run.supervise(), resume);
+    assert_eq!((statuses(&during), agent.attempts().len()), (vec![StepStatus::Failed], 2));
+    assert_eq!(statuses(&ask(&executor, "2", "resume_run").await), [StepStatus::Done]);
 }
 
 #[tokio::test(start_paused = true)]

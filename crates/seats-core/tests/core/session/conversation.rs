@@ -102,8 +102,9 @@ async fn the_template_gives_no_grant_and_keeps_its_secrets() {
     assert!(matches!(rig.agent.controls()[..], [Control::Answer { decision: Decision::Deny, .. }]));
     let task = &rig.agent.attempts()[0].task;
     assert!(task.prompt().contains("standing") && task.folder() == Some("here".as_ref()));
-    let said = Entry::Agent("it is [redacted]".into());
-    assert_eq!(chat.read(0).await.entries, [Entry::Working, said]);
+    let entries =
+        serde_json::json!([{"kind": "working"}, {"kind": "agent", "text": "it is [redacted]"}]);
+    assert_eq!(serde_json::json!(chat.read(0).await.entries), entries);
 }
 
 #[tokio::test(start_paused = true)]
