@@ -1,9 +1,10 @@
-//! Files that people type, and the folder in which seats keeps its own.
+//! Files that people type, and where the turn log is.
 
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use seats_core::turns::TurnLog;
 use serde::de::DeserializeOwned;
 
 use crate::console::abridged;
@@ -65,8 +66,8 @@ fn line_at(text: &[u8], at: usize) -> usize {
     1 + text.iter().take(at).filter(|byte| **byte == b'\n').count()
 }
 
-/// `$XDG_STATE_HOME/seats`, or `~/.local/state/seats`.
-pub(crate) fn state_folder() -> Option<PathBuf> {
-    let chosen = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|p| p.is_absolute());
-    Some(chosen.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("seats"))
+/// The chosen turn log, or else the one that a host in this environment writes.
+pub(crate) fn turn_log(chosen: Option<&Path>) -> Option<TurnLog> {
+    let named = std::env::var_os("SEATS_TURN_LOG_DIR").filter(|folder| !folder.is_empty());
+    chosen.map(TurnLog::new).or(named.map(TurnLog::new)).or_else(TurnLog::in_state_folder)
 }

@@ -9,16 +9,16 @@ use std::path::PathBuf;
 
 use clap::Args;
 use seats_adapters::{Claude, Codex};
-use seats_core::turns::TurnLog;
 use serde_json::json;
 
 use self::finding::{Finding, Status};
 use crate::console;
+use crate::files::turn_log;
 use crate::mistake::Mistake;
 
 #[derive(Args)]
 pub(crate) struct Options {
-    /// The turn log's folder [default: ~/.local/state/seats/turns]
+    /// The turn log's folder [default: $SEATS_TURN_LOG_DIR, or ~/.local/state/seats/turns]
     #[arg(long, value_name = "DIR")]
     log_dir: Option<PathBuf>,
     /// Print one JSON object
@@ -33,7 +33,7 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
     let (codex, claude) = (Codex::new(), Claude::new());
     let (codex, claude, tmux, containment) =
         tokio::join!(codex.inspect(), claude.inspect(), machine::tmux(), machine::containment());
-    let log = options.log_dir.map(TurnLog::new).or_else(TurnLog::in_state_folder);
+    let log = turn_log(options.log_dir.as_deref());
 
     let mut findings = agents::findings([(agents::CODEX, codex), (agents::CLAUDE, claude)]);
     findings.extend([tmux, containment]);

@@ -7,11 +7,12 @@ use jiff::{SignedDuration, Timestamp};
 use seats_core::turns::{Label, TurnLog};
 
 use super::period::Period;
+use crate::files::turn_log;
 use crate::mistake::Mistake;
 
 #[derive(Args)]
 pub(crate) struct Options {
-    /// The turn log's folder [default: $XDG_STATE_HOME/seats/turns]
+    /// The turn log's folder [default: $SEATS_TURN_LOG_DIR, or $XDG_STATE_HOME/seats/turns]
     #[arg(long, value_name = "DIR")]
     log_dir: Option<PathBuf>,
 
@@ -38,7 +39,7 @@ pub(crate) struct Options {
 
 impl Options {
     pub(super) fn log(&self) -> Result<TurnLog, Mistake> {
-        let log = self.log_dir.as_ref().map(TurnLog::new).or_else(TurnLog::in_state_folder);
+        let log = turn_log(self.log_dir.as_deref());
         let log = log.ok_or("there is no home folder, so give --log-dir")?;
         if !log.folder().is_dir() {
             let folder = log.folder().display();

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser as Text;
 use seats_adapters::Command;
-use seats_core::turns::{Acknowledgement, Channel, Notice, Seat, TurnLog, TurnRunner};
+use seats_core::turns::{Acknowledgement, Channel, Notice, Seat, TurnRunner};
 use seats_core::{StallPolicy, Task, Window, supervise_run};
 
+use crate::files::turn_log;
 use crate::mistake::Mistake;
 
 const JOB_SUMMARY: &str = "GITHUB_STEP_SUMMARY";
@@ -19,7 +20,7 @@ pub(super) struct Account {
     /// The turn log's file [default: the agent's name]
     #[arg(long, value_name = "NAME", value_parser = Text::new())]
     seat: Option<String>,
-    /// The turn log's folder [default: ~/.local/state/seats/turns]
+    /// The turn log's folder [default: $SEATS_TURN_LOG_DIR, or ~/.local/state/seats/turns]
     #[arg(long, value_name = "DIR")]
     log_dir: Option<PathBuf>,
     /// What kind of thing started this run, such as schedule
@@ -52,7 +53,7 @@ impl Account {
     }
 
     pub(super) fn runner(&self) -> Result<TurnRunner, Mistake> {
-        let log = self.log_dir.as_ref().map(TurnLog::new).or_else(TurnLog::in_state_folder);
+        let log = turn_log(self.log_dir.as_deref());
         let mut runner = log.into_iter().fold(TurnRunner::new(true), TurnRunner::log);
         runner = self.record.iter().fold(runner, TurnRunner::record_to);
         if self.job_summary {

@@ -1,4 +1,4 @@
-//! What SIGINT and SIGTERM do.
+//! What SIGINT, SIGTERM and SIGHUP do.
 
 use std::convert::Infallible;
 use std::io;
@@ -13,12 +13,14 @@ const LAST_WORDS: Duration = Duration::from_secs(1);
 pub(crate) struct Signals {
     interrupt: Signal,
     terminate: Signal,
+    hang_up: Option<Signal>,
 }
 
 impl Signals {
     pub(crate) fn new() -> io::Result<Self> {
         let interrupt = signal(SignalKind::interrupt())?;
-        Ok(Self { interrupt, terminate: signal(SignalKind::terminate())? })
+        let hang_up = dies_of_hang_up().then(|| signal(SignalKind::hangup())).transpose()?;
+        Ok(Self { interrupt, terminate: signal(SignalKind::terminate())?, hang_up })
     }
 
     /// While the run goes on: the first cancels it, and the next skips the grace period.
@@ -48,6 +50,17 @@ impl Signals {
         tokio::select! {
             _ = self.interrupt.recv() => {}
             _ = self.terminate.recv() => {}
+            Some(()) = async { self.hang_up.as_mut()?.recv().await } => {}
         }
     }
+}
+
+/// False under `nohup`, which a handler would undo, and wherever that cannot be told.
+fn dies_of_hang_up() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    // SIGHUP is the first signal, and so the lowest bit.
+    ignored
+        .and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok())
+        .is_some_and(|mask| mask & 1 == 0)
 }

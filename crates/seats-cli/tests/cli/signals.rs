@@ -1,8 +1,10 @@
-//! SIGINT and SIGTERM cancel the run.
+//! SIGINT, SIGTERM and SIGHUP cancel the run.
+
+use std::process::Stdio;
 
 use seats_testkit::escape::{Escape, EscapeArtist};
 use tokio::io::AsyncReadExt;
-use tokio::process::Child;
+use tokio::process::{Child, Command};
 
 use crate::harness::*;
 
@@ -22,6 +24,24 @@ async fn either_signal_cancels() {
         assert_eq!((ended.code, &ended.record()["outcome"]), (130, &"cancelled".into()));
         assert!(ended.last_words().starts_with("seats: cancelled: "), "{ended:?}");
         assert_eq!(escape.survivors(), [0; 0]);
+    }
+}
+
+#[tokio::test]
+async fn so_does_a_hang_up_unless_it_was_ignored() {
+    for (disposition, code) in [("--default-signal=HUP", 130), ("--ignore-signal=HUP", 0)] {
+        let folder = tempfile::tempdir().unwrap();
+        let mut seats = Command::new("env");
+        seats.args([disposition, SEATS]).args("run command --log-dir . -- sh -c".split(' '));
+        seats.arg("touch ready; until [ -e go ]; do sleep 0.1; done").current_dir(&folder);
+        let seats = seats.stdin(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        until(|| folder.path().join("ready").exists()).await;
+        signal(&seats, "HUP");
+        if code == 0 {
+            std::fs::write(folder.path().join("go"), "").unwrap();
+        }
+        assert_eq!(ended(seats).await.code, code);
+        assert!(folder.path().join("command.jsonl").exists());
     }
 }
 

@@ -1,6 +1,5 @@
 //! Appending to files that many processes share.
 
-use std::ffi::OsString;
 use std::fs::{DirBuilder, File, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
@@ -9,6 +8,7 @@ use std::time::Duration;
 use super::label::Label;
 use super::line::TurnLine;
 use crate::shield;
+use crate::state_folder::state_folder;
 
 /// How long a turn waits for a write, which then goes on without it.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -30,15 +30,13 @@ impl TurnLog {
         Self { folder: folder.into() }
     }
 
-    /// `$XDG_STATE_HOME/seats/turns`, or `~/.local/state/seats/turns`. `None` with no home.
+    /// The log in `turns`, under the user's [`state_folder`]. `None` for a user with no home.
     pub fn in_state_folder() -> Option<Self> {
-        Self::in_state_folder_of(|name| std::env::var_os(name))
+        state_folder().map(Self::under)
     }
 
-    pub(super) fn in_state_folder_of(variable: impl Fn(&str) -> Option<OsString>) -> Option<Self> {
-        let folder = |name| variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
-        let state = folder("XDG_STATE_HOME").or_else(|| Some(folder("HOME")?.join(".local/state")));
-        Some(Self::new(state?.join("seats/turns")))
+    pub(super) fn under(state_folder: PathBuf) -> Self {
+        Self::new(state_folder.join("turns"))
     }
 
     /// The folder.

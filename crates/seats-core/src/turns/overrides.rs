@@ -5,6 +5,7 @@ use std::ffi::OsString;
 
 use super::log::TurnLog;
 use crate::policy::StallPolicy;
+use crate::state_folder;
 use crate::window::{ParseWindowError, Window};
 
 const SWITCH: &str = "SEATS_SUPERVISE_RUNS";
@@ -48,10 +49,12 @@ impl Overrides {
                 Err(problem) => Err(VariableError { name: name.clone(), problem }),
             }
         });
+        let variable = |name| variables.get(name).cloned();
+        let state_folder = state_folder::choose(variable("XDG_STATE_HOME"), variable("HOME"));
         Ok(Some(Self {
             windows: windows.collect::<Result<_, _>>()?,
             log: variables.get(LOG_DIR).map(TurnLog::new),
-            default_log: TurnLog::in_state_folder_of(|name| variables.get(name).cloned()),
+            default_log: state_folder.map(TurnLog::under),
         }))
     }
 

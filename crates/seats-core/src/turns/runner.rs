@@ -22,9 +22,11 @@ use crate::record::Record;
 use crate::secrets::Secrets;
 use crate::supervise::Run;
 use crate::task::Task;
+use crate::window::Window;
 
 /// The host's own limit should be the one that ends a turn; this one is for when it fails to.
 const BUDGET_MARGIN: Duration = Duration::from_secs(60);
+const HOSTS_HEAD_START: Duration = Duration::from_secs(1);
 
 /// Runs the turns of a host's own loop, supervised only if its switch is on.
 ///
@@ -126,7 +128,8 @@ impl TurnRunner {
     }
 
     /// Runs one turn. A failure has been logged, recorded and announced by the time it is returned.
-    /// If the future is dropped, the run is logged and recorded as cancelled, but not announced.
+    /// If the future is dropped, the run is logged and recorded as cancelled, and not announced;
+    /// but once its [budget](Self::turn_budget) is spent, as a `timeout`, which is.
     ///
     /// With the switch off, the adapter gets the task untouched, no window applies, a failure is
     /// the adapter's own, and nothing is written or sent.
@@ -155,7 +158,13 @@ impl TurnRunner {
         let (seat, began) = (seat.into(), Instant::now());
         let secrets = self.learn_secrets(&mut run);
         let record = run.unstarted(Failure::cancelled(), Duration::ZERO);
-        let mut if_dropped = Unfinished { runner: self, seat: &seat, began, record: Some(record) };
+        let mut if_dropped = Unfinished {
+            runner: self,
+            seat: &seat,
+            secrets: &secrets,
+            began,
+            record: Some(record),
+        };
         let prepared = tokio::select! {
             biased;
             () = run.cancelled() => Err(Failure::cancelled()),
@@ -269,19 +278,48 @@ impl TurnRunner {
 struct Unfinished<'a> {
     runner: &'a TurnRunner,
     seat: &'a Seat,
+    secrets: &'a Secrets,
     began: Instant,
     record: Option<Record>,
+}
+
+impl Unfinished<'_> {
+    /// The failure, if it was the host's limit that ended the run.
+    fn overrun(&self) -> Option<Failure> {
+        let budget = self.runner.budget?;
+        // The host's clock began a little earlier.
+        let is_spent = self.began.elapsed() >= budget - HOSTS_HEAD_START.min(budget / 10);
+        let detail = format!("the host's turn budget of {} ran out", Window::from(budget));
+        is_spent.then(|| Failure::new(FailureKind::Timeout, detail))
+    }
+
+    fn announce_later(&self, line: TurnLine, failure: Failure) {
+        let (runner, secrets) = (self.runner.clone(), self.secrets.clone());
+        let notice = Notice { line, failure, failed_channels: Vec::new() };
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            runtime.spawn(async move { runner.announce(notice, &secrets).await });
+        }
+    }
 }
 
 impl Drop for Unfinished<'_> {
     fn drop(&mut self) {
         let Some(record) = self.record.take() else { return };
-        let record = Record { duration: self.began.elapsed(), ..record };
+        let (record, overrun) =
+            (Record { duration: self.began.elapsed(), ..record }, self.overrun());
+        let (record, outcome) = match overrun.clone() {
+            Some(failure) => (record.with_failure(failure), TurnOutcome::Failed),
+            None => (record, TurnOutcome::Cancelled),
+        };
+        let line = TurnLine::of(&record, self.seat, outcome);
         if record.attempts > 0 {
-            drop(self.runner.entry(TurnLine::of(&record, self.seat, TurnOutcome::Cancelled)));
+            drop(self.runner.entry(line.clone()));
         }
         for (attempt, write) in self.runner.writes(&record, self.seat) {
             self.runner.troubles.check(attempt, write());
+        }
+        if let Some(failure) = overrun {
+            self.announce_later(line, failure);
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::future::{Ready, pending};
 
 use seats_core::turns::Acknowledgement;
-use seats_core::{Adapter, Attempt, Worker, async_trait};
+use seats_core::{Adapter, Attempt, StallPolicy, Worker, async_trait};
 
 use super::*;
 
@@ -95,4 +95,18 @@ async fn the_first_channel_that_works_hears_of_those_that_did_not() {
     assert!(notice.starts_with("ann (scripted) did not") && notice.ends_with(ending), "{notice}");
     assert_eq!((spare.all().len(), began.elapsed().as_secs()), (0, 5));
     assert!(!host.troubles.all().concat().contains(KEY));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_the_hosts_own_limit_ends_has_failed_and_is_announced() {
+    let host = Host::new();
+    let runner = host.runner().policy(StallPolicy::default()).turn_budget(secs(30));
+    for limit in [secs(20), secs(30)] {
+        timeout(limit, take_turn(&runner, turn().hang())).await.unwrap_err();
+    }
+    tokio::time::sleep(secs(1)).await;
+    let logged = host.logged(&["/outcome", "/failure"]);
+    assert_eq!(logged, json!([["cancelled", "cancelled"], ["failed", "timeout"]]));
+    let [notice] = &host.notices.all()[..] else { panic!("there should be one notice") };
+    assert!(notice.contains("turn budget of 30s ran out"), "{notice}");
 }
