@@ -12,7 +12,7 @@ use crate::mistake::Mistake;
 
 #[derive(Args)]
 pub(crate) struct Options {
-    /// The turn log's folder [default: $SEATS_TURN_LOG_DIR, or $XDG_STATE_HOME/seats/turns]
+    /// The turn log's folder [default: $SEATS_TURN_LOG_DIR, or ~/.local/state/seats/turns]
     #[arg(long, value_name = "DIR")]
     log_dir: Option<PathBuf>,
 
