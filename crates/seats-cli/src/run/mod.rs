@@ -22,18 +22,13 @@ use crate::mistake::Mistake;
 pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
     options.check()?;
     let task = options.task()?;
-    let fallback = options.fallback();
-    if let Some(fallback) = &fallback {
-        let checked = fallback.check(&seats_core::Task::new(task.prompt())).await;
-        checked.map_err(|failure| format!("--fallback cannot start: {}", failure.detail()))?;
-    }
     let adapter = options.adapter();
     let seat = options.account.seat(adapter.name());
     let (troubles, heard) = mpsc::channel();
     let listener = move |trouble: &str| drop(troubles.send(trouble.to_owned()));
     let runner = options.account.runner()?.on_trouble(listener);
     let run = Run::new(adapter, task).policy(options.policy());
-    let run = fallback.into_iter().fold(run, Run::fallback);
+    let run = options.fallback().into_iter().fold(run, Run::fallback);
 
     let (handle, mut signals) = (run.handle(), Signals::new()?);
     let live = live::show(handle.events(), handle.clone(), options.agent == Agent::Command);

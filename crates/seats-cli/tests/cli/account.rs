@@ -121,6 +121,17 @@ async fn a_missing_program_gets_a_record_and_a_notice_but_no_line() {
 }
 
 #[tokio::test]
+async fn a_missing_fallback_is_recorded_before_any_work() {
+    let desk = Desk::new();
+    let mut seats = desk.at(claude("hi --fallback codex --record record", "touch started"));
+    seats.env("PATH", "/no");
+    let ended = finish(seats).await;
+
+    assert!(ended.stderr.contains("not_installed: the fallback cannot start"), "{ended:?}");
+    assert_eq!(desk.lines("record")[0]["attempts"], 0);
+}
+
+#[tokio::test]
 async fn the_acknowledgement_is_first_and_may_fail() {
     let desk = Desk::new();
     let options = ["--acknowledge", "echo $SEATS_SEAT >seen; false", "--on-failure", "echo >told"];

@@ -129,8 +129,6 @@ async fn kept_daemons_are_counted() {
 async fn a_wrong_or_pointless_option_starts_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let touch = "touch started";
-    let mut without_fallback = claude("hi --fallback codex", touch);
-    without_fallback.env("PATH", "/no");
     for (mut seats, problem) in [
         (seats("run gemini hi"), "gemini"),
         (seats("run command"), "after `--`"),
@@ -143,7 +141,6 @@ async fn a_wrong_or_pointless_option_starts_nothing() {
         (claude("hi --loop-repeats 1", touch), "--loop-repeats"),
         (claude("hi --max-cost-usd NaN", touch), "above zero"),
         (claude("hi --stall 1 --model-stall 1 --tool-stall 1", touch), "--stall has no effect"),
-        (without_fallback, "--fallback cannot start"),
         (seats("run codex hi --bin /no/codex --exec --allow ls"), "--allow has no effect"),
         (shell("--stal 5", touch), "no such option"),
         (claude("hi --stal 5", touch), "--stall"),

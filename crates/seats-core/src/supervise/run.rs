@@ -70,7 +70,7 @@ pub async fn supervise_run(adapter: &dyn Adapter, task: Task, policy: &StallPoli
 #[must_use = "nothing starts until `supervise` is awaited"]
 pub struct Run<'a> {
     pub(crate) adapter: Box<dyn Adapter + 'a>,
-    fallback: Option<Box<dyn Adapter + 'a>>,
+    pub(crate) fallback: Option<Box<dyn Adapter + 'a>>,
     pub(crate) task: Task,
     policy: StallPolicy,
     classifier: Arc<dyn Classifier>,

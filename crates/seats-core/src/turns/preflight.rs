@@ -14,13 +14,24 @@ pub(super) async fn check(
     task: &Task,
     credentials: &[String],
 ) -> Result<(), Failure> {
-    let checks = shield::future(async {
+    in_time(async {
         adapter.check(task).await?;
         adapter.check_version().await?;
         exactly_one(adapter, task, credentials)
-    });
+    })
+    .await
+}
+
+/// A broken fallback would otherwise go unseen until the day it is needed.
+pub(super) async fn check_fallback(fallback: &dyn Adapter, task: &Task) -> Result<(), Failure> {
+    let checked = in_time(fallback.check(&Task::new(task.prompt()))).await;
+    let blame = |detail: &str| format!("the fallback cannot start: {detail}");
+    checked.map_err(|failure| failure.map_detail(blame))
+}
+
+async fn in_time(checks: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
     let late = |_| Failure::new(FailureKind::Setup, "the preflight did not end within a minute");
-    tokio::time::timeout(TIME_LIMIT, checks).await.map_err(late)??
+    tokio::time::timeout(TIME_LIMIT, shield::future(checks)).await.map_err(late)??
 }
 
 /// With two, which account pays would be the CLI's choice.

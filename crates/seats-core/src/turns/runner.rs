@@ -149,7 +149,7 @@ impl TurnRunner {
     }
 
     /// The same for a [`Run`] that the host has built, and with its record. That run is supervised
-    /// under its own policy, whatever the switch says.
+    /// under its own policy, whatever the switch says. It fails at once if its fallback cannot start.
     pub async fn supervise(
         &self,
         seat: impl Into<Seat>,
@@ -196,6 +196,9 @@ impl TurnRunner {
     async fn prepare(&self, seat: &Seat, run: &Run<'_>, secrets: &Secrets) -> Result<(), Failure> {
         if let Some(credentials) = &self.credentials {
             preflight::check(&*run.adapter, &run.task, credentials).await?;
+        }
+        if let Some(fallback) = &run.fallback {
+            preflight::check_fallback(&**fallback, &run.task).await?;
         }
         if let Some(channel) = &self.acknowledgement {
             let run_id = run.handle().run_id().to_owned();
