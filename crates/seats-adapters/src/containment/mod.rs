@@ -107,11 +107,13 @@ pub(crate) enum SpawnError {
 impl SpawnError {
     /// Blames `culprit` for `error`, unless the system merely ran out of something.
     fn blame(culprit: fn(io::Error) -> Self, error: io::Error) -> Self {
-        match error.raw_os_error() {
-            Some(libc::EAGAIN | libc::ENOMEM | libc::EMFILE | libc::ENFILE) => Self::System(error),
-            _ => culprit(error),
-        }
+        if is_shortage(&error) { Self::System(error) } else { culprit(error) }
     }
+}
+
+/// Whether the host lacked a descriptor, a process or memory, which may pass.
+pub(crate) fn is_shortage(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::EAGAIN | libc::ENOMEM))
 }
 
 /// A running worker.

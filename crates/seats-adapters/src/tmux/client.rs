@@ -74,11 +74,6 @@ pub(super) fn was_not_asked(error: &io::Error) -> bool {
     error.raw_os_error().is_some()
 }
 
-/// Whether the host lacked a descriptor, a process or memory, which may pass.
-pub(super) fn is_shortage(error: &io::Error) -> bool {
-    matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::EAGAIN | libc::ENOMEM))
-}
-
 /// One word for a POSIX shell.
 pub(super) fn quote(word: impl AsRef<OsStr>) -> String {
     let word = word.as_ref().to_string_lossy();

@@ -11,8 +11,9 @@ use std::{env, io, thread};
 
 use tokio::sync::oneshot;
 
-use super::client::{Client, is_shortage};
+use super::client::Client;
 use super::pane::Pane;
+use crate::containment::is_shortage;
 
 /// A socket's whole path has room for about a hundred bytes.
 const LONGEST_PARENT: usize = 50;

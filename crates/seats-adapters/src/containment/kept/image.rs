@@ -11,7 +11,7 @@ use std::time::Duration;
 use std::{env, thread};
 
 use super::exec::set_aside;
-use crate::containment::Keeper;
+use crate::containment::{Keeper, is_shortage};
 
 /// The first image that could be executed. All keepers run from it, and so share its memory.
 static IMAGE: OnceLock<OwnedFd> = OnceLock::new();
@@ -37,7 +37,10 @@ pub(super) fn run<T>(execute: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> 
     let folders = [Some(env::temp_dir()), env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from)];
     let mut outcome = attempt(in_memory(program));
     for folder in folders.iter().flatten() {
-        outcome = outcome.or_else(|_| attempt(in_private_file(program, folder)));
+        // Another home cures no shortage, and its own error would hide the cause.
+        if outcome.as_ref().is_err_and(|error| !is_shortage(error)) {
+            outcome = attempt(in_private_file(program, folder));
+        }
     }
     outcome
 }
