@@ -19,7 +19,7 @@ test_on!([codex]:
 );
 
 /// codex makes a poll last 5 s or more. A shorter window would end within the first.
-const LONGER_THAN_A_POLL: Duration = Duration::from_secs(7);
+const LONGER_THAN_A_POLL: Duration = Duration::from_secs(10);
 const DEV_SERVER: &str = "for i in $(seq 800); do echo serving; sleep 0.2; done";
 const GREETING: &str = "Hello.";
 

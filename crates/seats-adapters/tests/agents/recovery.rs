@@ -8,9 +8,8 @@ use seats_testkit::escape::EscapeArtist;
 use seats_testkit::{AgentHome, ProviderError, ProviderRequest, Response};
 
 use crate::rig::{Cli, DONE, PROMPT, Ran, Rig, command_of, until};
+use crate::waits::WINDOW;
 
-/// Long enough for a healthy step on a busy machine.
-const WINDOW: Duration = Duration::from_secs(4);
 const FIRST_STEP: &str = "I shall start a daemon.";
 
 test_on!([codex, claude]:

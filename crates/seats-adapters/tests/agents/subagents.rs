@@ -15,7 +15,7 @@ test_on!([codex]: waits_that_time_out_do_not_hide_a_hang);
 const BRIEF: &str = "Look into it.";
 const STARTED: &str = "Started.";
 const FINDING: &str = "All is well.";
-const SILENCE: Duration = WINDOW.saturating_mul(3);
+const SILENCE: Duration = WINDOW.saturating_mul(2);
 
 /// The parent's responses, up to where it falls silent.
 fn delegation(cli: Cli, waits: bool) -> Vec<Response> {

@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::rig::Ran;
 
 /// Long enough for a healthy run on a loaded machine.
-pub(crate) const WINDOW: Duration = Duration::from_secs(4);
+pub(crate) const WINDOW: Duration = Duration::from_secs(8);
 
 /// A command that neither works nor ends while a test lasts.
 pub(crate) const HANG: &str = "sleep 170";

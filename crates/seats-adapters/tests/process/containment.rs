@@ -193,8 +193,8 @@ async fn daemons_are_kept_only_after_a_success() {
 #[tokio::test]
 async fn a_killed_keeper_is_a_named_failure() {
     let escape = EscapeArtist::GRANDCHILD.set_up().unwrap();
-    // With a keeper required, that is what the worker's parent is.
-    let script = format!("{}; kill -KILL $PPID; exec sleep 120", leaving(&escape));
+    // With a keeper required, that is what the worker's parent is. Input ends once it has started.
+    let script = format!("read -r _; {}; kill -KILL $PPID; exec sleep 120", leaving(&escape));
     let record = run(shell(&script).keeper(Keeper::Required), policy().retries(3)).await;
     assert_eq!((record.containment, record.survivors), (Containment::None, None));
     assert_eq!(record.attempts, 1, "a second worker might meet the first");

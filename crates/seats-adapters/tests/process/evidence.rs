@@ -161,7 +161,7 @@ async fn an_mcp_server_that_computes_keeps_its_call_alive() {
 
 #[tokio::test]
 async fn a_background_command_is_awaited_while_it_computes_but_not_while_it_logs() {
-    let turn = r#"call Bash; tool "$WORK" &
+    let turn = r#"call Bash; setsid sh -c "$WORK" > /dev/null &
         echo '{"type":"system","subtype":"background_tasks_changed","tasks":[{"task_id":"t"}]}'
         echo '{"type":"system","subtype":"task_started","task_id":"t","tool_use_id":"call"}'
         returns; reply early; wait

@@ -32,7 +32,7 @@ impl Holdings {
             children: Process::all().filter(Process::is_child).collect(),
             // The first run opens the keeper's image, which all later ones share.
             descriptors: others.len() + images.len().saturating_sub(1),
-            threads: numbers_in("/proc/self/task").count(),
+            threads: threads(),
             tasks: tokio::runtime::Handle::current().metrics().num_alive_tasks(),
         }
     }
@@ -76,6 +76,13 @@ impl Process {
     pub(crate) fn is_descendant(&self) -> bool {
         self.is_child() || Self::of(self.parent).is_some_and(|parent| parent.is_descendant())
     }
+}
+
+/// A listing of `/proc/self/task` can skip a thread while another ends.
+fn threads() -> usize {
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let count = status.lines().find_map(|line| line.strip_prefix("Threads:"));
+    count.unwrap().trim().parse().unwrap()
 }
 
 fn numbers_in(folder: &str) -> impl Iterator<Item = u32> + use<> {

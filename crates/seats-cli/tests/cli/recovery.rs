@@ -54,7 +54,8 @@ async fn a_nudge_then_a_retry_then_a_hand_off() {
     let path = env::join_paths([folder.path().into()].into_iter().chain(env::split_paths(&path)));
     std::os::unix::fs::symlink(codex.bin(), folder.path().join("codex")).unwrap();
 
-    let mut seats = seats("run claude work --json --stall 4s --nudge --retries 1 --fallback codex");
+    let mut seats =
+        seats("run claude work --json --stall 12s --nudge --retries 1 --fallback codex");
     seats.arg("--bin").arg(claude.bin()).arg("--cwd").arg(claude.work_dir());
     seats.env_clear().envs(codex.env()).envs(claude.env()).env("PATH", path.unwrap());
     let ended = finish(seats).await;

@@ -158,7 +158,8 @@ async fn a_full_disk_is_a_clear_error_and_loses_nothing() {
     let pid = disk.id().unwrap();
     let enter = format!("nsenter --target {pid} --user --mount --preserve-credentials");
     rig.wrapper = enter.split(' ').map(String::from).collect();
-    let filler = format!("/proc/{pid}/root{}/filler", state.display());
+    let on_disk = |name| format!("/proc/{pid}/root{}/{name}", state.display());
+    let filler = on_disk("filler");
     let fails_when_full = async |words| {
         let mut filler = File::options().append(true).create(true).open(&filler).unwrap();
         let error = io::copy(&mut io::repeat(0), &mut filler).unwrap_err();
@@ -174,10 +175,14 @@ async fn a_full_disk_is_a_clear_error_and_loses_nothing() {
     // The worker finishes while its runner cannot say so.
     rig.tick_until("held", "start").await;
     let runner = rig.family().unwrap().supervisor;
+    // SQLite deletes these as it closes, which must not make room.
+    let held = ["journal.sqlite-wal", "journal.sqlite-shm"].map(|name| File::open(on_disk(name)));
+    let held = held.map(Result::unwrap);
     fails_when_full("tick").await;
     rig.release();
     until(|| !runner.is_alive()).await;
     fails_when_full("run").await;
+    drop(held);
     fs::remove_file(&filler).unwrap();
 
     rig.complete(By::Tick).await;

@@ -13,11 +13,11 @@ use crate::rig::*;
 #[ignore = "needs a Temporal server"]
 async fn two_workers_share_100_runs_and_one_is_killed() {
     let rig = Rig::new().await;
-    let [mut a, _b] = ["a", "b"].map(|host| rig.worker(host, "--agent command --max-runs 3"));
     let mut runs = Vec::new();
     for id in 0..100 {
         runs.push(rig.start(RunWorkflow::run, job(&id.to_string(), "12s", 1)).await);
     }
+    let [mut a, _b] = ["a", "b"].map(|host| rig.worker(host, "--agent command --max-runs 3"));
     until(async || rig.count("ended") >= 40 && rig.count("a ended") > 0).await;
     rig.touch("hold-a");
     until(async || rig.count("a held") == 3).await;
@@ -161,12 +161,12 @@ async fn real_codex_hangs_and_is_resumed_by_a_retry() {
     let bin = home.bin();
     let path = format!("{}:{}", bin.parent().unwrap().display(), std::env::var("PATH").unwrap());
     let _a = rig.worker_command("a", "").envs(home.env()).env("PATH", path).spawn().unwrap();
-    let turn = |retries| {
+    let turn = |stall, retries| {
         let cwd = home.work_dir();
-        json!({"agent": "codex", "prompt": "Do the work.", "cwd": cwd, "model-stall": "5s", "retries": retries})
+        json!({"agent": "codex", "prompt": "Do the work.", "cwd": cwd, "model-stall": stall, "retries": retries})
     };
 
-    let record = rig.run(turn(1)).await;
+    let record = rig.run(turn("15s", 1)).await;
     assert_eq!((record.reply.as_deref(), record.attempts), (Some("Done."), 2), "{record:?}");
     assert_eq!(record.usage.turns, Some(2));
     let resumed = provider.requests()[2].body().to_string();
@@ -174,5 +174,5 @@ async fn real_codex_hangs_and_is_resumed_by_a_retry() {
     escape.ready().await;
     assert_eq!(escape.survivors(), [0; 0]);
 
-    assert_eq!(rig.run(turn(0)).await.failure_kind(), Some(FailureKind::Stuck));
+    assert_eq!(rig.run(turn("5s", 0)).await.failure_kind(), Some(FailureKind::Stuck));
 }

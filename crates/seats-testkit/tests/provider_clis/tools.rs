@@ -91,16 +91,23 @@ async fn the_codex_sandbox_keeps_writes_out_of_the_home() {
 #[tokio::test]
 #[ignore = "needs the real CLIs: run scripts/test"]
 async fn codex_polls_a_command_that_it_left_running() {
-    let provider = FakeProvider::start(|request| match request.running_session() {
-        Some(session) => Response::new().poll(session),
-        None if request.number() == 0 => Response::new()
-            .tool("exec_command", json!({"cmd": "sleep 2; echo woke", "yield_time_ms": 250})),
+    let folder = tempfile::tempdir().unwrap();
+    let go = folder.path().join("go");
+    let waits = format!("until [ -e '{}' ]; do sleep 0.1; done; echo woke", go.display());
+    let provider = FakeProvider::start(move |request| match request.running_session() {
+        Some(session) => {
+            std::fs::write(&go, "").unwrap();
+            Response::new().poll(session)
+        }
+        None if request.number() == 0 => {
+            Response::new().tool("exec_command", json!({"cmd": waits, "yield_time_ms": 250}))
+        }
         None => Response::reply("Done."),
     });
     let provider = provider.await.unwrap();
     Cli::Codex.run(&Cli::Codex.home(provider.url())).await.assert_success();
     let results = last_results(&provider);
-    assert!(matches!(&results[..], [_, polled] if polled.contains("woke")), "{results:#?}");
+    assert!(matches!(&results[..], [_, .., polled] if polled.contains("woke")), "{results:#?}");
 }
 
 #[tokio::test]

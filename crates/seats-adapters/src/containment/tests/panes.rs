@@ -32,7 +32,8 @@ impl Server {
     /// Starts a script in the server's folder, and waits until it writes the file `ready`.
     async fn start_script(&self, script: &str) -> Tree {
         let cwd = Some(self.0.path().to_owned());
-        let tree = self.start(Launch { cwd, ..shell(KEPT, script) }).await.unwrap();
+        let grace = Duration::from_secs(3);
+        let tree = self.start(Launch { cwd, grace, ..shell(KEPT, script) }).await.unwrap();
         self.line("ready");
         tree
     }

@@ -47,7 +47,8 @@ async fn sigterm_reaches_another_session_below_a_living_parent() {
 
 #[tokio::test]
 async fn a_clean_up_is_not_interrupted() {
-    let script = "trap 'echo term; sleep 0.3 && echo clean; exit' TERM; echo; read -r _";
+    let script = "trap 'echo term; sleep 0.3 && echo clean; exit' TERM; echo
+        while :; do sleep 0.05; done";
     for keeper in &BOTH_LEVELS {
         let mut worker = start_script(keeper, script).await;
         soon(worker.tree.stop(FOREVER)).await;
