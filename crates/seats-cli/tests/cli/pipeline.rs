@@ -106,10 +106,8 @@ async fn run_goes_to_the_end_and_status_and_log_tell_of_it() {
     assert_eq!((ran.code, ran.record()), (0, done));
     assert_eq!(project.seats("status").await.all(), (0, "impl  DONE  all well\n", ""));
     let log = project.seats("log").await.stdout;
-    assert!(
-        log.ends_with("DONE (advance)\n\nimpl: gate `sh ../gate.sh`: passed\n| retry\n"),
-        "{log}"
-    );
+    assert!(log.contains("Z  impl: DONE (advance)\n"), "{log}");
+    assert!(log.ends_with("Z  impl: gate `sh ../gate.sh`: passed\n| retry\n"), "{log}");
 }
 
 #[tokio::test]
