@@ -13,6 +13,7 @@
 
 mod descendants;
 mod lease;
+mod pane;
 #[allow(dead_code, reason = "the host uses the rest")]
 mod procfs;
 mod protocol;
@@ -160,7 +161,13 @@ impl<'a> Keeper<'a> {
     }
 
     fn run(mut self) {
-        let (survivors, lease) = match self.keep() {
+        let outcome = self.keep();
+        if let (Outcome::Empty | Outcome::Released, Some(terminal)) =
+            (&outcome, self.terminal.take())
+        {
+            pane::leave(terminal);
+        }
+        let (survivors, lease) = match outcome {
             Outcome::Empty => (0, None),
             Outcome::Released => (descendants::count(), None),
             // There is a child, even if `/proc` hides it.

@@ -32,6 +32,7 @@ pub(super) const SIGCONT: c_int = 18;
 pub(super) const ENOENT: c_int = 2;
 pub(super) const EAGAIN: c_int = 11;
 pub(super) const EINVAL: c_int = 22;
+pub(super) const O_PATH: c_int = 0o10_000_000;
 const SIGCHLD: c_int = 17;
 const HIGHEST_SIGNAL: c_int = 64;
 const SIG_DFL: usize = 0;
@@ -362,7 +363,7 @@ mod tests {
         }
         same!(SIGKILL SIGTERM SIGCONT SIGCHLD SIG_SETMASK ENOENT EAGAIN EINVAL WNOHANG POLLIN);
         same!(F_SETFD FD_CLOEXEC SFD_CLOEXEC PR_SET_PDEATHSIG PR_SET_NAME PR_SET_CHILD_SUBREAPER);
-        same!(POSIX_SPAWN_SETSIGDEF POSIX_SPAWN_SETSIGMASK POSIX_SPAWN_SETSID);
+        same!(POSIX_SPAWN_SETSIGDEF POSIX_SPAWN_SETSIGMASK POSIX_SPAWN_SETSID O_PATH);
         assert_eq!(
             [TIOCSCTTY, TIOCNOTTY],
             [libc::TIOCSCTTY, libc::TIOCNOTTY].map(|n| n as c_ulong)

@@ -7,6 +7,7 @@ use seats_adapters::{Command, Tmux};
 use seats_core::{FailureKind, Run, Task};
 use seats_testkit::escape::EscapeArtist;
 use tempfile::TempDir;
+use tokio::task::JoinSet;
 
 use crate::rig::{Live, is_alive, policy, shell, tmux, until};
 
@@ -24,6 +25,18 @@ async fn the_task_applies_and_the_exit_status_decides() {
 
     let ended = Live::start(shell("seq 100000"), Task::new("")).end().await;
     assert_eq!(ended.record.reply.unwrap().lines().count(), 100_000);
+}
+
+#[tokio::test]
+#[ignore = "needs tmux: run scripts/test"]
+async fn the_last_lines_arrive_on_a_busy_machine() {
+    let one_after_another = || async {
+        for _ in 0..20 {
+            let ended = Live::start(shell("seq 3000"), Task::new("")).end().await;
+            assert_eq!(ended.record.reply.unwrap().lines().count(), 3000);
+        }
+    };
+    (0..12).map(|_| one_after_another()).collect::<JoinSet<_>>().join_all().await;
 }
 
 #[tokio::test]
