@@ -85,7 +85,7 @@ fn watch() -> Tool {
     let schema = json!({
         "type": "object",
         "properties": {
-            "subject": subject(),
+            "subject": subject("whichever has news"),
             "after": {
                 "type": "integer",
                 "minimum": 0,
@@ -122,7 +122,7 @@ fn steer() -> Tool {
             "reason": text("What you saw, in up to 1,000 characters."),
             "guidance": text("What the worker should do, in up to 8,000 characters."),
             "command_id": text("A new id for each steer. Repeating one sends and spends nothing."),
-            "subject": subject(),
+            "subject": subject("the one that you last watched"),
         },
         "required": ["kind", "reason", "guidance", "command_id"],
         "additionalProperties": false,
@@ -131,6 +131,6 @@ fn steer() -> Tool {
     Tool::new(STEER, description, object(schema)).annotate(hints)
 }
 
-fn subject() -> Value {
-    json!({"type": "string", "description": "A worker's name. The default is the running worker."})
+fn subject(default: &str) -> Value {
+    json!({"type": "string", "description": format!("A worker's name. The default is {default}.")})
 }

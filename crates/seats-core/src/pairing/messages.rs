@@ -110,13 +110,13 @@ pub struct Steer {
     pub guidance: String,
     /// Repeating it sends and spends nothing more.
     pub command_id: String,
-    /// By default, the running worker.
+    /// By default, the worker of this observer's last snapshot, or else the first that is running.
     #[serde(default)]
     pub subject: Option<String>,
 }
 
 impl Steer {
-    /// A steer for the running worker.
+    /// A steer for the worker that was last watched.
     pub fn new(
         kind: SteerKind,
         reason: impl Into<String>,
@@ -176,7 +176,7 @@ pub struct Steered {
 #[non_exhaustive]
 pub enum PostError {
     /// This pair has no such subject.
-    #[error("this task has no such subject; leave it out to mean the running worker")]
+    #[error("this task has no such subject; take its name from a snapshot, or leave it out")]
     UnknownSubject,
     /// The turn is over.
     #[error("the turn is over, so there is nothing to steer")]

@@ -249,6 +249,7 @@ impl Pair {
                 shared: Arc::clone(&shared),
                 observer: name.as_str().into(),
                 brief: Arc::clone(&brief),
+                last_watched: Arc::default(),
             };
             async move {
                 let is_late = async {

@@ -2,7 +2,7 @@
 
 use std::collections::hash_map::Entry;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use tokio::time::timeout;
 
@@ -22,6 +22,7 @@ pub struct Post {
     pub(super) shared: Arc<Shared>,
     pub(super) observer: Arc<str>,
     pub(super) brief: Arc<str>,
+    pub(super) last_watched: Arc<Mutex<Option<usize>>>,
 }
 
 impl Post {
@@ -47,7 +48,9 @@ impl Post {
         timeout(watch.patience(), board.wait_for(|board| woken_by(board).is_some())).await.ok();
         let board = board.borrow();
         let woken = woken_by(&board);
-        Ok(board.snapshot(woken.unwrap_or(index), watch.after, woken.is_none()))
+        let index = woken.unwrap_or(index);
+        *lock(&self.last_watched) = Some(index);
+        Ok(board.snapshot(index, watch.after, woken.is_none()))
     }
 
     /// Gives the worker guidance in this observer's name. If its turn has yet to start, this waits.
@@ -63,7 +66,11 @@ impl Post {
 
     async fn steer_once(&self, steer: Steer) -> Result<Steered, PostError> {
         let Shared { board, steering, commands, .. } = &*self.shared;
-        let named = board.borrow().find(steer.subject.as_deref())?;
+        let last_watched = lock(&self.last_watched).filter(|_| steer.subject.is_none());
+        let named = match last_watched {
+            Some(index) => index,
+            None => board.borrow().find(steer.subject.as_deref())?,
+        };
         let worker = board.borrow().subjects[named].worker;
         // One at a time, so that two observers cannot both take a worker's last steer.
         let _only = steering[worker].lock().await;

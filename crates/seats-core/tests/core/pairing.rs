@@ -239,6 +239,17 @@ async fn a_steer_that_waits_for_one_worker_holds_up_no_other() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_unnamed_steer_goes_to_the_worker_that_was_last_watched() {
+    let talker = steerable(turn().sleep(MINUTE).event(says("off course")).hang());
+    let (post, _record) = observe(pair(&steerable(turn().hang())).worker("other", talker)).await;
+    let mut seen = post.watch(Watch::default()).await.unwrap();
+    while seen.messages.is_empty() {
+        seen = post.watch(Watch::default().after(seen.cursor)).await.unwrap();
+    }
+    assert_eq!(post.steer(steer(SteerKind::Nudge, "1")).await.unwrap().subject, "other");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_refused_steer_spends_nothing() {
     let lingers = turn().event(Event::Finished { reply: "done".into() }).hang();
     for (worker, refusal) in
