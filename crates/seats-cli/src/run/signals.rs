@@ -52,6 +52,8 @@ impl Signals {
             _ = self.terminate.recv() => {}
             Some(()) = async { self.hang_up.as_mut()?.recv().await } => {}
         }
+        // A closing terminal may hang up twice, and means no haste by it.
+        self.hang_up = None;
     }
 }
 

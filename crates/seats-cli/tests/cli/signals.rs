@@ -34,7 +34,8 @@ async fn so_does_a_hang_up_unless_it_was_ignored() {
         let mut seats = Command::new("env");
         seats.args([disposition, SEATS]).args("run command --log-dir . -- sh -c".split(' '));
         seats.arg("touch ready; until [ -e go ]; do sleep 0.1; done").current_dir(&folder);
-        let seats = seats.stdin(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let seats =
+            seats.stdin(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true).spawn().unwrap();
         until(|| folder.path().join("ready").exists()).await;
         signal(&seats, "HUP");
         if code == 0 {
@@ -43,6 +44,25 @@ async fn so_does_a_hang_up_unless_it_was_ignored() {
         assert_eq!(ended(seats).await.code, code);
         assert!(folder.path().join("command.jsonl").exists());
     }
+}
+
+#[tokio::test]
+async fn a_second_hang_up_does_not_skip_the_grace_period() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut seats = Command::new("env");
+    seats.args(["--default-signal=HUP", SEATS]);
+    seats.args("run command --grace 5m --log-dir . -- sh -c".split(' ')).current_dir(&folder);
+    let tidy = "touch stopping; until [ -e go ]; do sleep 0.1; done; sleep 1; touch tidy; exit";
+    seats.arg(format!("trap '{tidy}' TERM; touch ready; while :; do sleep 0.1; done"));
+    let seats =
+        seats.stdin(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true).spawn().unwrap();
+    for cue in ["ready", "stopping"] {
+        until(|| folder.path().join(cue).exists()).await;
+        signal(&seats, "HUP");
+    }
+    std::fs::write(folder.path().join("go"), "").unwrap();
+    assert_eq!(ended(seats).await.code, 130);
+    assert!(folder.path().join("tidy").exists());
 }
 
 #[tokio::test]
