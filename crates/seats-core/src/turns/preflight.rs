@@ -24,7 +24,9 @@ pub(super) async fn check(
 
 /// A broken fallback would otherwise go unseen until the day it is needed.
 pub(super) async fn check_fallback(fallback: &dyn Adapter, task: &Task) -> Result<(), Failure> {
-    let checked = in_time(fallback.check(&Task::new(task.prompt()))).await;
+    let mut afresh = task.clone();
+    afresh.resume = None;
+    let checked = in_time(fallback.check(&afresh)).await;
     let blame = |detail: &str| format!("the fallback cannot start: {detail}");
     checked.map_err(|failure| failure.map_detail(blame))
 }
