@@ -9,6 +9,9 @@ use crate::observation::{Observation, Wait};
 
 const LISTED_PATHS: usize = 20;
 
+/// Far more than bad luck brings, so the work itself or the journal must be the cause.
+const MOST_LOST_RUNNERS: u32 = 100;
+
 /// What a tick found outside the journal.
 #[derive(Debug)]
 pub(super) struct Facts {
@@ -131,12 +134,17 @@ impl Decider<'_> {
         let summary = receipt.map_or(used.summary.clone(), |receipt| receipt.summary.clone());
         let is_announced = receipt.is_some_and(|r| job.seen.announced.as_ref() == Some(&r.digest));
         let failure = job.failure().map(ToString::to_string).unwrap_or_default();
+        let is_last_loss = job.life == Life::Claimed && used.lost_runners >= MOST_LOST_RUNNERS - 1;
 
         match state {
             State::BlockedScope => Step::Halt(TickAction::Stop, self.scope_reason()),
             State::BlockedGate => Step::Halt(TickAction::Stop, format!("a gate failed: {failure}")),
             State::WaitingApproval => Step::Only(TickAction::Escalate),
             State::Done => Step::Advance(summary),
+            State::FailedInfrastructure if is_gone && is_last_loss => Step::Halt(
+                TickAction::Escalate,
+                format!("its runner died {MOST_LOST_RUNNERS} times in this phase"),
+            ),
             _ if is_gone && receipt.is_some() => Step::Verify(summary),
             _ if is_gone && job.work == Work::Gates => Step::Verify(summary),
             _ if is_owned && job.must_stop => Step::Only(TickAction::Wait),
@@ -216,6 +224,10 @@ impl Decision {
     pub(super) fn apply(self, progress: &mut Progress) {
         if self.action() != TickAction::None {
             progress.last_action = self.action();
+        }
+        let runner_died = progress.job.as_ref().is_some_and(|job| job.life == Life::Claimed);
+        if runner_died && matches!(self.step, Step::RestartAfterLoss | Step::Verify(_)) {
+            progress.this_phase.lost_runners += 1;
         }
         match self.step {
             Step::Only(_) => {}

@@ -35,7 +35,7 @@ impl Pipeline {
     /// nudge, restart and hand-off.
     ///
     /// It also accepts an edited plan, if the finished phases still come first. A phase whose own
-    /// terms changed while it was running starts again.
+    /// terms changed while it was running starts again, as does a worker whose grant changed.
     pub async fn resume(&self) -> Result<(), PipelineError> {
         let _turn = self.take_turn().await?;
         let plan = Plan::clone(&self.plan);
@@ -50,6 +50,9 @@ impl Pipeline {
             }
             let is_new_work =
                 task != progress.task || phases.get(done.len()) != progress.phases.get(done.len());
+            let is_working = progress.stage == Stage::Running
+                && progress.job.as_ref().is_some_and(|job| job.work != Work::Gates);
+            let has_old_grant = is_working && rules != progress.rules;
             (progress.task, progress.phases, progress.rules) = (task, phases, rules);
             progress.branch = branch.or(progress.branch.take());
             let why = match &progress.stage {
@@ -62,7 +65,7 @@ impl Pipeline {
                     progress.move_to(Stage::Ready(Work::Worker { note: None }));
                     return Ok(());
                 }
-                _ if is_new_work => "The plan was edited.".to_owned(),
+                _ if is_new_work || has_old_grant => "The plan was edited.".to_owned(),
                 _ if is_edited => return Ok(()),
                 _ => return Err(PipelineError::NothingToDo("the pipeline has not stopped short")),
             };

@@ -59,7 +59,7 @@ impl Plan {
     }
 
     /// The branch that must be checked out whenever a worker or a gate starts. Default: whichever
-    /// is at the first tick.
+    /// is at the first tick, or any if HEAD is detached then.
     #[must_use]
     pub fn branch(self, branch: impl Into<String>) -> Self {
         Self { branch: Some(branch.into()), ..self }

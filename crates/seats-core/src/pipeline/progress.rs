@@ -48,6 +48,7 @@ pub(super) struct PhaseProgress {
     pub(super) was_nudged: bool,
     pub(super) was_restarted: bool,
     pub(super) was_handed_off: bool,
+    pub(super) lost_runners: u32,
     pub(super) summary: Option<String>,
     /// A person's answers by question, each good for one request. True allows.
     pub(super) answers: Vec<(String, bool)>,

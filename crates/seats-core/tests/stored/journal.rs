@@ -19,7 +19,7 @@ use crate::stored;
 const SECOND: Duration = Duration::from_secs(1);
 
 /// When the supervisor's pass began, in milliseconds. All else was written within that second.
-const WRITTEN_MS: u64 = 1_798_209_239_971;
+const WRITTEN_MS: u64 = 1_798_211_573_045;
 
 /// Every gate passes.
 struct Repository(PathBuf);
@@ -138,7 +138,7 @@ async fn a_pipeline_that_a_gate_stopped_has_its_evidence_and_carries_on() {
         [TickAction::Start, wait, verify, TickAction::Advance, wait, verify, TickAction::Stop]
     );
     assert!(history.ticks[6].observation.gate_failure);
-    assert_eq!(history.ticks[0].at, UNIX_EPOCH + Duration::from_millis(1_798_209_239_690));
+    assert_eq!(history.ticks[0].at, UNIX_EPOCH + Duration::from_millis(1_798_211_572_752));
 
     pipeline.resume().await.unwrap();
     assert_eq!(rig.finish(&pipeline).await, ["test", "docs"]);
@@ -167,7 +167,7 @@ async fn a_pipeline_whose_runner_died_restarts_its_phase() {
 #[tokio::test]
 async fn a_pair_has_its_roles_and_steers() {
     let rig = Rig::new().await;
-    let all = members(&rig.journal, "01a2ad9f-7b21-7686-93bc-d18845069e32").await.unwrap();
+    let all = members(&rig.journal, "01a2adc3-14b0-7464-ae0a-481fe507abb0").await.unwrap();
     let all: Vec<_> = all.iter().map(|one| (&*one.name, one.is_observer, one.steers)).collect();
     assert_eq!(all, [("fixer", false, 2), ("guard", true, 2), ("critic", true, 0)]);
 }

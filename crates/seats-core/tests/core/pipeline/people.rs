@@ -5,7 +5,7 @@ use seats_core::pipeline::PipelineError;
 use seats_core::{Approval, Control, Decision, Event, Request};
 
 use super::*;
-use crate::support::{ask, delta};
+use crate::support::{ask, command, delta};
 
 fn asking(lines: &[&str]) -> Scripted {
     let script =
@@ -113,6 +113,20 @@ async fn a_widened_grant_counts_only_once_a_person_resumes() {
 
     rig.pipeline.resume().await.unwrap();
     assert_eq!(rig.run_signed().await.state, State::Done);
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_worker_goes_on_under_a_grant_that_was_narrowed() {
+    let mut rig = Rig::new(plan(&["impl"]).allow(["git"]), Scripted::new(turn().hang()));
+    rig.start().await;
+    rig.edit(plan(&["impl"]).allow(["git status"]));
+    rig.pipeline.resume().await.unwrap();
+    rig.start().await;
+
+    let attempts = rig.agent.attempts();
+    let may_push = attempts.iter().map(|one| one.task.grant().names(&command("git push"), "."));
+    assert!(may_push.eq([true, false]));
+    assert_eq!(rig.agent.live_workers(), 1);
 }
 
 #[tokio::test(start_paused = true)]

@@ -21,6 +21,25 @@ async fn a_stall_gets_one_nudge_and_one_restart_and_then_a_person() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_runner_that_keeps_dying_goes_to_a_person() {
+    let rig = Rig::new(plan(&["impl"]), Scripted::new(turn().hang()));
+    let (runner, runtime) = (rig.pipeline.clone(), tokio::runtime::Handle::current());
+    let rig = rig.with(|pipeline| {
+        pipeline.detach_with(move || {
+            let runner = runner.clone();
+            runtime.spawn(async move { timeout(secs(2), runner.serve()).await });
+            Ok(())
+        })
+    });
+    for attempts in [100, 200] {
+        let report = timeout(secs(1000), rig.pipeline.run(secs(1), |_| {})).await.unwrap();
+        assert_stopped(&report.unwrap(), State::FailedInfrastructure, "died 100 times");
+        assert_eq!(rig.briefs().len(), attempts);
+        rig.pipeline.resume().await.unwrap();
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn ticking_faster_stalls_nobody() {
     let slow = turn().repeat(2, secs(WINDOW - 1), delta("hm")).hang();
     let rig = Rig::new(plan(&["impl"]), Scripted::new(slow));
