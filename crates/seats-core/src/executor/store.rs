@@ -1,12 +1,11 @@
 //! The executor's rows in the journal.
 
-use jiff::Timestamp;
 use rusqlite::{Row, Transaction, params};
 use serde_json::Value;
 
 use super::outcome::{Step, StepStatus};
 use super::request::ActionRequest;
-use crate::journal::StoreError;
+use crate::journal::{StoreError, now_ms};
 
 const DAY_MS: i64 = 24 * 60 * 60 * 1000;
 
@@ -85,8 +84,4 @@ fn step(row: &Row<'_>) -> Result<Step, StoreError> {
         status: serde_json::from_value(Value::String(row.get("status")?))?,
         detail: row.get("detail")?,
     })
-}
-
-fn now_ms() -> i64 {
-    Timestamp::now().as_millisecond()
 }

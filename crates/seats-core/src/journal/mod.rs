@@ -9,7 +9,7 @@ use std::fs::DirBuilder;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 use sha2::{Digest, Sha256};
@@ -226,6 +226,17 @@ async fn blocking<T: Send + 'static>(
 ) -> Result<T, JournalError> {
     let joined = crate::shield::blocking(work).await;
     joined.map_err(JournalError::Other)?.map_err(|StoreError(error)| error)
+}
+
+/// A time as the journal stores it.
+pub(crate) fn millis(at: SystemTime) -> i64 {
+    let since_epoch = at.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    since_epoch.as_millis().try_into().unwrap_or(i64::MAX)
+}
+
+#[cfg(any(feature = "executor", feature = "pairing"))]
+pub(crate) fn now_ms() -> i64 {
+    millis(SystemTime::now())
 }
 
 /// SHA-256, in hexadecimal.

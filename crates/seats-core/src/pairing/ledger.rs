@@ -4,7 +4,7 @@ use rusqlite::params;
 use serde::Serialize;
 
 use super::messages::{Steer, SteerKind};
-use crate::journal::{Journal, JournalError};
+use crate::journal::{Journal, JournalError, now_ms};
 
 /// One worker or observer of a pair, as the journal has it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -85,8 +85,4 @@ impl Ledger {
             "DELETE FROM pair_steer WHERE (correlation_id, observer, command_id) = (?, ?, ?)";
         self.journal.write(move |database| Ok(database.execute(delete, key).map(drop)?)).await
     }
-}
-
-fn now_ms() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
 }

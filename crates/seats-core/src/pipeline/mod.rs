@@ -174,10 +174,14 @@ impl Pipeline {
         Ok(self.store.history().await?)
     }
 
+    fn agents(&self) -> impl Iterator<Item = &Arc<dyn Adapter>> {
+        [&self.worker].into_iter().chain(&self.fallback)
+    }
+
     /// Checks what can be checked before the first worker starts.
     async fn begin(&self) -> Result<Progress, PipelineError> {
         let trial = Task::new("a brief").in_folder(self.workspace.folder());
-        for adapter in [&self.worker].into_iter().chain(&self.fallback) {
+        for adapter in self.agents() {
             adapter.check(&trial).await.map_err(PipelineError::Worker)?;
         }
         let base = self.plan.base.as_deref().unwrap_or("HEAD");

@@ -50,9 +50,7 @@ impl Pipeline {
             }
             let is_new_work =
                 task != progress.task || phases.get(done.len()) != progress.phases.get(done.len());
-            let is_working = progress.stage == Stage::Running
-                && progress.job.as_ref().is_some_and(|job| job.work != Work::Gates);
-            let has_old_grant = is_working && rules != progress.rules;
+            let has_old_grant = progress.worker().is_some() && rules != progress.rules;
             (progress.task, progress.phases, progress.rules) = (task, phases, rules);
             progress.branch = branch.or(progress.branch.take());
             let why = match &progress.stage {

@@ -136,6 +136,11 @@ impl Progress {
         &self.phases[self.finished.len().min(self.phases.len() - 1)]
     }
 
+    /// The job that is meant to be running, unless it is the gates.
+    pub(super) fn worker(&self) -> Option<&Job> {
+        self.job.as_ref().filter(|job| self.stage == Stage::Running && job.work != Work::Gates)
+    }
+
     /// What differs in `plan` from the one that was accepted, in words.
     pub(super) fn edit_in(&self, plan: &Plan) -> Option<&'static str> {
         let edits = [

@@ -9,7 +9,7 @@ use serde_json::to_string;
 
 use super::progress::Progress;
 use super::report::{GateRun, History, Tick};
-use crate::journal::{Journal, JournalError, Lock, StoreError, sha256};
+use crate::journal::{Journal, JournalError, Lock, StoreError, millis, sha256};
 
 #[derive(Debug, Clone)]
 pub(super) struct Store {
@@ -162,11 +162,6 @@ fn latest<T>(
         statement.query_and_then((packet, most), read)?.collect::<Result<Vec<_>, _>>()?;
     rows.reverse();
     Ok(rows)
-}
-
-fn millis(at: SystemTime) -> i64 {
-    let since_epoch = at.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-    since_epoch.as_millis().try_into().unwrap_or(i64::MAX)
 }
 
 fn time_of(row: &Row<'_>) -> Result<SystemTime, StoreError> {

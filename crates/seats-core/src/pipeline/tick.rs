@@ -128,8 +128,7 @@ impl Pipeline {
     }
 
     async fn receipt(&self, progress: &Progress) -> Result<Result<Receipt, String>, PipelineError> {
-        let is_working = |job: &&Job| progress.stage == Stage::Running && job.work != Work::Gates;
-        let Some(job) = progress.job.as_ref().filter(is_working) else {
+        let Some(job) = progress.worker() else {
             return Ok(Err(String::new()));
         };
         let path = receipt::path(self.workspace.folder(), &job.id);
@@ -151,8 +150,8 @@ impl Pipeline {
     }
 
     fn conceal(&self, text: String) -> String {
-        let agents = [&self.worker].into_iter().chain(&self.fallback);
-        agents.fold(text, |text, agent| Secrets::of(&**agent, &Task::default()).conceal(&text))
+        self.agents()
+            .fold(text, |text, agent| Secrets::of(&**agent, &Task::default()).conceal(&text))
     }
 
     /// Waits, for a bounded time, for a job that was told to stop to be gone.

@@ -4,13 +4,13 @@
 //! dead process holds up nobody. Whoever has no live place ahead may run.
 
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use rusqlite::{OptionalExtension, Transaction};
 use tokio::time::sleep;
 
 use super::Supervisor;
-use crate::journal::{Journal, JournalError, Lock};
+use crate::journal::{Journal, JournalError, Lock, now_ms};
 
 const RECHECK: Duration = Duration::from_millis(100);
 const LEASE: &str = "supervisor.lease";
@@ -106,9 +106,4 @@ impl Store {
         };
         self.0.write(delete).await
     }
-}
-
-fn now_ms() -> i64 {
-    let now = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-    now.as_millis().try_into().unwrap_or(i64::MAX)
 }
