@@ -128,7 +128,9 @@ async fn a_missing_fallback_is_recorded_before_any_work() {
     let ended = finish(seats).await;
 
     assert!(ended.stderr.contains("not_installed: the fallback cannot start"), "{ended:?}");
+    assert_eq!((ended.code, &*ended.stdout), (22, ""));
     assert_eq!(desk.lines("record")[0]["attempts"], 0);
+    assert!(!desk.0.path().join("started").exists());
 }
 
 #[tokio::test]

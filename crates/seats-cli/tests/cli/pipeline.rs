@@ -106,8 +106,10 @@ async fn run_goes_to_the_end_and_status_and_log_tell_of_it() {
     assert_eq!((ran.code, ran.record()), (0, done));
     assert_eq!(project.seats("status").await.all(), (0, "impl  DONE  all well\n", ""));
     let log = project.seats("log").await.stdout;
-    assert!(log.contains("Z  impl: DONE (advance)\n"), "{log}");
-    assert!(log.ends_with("Z  impl: gate `sh ../gate.sh`: passed\n| retry\n"), "{log}");
+    let (ticks, gates) = log.split_once("\n\n").unwrap();
+    let (time, gate) = gates.split_once("  ").unwrap();
+    assert!(ticks.ends_with("DONE (advance)") && time.parse::<jiff::Timestamp>().is_ok(), "{log}");
+    assert_eq!(gate, "impl: gate `sh ../gate.sh`: passed\n| retry\n");
 }
 
 #[tokio::test]

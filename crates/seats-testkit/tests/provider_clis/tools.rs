@@ -107,7 +107,7 @@ async fn codex_polls_a_command_that_it_left_running() {
     let provider = provider.await.unwrap();
     Cli::Codex.run(&Cli::Codex.home(provider.url())).await.assert_success();
     let results = last_results(&provider);
-    assert!(matches!(&results[..], [_, .., polled] if polled.contains("woke")), "{results:#?}");
+    assert!(matches!(&results[..], [_, polled] if polled.contains("woke")), "{results:#?}");
 }
 
 #[tokio::test]
