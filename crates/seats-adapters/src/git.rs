@@ -6,11 +6,12 @@ use std::time::Duration;
 use std::{fs, io};
 
 use seats_core::pipeline::Workspace;
+use seats_core::unblock;
 use seats_core::{Adapter, StallPolicy, Task, async_trait, supervise_run};
 use tempfile::TempDir;
 
 use crate::command::{Command, REPLY_BYTES};
-use crate::containment::{self, threads::unblock};
+use crate::containment;
 
 const GIT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 

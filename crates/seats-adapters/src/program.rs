@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use seats_core::{Attempt, Failure, FailureKind, Task, Worker};
 
 use crate::codec::Codec;
-use crate::containment::{self, Keeper, Launch, SpawnError, threads};
+use crate::containment::{self, Keeper, Launch, SpawnError};
 use crate::process::{Lines, Process, Protocol};
 
 /// What codex and claude set for their tools. A worker that inherited these would take itself for
@@ -211,7 +211,7 @@ impl Program {
             let inside = folder.map(|folder| folder.join(".").metadata());
             inside.transpose().map(|_| found).map_err(SpawnError::Folder)
         };
-        let looked = threads::unblock(look).await.map_err(SpawnError::System).flatten();
+        let looked = seats_core::unblock(look).await.map_err(SpawnError::System).flatten();
         looked.map_err(|error| self.explain(error, task))
     }
 

@@ -41,61 +41,49 @@
 //! # }
 //! ```
 
-mod adapter;
-mod approval;
-mod classifier;
-mod event;
+// The layers, from the bottom up. Each imports only from those before it.
+mod support;
+
+mod contract;
+
+mod decide;
+
+mod supervise;
+
 #[cfg(feature = "executor")]
 pub mod executor;
-mod failure;
-mod feed;
-mod grant;
-#[cfg(feature = "_journal")]
-mod journal;
-mod observation;
 #[cfg(feature = "pairing")]
 pub mod pairing;
 #[cfg(feature = "pipeline")]
 pub mod pipeline;
-mod policy;
-mod record;
-mod recovery;
-mod secrets;
 #[cfg(feature = "session")]
 pub mod session;
-mod shield;
-mod state_folder;
-mod supervise;
-mod task;
-mod text;
 #[cfg(feature = "turns")]
 pub mod turns;
-mod usage;
-mod watchdog;
-mod window;
 
 pub use async_trait::async_trait;
 
-pub use adapter::{
+pub use contract::adapter::{
     Adapter, Attempt, Capability, Containment, Control, Ending, Exit, RunningCall, Stop,
     Visibility, Worker, stream_worker,
 };
-pub use approval::{Approval, Decision, Request};
-pub use classifier::{Classifier, Precedence, State};
-pub use event::{DeltaKind, Event, RetryCause, ToolCall, ToolKind};
-pub use failure::{Failure, FailureKind};
-pub use feed::Events;
-pub use grant::{Grant, RuleError};
-#[cfg(feature = "_journal")]
-pub use journal::{Journal, JournalError};
-pub use observation::{Observation, Wait};
-pub use policy::StallPolicy;
-pub use record::{Outcome, QuietGaps, Record};
-pub use state_folder::state_folder;
+pub use contract::approval::{Approval, Decision, Request};
+pub use contract::event::{DeltaKind, Event, RetryCause, ToolCall, ToolKind};
+pub use contract::failure::{Failure, FailureKind};
+pub use contract::grant::{Grant, RuleError};
+pub use contract::observation::{Observation, Wait};
+pub use contract::record::{Outcome, QuietGaps, Record};
+pub use contract::task::Task;
+pub use contract::usage::Usage;
+pub use decide::classifier::{Classifier, Precedence, State};
+pub use decide::policy::StallPolicy;
 pub use supervise::{
     Approvals, Handle, PendingApproval, Run, RunEvent, StallGuard, Status, SteerError,
     supervise_run,
 };
-pub use task::Task;
-pub use usage::Usage;
-pub use window::{ParseWindowError, Window};
+pub use support::blocking::{unblock, unblock_or_inline};
+pub use support::feed::Events;
+#[cfg(feature = "_journal")]
+pub use support::journal::{Journal, JournalError};
+pub use support::state_folder::state_folder;
+pub use support::window::{ParseWindowError, Window};

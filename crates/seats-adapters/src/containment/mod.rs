@@ -23,7 +23,6 @@ mod pidfd;
 pub(crate) mod procfs;
 #[cfg_attr(not(feature = "git"), allow(dead_code, reason = "only pipelines reclaim a lease"))]
 mod reclaim;
-pub(crate) mod threads;
 
 #[cfg(all(test, target_os = "linux"))]
 #[path = "../../keeper/main.rs"]
@@ -144,7 +143,7 @@ async fn unblock<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, SpawnError> + Send + 'static,
 ) -> Result<T, SpawnError> {
     // A tree that nobody receives is dropped, which stops it.
-    threads::unblock(work).await.map_err(SpawnError::System)?
+    seats_core::unblock(work).await.map_err(SpawnError::System)?
 }
 
 fn spawn_blocking(launch: Launch) -> Result<Spawned, SpawnError> {

@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 
 use super::lease::{self, Leader};
-use super::threads::unblock;
+use seats_core::unblock;
 
 /// Whether the last worker on `lease` is gone. Ask again until it is.
 ///

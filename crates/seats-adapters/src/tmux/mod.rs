@@ -32,7 +32,7 @@ use self::interface::Interface;
 use self::pane::Pane;
 use self::server::Server;
 use self::worker::{InPane, Launched};
-use crate::containment::{PaneLaunch, threads};
+use crate::containment::PaneLaunch;
 use crate::program::Program;
 
 /// For a pane that is attached to. A program that is launched has its own limit.
@@ -246,7 +246,7 @@ async fn unblock<T: Send + 'static>(
     context: &str,
     step: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> Result<T, Failure> {
-    threads::unblock(step).await.flatten().map_err(|error| {
+    seats_core::unblock(step).await.flatten().map_err(|error| {
         Failure::new(FailureKind::Setup, format!("{context}: {error}")).with_source(error)
     })
 }

@@ -1,14 +1,10 @@
 //! What a host lets an agent ask for, and how often.
 
-use std::error::Error;
 use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::request::ActionRequest;
-
-/// Why a request is invalid or failed. Its text is reported, and a failure's is journalled.
-pub type ActionError = Box<dyn Error + Send + Sync>;
+use super::request::{ActionError, ActionRequest};
 
 /// Something that a supervising agent may ask for. A panic in any method is caught.
 ///

@@ -7,9 +7,9 @@ use rusqlite::Transaction;
 use super::outcome::{DETAIL_CHARS, Refusal, Step, StepStatus};
 use super::request::ActionRequest;
 use super::{Executor, store};
-use crate::journal::StoreError;
-use crate::shield;
-use crate::text::one_line;
+use crate::support::journal::StoreError;
+use crate::support::panics;
+use crate::support::text::one_line;
 
 pub(super) enum Verdict {
     Refused(Refusal),
@@ -59,7 +59,8 @@ impl Executor {
         let Some(registered) = self.actions.get(request.action()) else {
             return Err(Refusal::UnknownAction { line, action });
         };
-        let checked = shield::call(|| registered.check(request).map_err(|error| error.to_string()));
+        let checked =
+            panics::catch(|| registered.check(request).map_err(|error| error.to_string()));
         checked.unwrap_or_else(|_| Err("its check panicked".to_owned())).map_err(|problem| {
             Refusal::Invalid { line, action, problem: one_line(&problem, DETAIL_CHARS) }
         })

@@ -14,9 +14,10 @@ use super::admission::Verdict;
 use super::outcome::{BatchOutcome, DETAIL_CHARS, Step, StepStatus};
 use super::request::ActionRequest;
 use super::{Executor, Mode, store};
-use crate::journal::{JournalError, Lock, sha256};
-use crate::shield;
-use crate::text::one_line;
+use crate::support::blocking::unblock;
+use crate::support::journal::{JournalError, Lock, sha256};
+use crate::support::panics;
+use crate::support::text::one_line;
 
 /// How soon to try again for a batch that another executor has.
 const RECHECK: Duration = Duration::from_millis(20);
@@ -79,7 +80,7 @@ impl Executor {
     /// A finished batch never changes, so it no longer matters who holds its lock.
     async fn remove_lock(&self, batch_id: &str) {
         if let Some(file) = self.journal.folder().map(|folder| folder.join(lock_name(batch_id))) {
-            shield::blocking(|| std::fs::remove_file(file)).await.ok();
+            unblock(|| std::fs::remove_file(file)).await.ok();
         }
     }
 
@@ -151,7 +152,7 @@ impl Executor {
                 Err(_) => (StepStatus::Unknown, Some(format!("it was stopped after {limit:?}"))),
             }
         };
-        let ending = shield::future(attempt).await;
+        let ending = panics::catch_async(attempt).await;
         ending.unwrap_or_else(|_| (StepStatus::Failed, Some("the action panicked".to_owned())))
     }
 }

@@ -41,12 +41,12 @@ use std::sync::{Arc, Mutex};
 use serde::{Deserialize, Serialize};
 
 use self::action::Log;
-pub use self::action::{Action, ActionError, Caps};
+pub use self::action::{Action, Caps};
 pub use self::outcome::{BatchOutcome, Refusal, Step, StepStatus};
-pub use self::request::ActionRequest;
+pub use self::request::{ActionError, ActionRequest};
 pub use self::runs::Conversation;
-use crate::journal::{Journal, JournalError};
-use crate::shield::lock;
+use crate::support::journal::{Journal, JournalError};
+use crate::support::panics::lock;
 
 const MOST_REQUESTS: usize = 10;
 const MOST_BYTES: usize = 32 << 10;

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{LONGEST_ID, MOST_BYTES, MOST_REQUESTS};
-use crate::text::one_line;
+use crate::support::text::one_line;
 
 /// How much of an agent's or an action's text goes into a message.
 pub(super) const DETAIL_CHARS: usize = 500;

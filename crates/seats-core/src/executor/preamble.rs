@@ -2,7 +2,7 @@
 
 use super::block::LABEL;
 use super::{Caps, Executor, MOST_BYTES, MOST_REQUESTS, Mode};
-use crate::shield;
+use crate::support::panics;
 
 impl Executor {
     /// Text for a supervising agent's preamble: the block's format, and each action that is not
@@ -15,7 +15,7 @@ impl Executor {
         };
         let actions = self.actions.iter().filter_map(|(name, action)| {
             let limits = limits(self.caps_of(name))?;
-            let description = shield::call(|| action.describe()).unwrap_or_default();
+            let description = panics::catch(|| action.describe()).unwrap_or_default();
             Some(format!("- `{name}`{limits}: {description}\n"))
         });
         format!(

@@ -1,16 +1,19 @@
 //! The lines of an actions block, read strictly.
 
 use std::collections::HashSet;
+use std::error::Error;
 use std::fmt;
 
 use serde::Deserialize;
 use serde::de::{self, DeserializeOwned, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
-use super::action::ActionError;
 use super::outcome::{DETAIL_CHARS, Refusal};
 use super::{MOST_BYTES, MOST_REQUESTS, block};
-use crate::text::one_line;
+use crate::support::text::one_line;
+
+/// Why a request is invalid or failed. Its text is reported, and a failure's is journalled.
+pub type ActionError = Box<dyn Error + Send + Sync>;
 
 /// One thing that an agent asks for. All but its place is the agent's own text.
 #[derive(Debug, Clone)]

@@ -9,11 +9,11 @@ use serde::Deserialize;
 use tokio::sync::Mutex;
 
 use super::{Action, ActionError, ActionRequest, Executor, Names};
-use crate::adapter::Adapter;
-use crate::policy::StallPolicy;
-use crate::record::Record;
+use crate::contract::adapter::Adapter;
+use crate::contract::record::Record;
+use crate::contract::task::Task;
+use crate::decide::policy::StallPolicy;
 use crate::supervise::{Handle, Run};
-use crate::task::Task;
 
 /// What `resume_run` may continue. The agent supplies the message, and the host everything else.
 pub struct Conversation {

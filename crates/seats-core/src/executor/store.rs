@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::outcome::{Step, StepStatus};
 use super::request::ActionRequest;
-use crate::journal::{StoreError, now_ms};
+use crate::support::journal::{StoreError, now_ms};
 
 const DAY_MS: i64 = 24 * 60 * 60 * 1000;
 

@@ -3,13 +3,13 @@
 use std::collections::VecDeque;
 
 use super::messages::{PostError, Snapshot};
-use crate::classifier::State;
-use crate::event::Event;
-use crate::failure::FailureKind;
-use crate::record::Record;
-use crate::secrets::Secrets;
+use crate::contract::event::Event;
+use crate::contract::failure::FailureKind;
+use crate::contract::record::Record;
+use crate::contract::secrets::Secrets;
+use crate::decide::classifier::State;
 use crate::supervise::{Handle, RunEvent};
-use crate::text::one_line;
+use crate::support::text::one_line;
 
 const MOST_MESSAGES: usize = 8;
 const MOST_TOOLS: usize = 64;
@@ -35,7 +35,7 @@ pub(super) struct Board {
 pub(super) struct Subject {
     pub(super) name: String,
     pub(super) worker: usize,
-    pub(super) stage: Stage,
+    pub(super) lifecycle: Lifecycle,
     pub(super) state: State,
     pub(super) has_begun_turn: bool,
     /// It was cancelled to make way for a follow-up.
@@ -46,7 +46,7 @@ pub(super) struct Subject {
     tools: VecDeque<String>,
 }
 
-pub(super) enum Stage {
+pub(super) enum Lifecycle {
     /// Waits with this prompt.
     Queued(String),
     /// Has no handle for the instant before its run is built.
@@ -56,7 +56,7 @@ pub(super) enum Stage {
 
 impl Board {
     pub(super) fn new(workers: impl Iterator<Item = String>, steer_limit: u32) -> Self {
-        let running = |(worker, name)| Subject::new(name, worker, Stage::Running(None));
+        let running = |(worker, name)| Subject::new(name, worker, Lifecycle::Running(None));
         let subjects: Vec<_> = workers.enumerate().map(running).collect();
         Self { cursor: 0, steers: vec![0; subjects.len()], subjects, steer_limit }
     }
@@ -132,14 +132,16 @@ impl Board {
         }
         let number = self.subjects.iter().filter(|subject| subject.worker == worker).count();
         let name = format!("{}+{number}", self.subjects[worker].name);
-        self.subjects.push(Subject::new(name.clone(), worker, Stage::Queued(message)));
+        self.subjects.push(Subject::new(name.clone(), worker, Lifecycle::Queued(message)));
         name
     }
 
     fn queued(&mut self, worker: usize) -> Option<(usize, &mut String)> {
-        self.subjects.iter_mut().enumerate().find_map(|(index, subject)| match &mut subject.stage {
-            Stage::Queued(prompt) if subject.worker == worker => Some((index, prompt)),
-            _ => None,
+        self.subjects.iter_mut().enumerate().find_map(|(index, subject)| {
+            match &mut subject.lifecycle {
+                Lifecycle::Queued(prompt) if subject.worker == worker => Some((index, prompt)),
+                _ => None,
+            }
         })
     }
 
@@ -152,7 +154,7 @@ impl Board {
         goes_on: bool,
     ) -> Option<(usize, String)> {
         let ended = &mut self.subjects[index];
-        ended.stage = Stage::Ended(record.failure_kind());
+        ended.lifecycle = Lifecycle::Ended(record.failure_kind());
         // An observer should not be told that a dead worker is still at work.
         ended.state = match (&record.failure, ended.state) {
             (None, _) => State::Done,
@@ -168,10 +170,11 @@ impl Board {
         let prompt = std::mem::take(prompt);
         let next = &mut self.subjects[index];
         if goes_on && can_resume {
-            (next.stage, next.state, next.has_run) = (Stage::Running(None), State::Working, true);
+            (next.lifecycle, next.state, next.has_run) =
+                (Lifecycle::Running(None), State::Working, true);
             return Some((index, prompt));
         }
-        next.stage = Stage::Ended(Some(FailureKind::Cancelled));
+        next.lifecycle = Lifecycle::Ended(Some(FailureKind::Cancelled));
         self.mark(index);
         None
     }
@@ -183,7 +186,7 @@ impl Board {
             subject: subject.name.clone(),
             state: subject.state,
             has_ended: subject.has_ended(),
-            failure: if let Stage::Ended(failure) = subject.stage { failure } else { None },
+            failure: if let Lifecycle::Ended(failure) = subject.lifecycle { failure } else { None },
             cursor: subject.last_milestone.max(after.min(self.cursor)),
             messages: subject.messages.iter().cloned().collect(),
             tools: subject.tools.iter().cloned().collect(),
@@ -196,14 +199,14 @@ impl Board {
 }
 
 impl Subject {
-    fn new(name: String, worker: usize, stage: Stage) -> Self {
-        let has_run = !matches!(stage, Stage::Queued(_));
+    fn new(name: String, worker: usize, lifecycle: Lifecycle) -> Self {
+        let has_run = !matches!(lifecycle, Lifecycle::Queued(_));
         Self {
             name,
             worker,
             state: if has_run { State::Working } else { State::Idle },
             has_run,
-            stage,
+            lifecycle,
             has_begun_turn: false,
             was_interrupted: false,
             last_milestone: 0,
@@ -213,11 +216,11 @@ impl Subject {
     }
 
     fn is_running(&self) -> bool {
-        matches!(self.stage, Stage::Running(_))
+        matches!(self.lifecycle, Lifecycle::Running(_))
     }
 
     pub(super) fn has_ended(&self) -> bool {
-        matches!(self.stage, Stage::Ended(_))
+        matches!(self.lifecycle, Lifecycle::Ended(_))
     }
 }
 

@@ -1,6 +1,6 @@
 //! What an observing agent is told. The task is quoted in it, and is not the observer's to do.
 
-use crate::secrets::Secrets;
+use crate::contract::secrets::Secrets;
 
 const TASK_CHARS: usize = 8000;
 

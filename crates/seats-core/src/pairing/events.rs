@@ -1,8 +1,8 @@
 //! What a pair tells its host.
 
 use super::messages::Steer;
-use crate::feed::Item;
 use crate::supervise::RunEvent;
+use crate::support::feed::Item;
 
 /// Something that happened in a pair.
 #[derive(Debug, Clone, PartialEq)]

@@ -4,7 +4,7 @@ use rusqlite::params;
 use serde::Serialize;
 
 use super::messages::{Steer, SteerKind};
-use crate::journal::{Journal, JournalError, now_ms};
+use crate::support::journal::{Journal, JournalError, now_ms};
 
 /// One worker or observer of a pair, as the journal has it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::classifier::State;
-use crate::failure::FailureKind;
-use crate::journal::JournalError;
-use crate::window::Window;
+use crate::contract::failure::FailureKind;
+use crate::decide::classifier::State;
+use crate::support::journal::JournalError;
+use crate::support::window::Window;
 
 const WATCH_TIMEOUT: Window = Window::from_secs(2 * 60);
 const LONGEST_WATCH: Duration = Duration::from_secs(10 * 60);

@@ -52,15 +52,15 @@ pub use self::ledger::{Member, members};
 pub use self::messages::{PostError, Snapshot, Steer, SteerKind, Steered, Until, Watch};
 pub use self::post::Post;
 use self::shared::Shared;
-use crate::adapter::Adapter;
-use crate::failure::{Failure, FailureKind};
-use crate::feed::{Events, Feed};
-use crate::journal::{Journal, JournalError};
-use crate::policy::StallPolicy;
-use crate::record::Record;
-use crate::secrets::Secrets;
-use crate::shield;
-use crate::task::Task;
+use crate::contract::adapter::Adapter;
+use crate::contract::failure::{Failure, FailureKind};
+use crate::contract::record::Record;
+use crate::contract::secrets::Secrets;
+use crate::contract::task::Task;
+use crate::decide::policy::StallPolicy;
+use crate::support::feed::{Events, Feed};
+use crate::support::journal::{Journal, JournalError};
+use crate::support::panics;
 
 const STEER_LIMIT: u32 = 3;
 const HIGHEST_STEER_LIMIT: u32 = 16;
@@ -101,7 +101,7 @@ pub struct Pair {
     workers: Vec<(String, Arc<dyn Adapter>)>,
     observers: Vec<(String, Arc<dyn Observer>)>,
     steer_limit: u32,
-    link: Link,
+    closer: CloseOnDrop,
 }
 
 /// Follows and cancels a [`Pair`]. It is the host's, and no observer is given it.
@@ -113,7 +113,7 @@ pub struct PairHandle {
 }
 
 /// Dropping it tells handles and posts that the pair is over.
-struct Link {
+struct CloseOnDrop {
     handle: PairHandle,
     shared: Option<Arc<Shared>>,
 }
@@ -170,7 +170,7 @@ impl Pair {
             workers: Vec::new(),
             observers: Vec::new(),
             steer_limit: STEER_LIMIT,
-            link: Link { handle, shared: None },
+            closer: CloseOnDrop { handle, shared: None },
         }
     }
 
@@ -199,7 +199,7 @@ impl Pair {
 
     /// A handle for events and cancelling.
     pub fn handle(&self) -> PairHandle {
-        self.link.handle.clone()
+        self.closer.handle.clone()
     }
 
     /// Runs everyone to the end. Dropping the future ends them all.
@@ -219,7 +219,7 @@ impl Pair {
             commands: Default::default(),
             cancelled: cancelled.subscribe(),
         });
-        self.link.shared = Some(Arc::clone(&shared));
+        self.closer.shared = Some(Arc::clone(&shared));
 
         let work_is_over = watch::Sender::new(false);
         let observers = self.start_observers(&shared, &work_is_over);
@@ -257,11 +257,13 @@ impl Pair {
                     tokio::time::sleep(LAST_LOOK).await;
                 };
                 let result = tokio::select! {
-                    biased;
-                    () = shared.until_cancelled() => Err(Failure::cancelled()),
-                    result = shield::future(async { observer.observe(post).await }) => result.flatten(),
-                    () = is_late => Err(Failure::new(FailureKind::Timeout, "it outlasted the workers")),
-                };
+                                    biased;
+                                    () = shared.until_cancelled() => Err(Failure::cancelled()),
+                                    result = panics::catch_async(async { observer.observe(post).await }) => {
+                 result.map_err(Failure::panicked).flatten()
+                },
+                                    () = is_late => Err(Failure::new(FailureKind::Timeout, "it outlasted the workers")),
+                                };
                 (name, result)
             }
         };
@@ -285,7 +287,7 @@ impl Pair {
         for (name, _) in self.roles() {
             let is_plain = name.chars().all(|c| c.is_alphanumeric() || "._:-".contains(c));
             if !is_plain || !(1..=LONGEST_NAME).contains(&name.len()) {
-                return Err(PairError::BadName(crate::text::one_line(name, LONGEST_NAME)));
+                return Err(PairError::BadName(crate::support::text::one_line(name, LONGEST_NAME)));
             } else if !seen.insert(name) {
                 return Err(PairError::TwoRoles(name.to_owned()));
             }
@@ -319,7 +321,7 @@ impl PairHandle {
     }
 }
 
-impl Drop for Link {
+impl Drop for CloseOnDrop {
     fn drop(&mut self) {
         self.shared.iter().for_each(|shared| shared.abandon());
         self.handle.feed.close();

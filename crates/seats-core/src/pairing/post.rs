@@ -6,14 +6,14 @@ use std::sync::{Arc, Mutex};
 
 use tokio::time::timeout;
 
-use super::board::{Board, Stage};
+use super::board::{Board, Lifecycle};
 use super::events::PairEvent;
 use super::messages::{PostError, Snapshot, Steer, SteerKind, Steered, Until, Watch};
 use super::shared::Shared;
-use crate::adapter::Capability;
-use crate::classifier::State;
-use crate::shield::lock;
+use crate::contract::adapter::Capability;
+use crate::decide::classifier::State;
 use crate::supervise::{Handle, SteerError};
+use crate::support::panics::lock;
 
 /// One observer's place in one pair. Whoever holds it is that observer, and can only watch and
 /// steer: there is no way from here to an approval, a grant or the worker itself.
@@ -142,9 +142,13 @@ impl Post {
         let is_settled = |board: &Board| {
             board.subjects[index].has_begun_turn || board.subjects[index].has_ended()
         };
-        match board.wait_for(is_settled).await.as_deref().map(|board| &board.subjects[index].stage)
+        match board
+            .wait_for(is_settled)
+            .await
+            .as_deref()
+            .map(|board| &board.subjects[index].lifecycle)
         {
-            Ok(Stage::Running(Some(handle))) => Ok((index, handle.clone())),
+            Ok(Lifecycle::Running(Some(handle))) => Ok((index, handle.clone())),
             _ => Err(PostError::TurnOver),
         }
     }

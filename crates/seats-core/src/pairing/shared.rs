@@ -5,18 +5,18 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::watch;
 
-use super::board::{Board, Stage};
+use super::board::{Board, Lifecycle};
 use super::events::PairEvent;
 use super::ledger::Ledger;
 use super::messages::{Steer, Steered};
-use crate::adapter::Adapter;
-use crate::failure::FailureKind;
-use crate::feed::Feed;
-use crate::policy::StallPolicy;
-use crate::record::Record;
-use crate::secrets::Secrets;
+use crate::contract::adapter::Adapter;
+use crate::contract::failure::FailureKind;
+use crate::contract::record::Record;
+use crate::contract::secrets::Secrets;
+use crate::contract::task::Task;
+use crate::decide::policy::StallPolicy;
 use crate::supervise::Run;
-use crate::task::Task;
+use crate::support::feed::Feed;
 
 /// An observer's name, and its command id.
 type Command = (Arc<str>, String);
@@ -63,7 +63,7 @@ impl Shared {
         let (handle, secrets) = (run.handle(), Secrets::of(&*run.adapter, &run.task));
         let mut events = handle.events();
         self.board.send_modify(|board| {
-            board.subjects[index].stage = Stage::Running(Some(handle.clone()))
+            board.subjects[index].lifecycle = Lifecycle::Running(Some(handle.clone()))
         });
         let relay = async {
             while let Some(event) = events.recv().await {
@@ -92,7 +92,7 @@ impl Shared {
     pub(super) fn abandon(&self) {
         self.board.send_modify(|board| {
             for subject in board.subjects.iter_mut().filter(|subject| !subject.has_ended()) {
-                subject.stage = Stage::Ended(Some(FailureKind::Cancelled));
+                subject.lifecycle = Lifecycle::Ended(Some(FailureKind::Cancelled));
             }
         });
     }

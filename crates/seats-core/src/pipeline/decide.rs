@@ -1,11 +1,11 @@
 //! From the facts to a state and one step. Nothing here does I/O.
 
-use super::progress::{Job, Life, Nudge, PhaseProgress, Progress, Stage, Work, working};
+use super::action::TickAction;
+use super::progress::{Intent, Job, Life, Nudge, PhaseProgress, Progress, Work, working};
 use super::receipt::Receipt;
-use super::report::TickAction;
-use crate::classifier::{Classifier, Precedence, State, classify_safely};
-use crate::failure::FailureKind;
-use crate::observation::{Observation, Wait};
+use crate::contract::failure::FailureKind;
+use crate::contract::observation::{Observation, Wait};
+use crate::decide::classifier::{Classifier, Precedence, State, classify_safely};
 
 const LISTED_PATHS: usize = 20;
 
@@ -64,10 +64,10 @@ impl Decider<'_> {
     pub(super) fn decide(&self) -> Decision {
         let only =
             |state, action| Decision { observation: working(), state, step: Step::Only(action) };
-        let job = match (&self.progress.stage, &self.progress.job) {
-            (Stage::Running, Some(job)) => job,
-            (Stage::Done, _) => return only(State::Done, TickAction::None),
-            (Stage::Stopped { state, .. }, _) => return only(*state, TickAction::None),
+        let job = match (&self.progress.intent, &self.progress.job) {
+            (Intent::Running, Some(job)) => job,
+            (Intent::Done, _) => return only(State::Done, TickAction::None),
+            (Intent::Stopped { state, .. }, _) => return only(*state, TickAction::None),
             _ if self.facts.presence == Presence::Gone => {
                 return only(State::Working, TickAction::Start);
             }
@@ -246,22 +246,24 @@ impl Decision {
                 progress.this_phase.was_handed_off = true;
                 progress.restart(&format!("Another agent's provider failed ({failure})."));
             }
-            Step::Finish => progress.move_to(Stage::Running),
+            Step::Finish => progress.move_to(Intent::Running),
             Step::Verify(summary) => {
                 (progress.this_phase.snapshot, progress.this_phase.summary) = (None, summary);
-                progress.move_to(Stage::Ready(Work::Gates));
+                progress.move_to(Intent::Ready(Work::Gates));
             }
             Step::Advance(summary) => {
                 progress.finished.push(summary);
                 progress.this_phase = PhaseProgress::default();
                 let is_last = progress.finished.len() >= progress.phases.len();
                 progress.move_to(if is_last {
-                    Stage::Done
+                    Intent::Done
                 } else {
-                    Stage::Ready(Work::Worker { note: None })
+                    Intent::Ready(Work::Worker { note: None })
                 });
             }
-            Step::Halt(_, reason) => progress.move_to(Stage::Stopped { state: self.state, reason }),
+            Step::Halt(_, reason) => {
+                progress.move_to(Intent::Stopped { state: self.state, reason })
+            }
         }
     }
 }

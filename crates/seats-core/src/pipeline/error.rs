@@ -2,9 +2,9 @@
 
 use std::io;
 
-use crate::failure::Failure;
-use crate::grant::RuleError;
-use crate::journal::JournalError;
+use crate::contract::failure::Failure;
+use crate::contract::grant::RuleError;
+use crate::support::journal::JournalError;
 
 /// Nothing was lost: mend the cause, and tick again.
 #[derive(Debug, thiserror::Error)]

@@ -22,14 +22,16 @@
 //! # }
 //! ```
 
-mod attendant;
+mod action;
 mod brief;
 mod decide;
 mod error;
 mod people;
 mod plan;
 mod progress;
+mod question;
 mod receipt;
+mod relay;
 mod report;
 mod runner;
 mod store;
@@ -44,19 +46,22 @@ use std::{fmt, io};
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 
+pub use self::action::TickAction;
 pub use self::error::PipelineError;
 pub use self::plan::{Phase, Plan};
-use self::progress::{PhaseProgress, Progress, Stage, Work};
-pub use self::report::{GateRun, History, PhaseReport, Question, Report, Tick, TickAction};
+use self::progress::{Intent, PhaseProgress, Progress, Work};
+pub use self::question::Question;
+pub use self::report::{GateRun, History, PhaseReport, Report, Tick};
 use self::store::Store;
 pub use self::workspace::Workspace;
-use crate::adapter::Adapter;
-use crate::classifier::{Classifier, Precedence, State};
-use crate::grant::Grant;
-use crate::journal::{Journal, sha256};
-use crate::policy::StallPolicy;
-use crate::shield::lock;
-use crate::task::Task;
+use crate::contract::adapter::Adapter;
+use crate::contract::grant::Grant;
+use crate::contract::task::Task;
+use crate::decide::classifier::{Classifier, Precedence, State};
+use crate::decide::policy::StallPolicy;
+use crate::support::blocking::unblock;
+use crate::support::journal::{Journal, sha256};
+use crate::support::panics::lock;
 
 /// How soon to look again at something that another process is about to change.
 const RECHECK: Duration = Duration::from_millis(20);
@@ -211,7 +216,7 @@ impl Pipeline {
             rules: self.plan.rules.clone(),
             phases: self.plan.phases.clone(),
             finished: Vec::new(),
-            stage: Stage::Ready(Work::Worker { note: None }),
+            intent: Intent::Ready(Work::Worker { note: None }),
             this_phase: PhaseProgress::default(),
             job: None,
             last_action: TickAction::None,
@@ -254,5 +259,5 @@ pub fn journal_folder(state_folder: &Path, repository: &Path) -> PathBuf {
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> Result<T, PipelineError> {
-    crate::shield::blocking(work).await.flatten().map_err(PipelineError::Workspace)
+    unblock(work).await.flatten().map_err(PipelineError::Workspace)
 }

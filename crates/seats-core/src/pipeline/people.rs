@@ -4,12 +4,12 @@ use tokio::time::sleep;
 
 use super::error::PipelineError;
 use super::plan::Plan;
-use super::progress::{Nudge, PhaseProgress, Progress, Stage, Work};
+use super::progress::{Intent, Nudge, PhaseProgress, Progress, Work};
 use super::store::Role;
 use super::{Pipeline, RECHECK};
-use crate::approval::Decision;
-use crate::classifier::State;
-use crate::journal::Lock;
+use crate::contract::approval::Decision;
+use crate::decide::classifier::State;
+use crate::support::journal::Lock;
 
 impl Pipeline {
     /// Answers a [`Question`](super::Question) by its id.
@@ -17,11 +17,11 @@ impl Pipeline {
     /// If its worker has been stopped, the next tick starts the phase again, and the answer is given
     /// when the same request comes.
     pub async fn answer(&self, question: &str, decision: Decision) -> Result<(), PipelineError> {
-        let (_turn, id) = (self.take_turn().await?, question.to_owned());
+        let (_lock, id) = (self.lock_ticks().await?, question.to_owned());
         let answer = move |progress: &mut Progress| {
             progress.questions().iter().find(|question| question.id == id)?;
             progress.this_phase.answers.push((id, decision == Decision::Allow));
-            if progress.stage != Stage::Running && progress.questions().is_empty() {
+            if progress.intent != Intent::Running && progress.questions().is_empty() {
                 progress
                     .restart("The last attempt was stopped to ask a person, who has now answered.");
             }
@@ -35,9 +35,9 @@ impl Pipeline {
     /// nudge, restart and hand-off.
     ///
     /// It also accepts an edited plan, if the finished phases still come first. A phase whose own
-    /// terms changed while it was running starts again, as does a worker whose grant changed.
+    /// prompt or gates changed while it was running starts again, as does a worker whose grant changed.
     pub async fn resume(&self) -> Result<(), PipelineError> {
-        let _turn = self.take_turn().await?;
+        let _lock = self.lock_ticks().await?;
         let plan = Plan::clone(&self.plan);
         let resume = move |progress: &mut Progress| {
             let is_edited = progress.edit_in(&plan).is_some();
@@ -53,14 +53,16 @@ impl Pipeline {
             let has_old_grant = progress.worker().is_some() && rules != progress.rules;
             (progress.task, progress.phases, progress.rules) = (task, phases, rules);
             progress.branch = branch.or(progress.branch.take());
-            let why = match &progress.stage {
+            let why = match &progress.intent {
                 _ if is_edited && progress.finished.len() == progress.phases.len() => {
-                    progress.move_to(Stage::Done);
+                    progress.move_to(Intent::Done);
                     return Ok(());
                 }
-                Stage::Stopped { reason, .. } => format!("The last attempt was stopped: {reason}."),
-                Stage::Done if is_new_work => {
-                    progress.move_to(Stage::Ready(Work::Worker { note: None }));
+                Intent::Stopped { reason, .. } => {
+                    format!("The last attempt was stopped: {reason}.")
+                }
+                Intent::Done if is_new_work => {
+                    progress.move_to(Intent::Ready(Work::Worker { note: None }));
                     return Ok(());
                 }
                 _ if is_new_work || has_old_grant => "The plan was edited.".to_owned(),
@@ -92,7 +94,7 @@ impl Pipeline {
     ///
     /// An attempt takes one nudge, whoever orders it.
     pub async fn nudge(&self) -> Result<(), PipelineError> {
-        let _turn = self.take_turn().await?;
+        let _lock = self.lock_ticks().await?;
         let order = |progress: &mut Progress| {
             let job = progress.job.as_mut().filter(|job| !job.must_stop)?;
             (job.nudge == Nudge::Possible).then(|| job.nudge = Nudge::Ordered)
@@ -106,27 +108,27 @@ impl Pipeline {
     /// The next tick starts the phase again. If the worker was waiting for a person, the pipeline
     /// stays stopped until they [answer](Self::answer).
     pub async fn halt(&self) -> Result<(), PipelineError> {
-        let _turn = self.take_turn().await?;
+        let _lock = self.lock_ticks().await?;
         let halt = |progress: &mut Progress| {
-            let stage = match progress.questions().first() {
+            let intent = match progress.questions().first() {
                 Some(asked) => {
-                    Stage::Stopped { state: State::WaitingApproval, reason: asked.as_reason() }
+                    Intent::Stopped { state: State::WaitingApproval, reason: asked.as_reason() }
                 }
-                None => progress.stage.clone(),
+                None => progress.intent.clone(),
             };
-            progress.move_to(stage);
+            progress.move_to(intent);
         };
         self.store.update(halt).await?;
         self.await_departure().await.map(drop)
     }
 
     /// Waits for any tick that is under way.
-    async fn take_turn(&self) -> Result<Lock, PipelineError> {
+    async fn lock_ticks(&self) -> Result<Lock, PipelineError> {
         loop {
-            if let Some(turn) = self.store.try_lock(Role::Tick).await? {
+            if let Some(lock) = self.store.try_lock(Role::Tick).await? {
                 let progress = self.store.load().await?;
                 self.check_repository(&progress.ok_or(PipelineError::NOT_BEGUN)?)?;
-                return Ok(turn);
+                return Ok(lock);
             }
             sleep(RECHECK).await;
         }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::error::PipelineError;
 use super::receipt::FOLDER;
-use crate::grant::Grant;
+use crate::contract::grant::Grant;
 
 const LONGEST_ID: usize = 100;
 const MOST_PHASES: usize = 1000;

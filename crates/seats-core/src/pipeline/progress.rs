@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::action::TickAction;
 use super::plan::{Phase, Plan, Rules};
-use super::report::{Question, TickAction};
-use crate::classifier::State;
-use crate::failure::Failure;
-use crate::observation::Observation;
+use super::question::Question;
+use crate::contract::failure::Failure;
+use crate::contract::observation::Observation;
+use crate::decide::classifier::State;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Progress {
@@ -20,7 +21,8 @@ pub(super) struct Progress {
     pub(super) phases: Vec<Phase>,
     /// The summary of each phase that is done.
     pub(super) finished: Vec<Option<String>>,
-    pub(super) stage: Stage,
+    #[serde(rename = "stage")]
+    pub(super) intent: Intent,
     pub(super) this_phase: PhaseProgress,
     /// The latest. No other may start until it is proven gone.
     pub(super) job: Option<Job>,
@@ -29,7 +31,7 @@ pub(super) struct Progress {
 
 /// What is intended. A tick writes it first, and then makes it so.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(super) enum Stage {
+pub(super) enum Intent {
     /// Start this as soon as the last job is gone.
     Ready(Work),
     Running,
@@ -138,7 +140,7 @@ impl Progress {
 
     /// The job that is meant to be running, unless it is the gates.
     pub(super) fn worker(&self) -> Option<&Job> {
-        self.job.as_ref().filter(|job| self.stage == Stage::Running && job.work != Work::Gates)
+        self.job.as_ref().filter(|job| self.intent == Intent::Running && job.work != Work::Gates)
     }
 
     /// What differs in `plan` from the one that was accepted, in words.
@@ -153,8 +155,8 @@ impl Progress {
     }
 
     /// Gives up on the present job, if there is one.
-    pub(super) fn move_to(&mut self, stage: Stage) {
-        self.stage = stage;
+    pub(super) fn move_to(&mut self, intent: Intent) {
+        self.intent = intent;
         self.job.iter_mut().for_each(|job| job.must_stop = true);
     }
 
@@ -162,14 +164,14 @@ impl Progress {
         let note = format!(
             "{why} This phase is starting again. Nothing was reset, so check what was already done."
         );
-        self.move_to(Stage::Ready(Work::Worker { note: Some(note) }));
+        self.move_to(Intent::Ready(Work::Worker { note: Some(note) }));
     }
 
     /// The requests that wait for a person.
     pub(super) fn questions(&self) -> Vec<Question> {
         let is_asking = matches!(
-            self.stage,
-            Stage::Running | Stage::Stopped { state: State::WaitingApproval, .. }
+            self.intent,
+            Intent::Running | Intent::Stopped { state: State::WaitingApproval, .. }
         );
         let asked = self.job.iter().filter(|_| is_asking).flat_map(|job| &job.seen.questions);
         let is_answered = |id| self.this_phase.answers.iter().any(|(answered, _)| answered == id);

@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::approval::Request;
-use crate::grant::Grant;
-use crate::journal::sha256;
-use crate::text::one_line;
+use crate::contract::approval::Request;
+use crate::contract::grant::Grant;
+use crate::support::journal::sha256;
+use crate::support::text::one_line;
 
 /// Within the work tree, where a sandboxed agent can write.
 pub(super) const FOLDER: &str = ".seats";
@@ -47,7 +47,7 @@ pub(super) fn path(work_tree: &Path, attempt: &str) -> PathBuf {
 pub(super) fn is_written_by(request: &Request, work_tree: &Path) -> bool {
     let receipts = Grant::new([format!("write:{FOLDER}/receipt-*.json")]);
     matches!(request, Request::Write { .. })
-        && receipts.is_ok_and(|receipts| receipts.names(request, work_tree))
+        && receipts.is_ok_and(|receipts| receipts.allows(request, work_tree))
 }
 
 /// Makes the folder, which tells git to ignore it.

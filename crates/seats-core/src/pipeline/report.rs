@@ -1,14 +1,15 @@
 //! What a pipeline tells its host.
 
-use std::fmt;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::progress::{Life, Progress, Stage};
-use crate::classifier::State;
-use crate::failure::Failure;
-use crate::observation::Observation;
+use super::action::TickAction;
+use super::progress::{Intent, Life, Progress};
+use super::question::Question;
+use crate::contract::failure::Failure;
+use crate::contract::observation::Observation;
+use crate::decide::classifier::State;
 
 /// Where a pipeline stands.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -46,9 +47,9 @@ impl Report {
     /// `observed` is the present phase's state, which a stored ending overrides.
     pub(super) fn of(progress: &Progress, observed: State, action: TickAction) -> Self {
         let mut questions = progress.questions();
-        let (state, reason) = match (&progress.stage, observed, questions.first()) {
-            (Stage::Done, ..) => (State::Done, None),
-            (Stage::Stopped { state, reason }, ..) => (*state, Some(reason.clone())),
+        let (state, reason) = match (&progress.intent, observed, questions.first()) {
+            (Intent::Done, ..) => (State::Done, None),
+            (Intent::Stopped { state, reason }, ..) => (*state, Some(reason.clone())),
             (_, State::WaitingApproval, Some(first)) => (observed, Some(first.as_reason())),
             (_, State::Done | State::WaitingApproval, _) => (State::Working, None),
             _ => (observed, None),
@@ -60,7 +61,7 @@ impl Report {
             Some((Life::Ended { output, .. }, _)) if reason.is_some() && !output.is_empty() => {
                 (Some(output.clone()), None)
             }
-            Some((Life::Claimed, seen)) if progress.stage == Stage::Running => {
+            Some((Life::Claimed, seen)) if progress.intent == Intent::Running => {
                 (None, seen.attach.clone())
             }
             _ => (None, None),
@@ -89,57 +90,6 @@ pub struct PhaseReport {
     pub state: Option<State>,
     /// What its receipt said, once it is done.
     pub summary: Option<String>,
-}
-
-/// A request that the grant does not name.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Question {
-    /// The same for the same request, so that an answer never goes to another.
-    pub id: String,
-    /// What the worker wants to do.
-    pub request: String,
-}
-
-impl Question {
-    pub(super) fn as_reason(&self) -> String {
-        format!("the worker asks for what the grant does not name: {}", self.request)
-    }
-}
-
-/// What a tick did. It displays and serialises as `hand_off` and so on.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum TickAction {
-    /// Nothing: the pipeline has not begun, has stopped, or is done.
-    None,
-    /// Started the worker.
-    Start,
-    /// Nothing yet.
-    Wait,
-    /// Told a stalled worker to carry on.
-    Nudge,
-    /// Started the phase again, with a fresh worker.
-    Restart,
-    /// Gave the phase to the fallback.
-    HandOff,
-    /// Stopped a worker that had written its receipt but did not exit.
-    Finish,
-    /// Started the gates.
-    Verify,
-    /// Marked the phase done, and started the next.
-    Advance,
-    /// Stopped the pipeline, with the evidence.
-    Stop,
-    /// Left the next step to a person.
-    Escalate,
-}
-
-impl fmt::Display for TickAction {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
 }
 
 /// What the journal keeps of a pipeline's past, oldest first.

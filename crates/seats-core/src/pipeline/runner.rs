@@ -6,19 +6,19 @@ use std::time::SystemTime;
 
 use tokio::time::sleep;
 
-use super::attendant::{Attendant, Outcome, tail};
 use super::error::PipelineError;
 use super::progress::{Job, Life, Nudge, Progress, Work, working};
+use super::relay::{Outcome, Relay, tail};
 use super::report::GateRun;
 use super::store::Role;
 use super::{Pipeline, RECHECK, brief, receipt};
-use crate::adapter::Capability;
-use crate::classifier::{Classifier, Precedence, State};
-use crate::journal::Lock;
-use crate::observation::Observation;
-use crate::shield::lock;
+use crate::contract::adapter::Capability;
+use crate::contract::observation::Observation;
+use crate::contract::task::Task;
+use crate::decide::classifier::{Classifier, Precedence, State};
 use crate::supervise::Run;
-use crate::task::Task;
+use crate::support::journal::Lock;
+use crate::support::panics::lock;
 
 const EVIDENCE_BYTES: usize = 4 << 10;
 
@@ -89,7 +89,7 @@ impl Pipeline {
         let mut policy = self.policy.clone();
         policy.approvals_pause_timeout = true;
         let run = Run::new(adapter, task).policy(policy).classifier(defer);
-        Attendant::new(self, job, &run, observation, interrupts).attend(run).await
+        Relay::new(self, job, &run, observation, interrupts).supervise(run).await
     }
 
     /// Runs the gates in order, up to the first that fails.
@@ -98,8 +98,8 @@ impl Pipeline {
         for command in &phase.gates {
             let run = Run::new(self.workspace.gate(command), self.task(String::new(), progress));
             let run = run.policy(self.policy.without_caps());
-            let attendant = Attendant::new(self, job, &run, Arc::new(Mutex::new(working())), false);
-            let Outcome { failure, output } = attendant.attend(run).await?;
+            let relay = Relay::new(self, job, &run, Arc::new(Mutex::new(working())), false);
+            let Outcome { failure, output } = relay.supervise(run).await?;
             let (phase, command) = (phase.id.clone(), command.clone());
             let evidence = GateRun { at: SystemTime::now(), phase, command, failure, output };
             self.store.note_gate(evidence.clone()).await?;

@@ -9,7 +9,7 @@ use serde_json::to_string;
 
 use super::progress::Progress;
 use super::report::{GateRun, History, Tick};
-use crate::journal::{Journal, JournalError, Lock, StoreError, millis, sha256};
+use crate::support::journal::{Journal, JournalError, Lock, StoreError, millis, sha256};
 
 #[derive(Debug, Clone)]
 pub(super) struct Store {

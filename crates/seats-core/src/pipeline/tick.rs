@@ -5,17 +5,18 @@ use std::time::{Duration, SystemTime};
 
 use tokio::time::{Instant, sleep};
 
+use super::action::TickAction;
 use super::decide::{Decider, Decision, Facts, Presence};
 use super::error::PipelineError;
-use super::progress::{Job, Life, Progress, Stage, Work};
+use super::progress::{Intent, Job, Life, Progress, Work};
 use super::receipt::{self, Claim, Receipt};
-use super::report::{Report, Tick, TickAction};
+use super::report::{Report, Tick};
 use super::store::Role;
 use super::{Pipeline, RECHECK, blocking};
-use crate::classifier::State;
-use crate::secrets::Secrets;
-use crate::shield::lock;
-use crate::task::Task;
+use crate::contract::secrets::Secrets;
+use crate::contract::task::Task;
+use crate::decide::classifier::State;
+use crate::support::panics::lock;
 
 /// How long a runner may take to claim its job, and a job to go beyond its grace period.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -26,7 +27,7 @@ impl Pipeline {
     /// A worker that it starts is left with a runner, which later ticks find, in this process or
     /// another. If another tick is under way, this one only reports.
     pub async fn tick(&self) -> Result<Report, PipelineError> {
-        let Some(_turn) = self.store.try_lock(Role::Tick).await? else {
+        let Some(_lock) = self.store.try_lock(Role::Tick).await? else {
             return Ok(Report { action: TickAction::Wait, ..self.status().await? });
         };
         match self.store.load().await? {
@@ -113,12 +114,12 @@ impl Pipeline {
         presence: Presence,
     ) -> Result<Vec<String>, PipelineError> {
         let snapshot = progress.this_phase.snapshot.as_ref().filter(|_| self.plan.limits_writes());
-        let Some(snapshot) = snapshot.filter(|_| progress.stage == Stage::Running) else {
+        let Some(snapshot) = snapshot.filter(|_| progress.intent == Intent::Running) else {
             return Ok(Vec::new());
         };
         match self.workspace.changes_since(snapshot).await {
             Ok(mut paths) => {
-                paths.retain(|path| !self.writable.names_relative_path(path));
+                paths.retain(|path| !self.writable.allows_relative_path(path));
                 Ok(paths)
             }
             // Files move under a check while the worker lives. The one after its end decides.
@@ -171,7 +172,7 @@ impl Pipeline {
     /// tick completes whatever a crash cut short.
     async fn carry_out(&self) -> Result<Progress, PipelineError> {
         let (mut progress, presence) = self.await_departure().await?;
-        if let (Stage::Ready(work), Presence::Gone) = (&progress.stage, presence) {
+        if let (Intent::Ready(work), Presence::Gone) = (&progress.intent, presence) {
             progress = self.create_job(&progress, work.clone()).await?;
         }
         if is_unclaimed(&progress) {
@@ -200,7 +201,7 @@ impl Pipeline {
         }
         let create = |progress: &mut Progress| {
             progress.this_phase.snapshot = snapshot;
-            (progress.stage, progress.job) = (Stage::Running, Some(Job::new(work)));
+            (progress.intent, progress.job) = (Intent::Running, Some(Job::new(work)));
         };
         Ok(self.store.update(create).await?.0)
     }

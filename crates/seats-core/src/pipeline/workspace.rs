@@ -5,7 +5,7 @@ use std::path::Path;
 
 use async_trait::async_trait;
 
-use crate::adapter::Adapter;
+use crate::contract::adapter::Adapter;
 
 /// A repository, and the means to run gates in it. `seats-adapters` has one for git.
 ///

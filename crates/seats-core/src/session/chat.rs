@@ -16,14 +16,14 @@ pub struct Chat(watch::Sender<State>);
 
 #[derive(Default)]
 struct State {
-    stage: Stage,
+    phase: ChatPhase,
     unread: VecDeque<String>,
     transcript: Transcript,
 }
 
 /// It only moves forward.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Stage {
+enum ChatPhase {
     #[default]
     Open,
     Ending,
@@ -45,7 +45,7 @@ impl Chat {
             return Err(SessionError::BadMessage);
         }
         self.change(|state| {
-            if state.stage != Stage::Open {
+            if state.phase != ChatPhase::Open {
                 return Err(SessionError::Closed);
             }
             if state.unread.len() >= Self::MOST_UNREAD {
@@ -59,25 +59,25 @@ impl Chat {
 
     /// Ends the session. The agent answers what has been said, and then hands back.
     pub fn end(&self) {
-        self.advance(Stage::Ending);
+        self.advance(ChatPhase::Ending);
     }
 
     /// Stops the agent, and applies nothing. It is too late once the executor has the handback.
     pub fn cancel(&self) {
-        self.advance(Stage::Cancelled);
+        self.advance(ChatPhase::Cancelled);
     }
 
     /// Waits until the transcript has something past `cursor`, or the pass is over. Start from 0.
     ///
     /// A reader keeps its own cursor, so any number may read, and none holds up the agent.
     pub async fn read(&self, cursor: u64) -> Page {
-        self.until(|state| state.transcript.end() > cursor || state.stage == Stage::Over).await;
+        self.until(|state| state.transcript.end() > cursor || state.phase == ChatPhase::Over).await;
         let state = self.0.borrow();
-        state.transcript.page(cursor, state.stage == Stage::Over)
+        state.transcript.page(cursor, state.phase == ChatPhase::Over)
     }
 
-    fn advance(&self, stage: Stage) {
-        self.change(|state| state.stage = state.stage.max(stage));
+    fn advance(&self, phase: ChatPhase) {
+        self.change(|state| state.phase = state.phase.max(phase));
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
@@ -94,20 +94,20 @@ impl Chat {
 /// Leaves out what was said, which may be private.
 impl fmt::Debug for Chat {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let stage = self.0.borrow().stage;
-        f.debug_tuple("Chat").field(&stage).finish()
+        let phase = self.0.borrow().phase;
+        f.debug_tuple("Chat").field(&phase).finish()
     }
 }
 
 /// The pass's side of its chats. Dropping it tells them that the pass is over.
-pub(super) struct Link(Chat);
+pub(super) struct ChatOwner(Chat);
 
-impl Link {
+impl ChatOwner {
     pub(super) fn new() -> Self {
         Self(Chat(watch::Sender::default()))
     }
 
-    pub(super) fn chat(&self) -> Chat {
+    pub(super) fn handle(&self) -> Chat {
         self.0.clone()
     }
 
@@ -117,13 +117,13 @@ impl Link {
 
     /// `None` once the session has ended and every message has been taken.
     pub(super) async fn next_message(&self, idle_timeout: Duration) -> Option<String> {
-        let is_idle = |state: &State| state.stage == Stage::Open && state.unread.is_empty();
+        let is_idle = |state: &State| state.phase == ChatPhase::Open && state.unread.is_empty();
         self.0.change(|state| is_idle(state).then(|| state.transcript.push(Entry::Listening)));
         tokio::time::timeout(idle_timeout, self.0.until(|state| !is_idle(state))).await.ok();
         // In one step, so that a message is either refused or answered.
         self.0.change(|state| {
             if is_idle(state) {
-                state.stage = Stage::Ending;
+                state.phase = ChatPhase::Ending;
                 state.transcript.push(Entry::TimedOut);
             }
             state.unread.pop_front()
@@ -131,19 +131,19 @@ impl Link {
     }
 
     pub(super) fn check_uncancelled(&self) -> Result<(), SessionError> {
-        match self.0.0.borrow().stage {
-            Stage::Cancelled => Err(SessionError::Cancelled),
+        match self.0.0.borrow().phase {
+            ChatPhase::Cancelled => Err(SessionError::Cancelled),
             _ => Ok(()),
         }
     }
 
     pub(super) async fn cancelled(&self) {
-        self.0.until(|state| state.stage == Stage::Cancelled).await;
+        self.0.until(|state| state.phase == ChatPhase::Cancelled).await;
     }
 }
 
-impl Drop for Link {
+impl Drop for ChatOwner {
     fn drop(&mut self) {
-        self.0.advance(Stage::Over);
+        self.0.advance(ChatPhase::Over);
     }
 }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::{Chat, Supervisor};
-use crate::failure::Failure;
-use crate::journal::JournalError;
+use crate::contract::failure::Failure;
+use crate::support::journal::JournalError;
 
 /// Why a request or a message was refused, or a pass gave no [`Handback`](super::Handback).
 #[derive(Debug, thiserror::Error)]

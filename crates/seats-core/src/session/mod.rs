@@ -40,12 +40,12 @@ use self::request::Kind;
 pub use self::request::PassRequest;
 use self::store::Store;
 pub use self::transcript::{Entry, Page};
-use crate::adapter::{Adapter, Capability};
+use crate::contract::adapter::{Adapter, Capability};
+use crate::contract::grant::Grant;
+use crate::contract::task::Task;
+use crate::decide::policy::StallPolicy;
 use crate::executor::Executor;
-use crate::grant::Grant;
-use crate::journal::Journal;
-use crate::policy::StallPolicy;
-use crate::task::Task;
+use crate::support::journal::Journal;
 
 /// The supervising agent. Those that share a journal, in any process, share one queue and one
 /// cooldown. It takes none of a pipeline's locks, so ticks go on beside it.

@@ -3,18 +3,18 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::chat::{Chat, Link};
+use super::chat::{Chat, ChatOwner};
 use super::error::SessionError;
 use super::request::{Kind, PassRequest};
 use super::store::Place;
 use super::transcript::Entry;
 use super::{Supervisor, prompts};
-use crate::event::Event;
+use crate::contract::event::Event;
+use crate::contract::secrets::Secrets;
+use crate::contract::task::Task;
 use crate::executor::{BatchOutcome, Executor, Mode};
-use crate::feed::Events;
-use crate::secrets::Secrets;
 use crate::supervise::{Run, RunEvent};
-use crate::task::Task;
+use crate::support::feed::Events;
 
 /// A request that has its place in the queue. Later ones wait until it has run or is dropped.
 #[must_use = "nothing starts until `run` is awaited"]
@@ -23,7 +23,7 @@ pub struct Pass {
     supervisor: Supervisor,
     request: PassRequest,
     conversation_id: Option<String>,
-    link: Link,
+    chat: ChatOwner,
     place: Place,
 }
 
@@ -39,12 +39,12 @@ pub struct Handback {
 
 impl Pass {
     pub(super) fn new(supervisor: Supervisor, request: PassRequest, place: Place) -> Self {
-        let link = Link::new();
+        let chat = ChatOwner::new();
         if request.kind != Kind::Session {
-            link.chat().end();
+            chat.handle().end();
         }
         let id = uuid::Uuid::now_v7().to_string();
-        Self { id, supervisor, request, conversation_id: None, link, place }
+        Self { id, supervisor, request, conversation_id: None, chat, place }
     }
 
     /// The id of the batch that the executor will get.
@@ -54,7 +54,7 @@ impl Pass {
 
     /// A handle to follow or cancel the pass, and in a session to talk to the agent.
     pub fn chat(&self) -> Chat {
-        self.link.chat()
+        self.chat.handle()
     }
 
     /// Waits for the requests ahead, runs the agent, and gives its handback to the executor.
@@ -77,7 +77,7 @@ impl Pass {
         let store = &self.supervisor.store;
         tokio::select! {
             biased;
-            () = self.link.cancelled() => return Err(SessionError::Cancelled),
+            () = self.chat.cancelled() => return Err(SessionError::Cancelled),
             reached = store.reach_front(&self.place) => reached?,
         }
         // Again, since a pass that was ahead has begun a new cooldown.
@@ -89,14 +89,14 @@ impl Pass {
         if self.conversation_id.is_none() {
             return Err(SessionError::CannotResume(self.supervisor.agent.name().to_owned()));
         }
-        while let Some(message) = self.link.next_message(self.request.idle_timeout).await {
+        while let Some(message) = self.chat.next_message(self.request.idle_timeout).await {
             self.turn(prompts::from_operator(&message)).await?;
         }
-        self.link.check_uncancelled()
+        self.chat.check_uncancelled()
     }
 
     async fn ask_for_handback(&mut self) -> Result<String, SessionError> {
-        self.link.note(Entry::HandingBack);
+        self.chat.note(Entry::HandingBack);
         let reply = self.turn(prompts::HAND_BACK.to_owned()).await?;
         if Executor::has_block(&reply) || self.supervisor.executor.mode() == Mode::Off {
             return Ok(reply);
@@ -105,8 +105,8 @@ impl Pass {
     }
 
     async fn turn(&mut self, prompt: String) -> Result<String, SessionError> {
-        self.link.check_uncancelled()?;
-        self.link.note(Entry::Working);
+        self.chat.check_uncancelled()?;
+        self.chat.note(Entry::Working);
         let Supervisor { agent, policy, .. } = &self.supervisor;
         let task = self.task(prompt);
         let secrets = Secrets::of(&**agent, &task);
@@ -115,7 +115,7 @@ impl Pass {
         let follow = async {
             tokio::select! {
                 last_shown = self.transcribe(handle.events(), &secrets) => last_shown,
-                () = self.link.cancelled() => {
+                () = self.chat.cancelled() => {
                     handle.cancel();
                     None
                 }
@@ -123,11 +123,11 @@ impl Pass {
         };
         // In this order, so that the subscription comes before the first event.
         let (last_shown, mut record) = tokio::join!(biased; follow, run.supervise());
-        self.link.check_uncancelled()?;
+        self.chat.check_uncancelled()?;
         self.conversation_id = record.conversation_id.take().or(self.conversation_id.take());
         let reply = record.into_result().map_err(SessionError::Turn)?;
         if last_shown.is_none_or(|shown| shown.trim() != reply.trim()) {
-            self.link.note(Entry::agent(&secrets.conceal(&reply)));
+            self.chat.note(Entry::agent(&secrets.conceal(&reply)));
         }
         Ok(reply)
     }
@@ -143,7 +143,7 @@ impl Pass {
         let mut last = None;
         while let Some(event) = events.recv().await {
             if let RunEvent::Worker(Event::Message { text }) = event {
-                self.link.note(Entry::agent(&secrets.conceal(&text)));
+                self.chat.note(Entry::agent(&secrets.conceal(&text)));
                 last = Some(text);
             }
         }

@@ -10,7 +10,7 @@ use rusqlite::{OptionalExtension, Transaction};
 use tokio::time::sleep;
 
 use super::Supervisor;
-use crate::journal::{Journal, JournalError, Lock, now_ms};
+use crate::support::journal::{Journal, JournalError, Lock, now_ms};
 
 const RECHECK: Duration = Duration::from_millis(100);
 const LEASE: &str = "supervisor.lease";

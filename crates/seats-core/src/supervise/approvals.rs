@@ -10,11 +10,11 @@ use futures::{Stream, StreamExt};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{AbortHandle, JoinSet};
 
-use crate::approval::{Approval, Decision};
-use crate::grant::Grant;
-use crate::shield;
-use crate::task::Task;
-use crate::watchdog::MOST_APPROVALS;
+use crate::contract::approval::{Approval, Decision};
+use crate::contract::grant::Grant;
+use crate::contract::task::Task;
+use crate::decide::watchdog::MOST_APPROVALS;
+use crate::support::blocking::unblock;
 
 pub(super) type Approver = Arc<dyn Fn(Approval) -> BoxFuture<'static, Decision> + Send + Sync>;
 
@@ -79,7 +79,7 @@ impl PendingApproval {
 }
 
 /// One attempt's open questions. Dropping it abandons them, so no answer reaches a later attempt.
-pub(super) struct Desk {
+pub(super) struct OpenApprovals {
     grant: Grant,
     folder: PathBuf,
     approver: Option<Approver>,
@@ -87,7 +87,7 @@ pub(super) struct Desk {
     deciding: JoinSet<Decision>,
 }
 
-impl Desk {
+impl OpenApprovals {
     pub(super) fn new(task: &Task, approver: Option<Approver>) -> Self {
         Self {
             grant: task.grant().clone(),
@@ -106,8 +106,8 @@ impl Desk {
         let (grant, folder) = (self.grant.clone(), self.folder.clone());
         let (approver, request) = (self.approver.clone(), approval.clone());
         let task = self.deciding.spawn(async move {
-            let check = move || (grant.names(&request.request, folder), request);
-            match (shield::blocking(check).await, approver) {
+            let check = move || (grant.allows(&request.request, folder), request);
+            match (unblock(check).await, approver) {
                 (Ok((true, _)), _) => Decision::Allow,
                 (Ok((false, request)), Some(approver)) => approver(request).await,
                 _ => Decision::Deny,

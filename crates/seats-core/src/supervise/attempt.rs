@@ -8,23 +8,23 @@ use futures::FutureExt;
 use tokio::time::{Instant, timeout};
 use tracing::Instrument;
 
-use super::approvals::{Approver, Desk};
+use super::approvals::{Approver, OpenApprovals};
 use super::events::RunEvent;
-use super::handle::{Link, Urgency};
+use super::handle::{HostChannels, Urgency};
 use super::watch::{Watch, ready_event};
 use super::{PENDING_EVENTS, alarm, spans};
-use crate::adapter::{Adapter, Attempt, Capability, Ending, Stop, Visibility, Worker};
-use crate::classifier::Classifier;
-use crate::event::Event;
-use crate::failure::{Failure, FailureKind};
-use crate::observation::Wait;
-use crate::policy::StallPolicy;
-use crate::record::Record;
-use crate::secrets::Secrets;
-use crate::shield;
-use crate::task::Task;
-use crate::watchdog::{Terms, Watchdog};
-use crate::window::Window;
+use crate::contract::adapter::{Adapter, Attempt, Capability, Ending, Stop, Visibility, Worker};
+use crate::contract::event::Event;
+use crate::contract::failure::{Failure, FailureKind};
+use crate::contract::observation::Wait;
+use crate::contract::record::Record;
+use crate::contract::secrets::Secrets;
+use crate::contract::task::Task;
+use crate::decide::classifier::Classifier;
+use crate::decide::policy::StallPolicy;
+use crate::decide::watchdog::{AttemptLimits, Watchdog};
+use crate::support::panics;
+use crate::support::window::Window;
 
 /// A start that is given up on gets this long to yield a worker that can be stopped in order.
 const LATE_START: Duration = Duration::from_secs(1);
@@ -33,11 +33,11 @@ const LATE_START: Duration = Duration::from_secs(1);
 const LATE_STOP: Duration = Duration::from_secs(10);
 
 /// What all the attempts of a run share.
-pub(super) struct Supervisor {
+pub(super) struct ActiveRun {
     pub(super) policy: StallPolicy,
     pub(super) classifier: Arc<dyn Classifier>,
     pub(super) approver: Option<Approver>,
-    pub(super) link: Link,
+    pub(super) host: HostChannels,
     pub(super) record: Record,
     pub(super) deadline: Option<Instant>,
 }
@@ -66,7 +66,7 @@ enum Launch {
     GivenUp(Failure, Option<Box<dyn Worker>>),
 }
 
-impl Supervisor {
+impl ActiveRun {
     pub(super) fn time_left(&self) -> Option<Duration> {
         self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
     }
@@ -79,25 +79,26 @@ impl Supervisor {
     }
 
     async fn start_to_stop(&mut self, adapter: &dyn Adapter, task: &Task) -> Attempted {
-        let launch = shield::future(self.launch(adapter, task)).await;
-        let (worker, result, reach) = match launch.unwrap_or_else(Launch::Refused) {
-            Launch::Refused(failure) => {
-                let result = self.conceal(Err(failure), adapter, task);
-                return Attempted { result, reach: Reach::Refused, is_gone: true };
-            }
-            Launch::GivenUp(failure, worker) => {
-                self.begin(adapter, task);
-                (worker, Err(failure), Reach::Spawned)
-            }
-            Launch::Started(mut worker) => {
-                self.begin(adapter, task);
-                let (result, reach) = self.watch(adapter, worker.as_mut(), task).await;
-                (Some(worker), result, reach)
-            }
-        };
+        let launch = panics::catch_async(self.launch(adapter, task)).await;
+        let (worker, result, reach) =
+            match launch.map_err(Failure::panicked).unwrap_or_else(Launch::Refused) {
+                Launch::Refused(failure) => {
+                    let result = self.conceal(Err(failure), adapter, task);
+                    return Attempted { result, reach: Reach::Refused, is_gone: true };
+                }
+                Launch::GivenUp(failure, worker) => {
+                    self.begin(adapter, task);
+                    (worker, Err(failure), Reach::Spawned)
+                }
+                Launch::Started(mut worker) => {
+                    self.begin(adapter, task);
+                    let (result, reach) = self.watch(adapter, worker.as_mut(), task).await;
+                    (Some(worker), result, reach)
+                }
+            };
         let result = self.conceal(result, adapter, task);
-        self.link.show(None);
-        self.link.publish(&RunEvent::Stopping { failure: result.as_ref().err().cloned() });
+        self.host.show(None);
+        self.host.publish(&RunEvent::Stopping { failure: result.as_ref().err().cloned() });
         let ending = match worker {
             Some(worker) => self.stop(worker, result.is_ok()).await,
             None => None,
@@ -151,7 +152,7 @@ impl Supervisor {
     }
 
     fn give_up_after(&self, window: Option<Duration>) -> impl Future<Output = Failure> + '_ {
-        let cancelled = self.link.asked_to(Urgency::Cancel);
+        let cancelled = self.host.asked_to(Urgency::Cancel);
         async move {
             tokio::select! {
                 biased;
@@ -178,7 +179,7 @@ impl Supervisor {
         }
         self.policy.check_budget(&self.record.usage)?;
         adapter.check(task).await?;
-        if self.link.is_cancelled() { Err(Failure::cancelled()) } else { Ok(()) }
+        if self.host.is_cancelled() { Err(Failure::cancelled()) } else { Ok(()) }
     }
 
     fn begin(&mut self, adapter: &dyn Adapter, task: &Task) {
@@ -187,7 +188,7 @@ impl Supervisor {
         record.agent = name_of(adapter);
         record.conversation_id = task.conversation_id().map(str::to_owned);
         let started = RunEvent::Started { attempt: record.attempts, agent: record.agent.clone() };
-        self.link.publish(&started);
+        self.host.publish(&started);
     }
 
     async fn watch(
@@ -197,9 +198,9 @@ impl Supervisor {
         task: &Task,
     ) -> (Result<String, Failure>, Reach) {
         let traits =
-            shield::call(|| (adapter.visibility(), adapter.supports(Capability::Interrupt)));
+            panics::catch(|| (adapter.visibility(), adapter.supports(Capability::Interrupt)));
         let (visibility, can_interrupt) = traits.unwrap_or((Visibility::Items, false));
-        let mut watchdog = Watchdog::new(Terms {
+        let mut watchdog = Watchdog::new(AttemptLimits {
             policy: self.policy.clone(),
             classifier: Arc::clone(&self.classifier),
             visibility,
@@ -208,24 +209,25 @@ impl Supervisor {
             usage: self.record.usage,
             quiet: self.record.quiet,
         });
-        let is_attended = shield::call(|| adapter.supports(Capability::AsksInPerson)) == Ok(true);
+        let is_attended = panics::catch(|| adapter.supports(Capability::AsksInPerson)) == Ok(true);
         let leave_open = || Arc::new(|_| std::future::pending().boxed()) as Approver;
         let approver = self.approver.clone().or_else(|| is_attended.then(leave_open));
         let watch = Watch {
             adapter,
             worker,
             watchdog: &mut watchdog,
-            link: &mut self.link,
+            host: &mut self.host,
             record: &mut self.record,
-            desk: Desk::new(task, approver),
+            approvals: OpenApprovals::new(task, approver),
             started: Instant::now(),
             tools: spans::Tools::default(),
         };
-        let result = shield::future(watch.until_settled()).await.flatten();
+        let result =
+            panics::catch_async(watch.until_settled()).await.map_err(Failure::panicked).flatten();
 
         (self.record.usage, self.record.quiet) = watchdog.totals();
         self.record.abandoned = if result.is_ok() { watchdog.running_tools() } else { Vec::new() };
-        self.record.waiting_for = result.is_err().then(|| watchdog.outlook().wait);
+        self.record.waiting_for = result.is_err().then(|| watchdog.current_wait().wait);
         let reach = match (watchdog.has_started(), watchdog.model_spoke()) {
             (_, true) => Reach::ModelSpoke,
             (true, false) => Reach::TurnStarted,
@@ -237,7 +239,7 @@ impl Supervisor {
     /// `None` if the worker panicked or took too long, and so may not be gone.
     async fn stop(&mut self, mut worker: Box<dyn Worker>, succeeded: bool) -> Option<Ending> {
         let grace = self.policy.grace_period();
-        let killed = self.link.asked_to(Urgency::Kill);
+        let killed = self.host.asked_to(Urgency::Kill);
         let stopping = async {
             let polite = async { worker.stop(Stop { grace, succeeded }).await };
             let stopped = tokio::select! {
@@ -250,10 +252,10 @@ impl Supervisor {
                 None => timeout(LATE_STOP, worker.stop(Stop::new(Duration::ZERO))).await.ok(),
             }
         };
-        let ending = shield::future(stopping).await.ok().flatten();
+        let ending = panics::catch_async(stopping).await.ok().flatten();
         // Shielded apart, so that a worker whose events panic keeps the ending that it reported.
-        shield::call(|| self.read_late_usage(worker.as_mut())).ok();
-        let dropped = shield::call(|| drop(worker));
+        panics::catch(|| self.read_late_usage(worker.as_mut())).ok();
+        let dropped = panics::catch(|| drop(worker));
         if ending.is_none() || dropped.is_err() {
             tracing::warn!("a worker did not stop in order, and was dropped");
         }
@@ -278,5 +280,5 @@ impl Supervisor {
 }
 
 pub(super) fn name_of(adapter: &dyn Adapter) -> String {
-    shield::call(|| adapter.name().to_owned()).unwrap_or_else(|_| "unknown".to_owned())
+    panics::catch(|| adapter.name().to_owned()).unwrap_or_else(|_| "unknown".to_owned())
 }

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use crate::approval::{Approval, Decision};
-use crate::classifier::State;
-use crate::event::Event;
-use crate::failure::Failure;
-use crate::feed::Item;
+use crate::contract::approval::{Approval, Decision};
+use crate::contract::event::Event;
+use crate::contract::failure::Failure;
+use crate::decide::classifier::State;
+use crate::support::feed::Item;
 
 /// Something that happened in a run: what the worker did, or what the supervisor did about it.
 #[derive(Debug, Clone, PartialEq)]

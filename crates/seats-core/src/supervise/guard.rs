@@ -11,14 +11,14 @@ use futures::Stream;
 use tokio::time::{Instant, Sleep, sleep_until};
 
 use super::PENDING_EVENTS;
-use crate::adapter::Visibility;
-use crate::classifier::Precedence;
-use crate::event::Event;
-use crate::failure::Failure;
-use crate::policy::StallPolicy;
-use crate::record::QuietGaps;
-use crate::usage::Usage;
-use crate::watchdog::{Action, Terms, Watchdog};
+use crate::contract::adapter::Visibility;
+use crate::contract::event::Event;
+use crate::contract::failure::Failure;
+use crate::contract::record::QuietGaps;
+use crate::contract::usage::Usage;
+use crate::decide::classifier::Precedence;
+use crate::decide::policy::StallPolicy;
+use crate::decide::watchdog::{Action, AttemptLimits, Watchdog};
 
 pin_project_lite::pin_project! {
     /// Passes on a stream's items, and ends it with a [`Failure`] if it stalls, loops or overruns.
@@ -62,7 +62,7 @@ impl<S: Stream, F> StallGuard<S, F> {
         F: FnMut(&S::Item) -> E,
         E: IntoIterator<Item = Event>,
     {
-        let watchdog = Watchdog::new(Terms {
+        let watchdog = Watchdog::new(AttemptLimits {
             policy: policy.clone(),
             classifier: Arc::new(Precedence),
             visibility: Visibility::Deltas,

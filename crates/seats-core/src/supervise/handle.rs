@@ -7,12 +7,12 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::Instant;
 
 use super::events::RunEvent;
-use crate::adapter::Control;
-use crate::classifier::State;
-use crate::feed::{Events, Feed};
-use crate::observation::Wait;
-use crate::shield::lock;
-use crate::watchdog::Outlook;
+use crate::contract::adapter::Control;
+use crate::contract::observation::Wait;
+use crate::decide::classifier::State;
+use crate::decide::watchdog::CurrentWait;
+use crate::support::feed::{Events, Feed};
+use crate::support::panics::lock;
 
 const LONGEST_MESSAGE: usize = 1_000_000;
 
@@ -24,7 +24,7 @@ pub struct Handle(Arc<Shared>);
 struct Shared {
     run_id: String,
     feed: Feed<RunEvent>,
-    outlook: Mutex<Option<(Outlook, Instant)>>,
+    current_wait: Mutex<Option<(CurrentWait, Instant)>>,
     urgency: watch::Sender<Urgency>,
     steers: mpsc::Sender<Steer>,
 }
@@ -85,13 +85,13 @@ impl Handle {
 
     /// Where the run stands, or `None` while no worker is being watched.
     pub fn status(&self) -> Option<Status> {
-        let (outlook, started) = (*lock(&self.0.outlook))?;
+        let (current_wait, started) = (*lock(&self.0.current_wait))?;
         let now = started.elapsed();
         Some(Status {
-            state: outlook.state,
-            waiting_for: outlook.wait,
-            quiet_for: now.saturating_sub(outlook.since),
-            window_left: outlook.deadline.map(|deadline| deadline.saturating_sub(now)),
+            state: current_wait.state,
+            waiting_for: current_wait.wait,
+            quiet_for: now.saturating_sub(current_wait.since),
+            window_left: current_wait.deadline.map(|deadline| deadline.saturating_sub(now)),
         })
     }
 
@@ -140,18 +140,18 @@ impl Handle {
 
 /// The run's side of its handles. Dropping it tells them that the run has ended.
 #[derive(Debug)]
-pub(super) struct Link {
+pub(super) struct HostChannels {
     pub(super) handle: Handle,
     pub(super) steers: mpsc::Receiver<Steer>,
 }
 
-impl Link {
+impl HostChannels {
     pub(super) fn new() -> Self {
         let (sender, steers) = mpsc::channel(1);
         let shared = Shared {
             run_id: uuid::Uuid::now_v7().to_string(),
             feed: Feed::new(),
-            outlook: Mutex::new(None),
+            current_wait: Mutex::new(None),
             urgency: watch::Sender::new(Urgency::None),
             steers: sender,
         };
@@ -162,8 +162,8 @@ impl Link {
         self.handle.0.feed.publish(event);
     }
 
-    pub(super) fn show(&self, outlook: Option<(Outlook, Instant)>) {
-        *lock(&self.handle.0.outlook) = outlook;
+    pub(super) fn show(&self, current_wait: Option<(CurrentWait, Instant)>) {
+        *lock(&self.handle.0.current_wait) = current_wait;
     }
 
     pub(super) fn is_cancelled(&self) -> bool {
@@ -177,7 +177,7 @@ impl Link {
     }
 }
 
-impl Drop for Link {
+impl Drop for HostChannels {
     fn drop(&mut self) {
         self.show(None);
         self.handle.0.feed.close();

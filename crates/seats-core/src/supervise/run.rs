@@ -9,19 +9,19 @@ use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::approvals::{Approvals, Approver};
-use super::attempt::{Attempted, Reach, Supervisor, name_of};
+use super::attempt::{ActiveRun, Attempted, Reach, name_of};
 use super::events::RunEvent;
-use super::handle::{Handle, Link, Urgency};
+use super::handle::{Handle, HostChannels, Urgency};
 use super::{alarm, spans};
-use crate::adapter::{Adapter, Capability};
-use crate::approval::{Approval, Decision};
-use crate::classifier::{Classifier, Precedence};
-use crate::failure::{Failure, FailureKind};
-use crate::policy::StallPolicy;
-use crate::record::Record;
-use crate::recovery::{self, Next, Prospects};
-use crate::shield;
-use crate::task::Task;
+use crate::contract::adapter::{Adapter, Capability};
+use crate::contract::approval::{Approval, Decision};
+use crate::contract::failure::{Failure, FailureKind};
+use crate::contract::record::Record;
+use crate::contract::task::Task;
+use crate::decide::classifier::{Classifier, Precedence};
+use crate::decide::policy::StallPolicy;
+use crate::decide::recovery::{self, Next, Prospects};
+use crate::support::panics;
 
 /// Runs one turn to its end, and returns once nothing that it started is left.
 ///
@@ -75,7 +75,7 @@ pub struct Run<'a> {
     policy: StallPolicy,
     classifier: Arc<dyn Classifier>,
     approver: Option<Approver>,
-    link: Link,
+    host: HostChannels,
 }
 
 impl<'a> Run<'a> {
@@ -88,7 +88,7 @@ impl<'a> Run<'a> {
             policy: StallPolicy::default(),
             classifier: Arc::new(Precedence),
             approver: None,
-            link: Link::new(),
+            host: HostChannels::new(),
         }
     }
 
@@ -128,7 +128,7 @@ impl<'a> Run<'a> {
 
     /// A handle for events, steering and cancelling.
     pub fn handle(&self) -> Handle {
-        self.link.handle.clone()
+        self.host.handle.clone()
     }
 
     /// Runs the turn to its end, and returns once nothing that it started is left.
@@ -136,14 +136,14 @@ impl<'a> Run<'a> {
     /// It needs a tokio runtime with time enabled. Dropping the future ends the worker, without
     /// waiting for it and without a record.
     pub fn supervise(self) -> impl Future<Output = Record> + Send + 'a {
-        let Self { adapter, fallback, task, policy, classifier, approver, link } = self;
+        let Self { adapter, fallback, task, policy, classifier, approver, host } = self;
         // Boxed, so that a host can hold or move thousands of these cheaply.
         Box::pin(async move {
             let began = Instant::now();
-            let mut record = Record::begin(link.handle.run_id().to_owned());
+            let mut record = Record::begin(host.handle.run_id().to_owned());
             record.agent = name_of(&*adapter);
             let deadline = policy.timeout.get().map(|limit| began + limit);
-            let mut run = Supervisor { policy, classifier, approver, link, record, deadline };
+            let mut run = ActiveRun { policy, classifier, approver, host, record, deadline };
             let span = spans::run(&run.record);
             let attempts = run.attempts(&*adapter, fallback.as_deref(), task);
             let result = attempts.instrument(span.clone()).await;
@@ -158,13 +158,13 @@ impl<'a> Run<'a> {
 impl Run<'_> {
     /// Completes once the host has cancelled it.
     pub(crate) fn cancelled(&self) -> impl Future<Output = ()> + use<> {
-        self.link.asked_to(Urgency::Cancel)
+        self.host.asked_to(Urgency::Cancel)
     }
 
     /// The record of this run, if it were to end before any worker started.
     pub(crate) fn unstarted(&self, failure: Failure, after: std::time::Duration) -> Record {
         let record =
-            Record::of_failure(self.link.handle.run_id(), name_of(&*self.adapter), failure);
+            Record::of_failure(self.host.handle.run_id(), name_of(&*self.adapter), failure);
         Record { duration: after, ..record }
     }
 }
@@ -179,7 +179,7 @@ impl fmt::Debug for Run<'_> {
     }
 }
 
-impl Supervisor {
+impl ActiveRun {
     async fn attempts(
         &mut self,
         mut adapter: &dyn Adapter,
@@ -212,13 +212,13 @@ impl Supervisor {
                 _ if !is_gone => return Err(failure.and("its worker may still be running")),
                 Next::Retry { after } => {
                     retries_made += 1;
-                    self.link.publish(&RunEvent::Retrying { after });
+                    self.host.publish(&RunEvent::Retrying { after });
                     tokio::select! {
                         biased;
-                        () = self.link.asked_to(Urgency::Cancel) => return Err(Failure::cancelled()),
+                        () = self.host.asked_to(Urgency::Cancel) => return Err(Failure::cancelled()),
                         () = alarm(Instant::now().checked_add(after)) => {}
                     }
-                    let can_resume = shield::call(|| adapter.supports(Capability::Resume));
+                    let can_resume = panics::catch(|| adapter.supports(Capability::Resume));
                     if can_resume == Ok(true) && reach >= Reach::TurnStarted {
                         task.resume.clone_from(&self.record.conversation_id);
                         if let (Some(id), Reach::ModelSpoke) = (task.resume.clone(), reach) {
@@ -229,7 +229,7 @@ impl Supervisor {
                 }
                 Next::HandOff => {
                     adapter = fallback.take().unwrap_or(adapter);
-                    self.link.publish(&RunEvent::HandingOff { agent: name_of(adapter) });
+                    self.host.publish(&RunEvent::HandingOff { agent: name_of(adapter) });
                     task.resume = None;
                     task.prompt = original_prompt.take().unwrap_or(task.prompt);
                 }

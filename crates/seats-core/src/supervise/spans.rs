@@ -5,10 +5,10 @@
 use tracing::field::Empty;
 use tracing::{Span, info_span};
 
-use crate::event::Event;
-use crate::failure::Failure;
-use crate::record::Record;
-use crate::text::one_line;
+use crate::contract::event::Event;
+use crate::contract::failure::Failure;
+use crate::contract::record::Record;
+use crate::support::text::one_line;
 
 /// Past this many, the oldest tool's span is closed.
 const MOST_TOOLS: usize = 256;

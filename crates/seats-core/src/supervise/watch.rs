@@ -6,18 +6,18 @@ use std::time::Duration;
 use futures::FutureExt;
 use tokio::time::{Instant, sleep_until};
 
-use super::approvals::Desk;
+use super::approvals::OpenApprovals;
 use super::events::RunEvent;
-use super::handle::{Link, Steer, SteerError, Urgency};
+use super::handle::{HostChannels, Steer, SteerError, Urgency};
 use super::{PENDING_EVENTS, alarm, spans};
-use crate::adapter::{Adapter, Capability, Control, Worker};
-use crate::approval::{Approval, Decision};
-use crate::classifier::State;
-use crate::event::Event;
-use crate::failure::Failure;
-use crate::record::Record;
-use crate::recovery::NUDGE;
-use crate::watchdog::{Action, Watchdog};
+use crate::contract::adapter::{Adapter, Capability, Control, Worker};
+use crate::contract::approval::{Approval, Decision};
+use crate::contract::event::Event;
+use crate::contract::failure::Failure;
+use crate::contract::record::Record;
+use crate::decide::classifier::State;
+use crate::decide::recovery::NUDGE;
+use crate::decide::watchdog::{Action, Watchdog};
 
 const LONGEST_CONVERSATION_ID: usize = 1024;
 
@@ -25,9 +25,9 @@ pub(super) struct Watch<'a> {
     pub(super) adapter: &'a dyn Adapter,
     pub(super) worker: &'a mut dyn Worker,
     pub(super) watchdog: &'a mut Watchdog,
-    pub(super) link: &'a mut Link,
+    pub(super) host: &'a mut HostChannels,
     pub(super) record: &'a mut Record,
-    pub(super) desk: Desk,
+    pub(super) approvals: OpenApprovals,
     pub(super) started: Instant,
     pub(super) tools: spans::Tools,
 }
@@ -35,13 +35,13 @@ pub(super) struct Watch<'a> {
 impl Watch<'_> {
     /// Returns the attempt's result, with the worker still to be stopped.
     pub(super) async fn until_settled(mut self) -> Result<String, Failure> {
-        let mut cancelled = pin!(self.link.asked_to(Urgency::Cancel));
+        let mut cancelled = pin!(self.host.asked_to(Urgency::Cancel));
         let mut timer = pin!(sleep_until(self.started));
         let mut shown = None;
         loop {
             // A worker whose events are always ready must not starve the rest of the runtime.
             tokio::task::coop::consume_budget().await;
-            if self.link.is_cancelled() {
+            if self.host.is_cancelled() {
                 return self.watchdog.result_if_cancelled();
             }
             // The clock is read here, not taken from the timer, so a flood postpones nothing.
@@ -56,7 +56,7 @@ impl Watch<'_> {
                 Action::Nudge => {
                     self.worker.control(Control::Interrupt(NUDGE.to_owned()));
                     self.record.nudges = self.record.nudges.saturating_add(1);
-                    self.link.publish(&RunEvent::Nudged);
+                    self.host.publish(&RunEvent::Nudged);
                 }
                 Action::Probe { calls, until } => {
                     let found_work = tokio::select! {
@@ -87,8 +87,8 @@ impl Watch<'_> {
         tokio::select! {
             biased;
             () = cancelled => {}
-            Some((approval, decision)) = self.desk.decided() => self.answer(approval, decision),
-            Some(steer) = self.link.steers.recv(), if self.watchdog.has_started() => {
+            Some((approval, decision)) = self.approvals.decided() => self.answer(approval, decision),
+            Some(steer) = self.host.steers.recv(), if self.watchdog.has_started() => {
                 self.steer(steer);
             }
             event = self.worker.next_event() => self.take(event),
@@ -119,14 +119,14 @@ impl Watch<'_> {
             Event::Conversation { id } if id.len() <= LONGEST_CONVERSATION_ID => {
                 self.record.conversation_id = Some(id.clone());
             }
-            Event::ApprovalRequested(approval) if !self.desk.ask(approval) => {
+            Event::ApprovalRequested(approval) if !self.approvals.ask(approval) => {
                 unheard = Some(approval.clone());
             }
-            Event::ApprovalWithdrawn { id } => self.desk.withdraw(id),
+            Event::ApprovalWithdrawn { id } => self.approvals.withdraw(id),
             Event::Denied(request) => self.record.deny(request),
             _ => {}
         }
-        self.link.publish(&RunEvent::Worker(event));
+        self.host.publish(&RunEvent::Worker(event));
         if let Some(approval) = unheard {
             self.answer(approval, Decision::Deny);
         }
@@ -138,7 +138,7 @@ impl Watch<'_> {
         }
         self.worker.control(Control::Answer { id: approval.id.clone(), decision });
         self.watchdog.answered(&approval.id, self.now());
-        self.link.publish(&RunEvent::Answered { approval, decision });
+        self.host.publish(&RunEvent::Answered { approval, decision });
     }
 
     fn steer(&mut self, Steer { control, receipt }: Steer) {
@@ -162,10 +162,10 @@ impl Watch<'_> {
     }
 
     fn show(&self, shown: &mut Option<State>) {
-        let outlook = self.watchdog.outlook();
-        self.link.show(Some((outlook, self.started)));
-        if shown.replace(outlook.state) != Some(outlook.state) {
-            self.link.publish(&RunEvent::State(outlook.state));
+        let current_wait = self.watchdog.current_wait();
+        self.host.show(Some((current_wait, self.started)));
+        if shown.replace(current_wait.state) != Some(current_wait.state) {
+            self.host.publish(&RunEvent::State(current_wait.state));
         }
     }
 

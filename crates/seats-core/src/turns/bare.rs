@@ -1,12 +1,12 @@
 //! A turn with the switch off: the adapter alone, with no window and no judgement.
 
-use crate::adapter::{Adapter, Attempt, Control, Stop, Worker};
-use crate::approval::Decision;
-use crate::event::Event;
-use crate::failure::{Failure, FailureKind};
-use crate::policy::StallPolicy;
-use crate::shield;
-use crate::task::Task;
+use crate::contract::adapter::{Adapter, Attempt, Control, Stop, Worker};
+use crate::contract::approval::Decision;
+use crate::contract::event::Event;
+use crate::contract::failure::{Failure, FailureKind};
+use crate::contract::task::Task;
+use crate::decide::policy::StallPolicy;
+use crate::support::blocking::unblock;
 
 pub(super) async fn run(adapter: &dyn Adapter, task: Task) -> Result<String, Failure> {
     adapter.check(&task).await?;
@@ -29,8 +29,8 @@ async fn follow(worker: &mut dyn Worker, task: &Task) -> Result<String, Failure>
             // A question that nobody answered would hold the turn for ever.
             Event::ApprovalRequested(approval) => {
                 let (grant, folder) = (task.grant().clone(), task.folder().map(ToOwned::to_owned));
-                let check = move || grant.names(&approval.request, folder.unwrap_or(".".into()));
-                let is_named = shield::blocking(check).await.unwrap_or(false);
+                let check = move || grant.allows(&approval.request, folder.unwrap_or(".".into()));
+                let is_named = unblock(check).await.unwrap_or(false);
                 let decision = if is_named { Decision::Allow } else { Decision::Deny };
                 worker.control(Control::Answer { id: approval.id, decision });
             }

@@ -6,9 +6,9 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::label::Label;
-use crate::observation::Wait;
-use crate::record::{QuietGaps, Record, millis};
-use crate::usage::Usage;
+use crate::contract::observation::Wait;
+use crate::contract::record::{QuietGaps, Record, millis};
+use crate::contract::usage::Usage;
 
 const FORMAT_VERSION: u32 = 1;
 

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use super::label::Label;
 use super::line::TurnLine;
-use crate::shield;
-use crate::state_folder::state_folder;
+use crate::support::blocking::unblock_or_inline;
+use crate::support::state_folder::state_folder;
 
 /// How long a turn waits for a write, which then goes on without it.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -86,10 +86,5 @@ pub(super) fn append_line(path: &Path, line: String) -> io::Result<()> {
 pub(super) async fn write(
     work: impl FnOnce() -> io::Result<()> + Send + 'static,
 ) -> io::Result<()> {
-    // tokio's pool panics or stalls if it can get no thread, and that failure is one to record.
-    match std::thread::Builder::new().spawn(|| ()) {
-        Ok(trial) => drop(trial.join()),
-        Err(_) => return work(),
-    }
-    tokio::time::timeout(PATIENCE, shield::blocking(work)).await??
+    tokio::time::timeout(PATIENCE, unblock_or_inline(work)).await??
 }

@@ -10,11 +10,11 @@ use futures::future::BoxFuture;
 
 use super::label::Label;
 use super::line::TurnLine;
-use crate::failure::Failure;
-use crate::secrets::Secrets;
-use crate::shield;
-use crate::text::one_line;
-use crate::window::Window;
+use crate::contract::failure::Failure;
+use crate::contract::secrets::Secrets;
+use crate::support::panics;
+use crate::support::text::one_line;
+use crate::support::window::Window;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 const ERROR_CHARS: usize = 300;
@@ -56,7 +56,7 @@ impl<T> Channel<T> {
 
     /// The error says why not, and is fit to show.
     pub(super) async fn send(&self, message: T, secrets: &Secrets) -> Result<(), String> {
-        let sending = shield::future(async { (self.send)(message).await });
+        let sending = panics::catch_async(async { (self.send)(message).await });
         match tokio::time::timeout(self.limit, sending).await {
             Ok(Ok(Ok(()))) => Ok(()),
             Ok(Ok(Err(error))) => Err(one_line(&secrets.conceal(&error.to_string()), ERROR_CHARS)),

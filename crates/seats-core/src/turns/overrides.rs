@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 
 use super::log::TurnLog;
-use crate::policy::StallPolicy;
-use crate::state_folder;
-use crate::window::{ParseWindowError, Window};
+use crate::decide::policy::StallPolicy;
+use crate::support::state_folder;
+use crate::support::window::{ParseWindowError, Window};
 
 const SWITCH: &str = "SEATS_SUPERVISE_RUNS";
 const STALL: &str = "SEATS_STALL";

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use crate::adapter::Adapter;
-use crate::failure::{Failure, FailureKind};
-use crate::shield;
-use crate::task::Task;
+use crate::contract::adapter::Adapter;
+use crate::contract::failure::{Failure, FailureKind};
+use crate::contract::task::Task;
+use crate::support::panics;
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 
@@ -33,7 +33,10 @@ pub(super) async fn check_fallback(fallback: &dyn Adapter, task: &Task) -> Resul
 
 async fn in_time(checks: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
     let late = |_| Failure::new(FailureKind::Setup, "the preflight did not end within a minute");
-    tokio::time::timeout(TIME_LIMIT, shield::future(checks)).await.map_err(late)??
+    tokio::time::timeout(TIME_LIMIT, panics::catch_async(checks))
+        .await
+        .map_err(late)?
+        .map_err(Failure::panicked)?
 }
 
 /// With two, which account pays would be the CLI's choice.

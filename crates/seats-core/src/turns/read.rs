@@ -23,7 +23,7 @@ impl TurnLog {
     /// A line that is torn, malformed or over 1 MiB costs only itself, and blank lines are not
     /// counted. A line that names no seat takes its file's.
     ///
-    /// This blocks, so in async code call it through `spawn_blocking`.
+    /// This blocks, so in async code call it through [`unblock`](crate::unblock).
     ///
     /// # Errors
     ///

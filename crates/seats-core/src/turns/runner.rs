@@ -15,14 +15,14 @@ use super::overrides::{Overrides, VariableError};
 use super::trouble::Troubles;
 use super::turn::{Entry, Turn};
 use super::{bare, preflight, stored};
-use crate::adapter::Adapter;
-use crate::failure::{Failure, FailureKind};
-use crate::policy::StallPolicy;
-use crate::record::Record;
-use crate::secrets::Secrets;
+use crate::contract::adapter::Adapter;
+use crate::contract::failure::{Failure, FailureKind};
+use crate::contract::record::Record;
+use crate::contract::secrets::Secrets;
+use crate::contract::task::Task;
+use crate::decide::policy::StallPolicy;
 use crate::supervise::Run;
-use crate::task::Task;
-use crate::window::Window;
+use crate::support::window::Window;
 
 /// The host's own limit should be the one that ends a turn; this one is for when it fails to.
 const BUDGET_MARGIN: Duration = Duration::from_secs(60);

@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::line::Seat;
-use crate::record::Record;
-use crate::window::Window;
+use crate::contract::record::Record;
+use crate::support::window::Window;
 
 pub(super) fn json(record: &Record, seat: &Seat) -> serde_json::Result<String> {
     let mut fields = serde_json::to_value(record)?;

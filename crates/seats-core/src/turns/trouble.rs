@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use crate::shield;
+use crate::support::panics;
 
 type Listener = Arc<dyn Fn(&str) + Send + Sync>;
 
@@ -16,7 +16,7 @@ impl Troubles {
         let trouble = format!("could not {attempt}: {error}");
         tracing::warn!("{trouble}");
         if let Some(listener) = &self.0 {
-            shield::call(|| listener(&trouble)).ok();
+            panics::catch(|| listener(&trouble)).ok();
         }
     }
 }

@@ -9,7 +9,7 @@ fn grant(rules: &[&str]) -> Grant {
 }
 
 fn names(line: &str) -> bool {
-    grant(&["cargo test", "tail", "npm run test:unit"]).names(&command(line), ".")
+    grant(&["cargo test", "tail", "npm run test:unit"]).allows(&command(line), ".")
 }
 
 #[test]
@@ -77,7 +77,7 @@ fn a_line_a_rule_and_a_path_each_have_a_longest_length() {
 
     let writes = |bytes: usize| {
         let path = format!("a{}b", "/".repeat(bytes - 2));
-        grant(&["write:**"]).names(&Request::Write { paths: vec![path.into()] }, ".")
+        grant(&["write:**"]).allows(&Request::Write { paths: vec![path.into()] }, ".")
     };
     assert!(writes(4096) && !writes(4097));
 }
@@ -86,10 +86,10 @@ fn a_line_a_rule_and_a_path_each_have_a_longest_length() {
 fn a_tool_is_named_exactly_and_other_requests_never() {
     let grant = grant(&["tool:Fetch", "ls", "write:**"]);
     let tool = |name: &str| Request::Tool { name: name.into(), input: String::new() };
-    assert!(grant.names(&tool("Fetch"), "."));
+    assert!(grant.allows(&tool("Fetch"), "."));
     let other = Request::Other { description: "ls".into() };
     for request in [tool("FetchAll"), tool("ls"), command("Fetch"), other] {
-        assert!(!grant.names(&request, "."), "{request:?}");
+        assert!(!grant.allows(&request, "."), "{request:?}");
     }
 }
 
@@ -130,7 +130,7 @@ mod paths {
 
     fn may_write(rule: &str, paths: &[&str], folder: &Path) -> bool {
         let paths = paths.iter().map(PathBuf::from).collect();
-        grant(&[rule]).names(&Request::Write { paths }, folder)
+        grant(&[rule]).allows(&Request::Write { paths }, folder)
     }
 
     #[test]
@@ -165,7 +165,7 @@ mod paths {
         let (_root, folder) = project();
         for (cwd, is_named) in [(".", true), ("src", true), ("..", false), ("src/out", false)] {
             let request = Request::Command { line: "ls".into(), cwd: Some(cwd.into()) };
-            assert_eq!(grant(&["ls"]).names(&request, &folder), is_named, "{cwd}");
+            assert_eq!(grant(&["ls"]).allows(&request, &folder), is_named, "{cwd}");
         }
     }
 }
@@ -210,12 +210,12 @@ mod beside_bash {
     fn an_accepted_line_has_the_words_that_bash_finds_in_it() {
         let mut random = fastrand::Rng::with_seed(1);
         let lines = std::iter::repeat_with(|| random_line(&mut random));
-        for line in lines.filter(|line| grant(&["say"]).names(&command(line), ".")).take(300) {
+        for line in lines.filter(|line| grant(&["say"]).allows(&command(line), ".")).take(300) {
             // Rules match leading words, so a last one pins down where the line ends.
             let line = format!("{line} end");
             let commands = run_by_bash(&line);
             let exact = Grant::new(commands.iter().map(|words| rule_for(words))).unwrap();
-            assert!(exact.names(&command(&line), "."), "{line:?} ran {commands:?}");
+            assert!(exact.allows(&command(&line), "."), "{line:?} ran {commands:?}");
             assert_eq!(commands.last().unwrap().last().unwrap(), "end", "{line:?}");
         }
     }
@@ -227,11 +227,11 @@ fn an_exception_takes_back_what_it_names() {
     let grant = wide.except(["write:ci/**"]).unwrap();
     for line in ["git push", "git -C app push -f", "git status && git push", "bash -lc 'git push'"]
     {
-        assert!(!grant.names(&command(line), "."), "{line}");
+        assert!(!grant.allows(&command(line), "."), "{line}");
     }
-    assert!(grant.names(&command("git commit -m 'git push'"), "."));
+    assert!(grant.allows(&command("git commit -m 'git push'"), "."));
 
-    let writes = |path: &str| grant.names(&Request::Write { paths: vec![path.into()] }, ".");
+    let writes = |path: &str| grant.allows(&Request::Write { paths: vec![path.into()] }, ".");
     assert_eq!((writes("src/lib.rs"), writes("ci/deploy")), (true, false));
     assert!(grant.except(["write:"]).is_err());
 }

@@ -161,7 +161,7 @@ async fn a_fallback_gets_the_task_and_grant_in_a_fresh_conversation() {
 
     let given = &spare.attempts()[0].task;
     assert_eq!((given.prompt(), given.conversation_id()), ("go", None));
-    assert!(given.grant().names(&command("ls"), "."));
+    assert!(given.grant().allows(&command("ls"), "."));
     assert_eq!((record.agent.as_str(), record.attempts, record.conversation_id), ("b", 3, None));
     assert_eq!((record.containment, record.survivors), (Containment::Group, None));
     assert!(events.iter().any(|e| matches!(e, RunEvent::HandingOff { agent, .. } if agent == "b")));

@@ -10,7 +10,7 @@ use seats_core::RunningCall;
 
 use self::census::{Census, Counters, Member};
 use self::ownership::{Owner, Span};
-use crate::containment::{Tree, threads};
+use crate::containment::Tree;
 
 /// CPU time is work from one part in this many of a core. An idle timer stays well below.
 const CPU_FLOOR: u64 = 50;
@@ -52,7 +52,7 @@ impl Evidence {
         }
         let (root, agent, history) = (self.root, self.agent, Arc::clone(&self.history));
         let (calls, asked) = (calls.to_vec(), Instant::now());
-        let look = threads::unblock(move || {
+        let look = seats_core::unblock(move || {
             let mut history = history.try_lock().ok()?;
             let (census, taken) = Census::take(root, agent)?;
             let lag = taken.duration_since(asked);

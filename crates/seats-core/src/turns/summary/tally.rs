@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{Durations, MOST_NAMES, group, overflow};
+use crate::contract::usage::countable;
 use crate::turns::{Label, TurnLine, TurnOutcome};
-use crate::usage::countable;
 
 /// The totals of a group of turns.
 #[derive(Debug, Clone, Default)]

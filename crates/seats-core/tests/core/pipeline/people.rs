@@ -124,7 +124,7 @@ async fn no_worker_goes_on_under_a_grant_that_was_narrowed() {
     rig.start().await;
 
     let attempts = rig.agent.attempts();
-    let may_push = attempts.iter().map(|one| one.task.grant().names(&command("git push"), "."));
+    let may_push = attempts.iter().map(|one| one.task.grant().allows(&command("git push"), "."));
     assert!(may_push.eq([true, false]));
     assert_eq!(rig.agent.live_workers(), 1);
 }

@@ -61,7 +61,7 @@ async fn a_provider_failure_is_handed_off_with_the_same_terms() {
         let terms = |agent: &Scripted| {
             let task = agent.attempts().remove(0).task;
             let terms = task.prompt().split_once("## Terms").unwrap().1;
-            assert!(task.grant().names(&command("make"), "."));
+            assert!(task.grant().allows(&command("make"), "."));
             terms.replace(&variable(&task, "SEATS_ATTEMPT"), "")
         };
         assert_eq!(terms(&spare), terms(&rig.agent));

@@ -1,0 +1,320 @@
+//! The contract between the supervisor and whatever does the work.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::stream::{BoxStream, Stream, StreamExt};
+use serde::{Deserialize, Serialize};
+
+use crate::contract::approval::Decision;
+use crate::contract::event::{Event, ToolKind};
+use crate::contract::failure::Failure;
+use crate::contract::task::Task;
+
+/// Starts workers of one kind. See the [crate's example](crate) for the smallest one.
+///
+/// Implement it and [`Worker`] under [`#[async_trait]`](crate::async_trait). The supervisor bounds
+/// every call and catches every panic, but no method may block its thread.
+#[async_trait]
+pub trait Adapter: Send + Sync {
+    /// A short fixed name for records, such as `codex`.
+    fn name(&self) -> &str;
+
+    /// How much of its work a worker shows, which decides the default windows.
+    /// Default: [`Visibility::Items`].
+    fn visibility(&self) -> Visibility {
+        Visibility::Items
+    }
+
+    /// Whether its workers can do this. By default they can do none of these.
+    fn supports(&self, _capability: Capability) -> bool {
+        false
+    }
+
+    /// Refuses a task that could not start, without starting anything.
+    async fn check(&self, _task: &Task) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// Refuses a version that cannot work. It may run the program, so it is called only on request.
+    async fn check_version(&self) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// The variables that a worker on this task would have. The values of those that are named like
+    /// credentials are kept out of records. Default: the task's own.
+    fn environment(&self, task: &Task) -> Vec<(OsString, OsString)> {
+        task.env().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+    }
+
+    /// Starts a worker. If this future is dropped, whatever it had started must end.
+    async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure>;
+}
+
+macro_rules! forward_adapter {
+    ($($pointer:ty),+) => {$(
+        #[async_trait]
+        impl<A: Adapter + ?Sized> Adapter for $pointer {
+            fn name(&self) -> &str {
+                (**self).name()
+            }
+
+            fn visibility(&self) -> Visibility {
+                (**self).visibility()
+            }
+
+            fn supports(&self, capability: Capability) -> bool {
+                (**self).supports(capability)
+            }
+
+            async fn check(&self, task: &Task) -> Result<(), Failure> {
+                (**self).check(task).await
+            }
+
+            async fn check_version(&self) -> Result<(), Failure> {
+                (**self).check_version().await
+            }
+
+            fn environment(&self, task: &Task) -> Vec<(OsString, OsString)> {
+                (**self).environment(task)
+            }
+
+            async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure> {
+                (**self).start(attempt).await
+            }
+        }
+    )+};
+}
+
+forward_adapter!(&A, Box<A>, Arc<A>);
+
+/// One attempt in progress. Dropping it must end everything that it started.
+#[async_trait]
+pub trait Worker: Send {
+    /// The next event, or `None` once the worker is gone.
+    ///
+    /// The least that a turn reports is [`Event::TurnStarted`], then [`Event::Finished`] or
+    /// [`Event::Failed`], then `None`. One that lingers after it has finished costs its run the
+    /// [`exit_wait`](crate::StallPolicy::exit_wait).
+    ///
+    /// This must be cancel-safe: the future is often dropped unfinished, and no event may be lost.
+    async fn next_event(&mut self) -> Option<Event>;
+
+    /// Queues a control for the agent, and returns at once.
+    fn control(&mut self, _control: Control) {}
+
+    /// Whether these silent calls did any work since the last probe, or since they began.
+    ///
+    /// The first answer after an event only sets a baseline. By default no work is ever found.
+    async fn probe(&mut self, _calls: &[RunningCall]) -> bool {
+        false
+    }
+
+    /// Ends the worker and all that it started, and returns once they are gone.
+    ///
+    /// Every attempt ends with this call. It may be dropped unfinished and called again with no
+    /// grace. Events that are ready afterwards are read for their [`Event::Usage`] alone.
+    ///
+    /// The default does nothing, which suits a worker whose work ends as soon as it is dropped.
+    async fn stop(&mut self, _stop: Stop) -> Ending {
+        Ending::default()
+    }
+}
+
+/// A worker that is only a stream of events, and is stopped by being dropped. The `futures` crate
+/// builds such streams; see the [crate's example](crate).
+pub fn stream_worker(events: impl Stream<Item = Event> + Send + 'static) -> Box<dyn Worker> {
+    struct Streamed(BoxStream<'static, Event>);
+
+    #[async_trait]
+    impl Worker for Streamed {
+        async fn next_event(&mut self) -> Option<Event> {
+            self.0.next().await
+        }
+
+        async fn stop(&mut self, _: Stop) -> Ending {
+            self.0 = futures::stream::empty().boxed();
+            Ending::default()
+        }
+    }
+
+    Box::new(Streamed(events.boxed()))
+}
+
+/// How much of its work a worker shows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Visibility {
+    /// The model's output as it streams. The model window defaults to 6 minutes.
+    Deltas,
+    /// Only finished items. The model window defaults to the tool window's 15 minutes.
+    Items,
+    /// Only what a program chooses to print. Both windows are off until set.
+    Output,
+}
+
+/// Something that not every worker can do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Capability {
+    /// Continue an earlier conversation.
+    Resume,
+    /// Ask for permission, and take [`Control::Answer`].
+    Approvals,
+    /// Show its requests to a person too. One that neither the grant nor an approver decides is
+    /// then left for that person, and not denied.
+    AsksInPerson,
+    /// Take [`Control::Nudge`].
+    Nudge,
+    /// Take [`Control::Interrupt`].
+    Interrupt,
+    /// Report turns as it goes, so that they can be capped.
+    CapTurns,
+    /// Report tokens as it goes, so that they can be capped.
+    CapTokens,
+    /// Report cost as it goes, or enforce [`Attempt::max_cost_usd`] itself.
+    CapCost,
+}
+
+/// What an adapter needs to start one worker.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Attempt {
+    /// The task. On a retry it resumes the conversation, and its prompt may say so.
+    pub task: Task,
+    /// Counts from 1 within a run.
+    pub number: u32,
+    /// The grace period, for a worker that is dropped before it is stopped.
+    pub grace: Duration,
+    /// What is left of the run's cost cap.
+    pub max_cost_usd: Option<f64>,
+}
+
+impl Attempt {
+    /// A first attempt with no grace and no cap, to start a worker without a supervisor.
+    pub fn new(task: Task) -> Self {
+        Self { task, number: 1, grace: Duration::ZERO, max_cost_usd: None }
+    }
+}
+
+/// An instruction for a running worker.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Control {
+    /// Adds a message to the turn if the agent can take it, and otherwise queues it behind.
+    Nudge(String),
+    /// Aborts the turn and its tools, and starts a new turn with this message.
+    ///
+    /// The worker reports each call that this ends as [`Event::ToolFinished`], and each open
+    /// request as [`Event::ApprovalWithdrawn`]; until then, the supervisor waits for them.
+    Interrupt(String),
+    /// Answers an approval request.
+    Answer {
+        /// The request's id.
+        id: String,
+        /// The answer.
+        decision: Decision,
+    },
+}
+
+/// A silent call that [`Worker::probe`] is asked about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RunningCall {
+    /// What kind of call it is.
+    pub kind: ToolKind,
+    /// How long ago it began.
+    pub started_ago: Duration,
+    /// How long ago it first yielded. What began apart from it after that is another call's.
+    pub yielded_ago: Option<Duration>,
+    /// It was left running behind an interim result, and may be a server that never ends. Only
+    /// computing should count as work, and logging should not.
+    pub is_background: bool,
+}
+
+/// How to stop a worker.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stop {
+    /// How long it may take to end politely.
+    pub grace: Duration,
+    /// Whether its turn succeeded.
+    pub succeeded: bool,
+}
+
+impl Stop {
+    /// A stop for a turn that did not succeed.
+    pub fn new(grace: Duration) -> Self {
+        Self { grace, succeeded: false }
+    }
+}
+
+/// What is known once a worker has been stopped. The default fits a worker with no process.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Ending {
+    /// How its first process exited.
+    pub exit: Option<Exit>,
+    /// How firmly its processes were held.
+    pub containment: Containment,
+    /// How many are still alive; known only under [`Containment::Tree`].
+    pub survivors: Option<u32>,
+    is_lost: bool,
+}
+
+impl Ending {
+    /// The whole tree was held, and this many of its processes remain.
+    pub fn of_tree(exit: Option<Exit>, survivors: u32) -> Self {
+        Self { exit, containment: Containment::Tree, survivors: Some(survivors), is_lost: false }
+    }
+
+    /// Only the process group was killed.
+    pub fn of_group(exit: Option<Exit>) -> Self {
+        Self { exit, containment: Containment::Group, ..Self::default() }
+    }
+
+    /// The hold on the worker was lost, so it may still be running and no other is started.
+    pub fn lost() -> Self {
+        Self { is_lost: true, ..Self::default() }
+    }
+
+    pub(crate) fn is_gone(&self) -> bool {
+        !self.is_lost && self.survivors.unwrap_or(0) == 0
+    }
+}
+
+/// How a process exited.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Exit {
+    /// Its status, if it exited by itself.
+    pub code: Option<i32>,
+    /// The signal that ended it otherwise.
+    pub signal: Option<i32>,
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.code, self.signal) {
+            (Some(code), _) => write!(f, "status {code}"),
+            (None, Some(signal)) => write!(f, "signal {signal}"),
+            (None, None) => f.write_str("an unknown status"),
+        }
+    }
+}
+
+/// How firmly a worker's processes were held, from weakest to strongest.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Containment {
+    /// There was no process, or the hold on them was lost.
+    #[default]
+    None,
+    /// The process group; a process that left it was out of reach.
+    Group,
+    /// Every descendant, however it detached.
+    Tree,
+}

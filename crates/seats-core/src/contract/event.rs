@@ -1,0 +1,209 @@
+//! What a worker reports, in terms that fit any agent.
+
+use std::time::Duration;
+
+use crate::contract::approval::{Approval, Request};
+use crate::contract::failure::Failure;
+use crate::contract::usage::Usage;
+
+/// One thing that a worker did or said.
+///
+/// Events tell the supervisor what the worker is waiting for, and so which window applies. Only
+/// those marked *progress* restart a window.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Event {
+    /// The id under which this conversation can be resumed. A handshake, so start-up goes on.
+    Conversation {
+        /// The agent's own id.
+        id: String,
+    },
+    /// The worker runs in a terminal, where a person can look in.
+    Terminal {
+        /// The shell command that attaches to it.
+        attach: String,
+    },
+    /// A nudge or an interrupt's message could not be confirmed as delivered. It is not sent again.
+    Undelivered {
+        /// What stood in the way, such as an open dialog.
+        reason: String,
+    },
+    /// A turn began, and the worker now waits for the model. *Progress.*
+    TurnStarted,
+    /// A piece of the model's response. *Progress*, unless a retry merely replays it.
+    Delta {
+        /// Which part of the response it belongs to.
+        kind: DeltaKind,
+        /// The new text.
+        text: String,
+    },
+    /// A finished message from the model. *Progress*, unless a retry merely replays it.
+    Message {
+        /// The whole message.
+        text: String,
+    },
+    /// Work that no other event describes, such as a finished reasoning step. *Progress.*
+    Progress,
+    /// The worker now waits for a tool. *Progress.*
+    ToolStarted(ToolCall),
+    /// A tool printed, or a subagent spoke. *Progress* while the worker waits for that call.
+    ToolOutput {
+        /// The call's id.
+        id: String,
+        /// The new output; may be empty where the worker cannot see it.
+        text: String,
+    },
+    /// The worker stopped waiting for a tool, which runs on in the background.
+    ToolYielded {
+        /// The call's id.
+        id: String,
+    },
+    /// The worker waits again for a tool that had yielded. The tool's window carries on.
+    ToolPolled {
+        /// The call's id.
+        id: String,
+    },
+    /// A tool ended. *Progress* if the worker was waiting for it.
+    ToolFinished {
+        /// The call's id.
+        id: String,
+        /// The result. Loops are found by comparing it, so leave out timings and generated ids.
+        output: String,
+    },
+    /// The worker waits for [`Control::Answer`](crate::Control::Answer); no window runs meanwhile.
+    ApprovalRequested(Approval),
+    /// The worker no longer needs that answer.
+    ApprovalWithdrawn {
+        /// The approval's id.
+        id: String,
+    },
+    /// The agent's own configuration refused a request, without asking.
+    Denied(Request),
+    /// What was consumed since the last such event.
+    Usage(Usage),
+    /// The provider is keeping the stream open. Stretches the model window to twice its length.
+    Ping,
+    /// The agent is about to send its request to the provider again.
+    Retry {
+        /// Why the last try failed.
+        cause: RetryCause,
+        /// How long the agent says that it will wait first.
+        delay: Duration,
+    },
+    /// A status line, a warning, stderr, or anything else that is not protocol.
+    Notice {
+        /// What was printed.
+        text: String,
+    },
+    /// A protocol message of a type that the adapter does not know.
+    Unknown {
+        /// The type's name.
+        kind: String,
+        /// The message as it arrived.
+        raw: String,
+    },
+    /// A successful result while a background task or a queued turn is still live.
+    ///
+    /// The real result is awaited until a tool window passes with no work; then this one stands.
+    Interim {
+        /// The reply so far.
+        reply: String,
+    },
+    /// The turn succeeded, and the worker should now end. New work before that reopens the turn.
+    Finished {
+        /// The agent's last message.
+        reply: String,
+    },
+    /// The turn failed.
+    Failed(Failure),
+}
+
+impl Event {
+    /// Roughly the bytes that this event keeps on the heap.
+    pub(crate) fn size(&self) -> usize {
+        match self {
+            Self::Conversation { id }
+            | Self::ToolYielded { id }
+            | Self::ToolPolled { id }
+            | Self::ApprovalWithdrawn { id } => id.len(),
+            Self::Delta { text, .. } | Self::Message { text } | Self::Notice { text } => text.len(),
+            Self::Terminal { attach: text } | Self::Undelivered { reason: text } => text.len(),
+            Self::Interim { reply } | Self::Finished { reply } => reply.len(),
+            Self::ToolOutput { id, text } | Self::ToolFinished { id, output: text } => {
+                id.len() + text.len()
+            }
+            Self::ToolStarted(call) => call.id.len() + call.name.len() + call.input.len(),
+            Self::ApprovalRequested(approval) => approval.id.len() + approval.request.size(),
+            Self::Denied(request) => request.size(),
+            Self::Unknown { kind, raw } => kind.len() + raw.len(),
+            Self::TurnStarted | Self::Progress | Self::Usage(_) | Self::Ping => 0,
+            Self::Retry { .. } | Self::Failed(_) => 0,
+        }
+    }
+}
+
+/// The part of a response that a delta belongs to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DeltaKind {
+    /// The message.
+    Text,
+    /// The model's reasoning.
+    Reasoning,
+    /// A tool call's arguments.
+    ToolInput,
+}
+
+/// A call that the worker waits for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ToolCall {
+    /// Pairs later events with this call.
+    pub id: String,
+    /// Decides what counts as evidence of work.
+    pub kind: ToolKind,
+    /// The name under which the agent knows the tool.
+    pub name: String,
+    /// The arguments, usually as JSON.
+    pub input: String,
+}
+
+impl ToolCall {
+    /// A call with no arguments.
+    pub fn new(id: impl Into<String>, kind: ToolKind, name: impl Into<String>) -> Self {
+        Self { id: id.into(), kind, name: name.into(), input: String::new() }
+    }
+
+    /// Sets the arguments.
+    #[must_use]
+    pub fn with_input(self, input: impl Into<String>) -> Self {
+        Self { input: input.into(), ..self }
+    }
+}
+
+/// What kind of thing a [`ToolCall`] waits for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ToolKind {
+    /// A command, whose own processes show whether it works. One that shares both the agent's
+    /// session and its stdout is taken for the agent, and does not count.
+    Command,
+    /// Another agent. Its messages are this call's output, and its tools are calls of their own.
+    Subagent,
+    /// The agent is summarising its context.
+    Compaction,
+    /// Any other tool, which a helper process such as an MCP server may serve.
+    Other,
+}
+
+/// Why an agent retries a request.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum RetryCause {
+    /// A status or a connection error, which names the failure if the window ends.
+    Error(Failure),
+    /// The provider said nothing for too long.
+    Silence,
+    /// The agent does not say. It counts as silence after a wait, and as an outage otherwise.
+    Unstated,
+}

@@ -1,0 +1,228 @@
+//! What a run leaves behind.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::contract::adapter::{Containment, Exit};
+use crate::contract::approval::Request;
+use crate::contract::failure::{Failure, FailureKind};
+use crate::contract::observation::Wait;
+use crate::contract::usage::Usage;
+use crate::support::text::one_line;
+
+const FORMAT_VERSION: u32 = 1;
+const MOST_DENIALS: usize = 100;
+const DENIAL_CHARS: usize = 500;
+
+/// How a run ended. Every run that is awaited gives exactly one.
+///
+/// It keeps why seats stopped the run ([`failure`](Self::failure)) apart from how the process
+/// exited and what it left behind.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+#[must_use = "a run's failure is in its record"]
+pub struct Record {
+    /// The version of this format.
+    pub v: u32,
+    /// A UUID that sorts by the time at which the run was made.
+    pub run_id: String,
+    /// The last attempt's agent.
+    pub agent: String,
+    /// The ending in a word.
+    pub outcome: Outcome,
+    /// Why, unless the outcome is ok.
+    pub failure: Option<Failure>,
+    /// The agent's last message, if the outcome is ok.
+    pub reply: Option<String>,
+    /// What [`Task::resuming`](crate::Task::resuming) needs to continue with that agent.
+    pub conversation_id: Option<String>,
+    /// How many workers were started: 0 if the run was refused or cancelled first.
+    pub attempts: u32,
+    /// How often a stalled worker was told to carry on.
+    #[serde(default)]
+    pub nudges: u32,
+    /// What the last worker was waiting for, if it failed.
+    pub waiting_for: Option<Wait>,
+    /// From the start until the last worker was gone.
+    #[serde(rename = "duration_ms", with = "millis")]
+    pub duration: Duration,
+    /// The first 100 requests that were refused.
+    pub denied: Vec<String>,
+    /// The names of the tools that were still running when the result was taken.
+    #[serde(default)]
+    pub abandoned: Vec<String>,
+    /// This run's own usage over all attempts, also after a resume.
+    pub usage: Usage,
+    /// The longest time without progress, for each kind of wait.
+    #[serde(default, rename = "quiet_ms")]
+    pub quiet: QuietGaps,
+    /// How the last worker's first process exited.
+    pub exit: Option<Exit>,
+    /// The weakest containment of any attempt.
+    pub containment: Containment,
+    /// How many processes are still alive; known only under [`Containment::Tree`].
+    pub survivors: Option<u32>,
+    /// The run failed, and its last worker left survivors, or was not seen to stop. Do not start
+    /// another on the same work. As JSON it is there only if true.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_be_running: bool,
+}
+
+impl Record {
+    /// The record of a run that has no supervisor to write one, as when its host was lost.
+    pub fn of_failure(run_id: impl Into<String>, agent: impl Into<String>, why: Failure) -> Self {
+        Self { agent: agent.into(), ..Self::begin(run_id.into()) }.with_failure(why)
+    }
+
+    /// The same run, ended by `why` instead, for a host that knows better why it stopped. The
+    /// outcome follows from the failure, and a reply is dropped.
+    pub fn with_failure(self, why: Failure) -> Self {
+        let duration = self.duration;
+        self.settle(Err(why), duration)
+    }
+
+    /// The failure's name, unless the outcome is ok.
+    pub fn failure_kind(&self) -> Option<FailureKind> {
+        self.failure.as_ref().map(Failure::kind)
+    }
+
+    /// The reply or the failure, for use with `?`.
+    pub fn into_result(self) -> Result<String, Failure> {
+        self.failure.map_or_else(|| Ok(self.reply.unwrap_or_default()), Err)
+    }
+
+    pub(crate) fn begin(run_id: String) -> Self {
+        Self {
+            v: FORMAT_VERSION,
+            run_id,
+            agent: String::new(),
+            outcome: Outcome::Failed,
+            failure: None,
+            reply: None,
+            conversation_id: None,
+            attempts: 0,
+            nudges: 0,
+            waiting_for: None,
+            duration: Duration::ZERO,
+            denied: Vec::new(),
+            abandoned: Vec::new(),
+            usage: Usage::default(),
+            quiet: QuietGaps::default(),
+            exit: None,
+            containment: Containment::None,
+            survivors: None,
+            may_be_running: false,
+        }
+    }
+
+    pub(crate) fn deny(&mut self, request: &Request) {
+        if self.denied.len() < MOST_DENIALS {
+            self.denied.push(one_line(&request.to_string(), DENIAL_CHARS));
+        }
+    }
+
+    pub(crate) fn settle(self, result: Result<String, Failure>, duration: Duration) -> Self {
+        let (outcome, reply, failure) = match result {
+            Ok(reply) => (Outcome::Ok, Some(reply), None),
+            Err(why) if why.kind() == FailureKind::Cancelled => {
+                (Outcome::Cancelled, None, Some(why))
+            }
+            Err(why) => (Outcome::Failed, None, Some(why)),
+        };
+        Self { outcome, reply, failure, duration, ..self }
+    }
+}
+
+/// A run's ending in a word. It displays and serialises as `ok` and so on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The agent finished its turn.
+    Ok,
+    /// It did not; the failure says why.
+    Failed,
+    /// The caller cancelled.
+    Cancelled,
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// The longest time without progress for each kind of wait, or `None` if a run never had that
+/// wait. Those of healthy runs show how short a window can safely be.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct QuietGaps {
+    /// Until the turn started.
+    #[serde(with = "millis::optional")]
+    pub startup: Option<Duration>,
+    /// Waiting for the model.
+    #[serde(with = "millis::optional")]
+    pub model: Option<Duration>,
+    /// Waiting for a tool, a subagent, compaction or background work.
+    #[serde(with = "millis::optional")]
+    pub tool: Option<Duration>,
+    /// Waiting for an approval.
+    #[serde(with = "millis::optional")]
+    pub approval: Option<Duration>,
+}
+
+impl QuietGaps {
+    pub(crate) fn note(&mut self, wait: Wait, gap: Duration) {
+        let longest = match wait {
+            Wait::Startup => &mut self.startup,
+            Wait::Model => &mut self.model,
+            Wait::Tool | Wait::Background => &mut self.tool,
+            Wait::Approval => &mut self.approval,
+            Wait::Exit => return,
+        };
+        *longest = (*longest).max(Some(gap));
+    }
+}
+
+/// Durations as whole milliseconds.
+pub(crate) mod millis {
+    use std::time::Duration;
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    fn whole(duration: Duration) -> u64 {
+        duration.as_millis().try_into().unwrap_or(u64::MAX)
+    }
+
+    pub(super) fn serialize<S: Serializer>(value: &Duration, to: S) -> Result<S::Ok, S::Error> {
+        whole(*value).serialize(to)
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
+        u64::deserialize(from).map(Duration::from_millis)
+    }
+
+    pub(crate) mod optional {
+        use super::{Deserialize, Deserializer, Duration, Serialize, Serializer, whole};
+
+        pub(crate) fn serialize<S: Serializer>(
+            value: &Option<Duration>,
+            to: S,
+        ) -> Result<S::Ok, S::Error> {
+            value.map(whole).serialize(to)
+        }
+
+        pub(crate) fn deserialize<'de, D: Deserializer<'de>>(
+            from: D,
+        ) -> Result<Option<Duration>, D::Error> {
+            // Other writers of a turn log keep fractions.
+            match Option::<f64>::deserialize(from)? {
+                Some(..0.0) => Err(serde::de::Error::custom("a duration cannot be negative")),
+                millis => Ok(millis.map(|millis| Duration::from_millis(millis.round() as u64))),
+            }
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! The decisions about a run. They are synchronous and pure: nothing here reads a clock or does I/O.
+
+pub(crate) mod classifier;
+pub(crate) mod policy;
+pub(crate) mod recovery;
+pub(crate) mod watchdog;

@@ -1,0 +1,244 @@
+//! How long to wait, what to spend, and what to try next.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::contract::adapter::{Capability, Visibility};
+use crate::contract::failure::{Failure, FailureKind};
+use crate::contract::observation::Wait;
+use crate::contract::usage::Usage;
+use crate::support::window::Window;
+
+const MODEL_WINDOW: Window = Window::from_secs(6 * 60);
+const TOOL_WINDOW: Window = Window::from_secs(15 * 60);
+
+/// The windows, caps and recovery of a run. By default a stall stops it, and nothing is retried.
+///
+/// It is plain data: each setter's name is also its key in a configuration file, except for the
+/// shorthand [`stall`](Self::stall).
+///
+/// ```
+/// # use seats_core::{StallPolicy, Window};
+/// # use std::time::Duration;
+/// let policy = StallPolicy::default().model_stall(Duration::from_secs(90)).timeout(Window::OFF);
+/// assert_eq!(policy, serde_json::from_str(r#"{"model_stall": "90s", "timeout": "off"}"#)?);
+/// # Ok::<(), serde_json::Error>(())
+/// ```
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct StallPolicy {
+    startup: Window,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model_stall: Option<Window>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_stall: Option<Window>,
+    exit_wait: Window,
+    grace: Window,
+    pub(crate) timeout: Window,
+    /// In a pipeline, a person may take all night to answer.
+    #[serde(skip)]
+    pub(crate) approvals_pause_timeout: bool,
+    pub(crate) loop_repeats: u32,
+    pub(crate) nudge: bool,
+    pub(crate) retries: u32,
+    pub(crate) backoff: Window,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_turns: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_cost_usd: Option<f64>,
+}
+
+impl Default for StallPolicy {
+    fn default() -> Self {
+        Self {
+            startup: Window::from_secs(2 * 60),
+            model_stall: None,
+            tool_stall: None,
+            exit_wait: Window::from_secs(5),
+            grace: Self::DEFAULT_GRACE.into(),
+            timeout: Self::DEFAULT_TIMEOUT.into(),
+            approvals_pause_timeout: false,
+            loop_repeats: 8,
+            nudge: false,
+            retries: 0,
+            backoff: Window::from_secs(1),
+            max_turns: None,
+            max_tokens: None,
+            max_cost_usd: None,
+        }
+    }
+}
+
+impl StallPolicy {
+    /// The default [`grace`](Self::grace).
+    pub const DEFAULT_GRACE: Duration = Duration::from_secs(15);
+
+    /// The default [`timeout`](Self::timeout).
+    pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(2 * 60 * 60);
+
+    /// One window for start-up, the model and tools alike.
+    pub fn one_window(window: impl Into<Window>) -> Self {
+        let window = window.into();
+        Self::default().startup(window).stall(window)
+    }
+
+    /// How long the turn may take to start. Default: 2 minutes.
+    #[must_use]
+    pub fn startup(self, window: impl Into<Window>) -> Self {
+        Self { startup: window.into(), ..self }
+    }
+
+    /// Sets the model and tool windows together.
+    #[must_use]
+    pub fn stall(self, window: impl Into<Window>) -> Self {
+        let window = window.into();
+        self.model_stall(window).tool_stall(window)
+    }
+
+    /// How long the model may show no progress. The adapter's [`Visibility`] sets the default.
+    #[must_use]
+    pub fn model_stall(self, window: impl Into<Window>) -> Self {
+        Self { model_stall: Some(window.into()), ..self }
+    }
+
+    /// How long a tool, subagent or compaction may show no progress. Default: 15 minutes, and
+    /// off for a plain command.
+    #[must_use]
+    pub fn tool_stall(self, window: impl Into<Window>) -> Self {
+        Self { tool_stall: Some(window.into()), ..self }
+    }
+
+    /// How long a worker may linger after its final event. Default: 5 seconds.
+    #[must_use]
+    pub fn exit_wait(self, window: impl Into<Window>) -> Self {
+        Self { exit_wait: window.into(), ..self }
+    }
+
+    /// The time from the polite stop to the kill; off kills at once. Default: 15 seconds.
+    #[must_use]
+    pub fn grace(self, period: impl Into<Window>) -> Self {
+        Self { grace: period.into(), ..self }
+    }
+
+    /// The wall clock, over all attempts. Default: 2 hours.
+    #[must_use]
+    pub fn timeout(self, limit: impl Into<Window>) -> Self {
+        Self { timeout: limit.into(), ..self }
+    }
+
+    /// How often a cycle of tool calls may come round before it is a loop; below 2 turns the
+    /// check off. Default: 8.
+    #[must_use]
+    pub fn loop_repeats(self, loop_repeats: u32) -> Self {
+        Self { loop_repeats, ..self }
+    }
+
+    /// Whether an attempt's first stall is met with an interrupt and a message to carry on. A
+    /// worker without [`Capability::Interrupt`] is stopped instead.
+    #[must_use]
+    pub fn nudge(self, nudge: bool) -> Self {
+        Self { nudge, ..self }
+    }
+
+    /// How many more attempts may follow a [retryable](FailureKind::is_retryable) failure.
+    #[must_use]
+    pub fn retries(self, retries: u32) -> Self {
+        Self { retries, ..self }
+    }
+
+    /// The longest pause before the first retry. It doubles each time, up to 64 times its length,
+    /// and up to half is taken off at random. Default: 1 second.
+    #[must_use]
+    pub fn backoff(self, first: impl Into<Window>) -> Self {
+        Self { backoff: first.into(), ..self }
+    }
+
+    /// Caps the model's responses, over all attempts.
+    #[must_use]
+    pub fn max_turns(self, turns: u64) -> Self {
+        Self { max_turns: Some(turns), ..self }
+    }
+
+    /// Caps input and output tokens together, over all attempts.
+    #[must_use]
+    pub fn max_tokens(self, tokens: u64) -> Self {
+        Self { max_tokens: Some(tokens), ..self }
+    }
+
+    /// Caps the cost in US dollars, over all attempts.
+    #[must_use]
+    pub fn max_cost_usd(self, cost: f64) -> Self {
+        Self { max_cost_usd: Some(cost), ..self }
+    }
+
+    pub(crate) fn window(&self, wait: Wait, visibility: Visibility) -> Option<Duration> {
+        let (model, tool) = match visibility {
+            Visibility::Deltas => (MODEL_WINDOW, TOOL_WINDOW),
+            Visibility::Items => (TOOL_WINDOW, TOOL_WINDOW),
+            Visibility::Output => (Window::OFF, Window::OFF),
+        };
+        match wait {
+            Wait::Startup => self.startup.get(),
+            Wait::Model => self.model_stall.unwrap_or(model).get(),
+            Wait::Tool | Wait::Background => self.tool_stall.unwrap_or(tool).get(),
+            Wait::Approval => None,
+            Wait::Exit => self.exit_wait.get(),
+        }
+    }
+
+    #[cfg(feature = "pipeline")]
+    pub(crate) fn without_caps(&self) -> Self {
+        Self { max_turns: None, max_tokens: None, max_cost_usd: None, ..self.clone() }
+    }
+
+    /// This policy with what a run has left of its wall clock and caps, unless one is used up.
+    #[cfg(feature = "pairing")]
+    pub(crate) fn left_after(&self, run: &crate::contract::record::Record) -> Option<Self> {
+        self.check_budget(&run.usage).ok()?;
+        let time = self.timeout.get().map(|limit| limit.saturating_sub(run.duration));
+        (time != Some(Duration::ZERO)).then(|| Self {
+            timeout: time.map_or(Window::OFF, Window::from),
+            max_turns: self.max_turns.map(|cap| cap - run.usage.turns.unwrap_or(0)),
+            max_tokens: self.max_tokens.map(|cap| cap - run.usage.tokens()),
+            max_cost_usd: self.cost_left(&run.usage),
+            ..self.clone()
+        })
+    }
+
+    pub(crate) fn grace_period(&self) -> Duration {
+        self.grace.get().unwrap_or_default()
+    }
+
+    pub(crate) fn timed_out(&self) -> Failure {
+        Failure::new(FailureKind::Timeout, format!("the wall clock of {} ran out", self.timeout))
+    }
+
+    /// What a worker must be able to measure, with a name for the message if it cannot.
+    pub(crate) fn caps(&self) -> impl Iterator<Item = (Capability, &'static str)> {
+        let turns = self.max_turns.map(|_| (Capability::CapTurns, "turns"));
+        let tokens = self.max_tokens.map(|_| (Capability::CapTokens, "tokens"));
+        let cost = self.max_cost_usd.map(|_| (Capability::CapCost, "cost"));
+        [turns, tokens, cost].into_iter().flatten()
+    }
+
+    pub(crate) fn cost_left(&self, used: &Usage) -> Option<f64> {
+        self.max_cost_usd.map(|cap| cap - used.cost_usd.unwrap_or(0.0))
+    }
+
+    /// Fails once `used` leaves no room for more work.
+    pub(crate) fn check_budget(&self, used: &Usage) -> Result<(), Failure> {
+        let turns = self.max_turns.filter(|cap| used.turns.unwrap_or(0) >= *cap);
+        let tokens = self.max_tokens.filter(|cap| used.tokens() >= *cap);
+        let has_money = self.cost_left(used).is_some_and(|left| left > 0.0);
+        let cap = match (turns, tokens, self.max_cost_usd) {
+            (Some(turns), ..) => format!("{turns} turns"),
+            (_, Some(tokens), _) => format!("{tokens} tokens"),
+            (.., Some(cost)) if !has_money => format!("${cost}"),
+            _ => return Ok(()),
+        };
+        Err(Failure::new(FailureKind::Budget, format!("the cap of {cap} was reached")))
+    }
+}

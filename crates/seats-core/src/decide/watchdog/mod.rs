@@ -1,0 +1,270 @@
+//! The state machine for one attempt. It is given events and the time, and says what to do.
+//!
+//! Nothing here reads a clock or does I/O. Times count from the moment that the worker started.
+
+mod clock;
+mod countdown;
+mod loops;
+mod model;
+#[cfg(test)]
+mod properties;
+mod tools;
+mod turn_state;
+mod verdict;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use self::clock::StallClock;
+use self::countdown::Countdown;
+pub(crate) use self::turn_state::MOST_APPROVALS;
+use self::turn_state::{Phase, TurnState};
+use crate::contract::adapter::{RunningCall, Visibility};
+use crate::contract::event::Event;
+use crate::contract::failure::{Failure, FailureKind};
+use crate::contract::observation::Wait;
+use crate::contract::record::QuietGaps;
+use crate::contract::usage::Usage;
+use crate::decide::classifier::{Classifier, State, classify_safely};
+use crate::decide::policy::StallPolicy;
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Action {
+    /// Step again at this time, or at the next event.
+    Wait { until: Option<Duration> },
+    /// Ask the worker about these calls, and report to [`Watchdog::probed`] by that time.
+    Probe { calls: Vec<RunningCall>, until: Duration },
+    /// Interrupt the worker, and tell it to carry on.
+    Nudge,
+    /// Stop the worker; this is the attempt's result.
+    Stop(Result<String, Failure>),
+}
+
+/// What an attempt inherits from its run.
+pub(crate) struct AttemptLimits {
+    pub(crate) policy: StallPolicy,
+    pub(crate) classifier: Arc<dyn Classifier>,
+    pub(crate) visibility: Visibility,
+    pub(crate) may_nudge: bool,
+    pub(crate) time_left: Option<Duration>,
+    /// The run's totals, which this attempt adds to.
+    pub(crate) usage: Usage,
+    pub(crate) quiet: QuietGaps,
+}
+
+/// The present wait, on the real clock.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct CurrentWait {
+    pub(crate) state: State,
+    pub(crate) wait: Wait,
+    pub(crate) since: Duration,
+    pub(crate) deadline: Option<Duration>,
+}
+
+pub(crate) struct Watchdog {
+    limits: AttemptLimits,
+    clock: StallClock,
+    turn: TurnState,
+    state: State,
+    probed_at: Duration,
+    is_alive: bool,
+    failure: Option<Failure>,
+}
+
+impl Watchdog {
+    pub(crate) fn new(limits: AttemptLimits) -> Self {
+        Self {
+            limits,
+            clock: StallClock::default(),
+            turn: TurnState::default(),
+            state: State::Working,
+            probed_at: Duration::ZERO,
+            is_alive: true,
+            failure: None,
+        }
+    }
+
+    pub(crate) fn observe(&mut self, event: &Event, now: Duration) {
+        self.advance(now);
+        let checked = match self.failure {
+            None => self.check_budget(event).and_then(|()| self.follow(event)),
+            Some(_) => Ok(()),
+        };
+        if let Err(failure) = checked {
+            self.failure = Some(failure);
+        }
+        if let Event::Usage(usage) = event {
+            self.limits.usage += *usage;
+        }
+    }
+
+    pub(crate) fn worker_ended(&mut self, now: Duration) {
+        self.advance(now);
+        self.is_alive = false;
+    }
+
+    pub(crate) fn answered(&mut self, approval_id: &str, now: Duration) {
+        self.advance(now);
+        self.turn.close_approval(approval_id, self.clock.now);
+    }
+
+    /// The turn was interrupted, so its next step gets a whole window.
+    pub(crate) fn interrupted(&mut self, now: Duration) {
+        self.advance(now);
+        self.turn.progress(self.clock.now);
+        self.turn.tools.forget_history();
+    }
+
+    pub(crate) fn probed(&mut self, found_work: bool, now: Duration) {
+        self.advance(now);
+        let is_baseline = self.countdown().is_first_look(self.probed_at);
+        self.probed_at = self.clock.now;
+        if found_work && !is_baseline {
+            self.turn.tool_progress(self.clock.now);
+            self.turn.last_seen = Some(("a tool's processes at work", self.clock.now));
+        }
+    }
+
+    /// Whether the window has run out, so that pending output should be read before a step.
+    pub(crate) fn is_overdue(&mut self, now: Duration) -> bool {
+        self.advance(now);
+        self.failure.is_none() && self.countdown().is_expired()
+    }
+
+    /// Observes, classifies, and chooses one action.
+    pub(crate) fn step(&mut self, now: Duration) -> Action {
+        self.advance(now);
+        if let Some(failure) = &self.failure {
+            return Action::Stop(Err(failure.clone()));
+        }
+        let countdown = self.countdown();
+        let is_late = self.limits.time_left.is_some_and(|left| now >= left);
+        // Only probes up to the deadline come before the verdict, or a busy loop would find one
+        // due at every step and never reach it.
+        let may_probe = self.is_alive && !is_late && countdown.ends_after(self.probed_at);
+        if may_probe && let Some(probe) = self.due_probe(countdown) {
+            return probe;
+        }
+        self.state = classify_safely(&*self.limits.classifier, &self.observation(countdown));
+        match self.verdict(countdown, is_late) {
+            None => self.due_probe(countdown).unwrap_or_else(|| self.wait(countdown)),
+            Some(Err(stall)) if stall.kind() == FailureKind::Stuck && self.can_nudge() => {
+                self.limits.may_nudge = false;
+                self.interrupted(now);
+                Action::Nudge
+            }
+            Some(result) => Action::Stop(result),
+        }
+    }
+
+    /// The result if the run is cancelled now: a turn that has finished stands.
+    pub(crate) fn result_if_cancelled(&self) -> Result<String, Failure> {
+        match self.turn.phase {
+            Phase::Finished => self.result(),
+            _ => Err(Failure::cancelled()),
+        }
+    }
+
+    pub(crate) fn current_wait(&self) -> CurrentWait {
+        let Countdown { wait, since, window, .. } = self.countdown();
+        let deadline = window.map(|(_, deadline)| self.clock.real_time_of(deadline));
+        CurrentWait { state: self.state, wait, since: self.clock.real_time_of(since), deadline }
+    }
+
+    pub(crate) fn has_started(&self) -> bool {
+        self.turn.phase != Phase::Starting
+    }
+
+    pub(crate) fn has_finished(&self) -> bool {
+        self.turn.phase == Phase::Finished
+    }
+
+    pub(crate) fn model_spoke(&self) -> bool {
+        self.turn.model_spoke
+    }
+
+    pub(crate) fn running_tools(&self) -> Vec<String> {
+        self.turn.tools.names()
+    }
+
+    pub(crate) fn totals(&self) -> (Usage, QuietGaps) {
+        (self.limits.usage, self.limits.quiet)
+    }
+
+    fn advance(&mut self, now: Duration) {
+        if self.is_timeout_paused() {
+            let paused = now.saturating_sub(self.clock.real);
+            self.limits.time_left = self.limits.time_left.map(|left| left + paused);
+        }
+        self.clock.advance(now);
+        let (wait, since) = self.turn.wait();
+        self.limits.quiet.note(wait, self.clock.now - since);
+    }
+
+    fn window(&self, wait: Wait) -> Option<Duration> {
+        self.limits.policy.window(wait, self.limits.visibility)
+    }
+
+    fn follow(&mut self, event: &Event) -> Result<(), Failure> {
+        self.turn.observe(event, &self.clock, self.window(Wait::Model))?;
+        let repeats = self.limits.policy.loop_repeats;
+        let cycle = match self.turn.tools.cycle(repeats) {
+            None => return Ok(()),
+            Some(1) => "one tool call".to_owned(),
+            Some(length) => format!("a cycle of {length} tool calls"),
+        };
+        let detail = format!("{cycle} gave the same results {repeats} times in a row");
+        Err(Failure::new(FailureKind::Looping, detail))
+    }
+
+    /// A cap ends the run when the agent goes on past it, so a reply that just fits stands.
+    fn check_budget(&self, event: &Event) -> Result<(), Failure> {
+        let goes_on = match event {
+            Event::Usage(usage) => usage.turns.is_some() && !self.has_finished(),
+            Event::TurnStarted | Event::Delta { .. } | Event::Message { .. } => true,
+            Event::ToolStarted(_) | Event::ToolPolled { .. } => true,
+            Event::ToolFinished { .. } => self.turn.wait().0 == Wait::Tool,
+            _ => false,
+        };
+        if goes_on { self.limits.policy.check_budget(&self.limits.usage) } else { Ok(()) }
+    }
+
+    fn countdown(&self) -> Countdown {
+        let (wait, since) = self.turn.wait();
+        let window = self.window(wait).map(|length| match wait {
+            Wait::Model => (length, self.turn.model.deadline(length)),
+            _ => (length, since + length),
+        });
+        Countdown { wait, since, now: self.clock.now, window }
+    }
+
+    fn is_timeout_paused(&self) -> bool {
+        self.limits.policy.approvals_pause_timeout && self.turn.wait().0 == Wait::Approval
+    }
+
+    fn can_nudge(&self) -> bool {
+        self.limits.may_nudge && self.turn.phase == Phase::Running
+    }
+
+    fn next_probe(&self, countdown: Countdown) -> Option<Duration> {
+        countdown
+            .next_probe(self.probed_at)
+            .filter(|_| self.turn.tools.can_be_probed(countdown.wait))
+    }
+
+    fn due_probe(&mut self, countdown: Countdown) -> Option<Action> {
+        self.next_probe(countdown).filter(|at| *at <= countdown.now)?;
+        let until = self.wake_at(Some(countdown.now + countdown.look()?))?;
+        Some(Action::Probe { calls: self.turn.tools.to_probe(countdown.wait, &self.clock), until })
+    }
+
+    fn wait(&mut self, countdown: Countdown) -> Action {
+        let next = countdown.next_look().into_iter().chain(self.next_probe(countdown)).min();
+        Action::Wait { until: self.wake_at(next) }
+    }
+
+    fn wake_at(&mut self, at: Option<Duration>) -> Option<Duration> {
+        let timeout = self.limits.time_left.filter(|_| !self.is_timeout_paused());
+        self.clock.set_alarm(at).into_iter().chain(timeout).min()
+    }
+}

@@ -1,0 +1,196 @@
+//! Follows a worker's events, to know what it is waiting for and since when.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::clock::StallClock;
+use super::model::{ModelWait, Response};
+use super::tools::{Tools, digest};
+use crate::contract::event::{DeltaKind, Event, ToolKind};
+use crate::contract::failure::Failure;
+use crate::contract::observation::Wait;
+
+/// A worker with more open questions than this is denied the rest.
+pub(crate) const MOST_APPROVALS: usize = 64;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Phase {
+    #[default]
+    Starting,
+    Running,
+    Interim,
+    Finished,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct TurnState {
+    pub(super) phase: Phase,
+    pub(super) model: ModelWait,
+    pub(super) tools: Tools,
+    /// The latest message, or the result once there is one.
+    pub(super) reply: String,
+    pub(super) called_a_tool: bool,
+    pub(super) model_spoke: bool,
+    /// The latest event worth naming in a failure, and its time.
+    pub(super) last_seen: Option<(&'static str, Duration)>,
+    response: Response,
+    progress_at: Duration,
+    approvals: HashSet<u64>,
+}
+
+impl TurnState {
+    /// What the worker waits for, and when that wait last saw progress.
+    pub(super) fn wait(&self) -> (Wait, Duration) {
+        match (self.phase, self.tools.active_at()) {
+            (Phase::Finished, _) => (Wait::Exit, self.progress_at),
+            _ if !self.approvals.is_empty() => (Wait::Approval, self.progress_at),
+            (Phase::Starting, _) => (Wait::Startup, self.progress_at),
+            (Phase::Interim, _) => (Wait::Background, self.progress_at),
+            (Phase::Running, Some(active_at)) => (Wait::Tool, active_at),
+            (Phase::Running, None) => (Wait::Model, self.model.since),
+        }
+    }
+
+    /// Fails if the event ends the attempt.
+    pub(super) fn observe(
+        &mut self,
+        event: &Event,
+        clock: &StallClock,
+        model_window: Option<Duration>,
+    ) -> Result<(), Failure> {
+        let now = clock.now;
+        self.last_seen = describe(event).map(|what| (what, now)).or(self.last_seen);
+        match event {
+            Event::TurnStarted => {
+                self.response = Response::default();
+                self.phase = Phase::Running;
+                self.progress(now);
+            }
+            Event::Delta { text, .. } => {
+                if self.response.extend(text) {
+                    self.model_output(now);
+                }
+            }
+            Event::Message { text } => {
+                if !(self.response.is_replaying() && *text == self.reply) {
+                    self.reply.clone_from(text);
+                    self.model_output(now);
+                }
+            }
+            Event::Progress => self.model_output(now),
+            Event::ToolStarted(call) => {
+                self.tools.start(call, clock);
+                self.called_a_tool |= call.kind != ToolKind::Compaction;
+                self.response = Response::default();
+                // After an interim result it is a subagent's call, and the turn is still over.
+                if self.phase != Phase::Interim {
+                    self.model_output(now);
+                }
+                self.progress(now);
+            }
+            Event::ToolOutput { id, .. } => {
+                if self.tools.output(id, now) {
+                    self.tool_progress(now);
+                }
+            }
+            Event::ToolFinished { id, output } => {
+                if self.tools.finish(id, output, now) {
+                    self.tool_progress(now);
+                }
+            }
+            Event::ToolYielded { id } => {
+                // The model gets a whole window, but the tool's own carries on at the next poll.
+                if self.tools.stop_awaiting(id, clock) {
+                    self.model = ModelWait::starting(now);
+                }
+            }
+            Event::ToolPolled { id } => self.tools.await_again(id, now),
+            Event::ApprovalRequested(approval) => {
+                if self.approvals.is_empty() {
+                    self.tool_progress(now);
+                }
+                if self.approvals.len() < MOST_APPROVALS {
+                    self.approvals.insert(digest(&approval.id));
+                }
+            }
+            Event::ApprovalWithdrawn { id } => self.close_approval(id, now),
+            Event::Usage(usage) if usage.turns.is_some() => self.response = Response::default(),
+            Event::Ping => self.model.ping(now),
+            Event::Retry { cause, delay } if self.phase != Phase::Finished => {
+                self.model.retry(cause, *delay, now, model_window);
+                self.response.retry(cause)?;
+            }
+            Event::Interim { reply } => self.result(Phase::Interim, reply, now),
+            Event::Finished { reply } => self.result(Phase::Finished, reply, now),
+            Event::Failed(failure) if self.phase != Phase::Finished => return Err(failure.clone()),
+            Event::Conversation { .. }
+            | Event::Terminal { .. }
+            | Event::Undelivered { .. }
+            | Event::Denied(_)
+            | Event::Usage(_)
+            | Event::Retry { .. }
+            | Event::Notice { .. }
+            | Event::Unknown { .. }
+            | Event::Failed(_) => {}
+        }
+        Ok(())
+    }
+
+    pub(super) fn close_approval(&mut self, id: &str, now: Duration) {
+        if self.approvals.remove(&digest(id)) {
+            self.tool_progress(now);
+        }
+    }
+
+    pub(super) fn progress(&mut self, now: Duration) {
+        self.tools.restart_windows(now, true);
+        self.restart_wait(now);
+    }
+
+    fn restart_wait(&mut self, now: Duration) {
+        self.progress_at = now;
+        self.model = ModelWait::starting(now);
+    }
+
+    /// A tool that outlived the final event does not put off the exit.
+    pub(super) fn tool_progress(&mut self, now: Duration) {
+        if self.phase != Phase::Finished {
+            self.progress(now);
+        }
+    }
+
+    /// What the model says between two polls does not show that the polled tool is alive.
+    fn model_output(&mut self, now: Duration) {
+        (self.phase, self.model_spoke) = (Phase::Running, true);
+        self.tools.restart_windows(now, false);
+        self.restart_wait(now);
+    }
+
+    /// A result that is merely repeated starts no new wait.
+    fn result(&mut self, phase: Phase, reply: &str, now: Duration) {
+        if std::mem::replace(&mut self.phase, phase) != phase {
+            self.progress(now);
+        }
+        if !reply.is_empty() {
+            reply.clone_into(&mut self.reply);
+        }
+    }
+}
+
+/// Fixed words, so that a failure's detail holds nothing that the agent wrote.
+fn describe(event: &Event) -> Option<&'static str> {
+    Some(match event {
+        Event::Conversation { .. } => "the handshake",
+        Event::TurnStarted => "the turn's start",
+        Event::Delta { kind: DeltaKind::Reasoning, .. } => "reasoning",
+        Event::Delta { .. } | Event::Message { .. } | Event::Progress => "model output",
+        Event::ToolStarted(_) => "the start of a tool call",
+        Event::ToolOutput { .. } => "tool output",
+        Event::ToolYielded { .. } | Event::ToolPolled { .. } => "a check on a running tool",
+        Event::ToolFinished { .. } => "a tool's result",
+        Event::ApprovalRequested(_) => "an approval request",
+        Event::Ping => "a ping",
+        Event::Retry { .. } => "a retry notice",
+        _ => return None,
+    })
+}

@@ -1,0 +1,201 @@
+//! Writes what one supervised run does to the journal, and passes the journal's orders to the run.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::time::{MissedTickBehavior, interval};
+
+use super::error::PipelineError;
+use super::progress::{Job, Nudge, Progress, Seen, working};
+use super::question::Question;
+use super::{Pipeline, receipt};
+use crate::contract::approval::{Decision, Request};
+use crate::contract::event::Event;
+use crate::contract::failure::Failure;
+use crate::contract::observation::Observation;
+use crate::contract::secrets::Secrets;
+use crate::decide::recovery::NUDGE;
+use crate::supervise::{Handle, PendingApproval, Run, RunEvent};
+use crate::support::blocking::unblock;
+use crate::support::journal::sha256;
+use crate::support::panics::lock;
+use crate::support::text::one_line;
+
+/// How often the journal is read for orders.
+const SYNC: Duration = Duration::from_millis(100);
+
+const OUTPUT_BYTES: usize = 256 << 10;
+const SENTINEL_BYTES: usize = 4 << 10;
+const QUESTION_CHARS: usize = 4000;
+
+/// How a supervised run went, and the end of what it printed.
+pub(super) struct Outcome {
+    pub(super) failure: Option<Failure>,
+    pub(super) output: String,
+}
+
+pub(super) struct Relay<'a> {
+    pipeline: &'a Pipeline,
+    job_id: &'a str,
+    handle: Handle,
+    observation: Arc<Mutex<Observation>>,
+    interrupts: bool,
+    secrets: Secrets,
+    seen: Seen,
+    pending: Vec<(Question, PendingApproval)>,
+    output: String,
+}
+
+impl<'a> Relay<'a> {
+    pub(super) fn new(
+        pipeline: &'a Pipeline,
+        job: &'a Job,
+        run: &Run<'_>,
+        observation: Arc<Mutex<Observation>>,
+        interrupts: bool,
+    ) -> Self {
+        Self {
+            pipeline,
+            job_id: &job.id,
+            handle: run.handle(),
+            observation,
+            interrupts,
+            secrets: Secrets::of(&*run.adapter, &run.task),
+            seen: job.seen.clone(),
+            pending: Vec::new(),
+            output: String::new(),
+        }
+    }
+
+    pub(super) async fn supervise(mut self, mut run: Run<'_>) -> Result<Outcome, PipelineError> {
+        let (mut approvals, mut events) = (run.approvals(), self.handle.events());
+        let follow = async {
+            let mut sync = interval(SYNC);
+            sync.set_missed_tick_behavior(MissedTickBehavior::Delay);
+            loop {
+                tokio::select! {
+                    event = events.recv() => match event {
+                        Some(event) => self.note(event),
+                        None => return Ok(()),
+                    },
+                    Some(asked) = approvals.recv() => self.take_up(asked).await,
+                    // A worker that cannot be journalled must not run on.
+                    _ = sync.tick() => self.sync().await.inspect_err(|_| self.handle.cancel())?,
+                }
+            }
+        };
+        let (record, followed): (_, Result<(), PipelineError>) =
+            tokio::join!(run.supervise(), follow);
+        followed?;
+        Ok(Outcome {
+            failure: record.failure,
+            output: self.secrets.conceal(tail(&self.output, OUTPUT_BYTES)),
+        })
+    }
+
+    /// Leaves a request for a person, unless it is for the receipt, which nothing may prohibit.
+    async fn take_up(&mut self, asked: PendingApproval) {
+        let request = asked.approval().request.clone();
+        let question = question(&request, &self.secrets);
+        let work_tree = self.pipeline.workspace.folder().to_owned();
+        match unblock(move || receipt::is_written_by(&request, &work_tree)).await {
+            Ok(true) => {
+                asked.answer(Decision::Allow);
+            }
+            _ => self.pending.push((question, asked)),
+        }
+    }
+
+    fn note(&mut self, event: RunEvent) {
+        let text = match event {
+            RunEvent::Worker(Event::Terminal { attach }) => return self.seen.attach = Some(attach),
+            RunEvent::Worker(Event::ToolOutput { text, .. } | Event::Notice { text }) => text,
+            RunEvent::Worker(Event::Message { text }) => text + "\n",
+            RunEvent::Missed(_) => "\n[some output was skipped]\n".to_owned(),
+            _ => return,
+        };
+        self.output += &text;
+        // The sentinel may have arrived in two pieces.
+        let announced = receipt::announced_digest(tail(&self.output, text.len() + SENTINEL_BYTES));
+        self.seen.announced = announced.map(str::to_owned).or(self.seen.announced.take());
+        if self.output.len() > 2 * OUTPUT_BYTES {
+            self.output = tail(&self.output, OUTPUT_BYTES).to_owned();
+        }
+    }
+
+    /// Writes what has changed, and takes the orders and answers that are waiting.
+    async fn sync(&mut self) -> Result<(), PipelineError> {
+        self.pending.retain(|(_, asked)| !asked.is_withdrawn());
+        self.seen.questions = self.pending.iter().map(|(question, _)| question.clone()).collect();
+        self.seen.observation = *lock(&self.observation);
+        let (id, seen) = (self.job_id.to_owned(), self.seen.clone());
+        let (_, orders) = self.pipeline.store.update(move |all| exchange(all, &id, seen)).await?;
+        let Some(orders) = orders else {
+            self.handle.cancel();
+            return Ok(());
+        };
+        for (id, is_allowed) in orders.answers {
+            let answered = self.pending.extract_if(.., |(question, _)| question.id == id).next();
+            let decision = if is_allowed { Decision::Allow } else { Decision::Deny };
+            answered.map(|(_, asked)| asked.answer(decision));
+        }
+        if orders.nudge {
+            // A worker that will not take it stays stalled, and is restarted.
+            let taken = match self.interrupts {
+                true => self.handle.interrupt(NUDGE).await,
+                false => self.handle.nudge(NUDGE).await,
+            };
+            let seen = if taken.is_ok() { working() } else { self.seen.observation };
+            *lock(&self.observation) = seen;
+            let sent =
+                move |job: &mut Job| (job.nudge, job.seen.observation) = (Nudge::Impossible, seen);
+            self.pipeline.update_job(self.job_id, sent).await?;
+        }
+        if orders.has_news {
+            self.pipeline.news.notify_one();
+        }
+        Ok(())
+    }
+}
+
+struct Orders {
+    nudge: bool,
+    answers: Vec<(String, bool)>,
+    has_news: bool,
+}
+
+/// `None` means stop. A job that is stopped keeps its questions, for a person to answer later.
+fn exchange(progress: &mut Progress, job_id: &str, mut seen: Seen) -> Option<Orders> {
+    let job = progress.job.as_mut().filter(|job| job.id == job_id && !job.must_stop)?;
+    let mut answers = Vec::new();
+    seen.questions.retain(|question| {
+        let answer =
+            progress.this_phase.answers.extract_if(.., |(id, _)| *id == question.id).next();
+        let is_open = answer.is_none();
+        answers.extend(answer);
+        is_open
+    });
+    let nudge = job.nudge == Nudge::Ordered;
+    if nudge {
+        job.nudge = Nudge::Sending;
+    }
+    let has_news = std::mem::replace(&mut job.seen, seen) != job.seen;
+    Some(Orders { nudge, answers, has_news })
+}
+
+fn question(request: &Request, secrets: &Secrets) -> Question {
+    let whole = match request {
+        Request::Tool { input, .. } => format!("{request} {input}"),
+        Request::Command { line, cwd: Some(cwd) } => format!("{line} (in {})", cwd.display()),
+        _ => request.to_string(),
+    };
+    // A person must see that a line breaks, since what follows is another command.
+    let shown = one_line(&secrets.conceal(&whole).replace('\n', "\\n"), QUESTION_CHARS);
+    Question { id: format!("{:.12}", sha256(whole)), request: shown }
+}
+
+pub(super) fn tail(text: &str, bytes: usize) -> &str {
+    (text.len().saturating_sub(bytes)..=text.len())
+        .find_map(|start| text.get(start..))
+        .unwrap_or("")
+}

@@ -1,0 +1,10 @@
+//! Plumbing that knows nothing of runs or agents.
+
+pub(crate) mod blocking;
+pub(crate) mod feed;
+#[cfg(feature = "_journal")]
+pub(crate) mod journal;
+pub(crate) mod panics;
+pub(crate) mod state_folder;
+pub(crate) mod text;
+pub(crate) mod window;
