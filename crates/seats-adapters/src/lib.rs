@@ -12,6 +12,7 @@
 //! # }
 //! ```
 //!
+//! To take the agent and its settings from a file or a request, read a `WorkerSpec`.
 //! For another CLI that speaks in lines, write a [`Codec`] and start it with a [`Program`].
 
 #[cfg(feature = "claude")]
@@ -22,6 +23,8 @@ mod codex;
 #[cfg(feature = "command")]
 mod command;
 mod containment;
+#[cfg(feature = "files")]
+mod files;
 #[cfg(feature = "git")]
 mod git;
 #[cfg(any(feature = "claude", feature = "codex"))]
@@ -34,6 +37,8 @@ mod process;
 mod program;
 #[cfg(any(feature = "claude", feature = "codex"))]
 mod provider;
+#[cfg(feature = "spec")]
+mod spec;
 #[cfg(feature = "tmux")]
 mod tmux;
 
@@ -45,6 +50,8 @@ pub use codex::Codex;
 #[cfg(feature = "command")]
 pub use command::Command;
 pub use containment::Keeper;
+#[cfg(feature = "files")]
+pub use files::{FileError, PipelineFile, TomlFile};
 #[cfg(feature = "git")]
 pub use git::GitWorkspace;
 #[cfg(any(feature = "claude", feature = "codex"))]
@@ -52,5 +59,7 @@ pub use installation::{Installation, SignIn, Version};
 #[cfg(feature = "mcp")]
 pub use mcp::{AgentObserver, McpServer};
 pub use program::Program;
+#[cfg(feature = "spec")]
+pub use spec::{AgentKind, AgentSpec, CliInfo, WorkerSpec};
 #[cfg(feature = "tmux")]
 pub use tmux::Tmux;

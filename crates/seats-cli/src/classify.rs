@@ -2,13 +2,14 @@
 
 use std::io::{self, BufRead, Read, Write};
 
-use seats_core::{Classifier, Observation, Precedence};
+use seats_core::{Classifier, Observation, Precedence, TextError, decode_text};
 use serde_json::{Deserializer, Map, Value, json};
 
 use crate::console::abridged;
 use crate::mistake::Mistake;
 
 const LARGEST_OBJECT: u64 = 1 << 20;
+const MARK_BYTES: u64 = 3;
 
 pub(crate) fn classify() -> u8 {
     match answer_each(&mut io::stdin().lock(), &mut io::stdout().lock()) {
@@ -43,9 +44,17 @@ fn finds_more(input: &mut impl BufRead) -> Result<bool, Mistake> {
     for _ in 0..=LARGEST_OBJECT {
         match input.fill_buf()? {
             [] => return Ok(false),
-            [0xef | 0xbb | 0xbf | b' ' | b'\t' | b'\r' | b'\n', ..] => input.consume(1),
-            [0xff | 0xfe | 0, ..] | [_, 0, ..] => {
-                Err("the input is UTF-16, or not text; save it as UTF-8")?
+            [b' ' | b'\t' | b'\r' | b'\n', ..] => input.consume(1),
+            [0, ..] => Err("the input has a NUL byte, so it is not text; save it as UTF-8")?,
+            // No JSON value begins so, which leaves only a byte-order mark.
+            [0x80..=0xff, ..] => {
+                let mut mark = Vec::new();
+                input.take(MARK_BYTES).read_to_end(&mut mark)?;
+                match decode_text(&mark) {
+                    Ok("") => {}
+                    Err(error @ TextError::Utf16) => Err(format!("the input: {error}"))?,
+                    _ => Err("the input is not valid JSON")?,
+                }
             }
             _ => return Ok(true),
         }

@@ -21,6 +21,15 @@ pub(crate) fn abridged(message: &str) -> String {
     }
 }
 
+/// Runs a future that prints on a thread of its own, starting now. A paused terminal or a full pipe
+/// blocks whoever prints, and that must not be the supervisor.
+pub(crate) fn in_background<F>(printing: F) -> impl Future<Output = io::Result<F::Output>>
+where
+    F: Future<Output: Send + 'static> + Send + 'static,
+{
+    seats_core::unblock(|| tokio::runtime::Handle::current().block_on(printing))
+}
+
 /// Prints the last lines of a worker's output on stderr.
 pub(crate) fn quote(text: &str, most_lines: usize) {
     for line in text.lines().skip(text.lines().count().saturating_sub(most_lines)) {

@@ -4,19 +4,18 @@ mod classify;
 mod console;
 mod doctor;
 mod execute;
-mod files;
 mod mistake;
 mod pair;
 mod pipeline;
 mod report;
 mod run;
 mod supervise;
+mod turn_log;
+mod worker_flags;
 
 use std::process::ExitCode;
-use std::{io, thread};
 
 use clap::{Parser, Subcommand};
-use seats_core::{Failure, FailureKind};
 
 use self::mistake::Mistake;
 
@@ -76,24 +75,9 @@ enum Command {
     Classify,
 }
 
-/// Reading and printing take up to this many threads, whose start would panic for want of one.
-const CONSOLE_THREADS: u8 = 4;
-
-/// Has that many alive at once.
-fn try_threads(count: u8) -> io::Result<()> {
-    let Some(rest) = count.checked_sub(1) else { return Ok(()) };
-    thread::Builder::new().spawn(move || try_threads(rest))?.join().unwrap_or(Ok(()))
-}
-
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    let command = Cli::parse().command;
-    if let Err(error) = try_threads(CONSOLE_THREADS) {
-        let detail = format!("the system could not start a thread: {error}");
-        console::say(Failure::new(FailureKind::Adapter, detail));
-        return FailureKind::Adapter.exit_code().into();
-    }
-    let exit_code = match command {
+    let exit_code = match Cli::parse().command {
         Command::Run(options) => run::run(*options).await,
         Command::Pair(options) => pair::run(*options).await,
         Command::Pipeline(command) => pipeline::run(command).await,

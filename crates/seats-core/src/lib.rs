@@ -13,6 +13,7 @@
 //! | Run phases that survive a crash | `pipeline`, a feature |
 //! | Let an observer watch and steer a worker | `pairing`, a feature |
 //! | Apply what a supervising agent decides, within caps | `executor` and `session`, features |
+//! | Read a run's windows and caps from a file | [`RunSettings`] |
 //! | Supervise a new kind of worker | [`Adapter`] |
 //!
 //! ```
@@ -77,13 +78,16 @@ pub use contract::task::Task;
 pub use contract::usage::Usage;
 pub use decide::classifier::{Classifier, Precedence, State};
 pub use decide::policy::StallPolicy;
+pub use decide::recovery;
+pub use decide::settings::{RunSettings, SettingError};
 pub use supervise::{
-    Approvals, Handle, PendingApproval, Run, RunEvent, StallGuard, Status, SteerError,
-    supervise_run,
+    Approvals, Handle, PendingApproval, Run, RunEvent, RunPhase, RunStatus, StallGuard, Status,
+    SteerError, supervise_run,
 };
 pub use support::blocking::{unblock, unblock_or_inline};
 pub use support::feed::Events;
 #[cfg(feature = "_journal")]
 pub use support::journal::{Journal, JournalError};
 pub use support::state_folder::state_folder;
+pub use support::text::{TextError, decode_text};
 pub use support::window::{ParseWindowError, Window};

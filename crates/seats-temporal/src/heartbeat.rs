@@ -81,14 +81,14 @@ impl From<Interruption> for Failure {
     }
 }
 
-pub(crate) struct Heart<'a> {
+pub(crate) struct Heartbeats<'a> {
     activity: &'a ActivityContext,
     pub(crate) timeout: Duration,
     /// When the last beat that the server confirmed was sent.
     confirmed: Instant,
 }
 
-impl<'a> Heart<'a> {
+impl<'a> Heartbeats<'a> {
     pub(crate) fn of(activity: &'a ActivityContext) -> Result<Self, Failure> {
         let timeout = activity.info().heartbeat_timeout.filter(|timeout| !timeout.is_zero());
         let timeout = timeout.ok_or_else(|| setup("the activity needs a heartbeat timeout"))?;

@@ -7,17 +7,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use seats_core::{Adapter, Failure};
+use seats_adapters::AgentKind;
+use seats_core::{Adapter, Failure, SettingError};
 
 use crate::builtin::Builtin;
-use crate::refusal::{refuse_any, setup};
+use crate::refusal::{bad_setting, setup};
 use crate::request::RunRequest;
 
 type Factory = dyn Fn(&RunRequest) -> Result<Box<dyn Adapter>, Failure> + Send + Sync;
 
 #[derive(Clone)]
 enum Agent {
-    Builtin(Builtin),
+    Known(AgentKind),
     Own(Arc<Factory>),
 }
 
@@ -64,8 +65,8 @@ impl Host {
 
     /// Lists an agent of your own. `adapter` is called for each attempt, and its failure is final.
     ///
-    /// The request's `args`, `bin`, `model`, `tmux` and `keep_daemons` mean only what `adapter`
-    /// makes of them. They come from whoever started the workflow.
+    /// The request's `args`, `bin`, `model`, `exec`, `tmux` and `keep_daemons` mean only what
+    /// `adapter` makes of them. They come from whoever started the workflow.
     #[must_use]
     pub fn agent(
         mut self,
@@ -76,11 +77,18 @@ impl Host {
         self
     }
 
-    /// Lists one of the agents that `seats run` knows.
+    /// Lists any of the agents that `seats run` knows. Listing the plain command lets an input
+    /// choose what runs, as [`Builtin::Command`] explains.
     #[must_use]
-    pub fn builtin(mut self, agent: Builtin) -> Self {
-        self.agents.insert(agent.name().to_owned(), Agent::Builtin(agent));
+    pub fn known_agent(mut self, kind: AgentKind) -> Self {
+        self.agents.insert(kind.name().to_owned(), Agent::Known(kind));
         self
+    }
+
+    /// Lists codex, claude or the plain command, as [`known_agent`](Self::known_agent) does.
+    #[must_use]
+    pub fn builtin(self, agent: Builtin) -> Self {
+        self.known_agent(agent.into())
     }
 
     /// Lets pipelines use exactly this shell command as a gate.
@@ -117,16 +125,17 @@ impl Host {
     pub(crate) fn adapter(&self, request: &RunRequest) -> Result<Box<dyn Adapter>, Failure> {
         match self.agents.get(&request.agent) {
             Some(Agent::Own(adapter)) => adapter(request),
-            Some(Agent::Builtin(agent)) if self.runs_any_program() => agent.adapter(request),
-            Some(Agent::Builtin(agent)) => {
+            Some(Agent::Known(kind)) if self.runs_any_program() => request.adapter(kind),
+            Some(Agent::Known(kind)) => {
                 // A CLI's arguments can name hooks and servers, and those are programs too.
                 let programs = [
                     ("bin", request.bin.is_some()),
                     ("args", !request.args.is_empty()),
                     ("keep_daemons", request.keep_daemons),
                 ];
-                refuse_any(&programs, "is refused, since this host does not list `command`")?;
-                agent.adapter(request)
+                let problem = "is refused, since this host does not list `command`";
+                SettingError::refuse_any(&programs, problem).map_err(bad_setting)?;
+                request.adapter(kind)
             }
             None => {
                 let listed: Vec<_> = self.agents.keys().map(String::as_str).collect();
@@ -137,7 +146,9 @@ impl Host {
     }
 
     fn runs_any_program(&self) -> bool {
-        self.agents.values().any(|agent| matches!(agent, Agent::Builtin(Builtin::Command)))
+        self.agents
+            .values()
+            .any(|agent| matches!(agent, Agent::Known(kind) if *kind == AgentKind::COMMAND))
     }
 
     pub(crate) fn check_gate(&self, command: &str) -> Result<(), Failure> {

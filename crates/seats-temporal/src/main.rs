@@ -6,10 +6,11 @@ use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::builder::NonEmptyStringValueParser;
-use clap::{Args, Parser, ValueEnum};
+use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser};
+use seats_adapters::AgentKind;
 use seats_core::{FailureKind, Window, state_folder};
-use seats_temporal::{Builtin, Host};
+use seats_temporal::Host;
 use temporalio_client::envconfig::LoadClientConfigProfileOptions;
 use temporalio_client::{Client, ClientOptions, Connection, Url};
 use temporalio_sdk::Runtime;
@@ -39,8 +40,8 @@ struct Options {
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     namespace: Option<String>,
     /// An agent that may be started; repeatable. Listing command lets an input start any program
-    #[arg(long, value_name = "NAME", default_values = ["codex", "claude"])]
-    agent: Vec<Agent>,
+    #[arg(long, value_name = "NAME", default_values = ["codex", "claude"], value_parser = agent())]
+    agent: Vec<AgentKind>,
     /// A shell command that a pipeline may use as a gate; repeatable
     #[arg(long, value_name = "CMD")]
     gate: Vec<String>,
@@ -61,11 +62,8 @@ struct Options {
     drain: Option<Window>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Agent {
-    Codex,
-    Claude,
-    Command,
+fn agent() -> impl TypedValueParser<Value = AgentKind> {
+    PossibleValuesParser::new(AgentKind::all().map(|kind| kind.name())).try_map(|name| name.parse())
 }
 
 fn address(text: &str) -> Result<String, &'static str> {
@@ -78,18 +76,21 @@ impl Options {
     fn host(&self) -> Host {
         let own_name = || gethostname::gethostname().to_string_lossy().into_owned();
         let mut host = Host::new(self.host.clone().unwrap_or_else(own_name));
-        for agent in &self.agent {
-            host = host.builtin(match agent {
-                Agent::Codex => Builtin::Codex,
-                Agent::Claude => Builtin::Claude,
-                Agent::Command => Builtin::Command,
-            });
-        }
+        host = self.agent.iter().cloned().fold(host, Host::known_agent);
         host = self.gate.iter().fold(host, Host::gate);
-        host = self.max_runs.into_iter().fold(host, Host::max_runs);
-        host = self.max_pipelines.into_iter().fold(host, Host::max_pipelines);
-        host = self.drain.and_then(Window::get).into_iter().fold(host, Host::drain);
-        self.state.clone().or_else(state_folder).into_iter().fold(host, Host::state_folder)
+        if let Some(most) = self.max_runs {
+            host = host.max_runs(most);
+        }
+        if let Some(most) = self.max_pipelines {
+            host = host.max_pipelines(most);
+        }
+        if let Some(drain) = self.drain.and_then(Window::get) {
+            host = host.drain(drain);
+        }
+        if let Some(folder) = self.state.clone().or_else(state_folder) {
+            host = host.state_folder(folder);
+        }
+        host
     }
 
     async fn connect(&self) -> Result<Client, Box<dyn Error>> {

@@ -1,6 +1,6 @@
 //! Why a request starts nothing.
 
-use seats_core::{Failure, FailureKind};
+use seats_core::{Failure, FailureKind, SettingError};
 use serde::Serialize;
 
 /// Within the server's default of 2 MiB, past which the SDK would try to schedule it for ever.
@@ -10,10 +10,8 @@ pub(crate) fn setup(detail: impl AsRef<str>) -> Failure {
     Failure::new(FailureKind::Setup, detail)
 }
 
-/// Refuses the first of these keys that was given.
-pub(crate) fn refuse_any(keys: &[(&str, bool)], why: &str) -> Result<(), Failure> {
-    let given = keys.iter().find(|(_, is_given)| *is_given);
-    given.map_or(Ok(()), |(key, _)| Err(setup(format!("`{key}` {why}"))))
+pub(crate) fn bad_setting(error: SettingError) -> Failure {
+    setup(error.to_string())
 }
 
 pub(crate) fn check_size(request: &impl Serialize) -> Result<(), Failure> {

@@ -3,13 +3,16 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use seats_core::{Failure, Grant, StallPolicy, Task, Window};
+use seats_adapters::{AgentKind, AgentSpec};
+use seats_core::recovery::{Recovery, Spent};
+use seats_core::{Adapter, Failure, Grant, RunSettings, StallPolicy, Task, Window};
 use serde::{Deserialize, Serialize};
 
 use crate::heartbeat;
-use crate::refusal::setup;
+use crate::refusal::{bad_setting, setup};
 
-/// One turn, under the names of `seats run`. As JSON, a key may have `-` in place of `_`.
+/// One turn: a task, with the keys of an [`AgentSpec`] and of [`RunSettings`]. As JSON, a key may
+/// have `-` in place of `_`.
 ///
 /// ```
 /// # use seats_temporal::RunRequest;
@@ -81,6 +84,11 @@ pub struct RunRequest {
     /// See [`StallPolicy::max_cost_usd`].
     #[serde(alias = "max-cost-usd")]
     pub max_cost_usd: Option<f64>,
+
+    /// Whether codex runs over `exec --json`.
+    // Left out unless set, since hosts of an earlier release refuse a key that they do not know.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub exec: bool,
 }
 
 impl RunRequest {
@@ -89,14 +97,57 @@ impl RunRequest {
         Self { agent: agent.into(), prompt: prompt.into(), ..Self::default() }
     }
 
-    pub(crate) fn wall_clock(&self) -> Option<Duration> {
-        self.timeout.map_or(Some(StallPolicy::DEFAULT_TIMEOUT), Window::get)
+    /// Its windows, recovery and caps.
+    pub fn settings(&self) -> RunSettings {
+        let mut settings = RunSettings::default();
+        settings.stall = self.stall;
+        settings.model_stall = self.model_stall;
+        settings.tool_stall = self.tool_stall;
+        settings.startup = self.startup;
+        settings.grace = self.grace;
+        settings.timeout = self.timeout;
+        settings.nudge = self.nudge;
+        settings.retries = self.retries;
+        settings.fallback = self.fallback.clone();
+        settings.loop_repeats = self.loop_repeats;
+        settings.max_turns = self.max_turns;
+        settings.max_tokens = self.max_tokens;
+        settings.max_cost_usd = self.max_cost_usd;
+        settings
+    }
+
+    /// How it asks for an agent of this kind to be started.
+    pub fn agent_spec(&self, kind: AgentKind) -> AgentSpec {
+        let mut spec = AgentSpec::new(kind);
+        spec.bin = self.bin.clone();
+        spec.model = self.model.clone();
+        spec.args = self.args.iter().map(Into::into).collect();
+        spec.exec = self.exec;
+        spec.tmux = self.tmux;
+        spec.keep_daemons = self.keep_daemons;
+        spec
+    }
+
+    pub(crate) fn adapter(&self, kind: &AgentKind) -> Result<Box<dyn Adapter>, Failure> {
+        // The run itself refuses a cap or a conversation that the agent cannot honour, and callers
+        // rely on that failure being `unsupported`.
+        let (max_turns, max_tokens, max_cost_usd, resume) = (None, None, None, None);
+        let checked = Self { max_turns, max_tokens, max_cost_usd, resume, ..self.clone() };
+        let spec = self.agent_spec(kind.clone());
+        spec.check(&checked.settings(), &checked.task()?).map_err(bad_setting)?;
+        Ok(spec.adapter(self.cwd.as_deref()))
     }
 
     pub(crate) fn task(&self) -> Result<Task, Failure> {
         let grant = Grant::new(&self.allow).map_err(|error| setup(format!("`allow`: {error}")))?;
-        let task = self.cwd.iter().fold(Task::new(&self.prompt), Task::in_folder);
-        Ok(self.resume.iter().fold(task, Task::resuming).with_grant(grant))
+        let mut task = Task::new(&self.prompt).with_grant(grant);
+        if let Some(folder) = &self.cwd {
+            task = task.in_folder(folder);
+        }
+        if let Some(conversation_id) = &self.resume {
+            task = task.resuming(conversation_id);
+        }
+        Ok(task)
     }
 
     /// The policy of one attempt. It has no retries, since those are Temporal's.
@@ -106,22 +157,54 @@ impl RunRequest {
         if grace.get() > Some(longest) {
             return Err(setup("`grace` must be at most a quarter of `heartbeat`"));
         }
-        let mut policy = StallPolicy::default().nudge(self.nudge).grace(grace);
-        policy = self.stall.into_iter().fold(policy, StallPolicy::stall);
-        policy = self.model_stall.into_iter().fold(policy, StallPolicy::model_stall);
-        policy = self.tool_stall.into_iter().fold(policy, StallPolicy::tool_stall);
-        policy = self.startup.into_iter().fold(policy, StallPolicy::startup);
-        policy = self.timeout.into_iter().fold(policy, StallPolicy::timeout);
-        policy = self.loop_repeats.into_iter().fold(policy, StallPolicy::loop_repeats);
-        policy = self.max_turns.into_iter().fold(policy, StallPolicy::max_turns);
-        policy = self.max_tokens.into_iter().fold(policy, StallPolicy::max_tokens);
-        Ok(self.max_cost_usd.into_iter().fold(policy, StallPolicy::max_cost_usd))
+        Ok(self.settings().policy().retries(0).grace(grace))
+    }
+
+    /// Its recovery, once this has been spent. The backoff is off, since the server has its own.
+    pub(crate) fn recovery(&self, spent: Spent, retries_left: u32) -> Recovery {
+        let policy = self.settings().policy().retries(retries_left).backoff(Window::OFF);
+        let mut recovery = Recovery::new(policy);
+        recovery.set_spent(spent);
+        recovery
+    }
+
+    /// The request with what is left of its caps and wall clock, or `None` if time has run out.
+    pub(crate) fn left_after(&self, spent: Spent) -> Option<Self> {
+        let left = self.recovery(spent, 0).left();
+        (left.time != Some(Duration::ZERO)).then(|| Self {
+            timeout: Some(left.time.unwrap_or_default().into()),
+            max_turns: left.turns,
+            max_tokens: left.tokens,
+            max_cost_usd: left.cost_usd,
+            ..self.clone()
+        })
     }
 
     /// The same task for the fallback, with nothing that belongs to the first agent.
     pub(crate) fn handed_off(&self) -> Option<Self> {
         let agent = self.fallback.clone()?;
         let (bin, model, resume, fallback) = (None, None, None, None);
-        Some(Self { agent, args: Vec::new(), bin, model, resume, fallback, ..self.clone() })
+        let (args, exec) = (Vec::new(), false);
+        Some(Self { agent, args, exec, bin, model, resume, fallback, ..self.clone() })
+    }
+}
+
+/// The fields are released, so they cannot become the library's types. This keeps the two in step.
+#[test]
+fn a_request_takes_every_key_of_a_worker() {
+    use seats_adapters::WorkerSpec;
+    use serde_json::{from_value, json, to_value};
+
+    let unset = WorkerSpec::new(AgentSpec::new(AgentKind::CODEX), RunSettings::default());
+    let keys = to_value(&unset).unwrap();
+    let keys = keys.as_object().unwrap().keys().filter(|key| *key != "agent");
+    for key in keys.flat_map(|key| [key.clone(), key.replace('_', "-")]) {
+        let inputs = [json!(true), json!(7), json!("x"), json!(["x"])]
+            .map(|value| json!({"agent": "codex", &key: value}));
+        let read = |input| Some((from_value::<WorkerSpec>(Clone::clone(input)).ok()?, input));
+        let (expected, input) = inputs.iter().find_map(read).expect(&key);
+        let request: RunRequest = from_value(input.clone()).expect(&key);
+        let worker = WorkerSpec::new(request.agent_spec(AgentKind::CODEX), request.settings());
+        assert!(worker == expected && worker != unset, "{key}");
     }
 }

@@ -3,42 +3,31 @@
 use std::error::Error;
 use std::io;
 
-use seats_adapters::{Claude, Codex, Installation, SignIn, Version};
+use futures::future::join_all;
+use seats_adapters::{AgentKind, CliInfo, Installation, SignIn};
 use seats_core::Failure;
 
 use super::finding::{Finding, Status};
 
-pub(super) struct Agent {
+struct Agent {
     name: &'static str,
-    package: &'static str,
-    tested: Version,
-    how_to_sign_in: &'static str,
+    cli: &'static CliInfo,
 }
 
-pub(super) const CODEX: Agent = Agent {
-    name: "codex",
-    package: "@openai/codex",
-    tested: Codex::TESTED_VERSION,
-    how_to_sign_in: "run `codex login`, unless its configuration names a provider of your own",
-};
-
-pub(super) const CLAUDE: Agent = Agent {
-    name: "claude",
-    package: "@anthropic-ai/claude-code",
-    tested: Claude::TESTED_VERSION,
-    how_to_sign_in: "run `claude auth login`, or set ANTHROPIC_API_KEY",
-};
-
-pub(super) fn findings(agents: [(Agent, Result<Installation, Failure>); 2]) -> Vec<Finding> {
-    let mut installed = agents.iter().flat_map(|(_, inspected)| inspected);
+pub(super) async fn findings() -> Vec<Finding> {
+    let known =
+        AgentKind::all().filter_map(|kind| Some(Agent { name: kind.name(), cli: kind.cli()? }));
+    let agents = join_all(known.map(async |agent| (agent.cli.inspect().await, agent))).await;
+    let mut installed = agents.iter().flat_map(|(inspected, _)| inspected);
     let is_any_usable = installed.any(|found| found.sign_in != SignIn::SignedOut);
-    let mut findings = Vec::from(agents.map(|(agent, inspected)| {
+    let mut findings = Vec::new();
+    for (inspected, agent) in agents {
         let finding = match inspected {
             Ok(found) => agent.installed(&found),
             Err(failure) => agent.unusable(&failure),
         };
-        finding.fact("tested", agent.tested.to_string())
-    }));
+        findings.push(finding.fact("tested", agent.cli.tested.to_string()));
+    }
     if !is_any_usable {
         let none = Finding::new("agents", "none is usable");
         findings.push(none.problem(Status::Broken, "install one of them, and sign in"));
@@ -48,7 +37,7 @@ pub(super) fn findings(agents: [(Agent, Result<Installation, Failure>); 2]) -> V
 
 impl Agent {
     fn installed(&self, found: &Installation) -> Finding {
-        let (Installation { path, version, .. }, tested) = (found, &self.tested);
+        let (Installation { path, version, .. }, tested) = (found, &self.cli.tested);
         let (sign_in, in_words) = match found.sign_in {
             SignIn::SignedIn => ("signed_in", "signed in".to_owned()),
             SignIn::Variable(name) => ("variable", format!("{name} is set")),
@@ -65,7 +54,7 @@ impl Agent {
             finding = finding.problem(Status::Warning, advice);
         }
         if found.sign_in == SignIn::SignedOut {
-            finding = finding.problem(Status::Warning, self.how_to_sign_in);
+            finding = finding.problem(Status::Warning, self.cli.how_to_sign_in);
         }
         finding
     }
@@ -76,7 +65,7 @@ impl Agent {
     }
 
     fn how_to_install(&self) -> String {
-        format!("run `npm install --global {}@{}`", self.package, self.tested)
+        format!("run `npm install --global {}@{}`", self.cli.package, self.cli.tested)
     }
 }
 

@@ -8,13 +8,12 @@ mod streaks;
 use std::path::PathBuf;
 
 use clap::Args;
-use seats_adapters::{Claude, Codex};
 use serde_json::json;
 
 use self::finding::{Finding, Status};
 use crate::console;
-use crate::files::turn_log;
 use crate::mistake::Mistake;
+use crate::turn_log::turn_log;
 
 #[derive(Args)]
 pub(crate) struct Options {
@@ -30,12 +29,10 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
     if let Some(folder) = options.log_dir.as_ref().filter(|folder| !folder.is_dir()) {
         Err(format!("--log-dir: `{}` is not a folder", folder.display()))?;
     }
-    let (codex, claude) = (Codex::new(), Claude::new());
-    let (codex, claude, tmux, containment) =
-        tokio::join!(codex.inspect(), claude.inspect(), machine::tmux(), machine::containment());
+    let (mut findings, tmux, containment) =
+        tokio::join!(agents::findings(), machine::tmux(), machine::containment());
     let log = turn_log(options.log_dir.as_deref());
 
-    let mut findings = agents::findings([(agents::CODEX, codex), (agents::CLAUDE, claude)]);
     findings.extend([tmux, containment]);
     findings.extend(log.iter().flat_map(streaks::findings));
 

@@ -3,17 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use seats_adapters::Command;
+use seats_adapters::{Command, PipelineFile, TomlFile};
 use seats_core::executor::{Caps, Executor, Mode};
+use seats_core::pipeline::Pipeline;
 use seats_core::{Adapter, Journal, Task, Window, state_folder};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use sha2::{Digest, Sha256};
-use toml::Spanned;
 
 use super::command::CommandAction;
-use crate::files::Typed;
 use crate::mistake::Mistake;
-use crate::pipeline;
 
 const MOST_ENTRIES: usize = 1000;
 const ON_PIPELINES: [&str; 3] = ["nudge_pipeline", "interrupt_pipeline", "resume_pipeline"];
@@ -21,15 +20,15 @@ const ON_RUNS: [&str; 3] = ["nudge_run", "interrupt_run", "resume_run"];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct Tables {
     state: Option<PathBuf>,
     #[serde(default)]
-    action: BTreeMap<Spanned<String>, ActionTable>,
+    action: BTreeMap<String, ActionTable>,
     #[serde(default)]
-    pipeline: BTreeMap<String, Spanned<PathBuf>>,
+    pipeline: BTreeMap<String, PathBuf>,
     /// `seats supervise` reads these.
     #[serde(rename = "profile")]
-    _profiles: Option<toml::Table>,
+    _profiles: Option<BTreeMap<String, IgnoredAny>>,
 }
 
 #[derive(Deserialize)]
@@ -44,49 +43,48 @@ struct ActionTable {
 
 /// A policy file whose actions have been checked.
 pub(super) struct Policy {
-    typed: Typed,
+    file: TomlFile,
     state: PathBuf,
     actions: Vec<(String, Caps, Option<CommandAction>)>,
-    pipelines: BTreeMap<String, Spanned<PathBuf>>,
+    pipelines: BTreeMap<String, PathBuf>,
 }
 
 impl Policy {
     pub(super) async fn read(path: &Path) -> Result<Self, Mistake> {
-        let typed = Typed::read(path)?;
-        let File { state, action: tables, pipeline: pipelines, .. } = typed.parse()?;
+        let file = TomlFile::read(path).await?;
+        let Tables { state, action: tables, pipeline: pipelines, .. } = file.parse()?;
         if tables.len().max(pipelines.len()) > MOST_ENTRIES {
             let problem =
                 format!("a policy has at most {MOST_ENTRIES} actions, and as many pipelines");
-            Err(format!("{}: {problem}", typed.path.display()))?;
+            Err(file.mistake(&[], problem))?;
         }
         let mut actions = Vec::new();
-        for (key, table) in tables {
-            let name = key.get_ref();
+        for (name, table) in &tables {
             let here = |problem: String| {
-                typed.mistake(key.span().start, format_args!("in [action.{name}], {problem}"))
+                file.mistake(&["action", name], format_args!("in [action.{name}], {problem}"))
             };
             let caps = table.caps(name).map_err(here)?;
-            let command = table.command(typed.resolve("")).await.map_err(here)?;
+            let command = table.command(file.resolve("")).await.map_err(here)?;
             if command.is_none() {
                 table.check_built_in(name, !pipelines.is_empty()).map_err(here)?;
             }
-            actions.push((key.into_inner(), caps, command));
+            actions.push((name.clone(), caps, command));
         }
         let reaches_pipelines = (actions.iter())
             .any(|(name, _, command)| command.is_none() && ON_PIPELINES.contains(&name.as_str()));
-        if let Some(file) = pipelines.values().next().filter(|_| !reaches_pipelines) {
+        if let Some(name) = pipelines.keys().next().filter(|_| !reaches_pipelines) {
             let problem = "no action uses [pipeline]; add one such as [action.resume_pipeline]";
-            return Err(typed.mistake(file.span().start, problem));
+            Err(file.mistake(&["pipeline", name], problem))?;
         }
         let state = match state {
-            Some(state) => typed.resolve(state),
+            Some(state) => file.resolve(state),
             None => {
                 let name = Sha256::digest(path.canonicalize()?.as_os_str().as_encoded_bytes());
                 let folder = state_folder().ok_or("there is no home folder; set `state`")?;
                 folder.join(format!("executors/{name:.16x}"))
             }
         };
-        Ok(Self { typed, state, actions, pipelines })
+        Ok(Self { file, state, actions, pipelines })
     }
 
     /// True also if that cannot be told, so that opening it says why.
@@ -107,22 +105,34 @@ impl Policy {
             }
             executor = executor.cap(name, caps);
         }
-        for (name, file) in self.pipelines {
-            let path = self.typed.resolve(file.get_ref());
-            let opened = pipeline::open(&path, mode == Mode::Apply).await;
-            let here = |Mistake(problem)| self.typed.mistake(file.span().start, problem);
-            executor.register_pipeline(name, opened.map_err(here)?);
+        for (name, path) in self.pipelines {
+            let opened = open_pipeline(&self.file.resolve(path), mode).await;
+            let here = |Mistake(problem)| self.file.mistake(&["pipeline", &name], problem);
+            let pipeline = opened.map_err(here)?;
+            executor.register_pipeline(name, pipeline);
         }
         Ok(executor)
     }
+}
+
+/// A preview only checks the pipeline, and leaves no journal behind.
+async fn open_pipeline(path: &Path, mode: Mode) -> Result<Pipeline, Mistake> {
+    let file = PipelineFile::read(path).await?;
+    let journal = match mode {
+        Mode::Apply => Journal::open(file.state_folder()).await?,
+        _ => Journal::in_memory()?,
+    };
+    Ok(file.into_pipeline(journal)?)
 }
 
 impl ActionTable {
     fn caps(&self, name: &str) -> Result<Caps, String> {
         let is_plain_log = name == "log" && self.command.is_none();
         let unset = if is_plain_log { Caps::UNLIMITED } else { Caps::default() };
-        let caps = self.per_day.map_or(unset, Caps::per_day);
-        let caps = self.per_batch.into_iter().fold(caps, Caps::per_batch);
+        let mut caps = self.per_day.map_or(unset, Caps::per_day);
+        if let Some(most) = self.per_batch {
+            caps = caps.per_batch(most);
+        }
         match self.timeout.map(Window::get) {
             None => Ok(caps),
             Some(Some(limit)) => Ok(caps.time_limit(limit)),

@@ -5,9 +5,9 @@ mod options;
 
 use seats_adapters::AgentObserver;
 use seats_core::pairing::{Observer, Pair, PairError, PairRecord, Post};
-use seats_core::{Failure, FailureKind, Journal, Record, async_trait};
+use seats_core::recovery::Spent;
+use seats_core::{Failure, FailureKind, Journal, Record, async_trait, unblock_or_inline};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
-use tokio::task::spawn_blocking;
 
 pub(crate) use self::options::Options;
 use crate::console;
@@ -18,26 +18,25 @@ const WORKER: &str = "worker";
 const JOURNAL_FAILED: u8 = 1;
 
 pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
-    options.check()?;
-    let (task, observers) = (options.worker.task()?, options.observers().await?);
+    let worker = options.worker()?;
+    let (task, observers) = (options.run.task()?, options.observers().await?);
     let journal = match Journal::open(options.state()?).await {
         Ok(journal) => journal,
         Err(error) => return Ok(fail(error, JOURNAL_FAILED)),
     };
     let (news, heard) = unbounded_channel();
+    let adapter = worker.agent.adapter(task.folder());
     let mut pair = Pair::new(task, journal)
-        .policy(options.worker.policy())
+        .policy(worker.settings.policy())
         .steer_limit(options.steer_limit)
-        .worker(WORKER, options.worker.adapter());
+        .worker(WORKER, adapter);
     for (name, agent) in observers {
         pair = pair.observer(&name, Reporting { name: name.clone(), agent, news: news.clone() });
     }
 
     let (handle, mut signals) = (pair.handle(), Signals::new()?);
     let live = live::show(handle.events(), heard);
-    // A paused terminal or a full pipe blocks whoever prints, which must not be the supervisor.
-    let runtime = tokio::runtime::Handle::current();
-    let live = spawn_blocking(move || runtime.block_on(live));
+    let live = console::in_background(live);
     let give_up = async {
         signals.next().await;
         handle.cancel();
@@ -49,10 +48,10 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
     };
 
     let deliver = async move {
-        live.await?;
-        spawn_blocking(move || match ended.map(|ended| ended.map(as_one_run)) {
+        live.await.ok();
+        unblock_or_inline(move || match ended.map(|ended| ended.map(as_one_run)) {
             Some(Ok(Some(record))) => {
-                run::report(&record, console::deliver(&run::output(&record, &options.worker)))
+                run::report(&record, console::deliver(&run::output(&record, &options.run)))
             }
             Some(Err(error @ PairError::Journal(_))) => fail(error, JOURNAL_FAILED),
             Some(Err(error)) => fail(error, Mistake::EXIT_CODE),
@@ -69,9 +68,7 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
 /// The last follow-up's record, with what the worker spent in all.
 fn as_one_run(pair: PairRecord) -> Option<Record> {
     pair.runs.into_iter().map(|(_, record)| record).reduce(|earlier, mut last| {
-        last.usage += earlier.usage;
-        last.duration += earlier.duration;
-        last.attempts += earlier.attempts;
+        Spent::by(&earlier).add_to(&mut last);
         last
     })
 }

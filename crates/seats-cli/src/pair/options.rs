@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Arg, Args};
-use seats_adapters::{AgentObserver, Claude, Codex};
+use seats_adapters::{AgentKind, AgentObserver, AgentSpec, WorkerSpec};
 use seats_core::{Adapter, Task, state_folder};
 
 use crate::mistake::Mistake;
@@ -11,20 +11,17 @@ use crate::run;
 
 const MOST_OBSERVERS: usize = 4;
 
-/// Without these a CLI neither starts nor finds its sign-in.
-const BASIC_VARIABLES: [&str; 2] = ["PATH", "HOME"];
-
 #[derive(Args)]
 #[group(id = "pair")]
 #[command(mut_args = hide_if_only_for_run)]
 pub(crate) struct Options {
     #[command(flatten)]
-    pub(super) worker: run::Options,
+    pub(super) run: run::Options,
 
     /// codex or claude, to watch and steer the worker; up to four times
-    #[arg(long, value_name = "AGENT[:MODEL]", required = true, value_parser = choice)]
+    #[arg(long, value_name = "AGENT[:MODEL]", required = true, value_parser = observer)]
     #[arg(help_heading = "Observers")]
-    observer: Vec<Choice>,
+    observer: Vec<AgentSpec>,
     /// A variable for the observers, which otherwise inherit only PATH and HOME; repeatable
     #[arg(long, value_name = "NAME", help_heading = "Observers")]
     observer_env: Vec<String>,
@@ -37,34 +34,32 @@ pub(crate) struct Options {
     state: Option<PathBuf>,
 }
 
-/// An agent, with its model if one was named.
-#[derive(Clone)]
-enum Choice {
-    Codex(Codex),
-    Claude(Claude),
-}
-
-fn choice(text: &str) -> Result<Choice, &'static str> {
-    let (agent, model) = text.split_once(':').map_or((text, None), |(a, model)| (a, Some(model)));
-    match (agent, model.into_iter()) {
-        _ if model == Some("") => Err("name a model after the colon, or leave the colon out"),
-        ("codex", model) => Ok(Choice::Codex(model.fold(Codex::new(), Codex::model))),
-        ("claude", model) => Ok(Choice::Claude(model.fold(Claude::new(), Claude::model))),
-        _ => Err("write codex or claude, or with a model, as in claude:haiku"),
+/// Reads `AGENT` or `AGENT:MODEL`.
+fn observer(text: &str) -> Result<AgentSpec, String> {
+    let (name, model) = text.split_once(':').map_or((text, None), |(a, model)| (a, Some(model)));
+    if model == Some("") {
+        return Err("name a model after the colon, or leave the colon out".to_owned());
     }
+    let Some(kind) = AgentKind::with_a_model().find(|kind| kind.name() == name) else {
+        let names: Vec<_> = AgentKind::with_a_model().map(|kind| kind.name()).collect();
+        return Err(format!("write {}, or with a model, as in claude:haiku", names.join(" or ")));
+    };
+    let mut observer = AgentSpec::new(kind);
+    observer.model = model.map(str::to_owned);
+    Ok(observer)
 }
 
 fn hide_if_only_for_run(arg: Arg) -> Arg {
     let is_only_for_run =
-        arg.get_id() == "fallback" || arg.get_help_heading() == Some(run::ACCOUNT_HEADING);
+        arg.get_id() == "fallback" || arg.get_help_heading() == Some(run::REPORTING_HEADING);
     if is_only_for_run { arg.hide(true) } else { arg }
 }
 
 impl Options {
     /// Refuses what is missing, and what would have no effect.
-    pub(super) fn check(&self) -> Result<(), Mistake> {
-        self.worker.check()?;
-        if self.worker.fallback().is_some() || self.worker.is_accounted_for() {
+    pub(super) fn worker(&self) -> Result<WorkerSpec, Mistake> {
+        let worker = self.run.worker()?;
+        if worker.settings.fallback.is_some() || self.run.asks_for_reporting() {
             Err(
                 "--fallback and the options for logs, records and notices are only for `seats run`",
             )?;
@@ -78,25 +73,17 @@ impl Options {
                 "--observer-env number {} is not the name of a variable that is set",
                 index + 1
             ))?,
-            None => Ok(()),
+            None => Ok(worker),
         }
     }
 
     /// Each observer, named like `claude-1`, once its program has been found.
     pub(super) async fn observers(&self) -> Result<Vec<(String, AgentObserver)>, Mistake> {
         let mut observers = Vec::new();
-        for (choice, place) in self.observer.iter().cloned().zip(1..) {
-            let listed = self.observer_env.iter().map(String::as_str).chain(BASIC_VARIABLES);
-            observers.push(match choice {
-                Choice::Codex(codex) => {
-                    let codex = listed.fold(codex, Codex::inherit_env);
-                    (found(&codex, place).await?, AgentObserver::codex(codex))
-                }
-                Choice::Claude(claude) => {
-                    let claude = listed.fold(claude, Claude::inherit_env);
-                    (found(&claude, place).await?, AgentObserver::claude(claude))
-                }
-            });
+        for (spec, place) in self.observer.iter().zip(1..) {
+            let checked = spec.read_only(&self.observer_env)?.check(&Task::new("watch")).await;
+            checked.map_err(|failure| format!("--observer cannot start: {}", failure.detail()))?;
+            observers.push((format!("{}-{place}", spec.agent), spec.observer(&self.observer_env)?));
         }
         Ok(observers)
     }
@@ -105,11 +92,4 @@ impl Options {
         let state = self.state.clone().or_else(|| Some(state_folder()?.join("pairs")));
         Ok(state.ok_or("there is no home folder; give --state")?)
     }
-}
-
-/// The name of the observer in that place, if it can start.
-async fn found(agent: &dyn Adapter, place: u32) -> Result<String, Mistake> {
-    let checked = agent.check(&Task::new("watch")).await;
-    checked.map_err(|failure| format!("--observer cannot start: {}", failure.detail()))?;
-    Ok(format!("{}-{place}", agent.name()))
 }

@@ -1,6 +1,5 @@
 //! `seats pipeline`.
 
-mod file;
 mod show;
 
 use std::fs::File;
@@ -8,12 +7,13 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::mpsc;
+use std::time::Duration;
 
 use clap::{Args, Subcommand};
+use seats_adapters::PipelineFile;
 use seats_core::pipeline::{Pipeline, PipelineError, Report};
-use seats_core::{Decision, FailureKind, JournalError, State};
+use seats_core::{Decision, FailureKind, Journal, JournalError, State, unblock};
 
-use self::file::{Loaded, load, load_with};
 use crate::console;
 use crate::mistake::Mistake;
 use crate::run::Signals;
@@ -72,6 +72,14 @@ pub(crate) struct Answer {
     id: Option<String>,
 }
 
+/// A pipeline, and what the commands need from its file.
+struct Loaded {
+    pipeline: Pipeline,
+    interval: Duration,
+    file: PathBuf,
+    state: PathBuf,
+}
+
 enum Problem {
     Mistake(Mistake),
     /// The machine's fault, and not the caller's.
@@ -115,13 +123,11 @@ pub(crate) async fn run(command: Command) -> Result<u8, Mistake> {
     }
 }
 
-/// The pipeline that a file describes. Without its journal it is only checked, and leaves no file.
-pub(crate) async fn open(file: &Path, opens_journal: bool) -> Result<Pipeline, Mistake> {
-    match load_with(file, opens_journal).await {
-        Ok(loaded) => Ok(loaded.pipeline),
-        Err(Problem::Mistake(mistake)) => Err(mistake),
-        Err(Problem::Trouble(trouble)) => Err(trouble.into()),
-    }
+async fn load(path: &Path) -> Result<Loaded, Problem> {
+    let read = PipelineFile::read(path).await.map_err(Mistake::from)?;
+    let (file, state) = (read.path().to_owned(), read.state_folder().to_owned());
+    let journal = Journal::open(&state).await.map_err(PipelineError::from)?;
+    Ok(Loaded { interval: read.interval(), pipeline: read.into_pipeline(journal)?, file, state })
 }
 
 async fn dispatch(command: Command) -> Result<u8, Problem> {
@@ -184,7 +190,7 @@ async fn run_to_the_end(loaded: &Loaded, waits: bool) -> Result<Option<Report>, 
     drop(watch);
     let tidy = async {
         let halted = pipeline.halt().await;
-        tokio::task::spawn_blocking(|| printer.join()).await.ok();
+        printer.await.ok();
         halted
     };
     match signals.or_exit(tidy).await {
@@ -198,7 +204,7 @@ async fn run_to_the_end(loaded: &Loaded, waits: bool) -> Result<Option<Report>, 
 }
 
 /// Prints each change on stderr, from a thread, since a paused terminal must not hold up a tick.
-fn progress_printer() -> (impl FnMut(&Report) + Send, std::thread::JoinHandle<()>) {
+fn progress_printer() -> (impl FnMut(&Report) + Send, impl Future<Output = std::io::Result<()>>) {
     let (sender, lines) = mpsc::sync_channel::<String>(1000);
     let mut last = [const { String::new() }; 3];
     let watch = move |report: &Report| {
@@ -210,7 +216,7 @@ fn progress_printer() -> (impl FnMut(&Report) + Send, std::thread::JoinHandle<()
             }
         }
     };
-    (watch, std::thread::spawn(move || lines.into_iter().for_each(console::say)))
+    (watch, unblock(move || lines.into_iter().for_each(console::say)))
 }
 
 async fn tick(Loaded { pipeline, file, state, .. }: Loaded) -> Result<Report, Problem> {

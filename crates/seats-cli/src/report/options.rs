@@ -7,8 +7,8 @@ use jiff::{SignedDuration, Timestamp};
 use seats_core::turns::{Label, TurnLog};
 
 use super::period::Period;
-use crate::files::turn_log;
 use crate::mistake::Mistake;
+use crate::turn_log::turn_log;
 
 #[derive(Args)]
 pub(crate) struct Options {

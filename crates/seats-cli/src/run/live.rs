@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use seats_core::{
-    Event, Events, Failure, FailureKind, Handle, RunEvent, State, Status, Wait, Window,
+    Event, Events, FailureKind, Handle, RunEvent, RunPhase, RunStatus, State, Status, Wait, Window,
 };
 use tokio::time::MissedTickBehavior;
 
@@ -23,13 +23,12 @@ pub(super) async fn show(mut events: Events<RunEvent>, handle: Handle, is_comman
     let line = LiveLine::new();
     let mut redraw = tokio::time::interval(REDRAW);
     redraw.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let mut between_turns = "starting";
     let mut last_failure = String::new();
     loop {
         let event = tokio::select! {
             event = events.recv() => event,
             _ = redraw.tick(), if line.is_visible() => {
-                line.show(&handle.status().map_or(between_turns.to_owned(), describe));
+                line.show(&describe(&handle.run_status()));
                 continue;
             }
         };
@@ -46,10 +45,6 @@ pub(super) async fn show(mut events: Events<RunEvent>, handle: Handle, is_comman
                     line.clear();
                     console::quote(&String::from_utf8_lossy(&stdout), TAIL_LINES);
                 }
-                between_turns = match failure.as_ref().map(Failure::kind) {
-                    Some(FailureKind::Cancelled) => "stopping; Ctrl-C again kills at once",
-                    _ => "stopping",
-                };
                 last_failure = failure.map(|failure| failure.to_string()).unwrap_or_default();
                 continue;
             }
@@ -59,11 +54,9 @@ pub(super) async fn show(mut events: Events<RunEvent>, handle: Handle, is_comman
             }
             Some(RunEvent::Nudged) => "stalled; interrupting, and asking it to carry on".to_owned(),
             Some(RunEvent::Retrying { after, .. }) => {
-                between_turns = "waiting to retry";
                 format!("retrying in {} after {last_failure}", seconds(after))
             }
             Some(RunEvent::HandingOff { agent, .. }) => {
-                between_turns = "starting";
                 format!("handing off to {agent} after {last_failure}")
             }
             Some(_) => continue,
@@ -73,7 +66,21 @@ pub(super) async fn show(mut events: Events<RunEvent>, handle: Handle, is_comman
     }
 }
 
-fn describe(status: Status) -> String {
+fn describe(status: &RunStatus) -> String {
+    match (&status.phase, status.worker) {
+        (_, Some(worker)) => describe_wait(worker),
+        (RunPhase::Stopping, _) if status.failure == Some(FailureKind::Cancelled) => {
+            "stopping; Ctrl-C again kills at once".to_owned()
+        }
+        (RunPhase::Stopping | RunPhase::Ended, _) => "stopping".to_owned(),
+        (RunPhase::Backoff, _) => {
+            format!("waiting to retry: {} left", seconds(status.time_left.unwrap_or_default()))
+        }
+        _ => "starting".to_owned(),
+    }
+}
+
+fn describe_wait(status: Status) -> String {
     let subject = match (status.state, status.waiting_for) {
         (State::WaitingProvider, Wait::Model) => "the provider, which is failing".to_owned(),
         (_, wait) => wait.to_string(),

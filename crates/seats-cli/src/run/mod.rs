@@ -1,40 +1,38 @@
 //! `seats run`.
 
-mod account;
 mod live;
 mod options;
+mod reporting;
 mod signals;
 
 use std::io;
 use std::sync::mpsc;
 
 use seats_core::turns::{Turn, TurnOutcome};
-use seats_core::{Record, Run};
-use tokio::task::spawn_blocking;
+use seats_core::{Record, Run, unblock_or_inline};
 
-pub(crate) use self::account::HEADING as ACCOUNT_HEADING;
-use self::options::Agent;
-pub(crate) use self::options::{Options, maybe};
+pub(crate) use self::options::Options;
+pub(crate) use self::reporting::HEADING as REPORTING_HEADING;
 pub(crate) use self::signals::Signals;
 use crate::console;
 use crate::mistake::Mistake;
 
 pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
-    options.check()?;
+    let worker = options.worker()?;
     let task = options.task()?;
-    let adapter = options.adapter();
-    let seat = options.account.seat(adapter.name());
+    let adapter = worker.agent.adapter(task.folder());
+    let seat = options.reporting.seat(adapter.name());
     let (troubles, heard) = mpsc::channel();
     let listener = move |trouble: &str| drop(troubles.send(trouble.to_owned()));
-    let runner = options.account.runner()?.on_trouble(listener);
-    let run = Run::new(adapter, task).policy(options.policy());
-    let run = options.fallback().into_iter().fold(run, Run::fallback);
+    let runner = options.reporting.runner()?.on_trouble(listener);
+    let mut run = Run::new(adapter, task).policy(worker.settings.policy());
+    if let Some(fallback) = worker.fallback()? {
+        run = run.fallback(fallback.adapter(None));
+    }
 
     let (handle, mut signals) = (run.handle(), Signals::new()?);
-    let live = live::show(handle.events(), handle.clone(), options.agent == Agent::Command);
-    // A paused terminal or a full pipe blocks whoever prints, which must not be the supervisor.
-    let runtime = tokio::runtime::Handle::current();
-    let live = spawn_blocking(move || runtime.block_on(live));
+    let live = live::show(handle.events(), handle.clone(), options.is_plain_command());
+    let live = console::in_background(live);
 
     let (record, turn) = tokio::select! {
         ended = runner.supervise(seat, run) => ended,
@@ -42,14 +40,15 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
     };
     // The turn stays on this side, so that giving up on a blocked print logs the reply as lost.
     let deliver = async move {
-        live.await?;
+        // With no thread for it, progress goes unshown and the ending is still reported.
+        live.await.ok();
         let output = output(&record, &options);
-        let printed = spawn_blocking(move || console::deliver(&output)).await?;
+        let printed = unblock_or_inline(move || console::deliver(&output)).await?;
         if let Ok(turn) = turn {
             let outcome = outcome(&turn, &printed);
             turn.finish(outcome).await;
         }
-        spawn_blocking(move || {
+        unblock_or_inline(move || {
             heard.try_iter().for_each(console::say);
             report(&record, printed)
         })
@@ -61,7 +60,7 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
 pub(crate) fn output(record: &Record, options: &Options) -> String {
     match &record.reply {
         _ if options.json => serde_json::to_string(record).unwrap_or_default() + "\n",
-        Some(reply) if options.agent == Agent::Command || reply.ends_with('\n') => reply.clone(),
+        Some(reply) if options.is_plain_command() || reply.ends_with('\n') => reply.clone(),
         Some(reply) => format!("{reply}\n"),
         None => String::new(),
     }

@@ -9,20 +9,28 @@ mod web;
 use std::io::{self, IsTerminal};
 
 use seats_core::session::{SessionError, Supervisor};
-use tokio::task::spawn_blocking;
+use seats_core::unblock_or_inline;
 
 pub(crate) use self::options::Options;
+use self::profile::Profile;
 use self::verdict::Verdict;
 use self::web::Site;
 use crate::mistake::Mistake;
-use crate::run::{Signals, maybe};
+use crate::run::Signals;
 use crate::{console, execute};
 
 pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
-    let (agent, template) = (options.adapter()?, options.template()?);
+    let Profile { agent, fallback, policy } = options.profile().await?;
+    let template = options.template()?;
     let (executor, journal) = execute::load(&options.policy, options.apply).await?;
-    let supervisor = Supervisor::new(journal, executor, agent).template(template);
-    let supervisor = maybe(supervisor, Supervisor::cooldown, options.cooldown());
+    let mut supervisor =
+        Supervisor::new(journal, executor, agent).template(template).policy(policy);
+    if let Some(fallback) = fallback {
+        supervisor = supervisor.fallback(fallback);
+    }
+    if let Some(cooldown) = options.cooldown() {
+        supervisor = supervisor.cooldown(cooldown);
+    }
     let pass = match supervisor.submit(options.request()).await {
         Ok(pass) => pass,
         Err(error @ SessionError::BadIdleTimeout) => Err(format!("--idle: {error}"))?,
@@ -33,18 +41,19 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
     let site = Site::open(&options.web, chat.clone(), options.apply).await?;
     if options.session {
         console::say("type a message a line; /end ends the session, and Ctrl-C cancels it");
-        terminal::listen(chat.clone(), site.is_some());
+        tokio::spawn(terminal::listen(chat.clone(), site.is_some()));
     }
     // A terminal has echoed what was typed there.
     let shown = terminal::show(chat.clone(), site.is_some() || !io::stdin().is_terminal());
+    let shown = console::in_background(shown);
 
     let finish = async {
         let verdict = Verdict::of(pass.run().await);
         let told = site.map(|site| tokio::spawn(site.close(verdict.clone())));
-        if let Err(error) = shown.await? {
+        if let Err(error) = shown.await.flatten() {
             console::say(format_args!("could not write to stdout: {error}"));
         }
-        let exit_code = spawn_blocking(move || verdict.print()).await?;
+        let exit_code = unblock_or_inline(move || verdict.print()).await?;
         if let Some(told) = told {
             told.await?;
         }

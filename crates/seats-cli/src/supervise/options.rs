@@ -1,17 +1,19 @@
 //! The arguments of `seats supervise`, and what they stand for in the libraries.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
+use seats_adapters::{AgentKind, AgentSpec, WorkerSpec};
 use seats_core::session::PassRequest;
-use seats_core::{Adapter, Task, Window};
+use seats_core::{RunSettings, Task, Window};
 
 use super::profile::Profile;
 use super::web;
 use crate::mistake::Mistake;
-use crate::run::maybe;
+use crate::worker_flags::{WorkerFlags, agent_among, wrong_option};
 
 const ROUTINE_BRIEF: &str = "This is a scheduled pass. Look for work that is stuck or has failed.";
 
@@ -19,8 +21,16 @@ const ROUTINE_BRIEF: &str = "This is a scheduled pass. Look for work that is stu
 pub(crate) struct Options {
     /// The policy file, as for `seats execute`
     pub(super) policy: PathBuf,
-    #[command(flatten)]
-    agent: Profile,
+    /// Who supervises
+    #[arg(required_unless_present = "profile")]
+    #[arg(value_parser = agent_among(AgentKind::with_a_model()))]
+    agent: Option<AgentKind>,
+    /// More arguments for the CLI
+    #[arg(last = true)]
+    args: Vec<OsString>,
+    /// Pass this variable on, besides PATH and HOME; repeatable
+    #[arg(long, value_name = "NAME")]
+    env: Vec<String>,
     /// The folder that the agent looks at
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
@@ -43,21 +53,29 @@ pub(crate) struct Options {
     idle: Option<Window>,
     /// Take the agent from the policy's [profile.NAME]
     #[arg(long, value_name = "NAME", help_heading = "Session")]
-    #[arg(conflicts_with_all = ["agent", "bin", "model", "env"])]
+    #[arg(conflicts_with_all = ["agent", "args", "env"])]
     profile: Option<String>,
     #[command(flatten)]
     pub(super) web: web::Options,
+    #[command(flatten, next_help_heading = "Agent")]
+    worker: WorkerFlags,
 }
 
 impl Options {
-    pub(super) fn adapter(&self) -> Result<Box<dyn Adapter>, Mistake> {
+    pub(super) async fn profile(&self) -> Result<Profile, Mistake> {
         if !self.session && (self.profile.is_some() || self.idle.is_some() || self.web.is_on) {
             Err("--profile, --idle and --web need --session")?;
         }
-        match &self.profile {
-            Some(name) => Profile::read(&self.policy, name)?.adapter(),
-            None => self.agent.adapter(),
+        let kind = self.agent.clone().unwrap_or(AgentKind::COMMAND);
+        let worker = self.worker.spec(kind.clone(), &self.args);
+        let Some(name) = &self.profile else {
+            worker.check(&Task::default()).map_err(wrong_option)?;
+            return Profile::new(&worker, &self.env);
+        };
+        if worker != WorkerSpec::new(AgentSpec::new(kind), RunSettings::default()) {
+            Err("--profile describes the agent; put its other options in that table")?;
         }
+        Profile::read(&self.policy, name).await
     }
 
     pub(super) fn template(&self) -> Result<Task, Mistake> {
@@ -65,7 +83,8 @@ impl Options {
             Some(cwd) if !cwd.is_dir() => {
                 Err(format!("--cwd: `{}` is not a folder", cwd.display()))?
             }
-            cwd => Ok(maybe(Task::default(), Task::in_folder, cwd.as_ref())),
+            Some(cwd) => Ok(Task::default().in_folder(cwd)),
+            None => Ok(Task::default()),
         }
     }
 
@@ -79,7 +98,10 @@ impl Options {
             Some(brief) => PassRequest::explicit(brief),
             None => PassRequest::scheduled(ROUTINE_BRIEF),
         };
-        maybe(request, PassRequest::idle_timeout, self.idle.map(length))
+        match self.idle {
+            Some(idle) => request.idle_timeout(length(idle)),
+            None => request,
+        }
     }
 }
 

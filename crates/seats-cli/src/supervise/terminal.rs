@@ -7,8 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use seats_core::session::{Chat, Entry, SessionError};
-use tokio::runtime::Handle;
-use tokio::task::{JoinHandle, spawn_blocking};
+use seats_core::unblock;
 
 use crate::console;
 
@@ -23,8 +22,9 @@ enum Last {
 }
 
 /// Sends each line of stdin. The thread is left behind, since a read cannot be cancelled.
-pub(super) fn listen(chat: Chat, has_page: bool) {
-    thread::spawn(move || match send_lines(&chat, io::stdin().lock()) {
+pub(super) async fn listen(chat: Chat, has_page: bool) {
+    let sender = chat.clone();
+    match unblock(move || send_lines(&sender, io::stdin().lock())).await.flatten() {
         // Under a service manager there is no input, and the operators have yet to open the page.
         Ok(Last::EndOfInput) if has_page => {}
         Ok(Last::EndOfInput | Last::EndCommand) => chat.end(),
@@ -33,7 +33,7 @@ pub(super) fn listen(chat: Chat, has_page: bool) {
             console::say(format_args!("could not read stdin: {error}"));
             chat.cancel();
         }
-    });
+    }
 }
 
 fn send_lines(chat: &Chat, input: impl BufRead) -> io::Result<Last> {
@@ -75,31 +75,30 @@ fn send(chat: &Chat, message: &str) {
 }
 
 /// Prints the transcript until the pass is over.
-pub(super) fn show(chat: Chat, shows_operator: bool) -> JoinHandle<io::Result<()>> {
-    spawn_blocking(move || {
-        let mut cursor = 0;
-        loop {
-            let page = Handle::current().block_on(chat.read(cursor));
-            if page.missed > 0 {
-                console::say(format_args!("{} entries are no longer kept", page.missed));
-            }
-            for entry in page.entries {
-                match entry {
-                    Entry::Agent { text, .. } => console::print(&inert_lines("agent| ", &text))?,
-                    Entry::Operator { text, .. } if shows_operator => {
-                        console::print(&inert_lines("operator| ", &text))?;
-                    }
-                    Entry::TimedOut => console::say("the session was idle for too long"),
-                    Entry::HandingBack => console::say("asking for the handback"),
-                    _ => {}
-                }
-            }
-            if page.is_over {
-                return Ok(());
-            }
-            cursor = page.cursor;
+pub(super) async fn show(chat: Chat, shows_operator: bool) -> io::Result<()> {
+    let mut cursor = 0;
+    loop {
+        let page = chat.read(cursor).await;
+        if page.missed > 0 {
+            console::say(format_args!("{} entries are no longer kept", page.missed));
         }
-    })
+        for entry in page.entries {
+            match entry {
+                Entry::Agent { text, .. } => console::print(&inert_lines("agent| ", &text))?,
+                Entry::Operator { text, .. } if shows_operator => {
+                    console::print(&inert_lines("operator| ", &text))?;
+                }
+                Entry::Terminal { attach, .. } => console::say(format_args!("to watch: {attach}")),
+                Entry::TimedOut => console::say("the session was idle for too long"),
+                Entry::HandingBack => console::say("asking for the handback"),
+                _ => {}
+            }
+        }
+        if page.is_over {
+            return Ok(());
+        }
+        cursor = page.cursor;
+    }
 }
 
 /// Every line has the prefix, and nothing in it can move the cursor or reorder the text.

@@ -42,6 +42,12 @@ impl Secrets {
         secrets
     }
 
+    #[cfg(feature = "session")]
+    pub(crate) fn add(&mut self, more: Self) {
+        self.pieces.extend(more.pieces);
+        self.lengths.extend(more.lengths);
+    }
+
     pub(crate) fn environment(adapter: &dyn Adapter, task: &Task) -> Vec<(OsString, OsString)> {
         panics::catch(|| adapter.environment(task)).unwrap_or_default()
     }

@@ -2,5 +2,6 @@
 
 pub(crate) mod classifier;
 pub(crate) mod policy;
-pub(crate) mod recovery;
+pub mod recovery;
+pub(crate) mod settings;
 pub(crate) mod watchdog;

@@ -28,13 +28,13 @@ const TOOL_WINDOW: Window = Window::from_secs(15 * 60);
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct StallPolicy {
-    startup: Window,
+    pub(super) startup: Window,
     #[serde(skip_serializing_if = "Option::is_none")]
-    model_stall: Option<Window>,
+    pub(super) model_stall: Option<Window>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    tool_stall: Option<Window>,
+    pub(super) tool_stall: Option<Window>,
     exit_wait: Window,
-    grace: Window,
+    pub(super) grace: Window,
     pub(crate) timeout: Window,
     /// In a pipeline, a person may take all night to answer.
     #[serde(skip)]
@@ -44,11 +44,11 @@ pub struct StallPolicy {
     pub(crate) retries: u32,
     pub(crate) backoff: Window,
     #[serde(skip_serializing_if = "Option::is_none")]
-    max_turns: Option<u64>,
+    pub(super) max_turns: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    max_tokens: Option<u64>,
+    pub(super) max_tokens: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    max_cost_usd: Option<f64>,
+    pub(super) max_cost_usd: Option<f64>,
 }
 
 impl Default for StallPolicy {
@@ -194,20 +194,6 @@ impl StallPolicy {
         Self { max_turns: None, max_tokens: None, max_cost_usd: None, ..self.clone() }
     }
 
-    /// This policy with what a run has left of its wall clock and caps, unless one is used up.
-    #[cfg(feature = "pairing")]
-    pub(crate) fn left_after(&self, run: &crate::contract::record::Record) -> Option<Self> {
-        self.check_budget(&run.usage).ok()?;
-        let time = self.timeout.get().map(|limit| limit.saturating_sub(run.duration));
-        (time != Some(Duration::ZERO)).then(|| Self {
-            timeout: time.map_or(Window::OFF, Window::from),
-            max_turns: self.max_turns.map(|cap| cap - run.usage.turns.unwrap_or(0)),
-            max_tokens: self.max_tokens.map(|cap| cap - run.usage.tokens()),
-            max_cost_usd: self.cost_left(&run.usage),
-            ..self.clone()
-        })
-    }
-
     pub(crate) fn grace_period(&self) -> Duration {
         self.grace.get().unwrap_or_default()
     }
@@ -224,15 +210,11 @@ impl StallPolicy {
         [turns, tokens, cost].into_iter().flatten()
     }
 
-    pub(crate) fn cost_left(&self, used: &Usage) -> Option<f64> {
-        self.max_cost_usd.map(|cap| cap - used.cost_usd.unwrap_or(0.0))
-    }
-
     /// Fails once `used` leaves no room for more work.
     pub(crate) fn check_budget(&self, used: &Usage) -> Result<(), Failure> {
         let turns = self.max_turns.filter(|cap| used.turns.unwrap_or(0) >= *cap);
         let tokens = self.max_tokens.filter(|cap| used.tokens() >= *cap);
-        let has_money = self.cost_left(used).is_some_and(|left| left > 0.0);
+        let has_money = self.max_cost_usd.is_some_and(|cap| cap > used.cost_usd.unwrap_or(0.0));
         let cap = match (turns, tokens, self.max_cost_usd) {
             (Some(turns), ..) => format!("{turns} turns"),
             (_, Some(tokens), _) => format!("{tokens} tokens"),

@@ -1,9 +1,31 @@
-//! What follows a failed attempt.
+//! What a run has spent, what it has left, and what comes after a stall or a failure.
+//!
+//! [`Run`](crate::Run), pipelines and `seats-temporal` all decide with a [`Recovery`]. Use it too if
+//! your host makes attempts of its own. It reads no clock and does no I/O.
+//!
+//! ```
+//! use seats_core::recovery::{FailedAttempt, Next, Recovery};
+//! use seats_core::{Failure, FailureKind, StallPolicy};
+//! use std::time::Duration;
+//!
+//! let mut recovery = Recovery::new(StallPolicy::default().retries(1)).with_fallback(true);
+//! let outage = FailedAttempt::new(Failure::new(FailureKind::ProviderUnavailable, "503"));
+//!
+//! let after = Duration::from_secs(1);
+//! assert_eq!(recovery.after_failure(&outage), Next::Retry { after });
+//! assert_eq!(recovery.before_attempt(), Ok(after));
+//! assert_eq!(recovery.after_failure(&outage), Next::HandOff);
+//! assert_eq!(recovery.after_failure(&outage), Next::GiveUp);
+//! ```
 
 use std::time::{Duration, SystemTime};
 
-use crate::contract::failure::Failure;
-use crate::decide::policy::StallPolicy;
+use serde::{Deserialize, Serialize};
+
+use super::policy::StallPolicy;
+use crate::contract::failure::{Failure, FailureKind};
+use crate::contract::record::Record;
+use crate::contract::usage::Usage;
 
 /// Sent after the interrupt that follows a stall.
 pub(crate) const NUDGE: &str = "Your last step showed no progress for a long time, so it was \
@@ -11,37 +33,228 @@ pub(crate) const NUDGE: &str = "Your last step showed no progress for a long tim
 
 const MOST_DOUBLINGS: u32 = 6;
 
-#[derive(Debug, PartialEq)]
-pub(crate) enum Next {
-    Retry { after: Duration },
+/// What a run's attempts have used up. Temporal stores it, so its keys never change.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Spent {
+    /// How many workers were started.
+    pub attempts: u32,
+    /// Their tokens, turns and cost.
+    pub usage: Usage,
+    /// The time since the first attempt began.
+    pub duration: Duration,
+}
+
+impl Spent {
+    /// What the run behind this record spent.
+    pub fn by(record: &Record) -> Self {
+        Self { attempts: record.attempts, usage: record.usage, duration: record.duration }
+    }
+
+    /// Counts these earlier attempts in the record of a later one.
+    pub fn add_to(&self, record: &mut Record) {
+        record.attempts = record.attempts.saturating_add(self.attempts);
+        record.usage += self.usage;
+        record.duration = record.duration.saturating_add(self.duration);
+    }
+}
+
+/// What is left of each limit. `None` means that there is no such limit.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Left {
+    /// Of the wall clock.
+    pub time: Option<Duration>,
+    /// Of the cap on the model's responses.
+    pub turns: Option<u64>,
+    /// Of the cap on tokens.
+    pub tokens: Option<u64>,
+    /// Of the cap on cost.
+    pub cost_usd: Option<f64>,
+}
+
+/// An attempt that failed, and the facts that bear on what may follow it.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct FailedAttempt {
+    /// Why it failed.
+    pub failure: Failure,
+    /// Whether its worker may still be running. If so, no other is started.
+    pub may_be_running: bool,
+    /// The present time. Without it, the failure's [`retry_at`](Failure::retry_at) is not used.
+    pub now: Option<SystemTime>,
+    /// A random number from 0 to 1, which takes up to half off the backoff.
+    pub jitter: f64,
+}
+
+impl FailedAttempt {
+    /// An attempt whose worker is gone, with no time and no jitter.
+    pub fn new(failure: Failure) -> Self {
+        Self { failure, may_be_running: false, now: None, jitter: 0.0 }
+    }
+
+    /// The last attempt of a run, unless that succeeded.
+    pub fn of(record: &Record) -> Option<Self> {
+        Some(Self { may_be_running: record.may_be_running, ..Self::new(record.failure.clone()?) })
+    }
+}
+
+/// The next step of recovery.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Next {
+    /// Interrupt the stalled worker, and tell it to carry on.
+    Nudge,
+    /// Start the same agent again.
+    Retry {
+        /// The pause before that.
+        after: Duration,
+    },
+    /// Give the task to the fallback.
     HandOff,
+    /// Nothing that is left would help.
     GiveUp,
+    /// Another attempt could help, but must not start beside a worker that may still be running.
+    GiveUpWhileRunning,
 }
 
-/// Where a run stands when an attempt has failed.
-pub(crate) struct Prospects {
-    pub(crate) retries_made: u32,
-    pub(crate) has_fallback: bool,
-    pub(crate) time_left: Option<Duration>,
-    pub(crate) now: SystemTime,
-    /// From 0 to 1.
-    pub(crate) jitter: f64,
+/// The recovery of one run: a nudge, then retries, then a hand-off, each within what is left.
+#[derive(Debug, Clone)]
+pub struct Recovery {
+    policy: StallPolicy,
+    spent: Spent,
+    retries_made: u32,
+    retries_only_stalls: bool,
+    has_fallback: bool,
+    /// When the next attempt may start, on the clock of [`Spent::duration`], and why not sooner.
+    hold: Option<(Duration, Failure)>,
 }
 
-/// Retries come first, unless their pause would outlast the wall clock.
-pub(crate) fn next(policy: &StallPolicy, failure: &Failure, run: &Prospects) -> Next {
-    let fits = |pause: Duration| run.time_left.is_none_or(|left| pause < left);
-    if failure.kind().is_retryable() && run.retries_made < policy.retries {
-        let doubled = 1 << run.retries_made.min(MOST_DOUBLINGS);
-        let backoff = policy.backoff.get().unwrap_or_default() * doubled;
-        let asked = failure.retry_at().and_then(|at| at.duration_since(run.now).ok());
-        let after = backoff.mul_f64(1.0 - run.jitter / 2.0).max(asked.unwrap_or_default());
-        if fits(after) {
-            return Next::Retry { after };
+impl Recovery {
+    /// For a run that has spent nothing, and has no fallback.
+    pub fn new(policy: StallPolicy) -> Self {
+        Self {
+            policy,
+            spent: Spent::default(),
+            retries_made: 0,
+            retries_only_stalls: false,
+            has_fallback: false,
+            hold: None,
         }
     }
-    if failure.kind().is_provider_failure() && run.has_fallback && fits(Duration::ZERO) {
-        return Next::HandOff;
+
+    /// Whether there is an agent to hand off to, once.
+    #[must_use]
+    pub fn with_fallback(self, has_fallback: bool) -> Self {
+        Self { has_fallback, ..self }
     }
-    Next::GiveUp
+
+    /// For a pipeline, which hands off or stops at any other failure.
+    #[cfg(feature = "pipeline")]
+    pub(crate) fn retrying_only_stalls(self) -> Self {
+        Self { retries_only_stalls: true, ..self }
+    }
+
+    /// Notes what has been spent in all. This is also how time passes here.
+    pub fn set_spent(&mut self, spent: Spent) {
+        self.spent = spent;
+    }
+
+    /// What is left of the wall clock and the caps.
+    pub fn left(&self) -> Left {
+        let (policy, used) = (&self.policy, &self.spent.usage);
+        Left {
+            time: policy.timeout.get().map(|limit| limit.saturating_sub(self.spent.duration)),
+            turns: policy.max_turns.map(|cap| cap.saturating_sub(used.turns.unwrap_or(0))),
+            tokens: policy.max_tokens.map(|cap| cap.saturating_sub(used.tokens())),
+            cost_usd: policy.max_cost_usd.map(|cap| (cap - used.cost_usd.unwrap_or(0.0)).max(0.0)),
+        }
+    }
+
+    /// The policy for a later run that shares these limits. It fails if one of them is used up.
+    pub fn policy_left(&self) -> Result<StallPolicy, Failure> {
+        self.policy.check_budget(&self.spent.usage)?;
+        let (left, mut policy) = (self.left(), self.policy.clone());
+        if left.time == Some(Duration::ZERO) {
+            return Err(policy.timed_out());
+        }
+        (policy.max_turns, policy.max_tokens) = (left.turns, left.tokens);
+        policy.max_cost_usd = left.cost_usd;
+        Ok(policy.timeout(left.time.unwrap_or_default()))
+    }
+
+    /// Holds the next attempt back for at least this long from now. That spends no retry.
+    pub fn hold(&mut self, pause: Duration, why: Failure) {
+        let until = self.spent.duration.saturating_add(pause);
+        if self.hold.as_ref().is_none_or(|(held_until, _)| *held_until < until) {
+            self.hold = Some((until, why));
+        }
+    }
+
+    /// How long the next attempt must still wait. If the wall clock would run out first, this fails
+    /// with the reason for the [hold](Self::hold).
+    pub fn before_attempt(&self) -> Result<Duration, Failure> {
+        let Some((until, why)) = &self.hold else { return Ok(Duration::ZERO) };
+        let pause = until.saturating_sub(self.spent.duration);
+        if pause.is_zero() || self.has_time_for(pause) { Ok(pause) } else { Err(why.clone()) }
+    }
+
+    /// Whether a stall of a worker that can take a message is met with a nudge.
+    pub fn may_nudge(&self) -> bool {
+        self.policy.nudge
+    }
+
+    /// Chooses the step after a stall, and counts it as taken. Any step but a nudge begins with
+    /// stopping the worker.
+    pub fn after_stall(&mut self, can_be_nudged: bool) -> Next {
+        if can_be_nudged && std::mem::take(&mut self.policy.nudge) {
+            return Next::Nudge;
+        }
+        self.after_failure(&FailedAttempt::new(Failure::new(FailureKind::Stuck, "it stalled")))
+    }
+
+    /// Chooses the step after a failure, and counts it as taken. Retries come first, unless their
+    /// pause would outlast the wall clock.
+    pub fn after_failure(&mut self, attempt: &FailedAttempt) -> Next {
+        let hands_off = self.has_fallback
+            && attempt.failure.kind().is_provider_failure()
+            && self.has_time_for(Duration::ZERO);
+        match self.pause_before_retry(attempt) {
+            None if !hands_off => Next::GiveUp,
+            _ if attempt.may_be_running => Next::GiveUpWhileRunning,
+            Some(after) => {
+                self.retries_made += 1;
+                self.hold(after, attempt.failure.clone());
+                Next::Retry { after }
+            }
+            None => {
+                // A hold is for the agent that failed.
+                (self.has_fallback, self.hold) = (false, None);
+                Next::HandOff
+            }
+        }
+    }
+
+    /// `None` if there is to be no retry.
+    fn pause_before_retry(&self, attempt: &FailedAttempt) -> Option<Duration> {
+        let FailedAttempt { failure, now, jitter, .. } = attempt;
+        let is_retried = match self.retries_only_stalls {
+            true => failure.kind() == FailureKind::Stuck,
+            false => failure.kind().is_retryable(),
+        };
+        if !is_retried || self.retries_made >= self.policy.retries {
+            return None;
+        }
+        let doubled = 1 << self.retries_made.min(MOST_DOUBLINGS);
+        let backoff = self.policy.backoff.get().unwrap_or_default() * doubled;
+        let jitter = if (0.0..=1.0).contains(jitter) { *jitter } else { 0.0 };
+        let asked = failure.retry_at().zip(*now).and_then(|(at, now)| at.duration_since(now).ok());
+        let pause = backoff.mul_f64(1.0 - jitter / 2.0).max(asked.unwrap_or_default());
+        self.has_time_for(pause).then_some(pause)
+    }
+
+    fn has_time_for(&self, pause: Duration) -> bool {
+        self.left().time.is_none_or(|left| pause < left)
+    }
 }

@@ -2,6 +2,7 @@
 
 use super::MOST_BYTES;
 use super::outcome::Refusal;
+use crate::support::text::decode_text;
 
 pub(super) const LABEL: &str = "supervisor-actions";
 
@@ -17,7 +18,7 @@ pub(super) struct Body<'a> {
 
 /// The one block, if there is one.
 pub(super) fn find(reply: &str) -> Result<Option<Body<'_>>, Refusal> {
-    let mut lines = (1..).zip(reply.trim_start_matches('\u{feff}').lines());
+    let mut lines = (1..).zip(decode_text(reply.as_bytes()).unwrap_or(reply).lines());
     let mut block = None;
     while let Some((line, text)) = lines.next() {
         match Fence::opening(text) {

@@ -15,6 +15,7 @@ use crate::contract::record::Record;
 use crate::contract::secrets::Secrets;
 use crate::contract::task::Task;
 use crate::decide::policy::StallPolicy;
+use crate::decide::recovery::{Recovery, Spent};
 use crate::supervise::Run;
 use crate::support::feed::Feed;
 
@@ -49,7 +50,9 @@ impl Shared {
             let record = self.follow(index, &name, run).await;
 
             // Otherwise an observer could multiply the wall clock and the caps.
-            let left = policy.left_after(&record);
+            let mut recovery = Recovery::new(policy);
+            recovery.set_spent(Spent::by(&record));
+            let left = recovery.policy_left().ok();
             let (goes_on, mut next) = (left.is_some() && !*self.cancelled.borrow(), None);
             self.board.send_modify(|board| next = board.end(index, &record, goes_on));
             task.resume.clone_from(&record.conversation_id);

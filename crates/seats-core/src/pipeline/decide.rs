@@ -3,9 +3,12 @@
 use super::action::TickAction;
 use super::progress::{Intent, Job, Life, Nudge, PhaseProgress, Progress, Work, working};
 use super::receipt::Receipt;
-use crate::contract::failure::FailureKind;
+use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::observation::{Observation, Wait};
 use crate::decide::classifier::{Classifier, Precedence, State, classify_safely};
+use crate::decide::policy::StallPolicy;
+use crate::decide::recovery::{FailedAttempt, Next, Recovery};
+use crate::support::window::Window;
 
 const LISTED_PATHS: usize = 20;
 
@@ -149,30 +152,47 @@ impl Decider<'_> {
             _ if is_gone && job.work == Work::Gates => Step::Verify(summary),
             _ if is_owned && job.must_stop => Step::Only(TickAction::Wait),
             _ if is_owned && is_announced => Step::Finish,
-            State::WaitingProvider if is_gone && self.has_fallback && !used.was_handed_off => {
-                Step::HandOff(failure)
-            }
-            State::WaitingProvider if is_gone => Step::Halt(TickAction::Escalate, failure),
-            State::Stalled if job.work != Work::Gates => self.step_for_stall(job, used),
+            State::WaitingProvider if is_gone => self.step_for_provider(failure),
+            State::Stalled if job.work != Work::Gates => self.step_for_stall(job),
             State::FailedInfrastructure if is_gone && was_lost(job) => Step::RestartAfterLoss,
             State::FailedInfrastructure => Step::Halt(TickAction::Stop, self.ending_reason(job)),
             _ => Step::Only(TickAction::Wait),
         }
     }
 
-    /// One nudge, then one restart, then a person.
-    fn step_for_stall(&self, job: &Job, used: &PhaseProgress) -> Step {
+    /// A phase has one nudge, one restart after a stall, and one hand-off. This is what remains.
+    fn recovery(&self) -> Recovery {
+        let used = &self.progress.this_phase;
+        let policy =
+            StallPolicy::default().nudge(!used.was_nudged).retries(u32::from(!used.was_restarted));
+        Recovery::new(policy.backoff(Window::OFF).timeout(Window::OFF))
+            .retrying_only_stalls()
+            .with_fallback(self.has_fallback && !used.was_handed_off)
+    }
+
+    fn step_for_provider(&self, failure: String) -> Step {
+        // The classifier may blame the provider for a failure of any name.
+        let blamed = Failure::new(FailureKind::ProviderUnavailable, &failure);
+        match self.recovery().after_failure(&FailedAttempt::new(blamed)) {
+            Next::HandOff => Step::HandOff(failure),
+            _ => Step::Halt(TickAction::Escalate, failure),
+        }
+    }
+
+    fn step_for_stall(&self, job: &Job) -> Step {
+        if self.facts.receipt.is_ok() {
+            return Step::Finish;
+        }
         let wait = job.seen.observation.waiting_for.unwrap_or(Wait::Model);
         let is_listening = self.facts.presence == Presence::Owned && wait != Wait::Startup;
-        if self.facts.receipt.is_ok() {
-            Step::Finish
-        } else if is_listening && job.nudge == Nudge::Possible && !used.was_nudged {
-            Step::Nudge
-        } else if !used.was_restarted {
-            Step::RestartAfterStall
-        } else {
-            let reason = format!("the worker stalled again after a restart, waiting for {wait}");
-            Step::Halt(TickAction::Escalate, reason)
+        match self.recovery().after_stall(is_listening && job.nudge == Nudge::Possible) {
+            Next::Nudge => Step::Nudge,
+            Next::Retry { .. } => Step::RestartAfterStall,
+            _ => {
+                let reason =
+                    format!("the worker stalled again after a restart, waiting for {wait}");
+                Step::Halt(TickAction::Escalate, reason)
+            }
         }
     }
 

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::error::PipelineError;
 use super::receipt::FOLDER;
+use super::spec::{GrantSpec, PacketSpec, PhaseSpec};
 use crate::contract::grant::Grant;
 
 const LONGEST_ID: usize = 100;
@@ -27,15 +28,7 @@ pub struct Plan {
     pub(super) phases: Vec<Phase>,
     pub(super) branch: Option<String>,
     pub(super) base: Option<String>,
-    pub(super) rules: Rules,
-}
-
-/// What the worker may do, as it was written.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Rules {
-    pub(super) allow: Vec<String>,
-    pub(super) write: Option<Vec<String>>,
-    pub(super) prohibited: Vec<String>,
+    pub(super) rules: GrantSpec,
 }
 
 impl Plan {
@@ -47,8 +40,16 @@ impl Plan {
             phases: Vec::new(),
             branch: None,
             base: None,
-            rules: Rules::default(),
+            rules: GrantSpec::default(),
         }
+    }
+
+    /// The plan that these tables describe. It is not checked yet.
+    pub fn from_specs(packet: &PacketSpec, grant: &GrantSpec, phases: &[PhaseSpec]) -> Self {
+        let PacketSpec { id, task, branch, base, repository: _ } = packet.clone();
+        let phase = |PhaseSpec { id, prompt, gates }| Phase { id, prompt, gates };
+        let phases = phases.iter().cloned().map(phase).collect();
+        Self { packet: id, task, phases, branch, base, rules: grant.clone() }
     }
 
     /// Adds the next phase.
@@ -71,22 +72,22 @@ impl Plan {
         Self { base: Some(revision.into()), ..self }
     }
 
-    /// Sets the [`Grant`] rules. A request that they do not name waits for a person.
+    /// Sets the [`Grant`] rules. A request that they do not allow waits for a person.
     #[must_use]
     pub fn allow(self, rules: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self { rules: Rules { allow: strings(rules), ..self.rules }, ..self }
+        Self { rules: GrantSpec { allow: strings(rules), ..self.rules }, ..self }
     }
 
     /// Sets the globs that the worker may change, within the repository. Default: everything.
     #[must_use]
     pub fn write(self, globs: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self { rules: Rules { write: Some(strings(globs)), ..self.rules }, ..self }
+        Self { rules: GrantSpec { write: Some(strings(globs)), ..self.rules }, ..self }
     }
 
     /// Sets what the brief forbids. Those that read as rules also override the grant.
     #[must_use]
     pub fn prohibited(self, actions: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self { rules: Rules { prohibited: strings(actions), ..self.rules }, ..self }
+        Self { rules: GrantSpec { prohibited: strings(actions), ..self.rules }, ..self }
     }
 
     /// Finds what [`Pipeline::new`](super::Pipeline::new) would refuse, with no need of a journal.

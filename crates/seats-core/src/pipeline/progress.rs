@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::action::TickAction;
-use super::plan::{Phase, Plan, Rules};
+use super::plan::{Phase, Plan};
 use super::question::Question;
+use super::spec::GrantSpec;
 use crate::contract::failure::Failure;
 use crate::contract::observation::Observation;
 use crate::decide::classifier::State;
@@ -16,7 +17,7 @@ pub(super) struct Progress {
     pub(super) base: String,
     pub(super) task: String,
     /// A worker may be able to reach the file that these came from.
-    pub(super) rules: Rules,
+    pub(super) rules: GrantSpec,
     /// Never empty.
     pub(super) phases: Vec<Phase>,
     /// The summary of each phase that is done.

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::contract::approval::Request;
 use crate::contract::grant::Grant;
 use crate::support::journal::sha256;
-use crate::support::text::one_line;
+use crate::support::text::{decode_text, one_line};
 
 /// Within the work tree, where a sandboxed agent can write.
 pub(super) const FOLDER: &str = ".seats";
@@ -86,8 +86,8 @@ pub(super) fn check(bytes: &[u8], expected: &Claim) -> Result<Receipt, String> {
         summary: Option<String>,
     }
 
-    let json = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
-    let Written { claim, summary } = serde_json::from_slice(json).map_err(|error| {
+    let json = decode_text(bytes).map_err(|error| format!("its receipt is malformed: {error}"))?;
+    let Written { claim, summary } = serde_json::from_str(json).map_err(|error| {
         format!("its receipt is malformed: {}", one_line(&error.to_string(), 200))
     })?;
     let values = [

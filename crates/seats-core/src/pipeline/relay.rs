@@ -1,6 +1,5 @@
 //! Writes what one supervised run does to the journal, and passes the journal's orders to the run.
 
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::time::{MissedTickBehavior, interval};
@@ -12,13 +11,11 @@ use super::{Pipeline, receipt};
 use crate::contract::approval::{Decision, Request};
 use crate::contract::event::Event;
 use crate::contract::failure::Failure;
-use crate::contract::observation::Observation;
 use crate::contract::secrets::Secrets;
 use crate::decide::recovery::NUDGE;
 use crate::supervise::{Handle, PendingApproval, Run, RunEvent};
 use crate::support::blocking::unblock;
 use crate::support::journal::sha256;
-use crate::support::panics::lock;
 use crate::support::text::one_line;
 
 /// How often the journal is read for orders.
@@ -38,7 +35,6 @@ pub(super) struct Relay<'a> {
     pipeline: &'a Pipeline,
     job_id: &'a str,
     handle: Handle,
-    observation: Arc<Mutex<Observation>>,
     interrupts: bool,
     secrets: Secrets,
     seen: Seen,
@@ -51,14 +47,12 @@ impl<'a> Relay<'a> {
         pipeline: &'a Pipeline,
         job: &'a Job,
         run: &Run<'_>,
-        observation: Arc<Mutex<Observation>>,
         interrupts: bool,
     ) -> Self {
         Self {
             pipeline,
             job_id: &job.id,
             handle: run.handle(),
-            observation,
             interrupts,
             secrets: Secrets::of(&*run.adapter, &run.task),
             seen: job.seen.clone(),
@@ -127,7 +121,9 @@ impl<'a> Relay<'a> {
     async fn sync(&mut self) -> Result<(), PipelineError> {
         self.pending.retain(|(_, asked)| !asked.is_withdrawn());
         self.seen.questions = self.pending.iter().map(|(question, _)| question.clone()).collect();
-        self.seen.observation = *lock(&self.observation);
+        if let Some(observation) = self.handle.take_observation() {
+            self.seen.observation = observation;
+        }
         let (id, seen) = (self.job_id.to_owned(), self.seen.clone());
         let (_, orders) = self.pipeline.store.update(move |all| exchange(all, &id, seen)).await?;
         let Some(orders) = orders else {
@@ -146,7 +142,9 @@ impl<'a> Relay<'a> {
                 false => self.handle.nudge(NUDGE).await,
             };
             let seen = if taken.is_ok() { working() } else { self.seen.observation };
-            *lock(&self.observation) = seen;
+            // What was observed before the nudge is out of date.
+            self.handle.take_observation();
+            self.seen.observation = seen;
             let sent =
                 move |job: &mut Job| (job.nudge, job.seen.observation) = (Nudge::Impossible, seen);
             self.pipeline.update_job(self.job_id, sent).await?;

@@ -1,24 +1,20 @@
 //! The runner owns one job. It journals what it sees and obeys what ticks order, and decides
 //! nothing itself.
 
-use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use tokio::time::sleep;
 
 use super::error::PipelineError;
-use super::progress::{Job, Life, Nudge, Progress, Work, working};
+use super::progress::{Job, Life, Nudge, Progress, Work};
 use super::relay::{Outcome, Relay, tail};
 use super::report::GateRun;
 use super::store::Role;
 use super::{Pipeline, RECHECK, brief, receipt};
 use crate::contract::adapter::Capability;
-use crate::contract::observation::Observation;
 use crate::contract::task::Task;
-use crate::decide::classifier::{Classifier, Precedence, State};
 use crate::supervise::Run;
 use crate::support::journal::Lock;
-use crate::support::panics::lock;
 
 const EVIDENCE_BYTES: usize = 4 << 10;
 
@@ -79,17 +75,11 @@ impl Pipeline {
             self.update_job(&job.id, |job| job.nudge = Nudge::Possible).await?;
         }
 
-        let observation = Arc::new(Mutex::new(working()));
-        let latest = Arc::clone(&observation);
-        // What to do about a stall is for a tick to say.
-        let defer = move |seen: &Observation| {
-            *lock(&latest) = *seen;
-            Some(Precedence.classify(seen)).filter(|s| *s != State::Stalled).unwrap_or(State::Idle)
-        };
         let mut policy = self.policy.clone();
         policy.approvals_pause_timeout = true;
-        let run = Run::new(adapter, task).policy(policy).classifier(defer);
-        Relay::new(self, job, &run, observation, interrupts).supervise(run).await
+        // What to do about a stall is for a tick to say.
+        let run = Run::new(adapter, task).policy(policy).reporting_stalls();
+        Relay::new(self, job, &run, interrupts).supervise(run).await
     }
 
     /// Runs the gates in order, up to the first that fails.
@@ -98,7 +88,7 @@ impl Pipeline {
         for command in &phase.gates {
             let run = Run::new(self.workspace.gate(command), self.task(String::new(), progress));
             let run = run.policy(self.policy.without_caps());
-            let relay = Relay::new(self, job, &run, Arc::new(Mutex::new(working())), false);
+            let relay = Relay::new(self, job, &run, false);
             let Outcome { failure, output } = relay.supervise(run).await?;
             let (phase, command) = (phase.id.clone(), command.clone());
             let evidence = GateRun { at: SystemTime::now(), phase, command, failure, output };
@@ -116,7 +106,10 @@ impl Pipeline {
             .in_folder(self.workspace.folder())
             .with_env("SEATS_PACKET", &self.plan.packet)
             .with_env("SEATS_PHASE", &progress.phase().id);
-        self.store.lease().into_iter().fold(task, Task::with_lease)
+        match self.store.lease() {
+            Some(lease) => task.with_lease(lease),
+            None => task,
+        }
     }
 
     pub(super) async fn update_job(

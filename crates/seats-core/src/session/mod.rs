@@ -54,6 +54,7 @@ pub struct Supervisor {
     store: Store,
     executor: Executor,
     agent: Arc<dyn Adapter>,
+    fallback: Option<Arc<dyn Adapter>>,
     profiles: BTreeMap<String, Arc<dyn Adapter>>,
     template: Task,
     policy: StallPolicy,
@@ -70,6 +71,7 @@ impl Supervisor {
             store: Store::new(journal),
             executor,
             agent: Arc::new(agent),
+            fallback: None,
             profiles: BTreeMap::new(),
             template: Task::default(),
             policy: StallPolicy::default(),
@@ -82,6 +84,13 @@ impl Supervisor {
     pub fn profile(mut self, name: impl Into<String>, agent: impl Adapter + 'static) -> Self {
         self.profiles.insert(name.into(), Arc::new(agent));
         self
+    }
+
+    /// Sets the agent that takes over a pass whose first turn meets a provider failure. It should be
+    /// read-only too. A later turn has no fallback, since no other agent has its conversation.
+    #[must_use]
+    pub fn fallback(self, agent: impl Adapter + 'static) -> Self {
+        Self { fallback: Some(Arc::new(agent)), ..self }
     }
 
     /// Sets the folder, variables and secrets of every turn. The prompt is standing instructions,

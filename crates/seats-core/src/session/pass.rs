@@ -107,10 +107,15 @@ impl Pass {
     async fn turn(&mut self, prompt: String) -> Result<String, SessionError> {
         self.chat.check_uncancelled()?;
         self.chat.note(Entry::Working);
+        let fallback = self.supervisor.fallback.take();
         let Supervisor { agent, policy, .. } = &self.supervisor;
         let task = self.task(prompt);
-        let secrets = Secrets::of(&**agent, &task);
-        let run = Run::new(Arc::clone(agent), task).policy(policy.clone());
+        let mut secrets = Secrets::of(&**agent, &task);
+        let mut run = Run::new(Arc::clone(agent), task).policy(policy.clone());
+        if let Some(fallback) = &fallback {
+            secrets.add(Secrets::of(&**fallback, &run.task));
+            run = run.fallback(Arc::clone(fallback));
+        }
         let handle = run.handle();
         let follow = async {
             tokio::select! {
@@ -124,6 +129,9 @@ impl Pass {
         // In this order, so that the subscription comes before the first event.
         let (last_shown, mut record) = tokio::join!(biased; follow, run.supervise());
         self.chat.check_uncancelled()?;
+        if let Some(fallback) = fallback.filter(|_| handle.was_handed_off()) {
+            self.supervisor.agent = fallback;
+        }
         self.conversation_id = record.conversation_id.take().or(self.conversation_id.take());
         let reply = record.into_result().map_err(SessionError::Turn)?;
         if last_shown.is_none_or(|shown| shown.trim() != reply.trim()) {
@@ -135,16 +143,25 @@ impl Pass {
     fn task(&self, prompt: String) -> Task {
         let mut task = self.supervisor.template.clone();
         (task.prompt, task.resume) = (prompt, self.conversation_id.clone());
-        self.supervisor.store.lease().into_iter().fold(task, Task::with_lease)
+        match self.supervisor.store.lease() {
+            Some(lease) => task.with_lease(lease),
+            None => task,
+        }
     }
 
     /// Notes the agent's messages as they come, and returns the last.
     async fn transcribe(&self, mut events: Events<RunEvent>, secrets: &Secrets) -> Option<String> {
         let mut last = None;
         while let Some(event) = events.recv().await {
-            if let RunEvent::Worker(Event::Message { text }) = event {
-                self.chat.note(Entry::agent(&secrets.conceal(&text)));
-                last = Some(text);
+            match event {
+                RunEvent::Worker(Event::Message { text }) => {
+                    self.chat.note(Entry::agent(&secrets.conceal(&text)));
+                    last = Some(text);
+                }
+                RunEvent::Worker(Event::Terminal { attach }) => {
+                    self.chat.note(Entry::Terminal { attach });
+                }
+                _ => {}
             }
         }
         last

@@ -35,6 +35,12 @@ pub enum Entry {
     TimedOut,
     /// The agent is being asked for its handback.
     HandingBack,
+    /// This turn runs in a terminal, where a person can look in.
+    #[non_exhaustive]
+    Terminal {
+        /// The shell command that attaches to it.
+        attach: String,
+    },
 }
 
 impl Entry {
@@ -49,7 +55,9 @@ impl Entry {
 
     fn bytes(&self) -> usize {
         match self {
-            Self::Operator { text } | Self::Agent { text } => text.len(),
+            Self::Operator { text } | Self::Agent { text } | Self::Terminal { attach: text } => {
+                text.len()
+            }
             _ => 0,
         }
     }

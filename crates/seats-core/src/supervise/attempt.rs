@@ -11,6 +11,7 @@ use tracing::Instrument;
 use super::approvals::{Approver, OpenApprovals};
 use super::events::RunEvent;
 use super::handle::{HostChannels, Urgency};
+use super::status::{CurrentPhase, RunPhase};
 use super::watch::{Watch, ready_event};
 use super::{PENDING_EVENTS, alarm, spans};
 use crate::contract::adapter::{Adapter, Attempt, Capability, Ending, Stop, Visibility, Worker};
@@ -22,7 +23,8 @@ use crate::contract::secrets::Secrets;
 use crate::contract::task::Task;
 use crate::decide::classifier::Classifier;
 use crate::decide::policy::StallPolicy;
-use crate::decide::watchdog::{AttemptLimits, Watchdog};
+use crate::decide::recovery::{Recovery, Spent};
+use crate::decide::watchdog::{AttemptLimits, OnStall, Watchdog};
 use crate::support::panics;
 use crate::support::window::Window;
 
@@ -39,7 +41,9 @@ pub(super) struct ActiveRun {
     pub(super) approver: Option<Approver>,
     pub(super) host: HostChannels,
     pub(super) record: Record,
-    pub(super) deadline: Option<Instant>,
+    pub(super) recovery: Recovery,
+    pub(super) reports_stalls: bool,
+    pub(super) began: Instant,
 }
 
 /// How an attempt went.
@@ -67,8 +71,26 @@ enum Launch {
 }
 
 impl ActiveRun {
-    pub(super) fn time_left(&self) -> Option<Duration> {
-        self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
+    /// The run's recovery, told what has been spent by now.
+    pub(super) fn recovery(&mut self) -> &mut Recovery {
+        self.record.duration = self.began.elapsed();
+        self.recovery.set_spent(Spent::by(&self.record));
+        &mut self.recovery
+    }
+
+    /// Shows a phase that begins now, and returns that time.
+    pub(super) fn enter(
+        &self,
+        phase: RunPhase,
+        limit: Option<Duration>,
+        failure: Option<&Failure>,
+    ) -> Instant {
+        let failure = failure.map(Failure::kind);
+        let phase =
+            CurrentPhase { limit, failure, ..CurrentPhase::new(phase, self.record.attempts) };
+        let since = phase.since;
+        self.host.show_phase(phase);
+        since
     }
 
     pub(super) async fn attempt(&mut self, adapter: &dyn Adapter, task: &Task) -> Attempted {
@@ -79,7 +101,8 @@ impl ActiveRun {
     }
 
     async fn start_to_stop(&mut self, adapter: &dyn Adapter, task: &Task) -> Attempted {
-        let launch = panics::catch_async(self.launch(adapter, task)).await;
+        let cost_left = self.recovery().left().cost_usd;
+        let launch = panics::catch_async(self.launch(adapter, task, cost_left)).await;
         let (worker, result, reach) =
             match launch.map_err(Failure::panicked).unwrap_or_else(Launch::Refused) {
                 Launch::Refused(failure) => {
@@ -97,7 +120,7 @@ impl ActiveRun {
                 }
             };
         let result = self.conceal(result, adapter, task);
-        self.host.show(None);
+        self.enter(RunPhase::Stopping, Some(self.policy.grace_period()), result.as_ref().err());
         self.host.publish(&RunEvent::Stopping { failure: result.as_ref().err().cloned() });
         let ending = match worker {
             Some(worker) => self.stop(worker, result.is_ok()).await,
@@ -123,8 +146,9 @@ impl ActiveRun {
         result.map_err(|failure| failure.map_detail(|detail| secrets.conceal(detail)))
     }
 
-    async fn launch(&self, adapter: &dyn Adapter, task: &Task) -> Launch {
+    async fn launch(&self, adapter: &dyn Adapter, task: &Task, cost_left: Option<f64>) -> Launch {
         let window = self.policy.window(Wait::Startup, adapter.visibility());
+        self.enter(RunPhase::Starting, window, None);
         let mut given_up = pin!(self.give_up_after(window));
         let checked = tokio::select! {
             biased;
@@ -138,7 +162,7 @@ impl ActiveRun {
             task: task.clone(),
             number: self.record.attempts.saturating_add(1),
             grace: self.policy.grace_period(),
-            max_cost_usd: self.policy.cost_left(&self.record.usage),
+            max_cost_usd: cost_left,
         };
         let mut start = adapter.start(&attempt);
         tokio::select! {
@@ -157,7 +181,7 @@ impl ActiveRun {
             tokio::select! {
                 biased;
                 () = cancelled => Failure::cancelled(),
-                () = alarm(self.deadline) => self.policy.timed_out(),
+                () = alarm(self.policy.timeout.get().map(|limit| self.began + limit)) => self.policy.timed_out(),
                 () = alarm(window.map(|window| Instant::now() + window)) => {
                     let window = Window::from(window.unwrap_or_default());
                     let detail = format!("the adapter did not start a worker within {window}");
@@ -200,18 +224,26 @@ impl ActiveRun {
         let traits =
             panics::catch(|| (adapter.visibility(), adapter.supports(Capability::Interrupt)));
         let (visibility, can_interrupt) = traits.unwrap_or((Visibility::Items, false));
+        let on_stall = if self.reports_stalls {
+            OnStall::Report
+        } else if can_interrupt && self.recovery.may_nudge() {
+            OnStall::Nudge
+        } else {
+            OnStall::Stop
+        };
         let mut watchdog = Watchdog::new(AttemptLimits {
             policy: self.policy.clone(),
             classifier: Arc::clone(&self.classifier),
             visibility,
-            may_nudge: self.policy.nudge && can_interrupt,
-            time_left: self.time_left(),
+            on_stall,
+            time_left: self.recovery().left().time,
             usage: self.record.usage,
             quiet: self.record.quiet,
         });
         let is_attended = panics::catch(|| adapter.supports(Capability::AsksInPerson)) == Ok(true);
         let leave_open = || Arc::new(|_| std::future::pending().boxed()) as Approver;
         let approver = self.approver.clone().or_else(|| is_attended.then(leave_open));
+        let started = self.enter(RunPhase::Running, None, None);
         let watch = Watch {
             adapter,
             worker,
@@ -219,7 +251,7 @@ impl ActiveRun {
             host: &mut self.host,
             record: &mut self.record,
             approvals: OpenApprovals::new(task, approver),
-            started: Instant::now(),
+            started,
             tools: spans::Tools::default(),
         };
         let result =

@@ -18,7 +18,7 @@ use crate::contract::record::QuietGaps;
 use crate::contract::usage::Usage;
 use crate::decide::classifier::Precedence;
 use crate::decide::policy::StallPolicy;
-use crate::decide::watchdog::{Action, AttemptLimits, Watchdog};
+use crate::decide::watchdog::{Action, AttemptLimits, OnStall, Watchdog};
 
 pin_project_lite::pin_project! {
     /// Passes on a stream's items, and ends it with a [`Failure`] if it stalls, loops or overruns.
@@ -66,7 +66,7 @@ impl<S: Stream, F> StallGuard<S, F> {
             policy: policy.clone(),
             classifier: Arc::new(Precedence),
             visibility: Visibility::Deltas,
-            may_nudge: false,
+            on_stall: OnStall::Stop,
             time_left: policy.timeout.get(),
             usage: Usage::default(),
             quiet: QuietGaps::default(),

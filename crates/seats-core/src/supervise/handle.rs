@@ -1,15 +1,14 @@
 //! The host's side of a run in progress.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot, watch};
-use tokio::time::Instant;
 
 use super::events::RunEvent;
+use super::status::{CurrentPhase, RunPhase, RunStatus, Status};
 use crate::contract::adapter::Control;
-use crate::contract::observation::Wait;
-use crate::decide::classifier::State;
+use crate::contract::observation::Observation;
 use crate::decide::watchdog::CurrentWait;
 use crate::support::feed::{Events, Feed};
 use crate::support::panics::lock;
@@ -24,7 +23,9 @@ pub struct Handle(Arc<Shared>);
 struct Shared {
     run_id: String,
     feed: Feed<RunEvent>,
-    current_wait: Mutex<Option<(CurrentWait, Instant)>>,
+    phase: Mutex<CurrentPhase>,
+    observation: Mutex<Option<Observation>>,
+    was_handed_off: AtomicBool,
     urgency: watch::Sender<Urgency>,
     steers: mpsc::Sender<Steer>,
 }
@@ -58,20 +59,6 @@ pub enum SteerError {
     BadMessage,
 }
 
-/// Where an attempt stands at one moment.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Status {
-    /// The classifier's latest verdict.
-    pub state: State,
-    /// What the worker is waiting for.
-    pub waiting_for: Wait,
-    /// How long that wait has been without progress.
-    pub quiet_for: Duration,
-    /// How much of its window is left, unless that is off.
-    pub window_left: Option<Duration>,
-}
-
 impl Handle {
     /// The id that the run's record will have.
     pub fn run_id(&self) -> &str {
@@ -83,16 +70,26 @@ impl Handle {
         self.0.feed.subscribe()
     }
 
-    /// Where the run stands, or `None` while no worker is being watched.
+    /// Where the run stands, in any phase: also while it starts, stops or waits to retry.
+    pub fn run_status(&self) -> RunStatus {
+        lock(&self.0.phase).status()
+    }
+
+    /// Where its worker stands, or `None` while no worker is being watched.
     pub fn status(&self) -> Option<Status> {
-        let (current_wait, started) = (*lock(&self.0.current_wait))?;
-        let now = started.elapsed();
-        Some(Status {
-            state: current_wait.state,
-            waiting_for: current_wait.wait,
-            quiet_for: now.saturating_sub(current_wait.since),
-            window_left: current_wait.deadline.map(|deadline| deadline.saturating_sub(now)),
-        })
+        self.run_status().worker
+    }
+
+    /// For a run that reports its stalls: the latest observation, if there is a new one.
+    #[cfg(feature = "pipeline")]
+    pub(crate) fn take_observation(&self) -> Option<Observation> {
+        lock(&self.0.observation).take()
+    }
+
+    /// Whether the fallback has taken over. A subscriber that lags may miss the event that says so.
+    #[cfg(feature = "session")]
+    pub(crate) fn was_handed_off(&self) -> bool {
+        self.0.was_handed_off.load(Ordering::Relaxed)
     }
 
     /// Whether the run has its record, or was dropped. Between two attempts it has not ended.
@@ -151,7 +148,9 @@ impl HostChannels {
         let shared = Shared {
             run_id: uuid::Uuid::now_v7().to_string(),
             feed: Feed::new(),
-            current_wait: Mutex::new(None),
+            phase: Mutex::new(CurrentPhase::new(RunPhase::Pending, 0)),
+            observation: Mutex::new(None),
+            was_handed_off: AtomicBool::new(false),
             urgency: watch::Sender::new(Urgency::None),
             steers: sender,
         };
@@ -162,8 +161,21 @@ impl HostChannels {
         self.handle.0.feed.publish(event);
     }
 
-    pub(super) fn show(&self, current_wait: Option<(CurrentWait, Instant)>) {
-        *lock(&self.handle.0.current_wait) = current_wait;
+    pub(super) fn announce_hand_off(&self, agent: String) {
+        self.handle.0.was_handed_off.store(true, Ordering::Relaxed);
+        self.publish(&RunEvent::HandingOff { agent });
+    }
+
+    pub(super) fn show_phase(&self, phase: CurrentPhase) {
+        *lock(&self.handle.0.phase) = phase;
+    }
+
+    pub(super) fn show_wait(&self, wait: CurrentWait) {
+        lock(&self.handle.0.phase).wait = Some(wait);
+    }
+
+    pub(super) fn show_observation(&self, observation: Observation) {
+        *lock(&self.handle.0.observation) = Some(observation);
     }
 
     pub(super) fn is_cancelled(&self) -> bool {
@@ -179,7 +191,10 @@ impl HostChannels {
 
 impl Drop for HostChannels {
     fn drop(&mut self) {
-        self.show(None);
+        let last = self.handle.run_status();
+        if last.phase != RunPhase::Ended {
+            self.show_phase(CurrentPhase::new(RunPhase::Ended, last.attempts));
+        }
         self.handle.0.feed.close();
     }
 }

@@ -7,6 +7,7 @@ mod guard;
 mod handle;
 mod run;
 mod spans;
+mod status;
 mod watch;
 
 use tokio::time::{Instant, sleep_until};
@@ -14,8 +15,9 @@ use tokio::time::{Instant, sleep_until};
 pub use self::approvals::{Approvals, PendingApproval};
 pub use self::events::RunEvent;
 pub use self::guard::StallGuard;
-pub use self::handle::{Handle, Status, SteerError};
+pub use self::handle::{Handle, SteerError};
 pub use self::run::{Run, supervise_run};
+pub use self::status::{RunPhase, RunStatus, Status};
 
 /// How many ready events are read past a deadline. The bound keeps a flood from postponing it.
 const PENDING_EVENTS: usize = 4096;

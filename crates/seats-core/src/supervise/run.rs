@@ -12,6 +12,7 @@ use super::approvals::{Approvals, Approver};
 use super::attempt::{ActiveRun, Attempted, Reach, name_of};
 use super::events::RunEvent;
 use super::handle::{Handle, HostChannels, Urgency};
+use super::status::RunPhase;
 use super::{alarm, spans};
 use crate::contract::adapter::{Adapter, Capability};
 use crate::contract::approval::{Approval, Decision};
@@ -20,7 +21,7 @@ use crate::contract::record::Record;
 use crate::contract::task::Task;
 use crate::decide::classifier::{Classifier, Precedence};
 use crate::decide::policy::StallPolicy;
-use crate::decide::recovery::{self, Next, Prospects};
+use crate::decide::recovery::{FailedAttempt, Next, Recovery};
 use crate::support::panics;
 
 /// Runs one turn to its end, and returns once nothing that it started is left.
@@ -75,6 +76,7 @@ pub struct Run<'a> {
     policy: StallPolicy,
     classifier: Arc<dyn Classifier>,
     approver: Option<Approver>,
+    reports_stalls: bool,
     host: HostChannels,
 }
 
@@ -88,6 +90,7 @@ impl<'a> Run<'a> {
             policy: StallPolicy::default(),
             classifier: Arc::new(Precedence),
             approver: None,
+            reports_stalls: false,
             host: HostChannels::new(),
         }
     }
@@ -126,6 +129,12 @@ impl<'a> Run<'a> {
         approvals
     }
 
+    /// Leaves a stalled worker running, for a host that decides on stalls itself.
+    #[cfg(feature = "pipeline")]
+    pub(crate) fn reporting_stalls(self) -> Self {
+        Self { reports_stalls: true, ..self }
+    }
+
     /// A handle for events, steering and cancelling.
     pub fn handle(&self) -> Handle {
         self.host.handle.clone()
@@ -136,17 +145,28 @@ impl<'a> Run<'a> {
     /// It needs a tokio runtime with time enabled. Dropping the future ends the worker, without
     /// waiting for it and without a record.
     pub fn supervise(self) -> impl Future<Output = Record> + Send + 'a {
-        let Self { adapter, fallback, task, policy, classifier, approver, host } = self;
+        let Self { adapter, fallback, task, policy, classifier, approver, reports_stalls, host } =
+            self;
         // Boxed, so that a host can hold or move thousands of these cheaply.
         Box::pin(async move {
             let began = Instant::now();
             let mut record = Record::begin(host.handle.run_id().to_owned());
             record.agent = name_of(&*adapter);
-            let deadline = policy.timeout.get().map(|limit| began + limit);
-            let mut run = ActiveRun { policy, classifier, approver, host, record, deadline };
+            let recovery = Recovery::new(policy.clone()).with_fallback(fallback.is_some());
+            let mut run = ActiveRun {
+                policy,
+                classifier,
+                approver,
+                host,
+                record,
+                recovery,
+                reports_stalls,
+                began,
+            };
             let span = spans::run(&run.record);
             let attempts = run.attempts(&*adapter, fallback.as_deref(), task);
             let result = attempts.instrument(span.clone()).await;
+            run.enter(RunPhase::Ended, None, result.as_ref().err());
             let record = run.record.settle(result, began.elapsed());
             spans::note_ending(&span, &record);
             record
@@ -187,21 +207,18 @@ impl ActiveRun {
         mut task: Task,
     ) -> Result<String, Failure> {
         let mut original_prompt = None;
-        let mut retries_made = 0;
         let mut previous: Option<Failure> = None;
         loop {
+            self.wait_out_hold(previous.as_ref()).await?;
             let Attempted { result, reach, is_gone } = self.attempt(adapter, &task).await;
             let Err(failure) = result else { return result };
             self.record.may_be_running = !is_gone;
-            let prospects = Prospects {
-                retries_made,
-                has_fallback: fallback.is_some(),
-                time_left: self.time_left(),
-                now: SystemTime::now(),
-                jitter: fastrand::f64(),
-            };
-            match recovery::next(&self.policy, &failure, &prospects) {
-                Next::GiveUp => {
+            let now = Some(SystemTime::now());
+            let jitter = fastrand::f64();
+            let failed =
+                FailedAttempt { failure: failure.clone(), may_be_running: !is_gone, now, jitter };
+            match self.recovery().after_failure(&failed) {
+                Next::GiveUp | Next::Nudge => {
                     // The failure that called for this attempt says more than its refusal does.
                     let cause =
                         previous.filter(|_| reach == Reach::Refused && hides_cause(&failure));
@@ -209,15 +226,11 @@ impl ActiveRun {
                     let agent = name_of(adapter);
                     return Err(cause.and(format_args!("then {agent} could not start: {failure}")));
                 }
-                _ if !is_gone => return Err(failure.and("its worker may still be running")),
+                Next::GiveUpWhileRunning => {
+                    return Err(failure.and("its worker may still be running"));
+                }
                 Next::Retry { after } => {
-                    retries_made += 1;
                     self.host.publish(&RunEvent::Retrying { after });
-                    tokio::select! {
-                        biased;
-                        () = self.host.asked_to(Urgency::Cancel) => return Err(Failure::cancelled()),
-                        () = alarm(Instant::now().checked_add(after)) => {}
-                    }
                     let can_resume = panics::catch(|| adapter.supports(Capability::Resume));
                     if can_resume == Ok(true) && reach >= Reach::TurnStarted {
                         task.resume.clone_from(&self.record.conversation_id);
@@ -229,12 +242,25 @@ impl ActiveRun {
                 }
                 Next::HandOff => {
                     adapter = fallback.take().unwrap_or(adapter);
-                    self.host.publish(&RunEvent::HandingOff { agent: name_of(adapter) });
+                    self.host.announce_hand_off(name_of(adapter));
                     task.resume = None;
                     task.prompt = original_prompt.take().unwrap_or(task.prompt);
                 }
             }
             previous = Some(failure);
+        }
+    }
+
+    async fn wait_out_hold(&mut self, previous: Option<&Failure>) -> Result<(), Failure> {
+        let pause = self.recovery().before_attempt()?;
+        if pause.is_zero() {
+            return Ok(());
+        }
+        let since = self.enter(RunPhase::Backoff, Some(pause), previous);
+        tokio::select! {
+            biased;
+            () = self.host.asked_to(Urgency::Cancel) => Err(Failure::cancelled()),
+            () = alarm(since.checked_add(pause)) => Ok(()),
         }
     }
 }

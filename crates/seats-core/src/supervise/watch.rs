@@ -161,9 +161,12 @@ impl Watch<'_> {
         receipt.send(outcome).ok();
     }
 
-    fn show(&self, shown: &mut Option<State>) {
+    fn show(&mut self, shown: &mut Option<State>) {
         let current_wait = self.watchdog.current_wait();
-        self.host.show(Some((current_wait, self.started)));
+        self.host.show_wait(current_wait);
+        if let Some(observation) = self.watchdog.take_observation() {
+            self.host.show_observation(observation);
+        }
         if shown.replace(current_wait.state) != Some(current_wait.state) {
             self.host.publish(&RunEvent::State(current_wait.state));
         }

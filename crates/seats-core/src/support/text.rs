@@ -1,4 +1,38 @@
-//! Makes a worker's text fit to keep and to show.
+//! Turns bytes into text, and makes a worker's text fit to keep and to show.
+
+use encoding_rs::{Encoding, UTF_8};
+
+/// Some bytes are not UTF-8.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum TextError {
+    /// They begin with the byte-order mark of UTF-16.
+    #[error("it is UTF-16; save it as UTF-8")]
+    Utf16,
+    /// They are in another encoding, or are not text.
+    #[error("it is not UTF-8 (at byte {at}); save it as UTF-8")]
+    NotUtf8 {
+        /// The offset of the first byte that is wrong.
+        at: usize,
+    },
+}
+
+/// The text in a file's bytes: UTF-8, without the byte-order mark that some editors put first.
+///
+/// ```
+/// # use seats_core::{TextError, decode_text};
+/// assert_eq!(decode_text(b"\xef\xbb\xbfhello"), Ok("hello"));
+/// assert_eq!(decode_text(b"\xef\xbb\xbfcaf\xe9"), Err(TextError::NotUtf8 { at: 6 }));
+/// assert_eq!(decode_text(b"\xff\xfeh\0i\0"), Err(TextError::Utf16));
+/// ```
+pub fn decode_text(bytes: &[u8]) -> Result<&str, TextError> {
+    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+    if encoding != UTF_8 {
+        return Err(TextError::Utf16);
+    }
+    str::from_utf8(&bytes[mark..])
+        .map_err(|error| TextError::NotUtf8 { at: mark + error.valid_up_to() })
+}
 
 /// One line of at most `limit` characters and an ellipsis, with nothing that a terminal acts on.
 pub(crate) fn one_line(text: &str, limit: usize) -> String {

@@ -58,10 +58,15 @@ impl Overrides {
         }))
     }
 
-    pub(super) fn apply(&self, policy: StallPolicy, agent: &str) -> StallPolicy {
+    pub(super) fn apply(&self, mut policy: StallPolicy, agent: &str) -> StallPolicy {
         let agent = agent.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         let stall = self.windows.get(&format!("{STALL}_{agent}")).or(self.windows.get(STALL));
-        let policy = stall.copied().into_iter().fold(policy, StallPolicy::stall);
-        self.windows.get(GRACE).copied().into_iter().fold(policy, StallPolicy::grace)
+        if let Some(stall) = stall {
+            policy = policy.stall(*stall);
+        }
+        if let Some(grace) = self.windows.get(GRACE) {
+            policy = policy.grace(*grace);
+        }
+        policy
     }
 }

@@ -10,11 +10,10 @@ use std::path::{Path, PathBuf};
 use super::label::Label;
 use super::line::{TurnLine, unknown};
 use super::log::TurnLog;
+use crate::support::text::{TextError, decode_text};
 
 /// In bytes. A line that this crate writes has a few hundred.
 const LONGEST_LINE: usize = 1 << 20;
-
-const BOM: &[u8] = "\u{feff}".as_bytes();
 
 impl TurnLog {
     /// Hands over every line of one seat's file, or of each regular `*.jsonl` file in the folder,
@@ -49,13 +48,11 @@ impl TurnLog {
 
 fn read_file(path: &Path, each: &mut impl FnMut(TurnLine)) -> io::Result<u64> {
     let mut file = BufReader::new(File::open(path)?);
-    if is_utf16(file.fill_buf()?) {
-        return Err(io::Error::new(ErrorKind::InvalidData, "it is UTF-16; save it as UTF-8"));
-    }
     let seat = Label::read(path.file_stem().unwrap_or_default().to_string_lossy().into_owned());
     let no_seat = unknown();
     let (mut bytes, mut skipped) = (Vec::new(), 0);
     loop {
+        let is_first = bytes.is_empty();
         bytes.clear();
         if file.by_ref().take(LONGEST_LINE as u64).read_until(b'\n', &mut bytes)? == 0 {
             return Ok(skipped);
@@ -65,9 +62,18 @@ fn read_file(path: &Path, each: &mut impl FnMut(TurnLine)) -> io::Result<u64> {
             skipped += 1;
             continue;
         }
-        // On any line, since files that were joined keep their marks.
-        let text = bytes.strip_prefix(BOM).unwrap_or(&bytes).trim_ascii();
-        match serde_json::from_slice::<TurnLine>(text) {
+        // Line by line, since files that were joined keep their byte-order marks.
+        let text = match decode_text(&bytes) {
+            Ok(text) => text.trim_ascii(),
+            Err(error @ TextError::Utf16) if is_first => {
+                return Err(io::Error::new(ErrorKind::InvalidData, error));
+            }
+            Err(_) => {
+                skipped += 1;
+                continue;
+            }
+        };
+        match serde_json::from_str::<TurnLine>(text) {
             Ok(mut line) => {
                 if line.seat == no_seat {
                     line.seat = seat.clone();
@@ -77,10 +83,6 @@ fn read_file(path: &Path, each: &mut impl FnMut(TurnLine)) -> io::Result<u64> {
             Err(_) => skipped += u64::from(!text.is_empty()),
         }
     }
-}
-
-fn is_utf16(start: &[u8]) -> bool {
-    matches!(start, [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'{', 0, b'"', 0, ..] | [0, b'{', 0, ..])
 }
 
 fn naming(path: &Path, error: &io::Error) -> io::Error {

@@ -143,7 +143,10 @@ impl TurnRunner {
             return Ok(Turn { reply: bare::run(adapter, task).await?, entry: Entry::default() });
         }
         let timeout = self.budget.map(|budget| budget.saturating_add(BUDGET_MARGIN));
-        let policy = timeout.into_iter().fold(self.policy.clone(), StallPolicy::timeout);
+        let mut policy = self.policy.clone();
+        if let Some(timeout) = timeout {
+            policy = policy.timeout(timeout);
+        }
         let run = Run::new(adapter, task).policy(self.overrides.apply(policy, adapter.name()));
         self.supervise(seat, run).await.1
     }

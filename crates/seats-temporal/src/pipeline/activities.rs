@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use seats_adapters::GitWorkspace;
 use seats_core::pipeline::{Pipeline, PipelineError, Report, Workspace};
-use seats_core::{Decision, Failure, Journal, State};
+use seats_core::{Decision, Failure, Journal, State, unblock};
 use serde::{Deserialize, Serialize};
 use temporalio_client::{UntypedSignal, UntypedWorkflow, WorkflowSignalOptions};
 use temporalio_common::data_converters::{PayloadConverter, RawValue};
@@ -18,7 +18,7 @@ use tokio::time::sleep;
 
 use super::locate::{Locator, claim};
 use super::request::PipelineRequest;
-use crate::heartbeat::{Heart, Interruption};
+use crate::heartbeat::{Heartbeats, Interruption};
 use crate::host::Host;
 use crate::refusal::setup;
 use crate::request::RunRequest;
@@ -36,7 +36,7 @@ pub(crate) struct Pipelines {
     host: Host,
     pub(crate) locator: Locator,
     /// The limit is not on the queue, where a waiting pipeline would keep out its own answer.
-    turns: Semaphore,
+    slots: Semaphore,
 }
 
 #[activities]
@@ -48,22 +48,22 @@ impl Pipelines {
         activity: ActivityContext,
         request: PipelineRequest,
     ) -> Result<Report, ActivityError> {
-        let mut heart = Heart::of(&activity).map_err(refusal)?;
-        let pipeline = self.open(&request, heart.timeout).await.map_err(refusal)?;
+        let mut heartbeats = Heartbeats::of(&activity).map_err(refusal)?;
+        let pipeline = self.open(&request, heartbeats.timeout).await.map_err(refusal)?;
         let reports = watch::Sender::new(None);
-        let mut turn = None;
+        let mut slot = None;
         let ticking = async {
-            turn = Some(self.turns.acquire().await);
+            slot = Some(self.slots.acquire().await);
             tick_to_the_end(&pipeline, &reports).await
         };
         let state = || reports.borrow().as_ref().map(|report| (report.phase.clone(), report.state));
         let why = tokio::select! {
             report = ticking => return report.map_err(|error| refusal(setup(error.to_string()))),
-            why = heart.keep_beating(state) => why,
+            why = heartbeats.keep_beating(state) => why,
             never = tell_workflow(&activity, reports.subscribe()) => match never {},
         };
         // A worker that this fails to stop is one that the next tick finds, by the journal.
-        if turn.is_some() {
+        if slot.is_some() {
             pipeline.halt().await.ok();
         }
         Err(interrupted(why))
@@ -98,9 +98,9 @@ impl Pipelines {
 impl Pipelines {
     /// `None` for a host with nowhere to keep journals.
     pub(crate) fn of(host: &Host) -> Option<Self> {
-        let turns = Semaphore::new(host.max_pipelines.get().into());
+        let slots = Semaphore::new(host.max_pipelines.get().into());
         let locator = Locator { host: host.name.clone(), state: host.state.clone()? };
-        Some(Self { locator, host: host.clone(), turns })
+        Some(Self { locator, host: host.clone(), slots })
     }
 
     /// Does one thing to the pipeline, for as long as the server waits to hear of it.
@@ -110,15 +110,15 @@ impl Pipelines {
         request: &PipelineRequest,
         act: impl FnOnce(Pipeline) -> F,
     ) -> Result<(), ActivityError> {
-        let mut heart = Heart::of(activity).map_err(refusal)?;
-        heart.beat(()).await.map_err(interrupted)?;
-        let silence = heart.timeout;
+        let mut heartbeats = Heartbeats::of(activity).map_err(refusal)?;
+        heartbeats.beat(()).await.map_err(interrupted)?;
+        let silence = heartbeats.timeout;
         let acting = async {
             act(self.open(request, silence).await?).await.map_err(|error| setup(error.to_string()))
         };
         tokio::select! {
             acted = acting => acted.map_err(refusal),
-            why = heart.keep_beating(|| ()) => Err(interrupted(why)),
+            why = heartbeats.keep_beating(|| ()) => Err(interrupted(why)),
         }
     }
 
@@ -138,12 +138,16 @@ impl Pipelines {
         let (adapter, policy) = (self.host.adapter(&worker)?, worker.policy(silence)?);
         let fallback = worker.handed_off().map(|other| self.host.adapter(&other)).transpose()?;
         let journal = Journal::open(&state).await.map_err(|error| setup(error.to_string()))?;
-        let claimed = tokio::fs::write(claim(&state, &request.packet.id), "").await;
+        let file = claim(&state, &request.packet.id);
+        let claimed = unblock(|| std::fs::write(file, "")).await.flatten();
         claimed
             .map_err(|error| setup(format!("cannot write in `{}`: {error}", state.display())))?;
         let pipeline = Pipeline::new(request.plan(), workspace, journal, adapter);
-        let pipeline = pipeline.map_err(|error| setup(error.to_string()))?.policy(policy);
-        Ok(fallback.into_iter().fold(pipeline, Pipeline::fallback))
+        let mut pipeline = pipeline.map_err(|error| setup(error.to_string()))?.policy(policy);
+        if let Some(fallback) = fallback {
+            pipeline = pipeline.fallback(fallback);
+        }
+        Ok(pipeline)
     }
 }
 

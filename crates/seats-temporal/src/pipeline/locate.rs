@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use seats_core::pipeline::journal_folder;
+use seats_core::unblock;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use temporalio_common::RetryPolicy;
@@ -44,7 +45,7 @@ impl Locator {
         repository: PathBuf,
         packet: String,
     ) -> Result<(String, Holding), ActivityError> {
-        let exists = async |path| tokio::fs::try_exists(path).await.unwrap_or(false);
+        let exists = async |path: PathBuf| unblock(move || path.exists()).await.unwrap_or(false);
         let holding = match self.folder(&repository).await {
             Ok(folder) if exists(claim(&folder, &packet)).await => Holding::Journal,
             _ if exists(repository.join(".git")).await => Holding::WorkTree,
@@ -57,7 +58,8 @@ impl Locator {
 impl Locator {
     /// The folder of a repository's journal: the one that `seats pipeline` uses by default.
     pub(super) async fn folder(&self, repository: &Path) -> io::Result<PathBuf> {
-        Ok(journal_folder(&self.state, &tokio::fs::canonicalize(repository).await?))
+        let repository = repository.to_owned();
+        Ok(journal_folder(&self.state, &unblock(move || repository.canonicalize()).await??))
     }
 }
 

@@ -5,7 +5,8 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use seats_core::{Capability, Failure, FailureKind, Outcome, Record, Run, Task};
+use seats_core::recovery::{FailedAttempt, Next, Recovery, Spent};
+use seats_core::{Capability, Failure, FailureKind, Outcome, Record, Run, Window};
 use temporalio_macros::activities;
 use temporalio_sdk::ApplicationFailure;
 use temporalio_sdk::activities::{ActivityContext, ActivityError, ActivityInfo};
@@ -14,7 +15,7 @@ use tokio::time::{Instant, timeout};
 
 use super::progress::Progress;
 use super::reply;
-use crate::heartbeat::{self, Heart, Interruption};
+use crate::heartbeat::{self, Heartbeats, Interruption};
 use crate::host::Host;
 use crate::request::RunRequest;
 
@@ -27,8 +28,8 @@ impl Host {
         request: RunRequest,
     ) -> Result<Record, ActivityError> {
         let progress = Self::take_over(&activity);
-        let earlier = progress.spent;
-        let (mut record, has_retries) = self.attempt(&activity, &request, progress).await;
+        let earlier = progress.spent.clone();
+        let (mut record, retries_left) = self.attempt(&activity, &request, progress).await;
         earlier.add_to(&mut record);
         record.reply = record.reply.map(reply::bounded);
         tracing::info!(
@@ -36,7 +37,8 @@ impl Host {
             outcome = record.failure_kind().map_or("ok", FailureKind::name),
             "an attempt ended"
         );
-        conclude(record, has_retries, request.wall_clock())
+        let recovery = request.recovery(Spent::by(&record), retries_left);
+        conclude(record, recovery)
     }
 }
 
@@ -51,13 +53,13 @@ impl Host {
         progress
     }
 
-    /// This attempt's own record, and whether another may follow it.
+    /// This attempt's own record, and how many more may follow it.
     async fn attempt(
         &self,
         activity: &ActivityContext,
         request: &RunRequest,
         progress: Progress,
-    ) -> (Record, bool) {
+    ) -> (Record, u32) {
         let info = activity.info();
         let id = info.workflow_run_id.clone().or(info.activity_run_id.clone()).unwrap_or_default();
         let unwritten = |why| Record::of_failure(&id, &request.agent, why);
@@ -65,16 +67,17 @@ impl Host {
         let Some(retries_left) = request.retries.checked_sub(progress.spent.attempts) else {
             let mut record = unwritten(heartbeat::silence(info.heartbeat_timeout));
             record.conversation_id = progress.conversation_id;
-            return (record, false);
+            return (record, 0);
         };
-        let (run, mut heart, progress) = match self.prepare(activity, request, progress) {
+        let (run, mut heartbeats, progress) = match self.prepare(activity, request, progress) {
             Ok(prepared) => prepared,
-            Err(why) => return (unwritten(why), false),
+            Err(why) => return (unwritten(why), 0),
         };
         // Nothing starts until the server has counted the attempt as this host's.
-        match heart.beat(progress.clone()).await {
-            Ok(()) => (attend(run, heart, progress).await, retries_left > 0),
-            Err(why) => (unwritten(why.into()), true),
+        match heartbeats.beat(progress.clone()).await {
+            Ok(()) => (attend(run, heartbeats, progress).await, retries_left),
+            // This attempt was not counted, so it is still to be made.
+            Err(why) => (unwritten(why.into()), retries_left.saturating_add(1)),
         }
     }
 
@@ -83,8 +86,8 @@ impl Host {
         activity: &'a ActivityContext,
         request: &RunRequest,
         progress: Progress,
-    ) -> Result<(Run<'static>, Heart<'a>, Progress), Failure> {
-        let heart = Heart::of(activity)?;
+    ) -> Result<(Run<'static>, Heartbeats<'a>, Progress), Failure> {
+        let heartbeats = Heartbeats::of(activity)?;
         let adapter = self.adapter(request)?;
         if progress.spent.attempts == 0 {
             // A misspelt fallback is better found now than when it is needed.
@@ -92,8 +95,11 @@ impl Host {
         }
 
         let out_of_time = || Failure::new(FailureKind::Timeout, "the wall clock ran out");
-        let mut request = progress.spent.deduct_from(request.clone()).ok_or_else(out_of_time)?;
-        let limits = [request.wall_clock(), time_limit(activity.info(), heart.timeout)];
+        let mut request = request.left_after(progress.spent.clone()).ok_or_else(out_of_time)?;
+        let limits = [
+            request.timeout.and_then(Window::get),
+            time_limit(activity.info(), heartbeats.timeout),
+        ];
         match limits.into_iter().flatten().min() {
             Some(Duration::ZERO) => return Err(out_of_time()),
             limit => request.timeout = Some(limit.unwrap_or_default().into()),
@@ -101,9 +107,12 @@ impl Host {
         let progress = progress.next_attempt(&self.name);
         let begun =
             progress.conversation_id.clone().filter(|_| adapter.supports(Capability::Resume));
-        let task = begun.into_iter().fold(request.task()?, Task::carrying_on);
-        let run = Run::new(adapter, task).policy(request.policy(heart.timeout)?);
-        Ok((run, heart, progress))
+        let mut task = request.task()?;
+        if let Some(conversation_id) = begun {
+            task = task.carrying_on(conversation_id);
+        }
+        let run = Run::new(adapter, task).policy(request.policy(heartbeats.timeout)?);
+        Ok((run, heartbeats, progress))
     }
 }
 
@@ -114,7 +123,7 @@ fn time_limit(activity: &ActivityInfo, heartbeat: Duration) -> Option<Duration> 
 }
 
 /// Supervises the run for as long as the server counts on this host.
-async fn attend(run: Run<'_>, mut heart: Heart<'_>, progress: Progress) -> Record {
+async fn attend(run: Run<'_>, mut heartbeats: Heartbeats<'_>, progress: Progress) -> Record {
     let (mut usage, began) = (progress.spent.usage, Instant::now());
     let progress = watch::Sender::new(progress);
     let latest = || {
@@ -133,11 +142,11 @@ async fn attend(run: Run<'_>, mut heart: Heart<'_>, progress: Progress) -> Recor
 
     let (mut record, interruption) = tokio::select! {
         record = &mut ended => (record, None),
-        why = heart.keep_beating(latest) => {
+        why = heartbeats.keep_beating(latest) => {
             handle.cancel();
             let patience = match why {
                 Interruption::Revoked => Duration::ZERO,
-                _ => heartbeat::time_to_stop(heart.timeout),
+                _ => heartbeat::time_to_stop(heartbeats.timeout),
             };
             let politely = timeout(patience, &mut ended).await;
             handle.kill();
@@ -152,32 +161,27 @@ async fn attend(run: Run<'_>, mut heart: Heart<'_>, progress: Progress) -> Recor
         let mut last = latest();
         usage += record.usage;
         last.spent.usage = usage;
-        heart.beat(last).await.ok();
+        heartbeats.beat(last).await.ok();
     }
     record
 }
 
 /// Tells Temporal whether to retry, and when.
-fn conclude(
-    record: Record,
-    has_retries: bool,
-    wall_clock: Option<Duration>,
-) -> Result<Record, ActivityError> {
-    let Some(failure) = record.failure.clone() else { return Ok(record) };
+fn conclude(record: Record, mut recovery: Recovery) -> Result<Record, ActivityError> {
+    let Some(mut failed) = FailedAttempt::of(&record) else { return Ok(record) };
     if record.outcome == Outcome::Cancelled {
         return Err(ActivityError::cancelled_with_details(record));
     }
-    let delay = failure.retry_at().and_then(|at| at.duration_since(SystemTime::now()).ok());
-    let next_start = record.duration.saturating_add(delay.unwrap_or_default());
-    let may_retry = has_retries
-        && failure.kind().is_retryable()
-        && !record.may_be_running
-        && wall_clock.is_none_or(|limit| next_start < limit);
+    failed.now = Some(SystemTime::now());
+    let pause = match recovery.after_failure(&failed) {
+        Next::Retry { after } => Some(after),
+        _ => None,
+    };
     // As text, since an adapter's own error may hold what the detail conceals.
-    let error = ApplicationFailure::builder(failure.to_string())
-        .type_name(failure.kind().name().to_owned())
-        .non_retryable(!may_retry)
-        .maybe_next_retry_delay(delay)
+    let error = ApplicationFailure::builder(failed.failure.to_string())
+        .type_name(failed.failure.kind().name().to_owned())
+        .non_retryable(pause.is_none())
+        .maybe_next_retry_delay(pause.filter(|pause| !pause.is_zero()))
         .details(record);
     Err(ActivityError::application(error.build()))
 }

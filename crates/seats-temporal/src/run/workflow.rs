@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use seats_core::recovery::{FailedAttempt, Next, Spent};
 use seats_core::{Failure, FailureKind, Outcome, Record};
 use temporalio_common::RetryPolicy;
 use temporalio_common::error::{IncomingError, TimeoutError};
@@ -13,7 +14,7 @@ use temporalio_sdk::{
     ActivityExecutionError, WorkflowContext, WorkflowResult, WorkflowTermination,
 };
 
-use super::progress::{Progress, Spent};
+use super::progress::Progress;
 use crate::heartbeat::{self, Interruption};
 use crate::host::Host;
 use crate::input::Input;
@@ -75,11 +76,13 @@ impl RunWorkflow {
 /// ```
 pub async fn supervise<W>(ctx: &WorkflowContext<W>, request: RunRequest) -> Record {
     let first = attempts(ctx, request.clone()).await;
-    let is_providers_fault = first.failure_kind().is_some_and(FailureKind::is_provider_failure);
-    let can_hand_off = is_providers_fault && !first.may_be_running;
     let spent = Spent::by(&first);
-    let fallback = request.handed_off().filter(|_| can_hand_off);
-    let Some(mut fallback) = fallback.and_then(|fallback| spent.deduct_from(fallback)) else {
+    // The activity has made the retries.
+    let mut recovery = request.recovery(spent.clone(), 0).with_fallback(request.fallback.is_some());
+    let next = FailedAttempt::of(&first).map(|failed| recovery.after_failure(&failed));
+    let fallback = request.handed_off().filter(|_| next == Some(Next::HandOff));
+    let Some(mut fallback) = fallback.and_then(|fallback| fallback.left_after(spent.clone()))
+    else {
         return first;
     };
     fallback.retries = fallback.retries.saturating_sub(first.attempts.saturating_sub(1));

@@ -1,7 +1,7 @@
 //! The chat as a page on loopback.
 
+mod access;
 mod connections;
-mod door;
 mod origin;
 mod routes;
 
@@ -14,9 +14,9 @@ use tokio::net::TcpListener;
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
 
-use self::door::Door;
+use self::access::Access;
 use self::origin::Origin;
-use self::routes::{Ending, Room};
+use self::routes::{Ending, SessionState};
 use super::Verdict;
 use crate::console;
 use crate::mistake::Mistake;
@@ -70,11 +70,11 @@ impl Site {
         let listener =
             listener.map_err(|error| format!("cannot listen on port {port}: {error}"))?;
         let origins = [&[Origin::of(listener.local_addr()?)], &*options.origins].concat();
-        let door = Door::new(origins, &options.operators)?;
-        door.links().for_each(|(name, link)| console::say(format_args!("for {name}: {link}")));
+        let access = Access::new(origins, &options.operators)?;
+        access.links().for_each(|(name, link)| console::say(format_args!("for {name}: {link}")));
 
         let ending = watch::Sender::default();
-        let routes = routes::of(Room { door, chat, applies, ending: ending.clone() });
+        let routes = routes::of(SessionState { access, chat, applies, ending: ending.clone() });
         let (stop, stopped) = oneshot::channel();
         let server = tokio::spawn(connections::serve(listener, routes, stopped));
         Ok(Some(Self { ending, stop, server }))

@@ -50,6 +50,11 @@ impl Grant {
         Ok(Self { rules: Rule::parse_all(rules, MOST_RULES)?, exceptions: Arc::default() })
     }
 
+    /// Whether it has no rule, and so allows nothing.
+    pub fn is_empty(&self) -> bool {
+        self.rules.is_empty()
+    }
+
     /// Takes back whatever these rules match.
     ///
     /// A command is taken back if it has the rule's words in order, even with others between them:

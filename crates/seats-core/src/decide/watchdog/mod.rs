@@ -22,7 +22,7 @@ use self::turn_state::{Phase, TurnState};
 use crate::contract::adapter::{RunningCall, Visibility};
 use crate::contract::event::Event;
 use crate::contract::failure::{Failure, FailureKind};
-use crate::contract::observation::Wait;
+use crate::contract::observation::{Observation, Wait};
 use crate::contract::record::QuietGaps;
 use crate::contract::usage::Usage;
 use crate::decide::classifier::{Classifier, State, classify_safely};
@@ -40,12 +40,23 @@ pub(crate) enum Action {
     Stop(Result<String, Failure>),
 }
 
+/// What a stall leads to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum OnStall {
+    Stop,
+    /// A nudge at the first, and a stop at the next.
+    Nudge,
+    /// Nothing: the state is `Stalled`, and the host decides.
+    #[cfg_attr(not(feature = "pipeline"), expect(dead_code, reason = "only pipelines decide"))]
+    Report,
+}
+
 /// What an attempt inherits from its run.
 pub(crate) struct AttemptLimits {
     pub(crate) policy: StallPolicy,
     pub(crate) classifier: Arc<dyn Classifier>,
     pub(crate) visibility: Visibility,
-    pub(crate) may_nudge: bool,
+    pub(crate) on_stall: OnStall,
     pub(crate) time_left: Option<Duration>,
     /// The run's totals, which this attempt adds to.
     pub(crate) usage: Usage,
@@ -66,6 +77,8 @@ pub(crate) struct Watchdog {
     clock: StallClock,
     turn: TurnState,
     state: State,
+    /// What the latest state was decided from, until it is taken for the host.
+    unreported: Option<Observation>,
     probed_at: Duration,
     is_alive: bool,
     failure: Option<Failure>,
@@ -78,6 +91,7 @@ impl Watchdog {
             clock: StallClock::default(),
             turn: TurnState::default(),
             state: State::Working,
+            unreported: None,
             probed_at: Duration::ZERO,
             is_alive: true,
             failure: None,
@@ -145,11 +159,13 @@ impl Watchdog {
         if may_probe && let Some(probe) = self.due_probe(countdown) {
             return probe;
         }
-        self.state = classify_safely(&*self.limits.classifier, &self.observation(countdown));
+        let observation = self.observation(countdown);
+        self.state = classify_safely(&*self.limits.classifier, &observation);
+        self.unreported = (self.limits.on_stall == OnStall::Report).then_some(observation);
         match self.verdict(countdown, is_late) {
             None => self.due_probe(countdown).unwrap_or_else(|| self.wait(countdown)),
             Some(Err(stall)) if stall.kind() == FailureKind::Stuck && self.can_nudge() => {
-                self.limits.may_nudge = false;
+                self.limits.on_stall = OnStall::Stop;
                 self.interrupted(now);
                 Action::Nudge
             }
@@ -169,6 +185,11 @@ impl Watchdog {
         let Countdown { wait, since, window, .. } = self.countdown();
         let deadline = window.map(|(_, deadline)| self.clock.real_time_of(deadline));
         CurrentWait { state: self.state, wait, since: self.clock.real_time_of(since), deadline }
+    }
+
+    /// For a host that decides on stalls: the observation behind the state, if there is a new one.
+    pub(crate) fn take_observation(&mut self) -> Option<Observation> {
+        self.unreported.take()
     }
 
     pub(crate) fn has_started(&self) -> bool {
@@ -243,7 +264,7 @@ impl Watchdog {
     }
 
     fn can_nudge(&self) -> bool {
-        self.limits.may_nudge && self.turn.phase == Phase::Running
+        self.limits.on_stall == OnStall::Nudge && self.turn.phase == Phase::Running
     }
 
     fn next_probe(&self, countdown: Countdown) -> Option<Duration> {

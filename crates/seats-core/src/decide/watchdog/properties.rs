@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
-use super::{Action, AttemptLimits, Watchdog};
+use super::{Action, AttemptLimits, OnStall, Watchdog};
 use crate::{
     Approval, DeltaKind, Event, Failure, FailureKind, Precedence, QuietGaps, Request, RetryCause,
     StallPolicy, ToolCall, ToolKind, Usage, Visibility,
@@ -77,14 +77,16 @@ fn any_policy() -> impl Strategy<Value = StallPolicy> {
         |([startup, model, tool, exit], cap, repeats, nudge)| {
             let policy = StallPolicy::default().startup(startup).model_stall(model);
             let policy = policy.tool_stall(tool).exit_wait(exit).loop_repeats(repeats).nudge(nudge);
-            cap.into_iter().fold(policy.timeout(20 * WINDOW), StallPolicy::max_cost_usd)
+            let mut policy = policy.timeout(20 * WINDOW);
+            policy.max_cost_usd = cap;
+            policy
         },
     )
 }
 
 fn watchdog(policy: StallPolicy) -> Watchdog {
     Watchdog::new(AttemptLimits {
-        may_nudge: policy.nudge,
+        on_stall: if policy.nudge { OnStall::Nudge } else { OnStall::Stop },
         time_left: policy.timeout.get(),
         policy,
         classifier: Arc::new(Precedence),

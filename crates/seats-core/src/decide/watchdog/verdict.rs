@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::Watchdog;
 use super::countdown::Countdown;
 use super::turn_state::Phase;
+use super::{OnStall, Watchdog};
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::observation::{Observation, Wait};
 use crate::decide::classifier::State;
@@ -57,6 +57,7 @@ impl Watchdog {
             _ if is_late => {
                 self.limits.policy.timed_out().and(format_args!("waiting for {}", countdown.wait))
             }
+            State::Stalled if self.limits.on_stall == OnStall::Report => return None,
             State::Stalled => self.stuck(countdown),
             State::WaitingProvider if is_expired => {
                 self.turn.model.error().cloned().unwrap_or_else(|| self.stuck(countdown))

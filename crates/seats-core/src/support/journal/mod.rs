@@ -2,31 +2,28 @@
 // Each feature that keeps its state here uses only a part.
 #![cfg_attr(not(feature = "pipeline"), allow(dead_code))]
 
+mod error;
+mod format;
 mod lock;
 
 use std::fmt;
 use std::fs::DirBuilder;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::SystemTime;
 
-use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
+use rusqlite::{Connection, Transaction, TransactionBehavior};
 use sha2::{Digest, Sha256};
 
+pub use self::error::JournalError;
+pub(crate) use self::error::StoreError;
+use self::format::MIGRATIONS;
 pub(crate) use self::lock::Lock;
 use self::lock::Locks;
 use crate::support::blocking::unblock;
 use crate::support::panics::lock as guard;
 
 const FILE_NAME: &str = "journal.sqlite";
-const FORMAT_VERSION: i32 = 1;
-
-/// "SEAT", so that another program's database is never taken for a journal.
-const APPLICATION_ID: i32 = 0x5345_4154;
-
-/// How long to wait for another process's transaction.
-const PATIENCE: Duration = Duration::from_secs(30);
 
 /// What must survive a crash. Many processes may have one journal open; a clone shares it.
 ///
@@ -46,64 +43,10 @@ struct Inner {
     locks: Locks,
 }
 
-/// The journal could not be read or written. Whatever it held before is intact.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum JournalError {
-    /// A later release of seats wrote it.
-    #[error(
-        "the journal has format {0}, and this seats reads up to {FORMAT_VERSION}; upgrade seats"
-    )]
-    NewerFormat(i32),
-    /// The file is something else, or is damaged.
-    #[error(
-        "`{FILE_NAME}` is damaged, or is not a seats journal; restore it or use another folder"
-    )]
-    NotAJournal,
-    /// There is no room to write.
-    #[error("the journal's disk is full; free some space and try again")]
-    DiskFull,
-    /// Anything else.
-    #[error("cannot use the journal: {0}")]
-    Other(#[source] io::Error),
-}
-
-/// Keeps SQLite's and serde's errors out of the public API.
-pub(crate) struct StoreError(JournalError);
-
-impl StoreError {
-    pub(crate) const DAMAGED: Self = Self(JournalError::NotAJournal);
-}
-
-impl From<rusqlite::Error> for StoreError {
-    fn from(error: rusqlite::Error) -> Self {
-        Self(match error.sqlite_error_code() {
-            Some(ErrorCode::DiskFull) => JournalError::DiskFull,
-            Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => JournalError::NotAJournal,
-            Some(ErrorCode::SystemIoFailure) => {
-                JournalError::Other(io::Error::other(format!("{error}; is the disk full?")))
-            }
-            _ => JournalError::Other(io::Error::other(error)),
-        })
-    }
-}
-
-impl From<serde_json::Error> for StoreError {
-    fn from(_: serde_json::Error) -> Self {
-        Self::DAMAGED
-    }
-}
-
-impl From<io::Error> for StoreError {
-    fn from(error: io::Error) -> Self {
-        let is_full =
-            matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);
-        Self(if is_full { JournalError::DiskFull } else { JournalError::Other(error) })
-    }
-}
-
 impl Journal {
     /// Opens the journal in `folder`, which is made if need be and should be on a local disk.
+    ///
+    /// A journal of an older format is migrated, and older releases of seats then refuse it.
     pub async fn open(folder: impl Into<PathBuf>) -> Result<Self, JournalError> {
         let folder = folder.into();
         blocking(move || {
@@ -125,20 +68,7 @@ impl Journal {
     }
 
     fn prepare(mut connection: Connection, locks: Locks) -> Result<Self, StoreError> {
-        connection.busy_timeout(PATIENCE)?;
-        // Checked before anything is written, so that a file that is refused stays as it was.
-        if is_empty(&connection.transaction()?)? {
-            use_write_ahead_log(&connection)?;
-            let creation = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            if is_empty(&creation)? {
-                creation.execute_batch(include_str!("schema.sql"))?;
-                creation.pragma_update(None, "application_id", APPLICATION_ID)?;
-                creation.pragma_update(None, "user_version", FORMAT_VERSION)?;
-            }
-            creation.commit()?;
-        }
-        // An intent must be on the disk before it is acted on.
-        connection.pragma_update(None, "synchronous", "full")?;
+        format::migrate(&mut connection, MIGRATIONS)?;
         Ok(Self(Arc::new(Inner { connection: Mutex::new(connection), locks })))
     }
 
@@ -167,7 +97,7 @@ impl Journal {
             let mut connection = guard(&inner.connection);
             let transaction = connection.transaction_with_behavior(behavior)?;
             // A later release may have migrated it since it was opened.
-            is_empty(&transaction)?;
+            format::format_of(&transaction, MIGRATIONS)?;
             let result = work(&transaction)?;
             transaction.commit()?;
             Ok(result)
@@ -190,35 +120,6 @@ impl Journal {
 impl fmt::Debug for Journal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Journal").field(&self.folder()).finish()
-    }
-}
-
-/// Fails unless the database is new, or a journal that this release can read.
-fn is_empty(database: &Transaction<'_>) -> Result<bool, StoreError> {
-    let pragma = |name| database.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
-    match (pragma("application_id")?, pragma("user_version")?) {
-        (APPLICATION_ID, version) if version > FORMAT_VERSION => {
-            Err(StoreError(JournalError::NewerFormat(version)))
-        }
-        (APPLICATION_ID, FORMAT_VERSION) => Ok(false),
-        (0, 0) if pragma("schema_version")? == 0 => Ok(true),
-        _ => Err(StoreError::DAMAGED),
-    }
-}
-
-/// SQLite does not wait for others here, as it does for a transaction.
-fn use_write_ahead_log(connection: &Connection) -> rusqlite::Result<()> {
-    let began = Instant::now();
-    loop {
-        match connection.pragma_update(None, "journal_mode", "wal") {
-            Err(error)
-                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
-                    && began.elapsed() < PATIENCE =>
-            {
-                std::thread::sleep(Duration::from_millis(fastrand::u64(1..20)));
-            }
-            result => return result,
-        }
     }
 }
 

@@ -5,6 +5,7 @@ use seats_fuzz::Fuzzer;
 use super::*;
 use crate::turns::Summary;
 
+const BOM: &[u8] = "\u{feff}".as_bytes();
 const STORED: &str = include_str!("../../../tests/stored/v1/turns/reviewer.jsonl");
 
 #[test]

@@ -8,13 +8,13 @@ use super::Origin;
 
 pub(super) type Refusal = (StatusCode, &'static str);
 
-pub(super) struct Door {
+pub(super) struct Access {
     origins: Vec<Origin>,
     /// A secret each, so that no operator can speak as another.
     operators: Vec<(String, String)>,
 }
 
-impl Door {
+impl Access {
     pub(super) fn new(origins: Vec<Origin>, names: &[String]) -> Result<Self, getrandom::Error> {
         let operators = names.iter().map(|name| Ok((name.clone(), new_secret()?)));
         Ok(Self { origins, operators: operators.collect::<Result<_, getrandom::Error>>()? })

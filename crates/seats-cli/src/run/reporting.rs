@@ -1,4 +1,4 @@
-//! The options of `seats run` that account for it: the log, the record and the notices.
+//! The options of `seats run` for the log, the record and the notices.
 
 use std::path::PathBuf;
 
@@ -8,15 +8,15 @@ use seats_adapters::Command;
 use seats_core::turns::{Acknowledgement, Channel, Notice, Seat, TurnRunner};
 use seats_core::{StallPolicy, Task, Window, supervise_run};
 
-use crate::files::turn_log;
 use crate::mistake::Mistake;
+use crate::turn_log::turn_log;
 
 const JOB_SUMMARY: &str = "GITHUB_STEP_SUMMARY";
 pub(crate) const HEADING: &str = "Log, record and notices";
 
 #[derive(Args, Default, PartialEq)]
 #[command(next_help_heading = HEADING)]
-pub(super) struct Account {
+pub(super) struct Reporting {
     /// The turn log's file [default: the agent's name]
     #[arg(long, value_name = "NAME", value_parser = Text::new())]
     seat: Option<String>,
@@ -46,16 +46,23 @@ pub(super) struct Account {
     on_failure: Vec<String>,
 }
 
-impl Account {
+impl Reporting {
     pub(super) fn seat(&self, agent: &str) -> Seat {
         let seat = Seat::new(self.seat.as_deref().unwrap_or(agent));
-        self.trigger.as_deref().into_iter().fold(seat, Seat::triggered_by)
+        match self.trigger.as_deref() {
+            Some(trigger) => seat.triggered_by(trigger),
+            None => seat,
+        }
     }
 
     pub(super) fn runner(&self) -> Result<TurnRunner, Mistake> {
-        let log = turn_log(self.log_dir.as_deref());
-        let mut runner = log.into_iter().fold(TurnRunner::new(true), TurnRunner::log);
-        runner = self.record.iter().fold(runner, TurnRunner::record_to);
+        let mut runner = TurnRunner::new(true);
+        if let Some(log) = turn_log(self.log_dir.as_deref()) {
+            runner = runner.log(log);
+        }
+        if let Some(file) = &self.record {
+            runner = runner.record_to(file);
+        }
         if self.job_summary {
             let file = std::env::var_os(JOB_SUMMARY).filter(|file| !file.is_empty());
             let file =

@@ -1,4 +1,4 @@
--- Format 1. A change to it needs a new version, and a migration from this one.
+-- Format 1. It is released, so a change goes in a new migration.
 
 -- Where each pipeline stands, as JSON.
 CREATE TABLE pipeline (

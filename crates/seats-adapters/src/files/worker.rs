@@ -1,0 +1,60 @@
+//! A table that describes a worker.
+
+use seats_core::{RunSettings, SettingError, Task};
+use toml::{Table, Value};
+
+use super::toml_file::{FileError, TomlFile};
+use crate::spec::{AgentKind, AgentSpec, WorkerSpec};
+
+impl TomlFile {
+    /// Reads and checks the table that these keys lead to, as a worker. `others` are the keys in it
+    /// that are the caller's own. A `bin` with a slash starts at the file's folder.
+    pub fn worker(&self, keys: &[&str], others: &[&str]) -> Result<WorkerSpec, FileError> {
+        let root = Value::Table(self.parse()?);
+        let table = keys.iter().try_fold(&root, |table, key| table.get(key));
+        let Some(mut table) = table.and_then(Value::as_table).cloned() else {
+            return Err(self.mistake(keys, format_args!("there is no [{}]", keys.join("."))));
+        };
+        table.retain(|key, _| !others.contains(&key));
+        let mut worker = read(table.clone()).map_err(|problem| match first_bad_entry(&table) {
+            Some((key, problem)) => self.mistake(&[keys, &[key]].concat(), problem),
+            None => self.mistake(keys, format_args!("in [{}], {problem}", keys.join("."))),
+        })?;
+        worker.check(&Task::default()).map_err(|error| self.bad_setting(keys, &error))?;
+        let has_slash =
+            |bin: &_| std::path::Path::as_os_str(bin).as_encoded_bytes().contains(&b'/');
+        if let Some(bin) = worker.agent.bin.as_mut().filter(|bin| has_slash(bin)) {
+            *bin = self.resolve(&bin);
+        }
+        Ok(worker)
+    }
+
+    pub(super) fn bad_setting(&self, keys: &[&str], error: &SettingError) -> FileError {
+        let problem = format!("in [{}], {error}", keys.join("."));
+        self.mistake(&[keys, &[error.key()]].concat(), problem)
+    }
+}
+
+fn read(table: Table) -> Result<WorkerSpec, String> {
+    table.try_into().map_err(|error: toml::de::Error| error.message().to_owned())
+}
+
+/// serde does not say where a flattened struct went wrong, so each entry is tried alone.
+fn first_bad_entry(table: &Table) -> Option<(&str, String)> {
+    table.iter().find_map(|(key, value)| {
+        let mut trial = Table::from_iter([("agent".into(), AgentKind::COMMAND.name().into())]);
+        trial.insert(key.clone(), value.clone());
+        let mut problem = read(trial).err()?;
+        if problem.starts_with("unknown field") {
+            problem += &format!(", expected one of {}", known_keys().join(", "));
+        }
+        Some((key.as_str(), problem))
+    })
+}
+
+fn known_keys() -> Vec<String> {
+    let any = WorkerSpec::new(AgentSpec::new(AgentKind::COMMAND), RunSettings::default());
+    let json = serde_json::to_value(any).unwrap_or_default();
+    let keys = json.as_object().into_iter().flat_map(|object| object.keys());
+    keys.map(|key| format!("`{}`", key.replace('_', "-"))).collect()
+}

@@ -1,0 +1,152 @@
+//! Which agent, and how to start it.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use seats_core::{Adapter, RunSettings, SettingError, Task};
+use serde::{Deserialize, Serialize};
+
+use super::kind::AgentKind;
+use super::known::{CliInfo, Setup};
+
+/// Without these a CLI neither starts nor finds its sign-in.
+const ALWAYS_INHERITED: [&str; 2] = ["PATH", "HOME"];
+
+/// Which agent does the work, and how to start it. Each key is an option of `seats run`.
+///
+/// ```
+/// # use seats_adapters::AgentSpec;
+/// let spec: AgentSpec = serde_json::from_str(r#"{"agent": "claude", "model": "sonnet"}"#)?;
+/// assert_eq!(spec.adapter(None).name(), "claude");
+/// # Ok::<(), serde_json::Error>(())
+/// ```
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct AgentSpec {
+    /// Which agent.
+    pub agent: AgentKind,
+    /// Its binary, unless that is the usual name on `PATH`.
+    pub bin: Option<PathBuf>,
+    /// The model, unless it is the agent's own choice.
+    pub model: Option<String>,
+    /// For a plain command, the program and its arguments. Otherwise more arguments for the CLI.
+    #[serde(default, with = "words")]
+    pub args: Vec<OsString>,
+    /// Whether codex runs over `exec --json`, and not `app-server`.
+    #[serde(default)]
+    pub exec: bool,
+    /// Whether it runs in a private tmux server.
+    #[serde(default)]
+    pub tmux: bool,
+    /// Whether to spare what is left running after a normal exit.
+    #[serde(default, alias = "keep-daemons")]
+    pub keep_daemons: bool,
+}
+
+impl AgentSpec {
+    /// The agent with every default.
+    pub fn new(agent: AgentKind) -> Self {
+        let (exec, tmux, keep_daemons) = (false, false, false);
+        Self { agent, bin: None, model: None, args: Vec::new(), exec, tmux, keep_daemons }
+    }
+
+    /// Refuses what this agent, started this way, would ignore: a key of its own, a setting, or the
+    /// task's grant or conversation. It also refuses a plain command with no program.
+    pub fn check(&self, settings: &RunSettings, task: &Task) -> Result<(), SettingError> {
+        let caps = [
+            ("max_turns", settings.max_turns.is_some()),
+            ("max_tokens", settings.max_tokens.is_some()),
+            ("max_cost_usd", settings.max_cost_usd.is_some()),
+        ];
+        let exec = [("exec", self.exec)];
+        let needs_replies =
+            [("allow", !task.grant().is_empty()), ("nudge", settings.nudge && !self.tmux)];
+        let needs_model = [
+            ("bin", self.bin.is_some()),
+            ("model", self.model.is_some()),
+            ("resume", task.conversation_id().is_some()),
+            ("model_stall", settings.model_stall.is_some()),
+            ("startup", settings.startup.is_some()),
+            ("fallback", settings.fallback.is_some()),
+            ("loop_repeats", settings.loop_repeats.is_some()),
+        ];
+        let is_plain = self.agent.cli().is_none();
+        if self.tmux {
+            SettingError::refuse_any(&[&exec[..], &caps].concat(), "has no effect with --tmux")?;
+        }
+        if is_plain {
+            let ignored = [&needs_model[..], &needs_replies, &caps].concat();
+            SettingError::refuse_any(&ignored, "has no effect on a plain command")?;
+        }
+        if self.exec {
+            let ignored = [&needs_replies[..], &caps].concat();
+            SettingError::refuse_any(&ignored, "has no effect with --exec")?;
+        }
+        if !self.agent.0.has_exec {
+            SettingError::refuse_any(&exec, &format!("has no effect on {}", self.agent))?;
+        }
+        let has_no_program = [("args", is_plain && self.args.is_empty())];
+        SettingError::refuse_any(&has_no_program, "must name the program")
+    }
+
+    /// The agent, as a worker. `folder` is the task's, where a command's relative path starts.
+    pub fn adapter(&self, folder: Option<&Path>) -> Box<dyn Adapter> {
+        (self.agent.0.adapter)(&Setup { folder, ..self.setup() })
+    }
+
+    /// The agent made [read-only](crate::Codex::read_only), as a supervising agent should be. Of
+    /// the host's variables it gets only `PATH`, `HOME` and those that are named here.
+    pub fn read_only(&self, variables: &[String]) -> Result<Box<dyn Adapter>, SettingError> {
+        Ok((self.cli()?.read_only)(&self.setup_inheriting(variables)))
+    }
+
+    /// The agent as an observer, with the same variables as [`read_only`](Self::read_only) gives.
+    #[cfg(feature = "mcp")]
+    pub fn observer(&self, variables: &[String]) -> Result<crate::AgentObserver, SettingError> {
+        SettingError::refuse_any(&[("tmux", self.tmux)], "has no effect on an observer")?;
+        Ok((self.cli()?.observer)(&self.setup_inheriting(variables)))
+    }
+
+    fn cli(&self) -> Result<&'static CliInfo, SettingError> {
+        let problem = "must have a model, since a plain command cannot be made read-only";
+        self.agent.cli().ok_or_else(|| SettingError::new("agent", problem))
+    }
+
+    fn setup(&self) -> Setup<'_> {
+        let Self { agent: _, bin, model, args, exec, tmux, keep_daemons } = self;
+        Setup {
+            bin: bin.as_deref(),
+            model: model.as_deref(),
+            args,
+            exec: *exec,
+            tmux: *tmux,
+            keep_daemons: *keep_daemons,
+            folder: None,
+            inherited: Vec::new(),
+        }
+    }
+
+    fn setup_inheriting<'a>(&'a self, variables: &'a [String]) -> Setup<'a> {
+        let names = ALWAYS_INHERITED.into_iter().chain(variables.iter().map(String::as_str));
+        Setup { inherited: names.map(OsStr::new).collect(), ..self.setup() }
+    }
+}
+
+/// Arguments as strings. serde's own form of an `OsString` is a list of numbers.
+mod words {
+    use std::ffi::OsString;
+    use std::path::Path;
+
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub(super) fn serialize<S: Serializer>(words: &[OsString], to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(words.iter().map(Path::new))
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<Vec<OsString>, D::Error> {
+        Ok(Vec::<String>::deserialize(from)?.into_iter().map(OsString::from).collect())
+    }
+}

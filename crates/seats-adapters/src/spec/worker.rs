@@ -1,0 +1,70 @@
+//! An agent and its settings, in one table.
+
+use seats_core::{RunSettings, SettingError, Task};
+use serde::{Deserialize, Serialize};
+
+use super::agent::AgentSpec;
+use super::kind::AgentKind;
+
+/// All of a run but its task: the keys of an [`AgentSpec`] and of [`RunSettings`], side by side.
+///
+/// It is a pipeline file's `[worker]` table, and can be part of your own configuration.
+///
+/// ```
+/// # use seats_adapters::WorkerSpec;
+/// # use seats_core::{Run, Task};
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let json = r#"{"agent": "command", "args": ["tr", "a-z", "A-Z"], "stall": "5m"}"#;
+/// let worker: WorkerSpec = serde_json::from_str(json)?;
+/// let task = Task::new("hello");
+/// worker.check(&task)?;
+///
+/// let mut run = Run::new(worker.agent.adapter(task.folder()), task).policy(worker.settings.policy());
+/// if let Some(fallback) = worker.fallback()? {
+///     run = run.fallback(fallback.adapter(None));
+/// }
+/// assert_eq!(run.supervise().await.into_result()?, "HELLO");
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct WorkerSpec {
+    /// Which agent, and how to start it.
+    #[serde(flatten)]
+    pub agent: AgentSpec,
+    /// Its windows, recovery and caps.
+    #[serde(flatten)]
+    pub settings: RunSettings,
+}
+
+impl WorkerSpec {
+    /// Puts the two together, and checks nothing.
+    pub fn new(agent: AgentSpec, settings: RunSettings) -> Self {
+        Self { agent, settings }
+    }
+
+    /// Refuses whatever is wrong, or would have no effect on this task. It starts nothing.
+    pub fn check(&self, task: &Task) -> Result<(), SettingError> {
+        let AgentSpec { bin, model, .. } = &self.agent;
+        let is_empty = [
+            ("bin", bin.as_ref().is_some_and(|bin| bin.as_os_str().is_empty())),
+            ("model", model.as_deref() == Some("")),
+        ];
+        SettingError::refuse_any(&is_empty, "is empty; name one, or leave it out")?;
+        self.agent.check(&self.settings, task)?;
+        self.settings.check()?;
+        self.fallback().map(drop)
+    }
+
+    /// The agent that the `fallback` setting names. It shares `tmux` and `keep_daemons` with the
+    /// first agent, whose binary, model and arguments would mean nothing to it.
+    pub fn fallback(&self) -> Result<Option<AgentSpec>, SettingError> {
+        let Some(name) = &self.settings.fallback else { return Ok(None) };
+        let kind = AgentKind::choose("fallback", name, AgentKind::with_a_model())?;
+        let AgentSpec { tmux, keep_daemons, .. } = self.agent;
+        Ok(Some(AgentSpec { tmux, keep_daemons, ..AgentSpec::new(kind) }))
+    }
+}

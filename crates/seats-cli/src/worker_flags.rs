@@ -1,0 +1,154 @@
+//! The options that describe a worker, which `run`, `pair` and `supervise` share.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::Args;
+use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
+use seats_adapters::{AgentKind, AgentSpec, WorkerSpec};
+use seats_core::{RunSettings, SettingError, Window};
+
+use crate::mistake::Mistake;
+
+/// An option for each key of a [`WorkerSpec`], but for `agent` and `args`, which are not options.
+#[derive(Args)]
+pub(crate) struct WorkerFlags {
+    /// The agent's binary [default: found on PATH]
+    #[arg(long, value_name = "PATH")]
+    bin: Option<PathBuf>,
+    /// The model
+    #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
+    model: Option<String>,
+    /// Run codex over `exec --json`, not `app-server`
+    #[arg(long)]
+    exec: bool,
+    /// Run it in a private tmux server, and say how to attach
+    #[arg(long)]
+    tmux: bool,
+    /// Spare what the run leaves behind after a normal exit
+    #[arg(long)]
+    keep_daemons: bool,
+    #[command(flatten)]
+    windows: Windows,
+    #[command(flatten)]
+    recovery: Recovery,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Windows")]
+struct Windows {
+    /// The model and tool windows together
+    #[arg(long, value_name = "D", allow_hyphen_values = true)]
+    stall: Option<Window>,
+    /// How long the model may show no progress [default: 6m]
+    #[arg(long, value_name = "D", allow_hyphen_values = true)]
+    model_stall: Option<Window>,
+    /// How long a tool may show no progress [default: 15m; off for command]
+    #[arg(long, value_name = "D", allow_hyphen_values = true)]
+    tool_stall: Option<Window>,
+    /// How long the turn may take to start [default: 2m]
+    #[arg(long, value_name = "D", allow_hyphen_values = true)]
+    startup: Option<Window>,
+    /// From the polite stop to the kill; 0 kills at once [default: 15s]
+    #[arg(long, value_name = "D", allow_hyphen_values = true)]
+    grace: Option<Window>,
+    /// The wall clock, over all attempts [default: 2h]
+    #[arg(long, value_name = "D", allow_hyphen_values = true)]
+    timeout: Option<Window>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Recovery and caps")]
+struct Recovery {
+    /// At the first stall, interrupt the agent and ask it to carry on
+    #[arg(long)]
+    nudge: bool,
+    /// Try up to N more times after stuck, exited, provider_unavailable or rate_limited
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    retries: Option<u32>,
+    /// Hand the task to this agent, once, after a provider failure
+    #[arg(long, value_name = "AGENT", value_parser = agent_among(AgentKind::with_a_model()))]
+    fallback: Option<AgentKind>,
+    /// Call it a loop when tool calls repeat N times with the same results; 0 never [default: 8]
+    #[arg(long, value_name = "N")]
+    loop_repeats: Option<u32>,
+    /// Cap the model's responses
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    max_turns: Option<u64>,
+    /// Cap input and output tokens together
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    max_tokens: Option<u64>,
+    /// Cap the cost, in US dollars (claude only)
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    max_cost_usd: Option<f64>,
+}
+
+impl WorkerFlags {
+    pub(crate) fn spec(&self, kind: AgentKind, args: &[OsString]) -> WorkerSpec {
+        let Self { bin, model, exec, tmux, keep_daemons, windows, recovery } = self;
+        let mut agent = AgentSpec::new(kind);
+        agent.bin = bin.clone();
+        agent.model = model.clone();
+        agent.args = args.to_vec();
+        agent.exec = *exec;
+        agent.tmux = *tmux;
+        agent.keep_daemons = *keep_daemons;
+
+        let mut settings = RunSettings::default();
+        settings.stall = windows.stall;
+        settings.model_stall = windows.model_stall;
+        settings.tool_stall = windows.tool_stall;
+        settings.startup = windows.startup;
+        settings.grace = windows.grace;
+        settings.timeout = windows.timeout;
+        settings.nudge = recovery.nudge;
+        settings.retries = recovery.retries.unwrap_or(0);
+        settings.fallback = recovery.fallback.as_ref().map(AgentKind::to_string);
+        settings.loop_repeats = recovery.loop_repeats;
+        settings.max_turns = recovery.max_turns;
+        settings.max_tokens = recovery.max_tokens;
+        settings.max_cost_usd = recovery.max_cost_usd;
+        WorkerSpec::new(agent, settings)
+    }
+}
+
+/// Reads the name of one of these agents, and lists them in the help.
+pub(crate) fn agent_among(
+    kinds: impl Iterator<Item = AgentKind>,
+) -> impl TypedValueParser<Value = AgentKind> {
+    PossibleValuesParser::new(kinds.map(|kind| kind.name())).try_map(|name| name.parse())
+}
+
+/// The library's refusal, with the option's name in place of the key.
+pub(crate) fn wrong_option(error: SettingError) -> Mistake {
+    match error.key() {
+        "args" => "name the program after `--`, as in: seats run command -- make test".into(),
+        key => format!("--{} {}", key.replace('_', "-"), error.problem()).into(),
+    }
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    let amount = text.parse().ok().filter(|amount: &f64| amount.is_finite() && *amount > 0.0);
+    amount.ok_or("write an amount above zero, such as 2.50")
+}
+
+#[test]
+fn every_key_of_a_worker_has_an_option_that_sets_it() {
+    use clap::FromArgMatches;
+
+    let parser = WorkerFlags::augment_args(clap::Command::new("seats").no_binary_name(true));
+    let keys_after = |words: &[&str]| {
+        let flags =
+            WorkerFlags::from_arg_matches(&parser.clone().try_get_matches_from(words).ok()?);
+        serde_json::to_value(flags.ok()?.spec(AgentKind::CODEX, &[])).ok()
+    };
+    let unset = keys_after(&[]).unwrap();
+    let unset = unset.as_object().unwrap();
+    for key in unset.keys().filter(|key| !["agent", "args"].contains(&key.as_str())) {
+        let option = format!("--{}", key.replace('_', "-"));
+        let ways: [&[&str]; 3] = [&[&option], &[&option, "7"], &[&option, "claude"]];
+        let set = ways.into_iter().find_map(keys_after).expect(&option);
+        let changed: Vec<_> = unset.keys().filter(|other| set[other] != unset[*other]).collect();
+        assert_eq!(changed, [key]);
+    }
+}
