@@ -41,12 +41,14 @@ pub(crate) struct Table(Vec<String>);
 
 impl Table {
     pub(super) fn row(&mut self, measure: &str, seats: &str, peers: &str, target: Target) {
-        let (is_met, target) = match target {
-            Target::Within(ratio, most) => (ratio <= most, format!("{ratio:.2}x of {most}x")),
-            Target::Holds(holds, condition) => (holds, condition.to_owned()),
+        let (is_met, ratio, target) = match target {
+            Target::Within(ratio, most) => {
+                (ratio <= most, format!("{ratio:.2}x"), format!("at most {most}x"))
+            }
+            Target::Holds(holds, condition) => (holds, "–".to_owned(), condition.to_owned()),
         };
         let verdict = if is_met { "met" } else { "**missed**" };
-        let row = format!("| {measure} | {seats} | {peers} | {target}: {verdict} |");
+        let row = format!("| {measure} | {seats} | {peers} | {ratio} | {target} | {verdict} |");
         eprintln!("{row}");
         self.0.push(row);
     }
@@ -55,7 +57,8 @@ impl Table {
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if !self.0.is_empty() {
-            writeln!(f, "| Measure | seats | Beside | Target |\n|---|---|---|---|")?;
+            writeln!(f, "| Measure | seats | Compared with | Ratio | Target | Result |")?;
+            writeln!(f, "|---|---|---|--:|---|---|")?;
         }
         self.0.iter().try_for_each(|row| writeln!(f, "{row}"))
     }
