@@ -16,8 +16,8 @@ use crate::contract::task::Task;
 
 /// Starts workers of one kind. See the [crate's example](crate) for the smallest one.
 ///
-/// Implement it and [`Worker`] under [`#[async_trait]`](crate::async_trait). The supervisor bounds
-/// every call and catches every panic, but no method may block its thread.
+/// Implement it and [`Worker`] under [`#[async_trait]`](crate::async_trait). The supervisor puts a
+/// time limit on every call and catches every panic, but no method may block its thread.
 #[async_trait]
 pub trait Adapter: Send + Sync {
     /// A short fixed name for records, such as `codex`.
@@ -29,7 +29,7 @@ pub trait Adapter: Send + Sync {
         Visibility::Items
     }
 
-    /// Whether its workers can do this. By default they can do none of these.
+    /// Whether its workers can do this. By default they have no [`Capability`].
     fn supports(&self, _capability: Capability) -> bool {
         false
     }
@@ -44,8 +44,8 @@ pub trait Adapter: Send + Sync {
         Ok(())
     }
 
-    /// The variables that a worker on this task would have. The values of those that are named like
-    /// credentials are kept out of records. Default: the task's own.
+    /// The environment variables that a worker on this task would have. If a variable is named like
+    /// a credential, its value is kept out of records. Default: the task's own variables.
     fn environment(&self, task: &Task) -> Vec<(OsString, OsString)> {
         task.env().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
     }
@@ -96,9 +96,9 @@ forward_adapter!(&A, Box<A>, Arc<A>);
 pub trait Worker: Send {
     /// The next event, or `None` once the worker is gone.
     ///
-    /// The least that a turn reports is [`Event::TurnStarted`], then [`Event::Finished`] or
-    /// [`Event::Failed`], then `None`. One that lingers after it has finished costs its run the
-    /// [`exit_wait`](crate::StallPolicy::exit_wait).
+    /// At a minimum, a worker reports [`Event::TurnStarted`], then [`Event::Finished`] or
+    /// [`Event::Failed`], then `None`. If a worker stays alive after it has finished, its run waits
+    /// for up to [`exit_wait`](crate::StallPolicy::exit_wait).
     ///
     /// This must be cancel-safe: the future is often dropped unfinished, and no event may be lost.
     async fn next_event(&mut self) -> Option<Event>;
@@ -116,7 +116,7 @@ pub trait Worker: Send {
     /// Ends the worker and all that it started, and returns once they are gone.
     ///
     /// Every attempt ends with this call. It may be dropped unfinished and called again with no
-    /// grace. Events that are ready afterwards are read for their [`Event::Usage`] alone.
+    /// grace period. Of the events that are ready afterwards, only [`Event::Usage`] is used.
     ///
     /// The default does nothing, which suits a worker whose work ends as soon as it is dropped.
     async fn stop(&mut self, _stop: Stop) -> Ending {
@@ -164,8 +164,8 @@ pub enum Capability {
     Resume,
     /// Ask for permission, and take [`Control::Answer`].
     Approvals,
-    /// Show its requests to a person too. One that neither the grant nor an approver decides is
-    /// then left for that person, and not denied.
+    /// Show its permission requests to a person too. A request that neither the grant nor an
+    /// approver decides is then left for that person, and not denied.
     AsksInPerson,
     /// Take [`Control::Nudge`].
     Nudge,
@@ -204,7 +204,8 @@ impl Attempt {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Control {
-    /// Adds a message to the turn if the agent can take it, and otherwise queues it behind.
+    /// Adds a message to the turn if the agent can take it, and otherwise queues it for after the
+    /// turn.
     Nudge(String),
     /// Aborts the turn and its tools, and starts a new turn with this message.
     ///
@@ -228,10 +229,12 @@ pub struct RunningCall {
     pub kind: ToolKind,
     /// How long ago it began.
     pub started_ago: Duration,
-    /// How long ago it first yielded. What began apart from it after that is another call's.
+    /// How long ago the worker first stopped waiting for this call ([`Event::ToolYielded`]).
+    /// Processes that start after this time belong to a later call, unless they descend from this
+    /// call's processes or share their session.
     pub yielded_ago: Option<Duration>,
-    /// It was left running behind an interim result, and may be a server that never ends. Only
-    /// computing should count as work, and logging should not.
+    /// Whether the call was left running after an [interim result](Event::Interim). It may be a
+    /// server that never ends, so computing should count as work, and logging should not.
     pub is_background: bool,
 }
 
@@ -239,7 +242,7 @@ pub struct RunningCall {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stop {
-    /// How long it may take to end politely.
+    /// How long the worker has to end by itself before it is killed.
     pub grace: Duration,
     /// Whether its turn succeeded.
     pub succeeded: bool,
@@ -258,9 +261,9 @@ impl Stop {
 pub struct Ending {
     /// How its first process exited.
     pub exit: Option<Exit>,
-    /// How firmly its processes were held.
+    /// Which of its processes could be tracked and stopped.
     pub containment: Containment,
-    /// How many are still alive; known only under [`Containment::Tree`].
+    /// How many of its processes are still alive; known only under [`Containment::Tree`].
     pub survivors: Option<u32>,
     is_lost: bool,
 }
@@ -276,7 +279,7 @@ impl Ending {
         Self { exit, containment: Containment::Group, ..Self::default() }
     }
 
-    /// The hold on the worker was lost, so it may still be running and no other is started.
+    /// Control of the worker was lost. It may still be running, so no other worker is started.
     pub fn lost() -> Self {
         Self { is_lost: true, ..Self::default() }
     }
@@ -305,12 +308,12 @@ impl fmt::Display for Exit {
     }
 }
 
-/// How firmly a worker's processes were held, from weakest to strongest.
+/// Which of a worker's processes could be tracked and stopped, from weakest to strongest.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Containment {
-    /// There was no process, or the hold on them was lost.
+    /// There was no process, or control of the processes was lost.
     #[default]
     None,
     /// The process group; a process that left it was out of reach.

@@ -43,7 +43,7 @@ pub enum Request {
         /// Its arguments, usually as JSON.
         input: String,
     },
-    /// Something that no rule can name, such as wider permissions. Only the host can allow it.
+    /// Something that no rule can allow, such as wider permissions. Only the host can approve it.
     Other {
         /// The request, for a person to read.
         description: String,

@@ -13,7 +13,8 @@ use crate::contract::usage::Usage;
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub enum Event {
-    /// The id under which this conversation can be resumed. A handshake, so start-up goes on.
+    /// The id under which this conversation can be resumed. This is only a handshake, so the
+    /// start-up window keeps running.
     Conversation {
         /// The agent's own id.
         id: String,
@@ -58,7 +59,8 @@ pub enum Event {
         /// The call's id.
         id: String,
     },
-    /// The worker waits again for a tool that had yielded. The tool's window carries on.
+    /// The worker waits again for a tool that had yielded. The tool's window continues from where
+    /// it paused.
     ToolPolled {
         /// The call's id.
         id: String,
@@ -81,7 +83,8 @@ pub enum Event {
     Denied(Request),
     /// What was consumed since the last such event.
     Usage(Usage),
-    /// The provider is keeping the stream open. Stretches the model window to twice its length.
+    /// The provider is keeping the stream open. Extends the model window, to at most twice its
+    /// length.
     Ping,
     /// The agent is about to send its request to the provider again.
     Retry {
@@ -104,12 +107,13 @@ pub enum Event {
     },
     /// A successful result while a background task or a queued turn is still live.
     ///
-    /// The real result is awaited until a tool window passes with no work; then this one stands.
+    /// The supervisor waits for the final result. If a tool window passes with no work, this reply
+    /// becomes the run's result.
     Interim {
         /// The reply so far.
         reply: String,
     },
-    /// The turn succeeded, and the worker should now end. New work before that reopens the turn.
+    /// The turn succeeded, and the worker should now end. New work before it ends reopens the turn.
     Finished {
         /// The agent's last message.
         reply: String,
@@ -185,8 +189,9 @@ impl ToolCall {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ToolKind {
-    /// A command, whose own processes show whether it works. One that shares both the agent's
-    /// session and its stdout is taken for the agent, and does not count.
+    /// A shell command. Its own processes show whether it is working. A process that shares both
+    /// the agent's session and the agent's stdout is taken for part of the agent, and does not
+    /// count.
     Command,
     /// Another agent. Its messages are this call's output, and its tools are calls of their own.
     Subagent,
@@ -200,10 +205,11 @@ pub enum ToolKind {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub enum RetryCause {
-    /// A status or a connection error, which names the failure if the window ends.
+    /// An HTTP status or a connection error. If the window runs out, the run fails with this error.
     Error(Failure),
     /// The provider said nothing for too long.
     Silence,
-    /// The agent does not say. It counts as silence after a wait, and as an outage otherwise.
+    /// The agent does not say. This counts as [`Silence`](Self::Silence) if the try lasted a while,
+    /// and as a provider outage if it failed quickly.
     Unstated,
 }

@@ -19,7 +19,7 @@ pub struct Observation {
     pub provider_failure: bool,
     /// The worker made progress within the last half window.
     pub working: bool,
-    /// A subagent did.
+    /// A subagent made progress within the last half window.
     pub subagents_working: bool,
     /// The worker reported success. In a single turn, its final event is the receipt.
     pub receipt_valid: bool,
@@ -27,7 +27,7 @@ pub struct Observation {
     pub evidence_satisfied: bool,
     /// The worker has not ended. True by default.
     pub process_alive: bool,
-    /// Half windows without progress.
+    /// How many half windows have passed without progress.
     pub idle_streak: u64,
     /// What the worker is waiting for, where that is known.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -52,7 +52,8 @@ impl Default for Observation {
     }
 }
 
-/// What a run is waiting for. Each has its own window, and its own idea of progress.
+/// What a run is waiting for. The kind of wait decides which window applies, and what counts as
+/// progress.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -65,7 +66,7 @@ pub enum Wait {
     Tool,
     /// The answer to an approval request.
     Approval,
-    /// The real result, after one that left work in the background.
+    /// The final result, after an interim result that left work in the background.
     Background,
     /// The worker's exit, after its final event.
     Exit,

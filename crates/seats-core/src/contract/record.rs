@@ -1,4 +1,4 @@
-//! What a run leaves behind.
+//! The result of a run.
 
 use std::fmt;
 use std::time::Duration;
@@ -18,8 +18,8 @@ const DENIAL_CHARS: usize = 500;
 
 /// How a run ended. Every run that is awaited gives exactly one.
 ///
-/// It keeps why seats stopped the run ([`failure`](Self::failure)) apart from how the process
-/// exited and what it left behind.
+/// Separate fields say why seats stopped the run ([`failure`](Self::failure)), how the process
+/// exited, and what it left behind.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 #[must_use = "a run's failure is in its record"]
@@ -32,7 +32,7 @@ pub struct Record {
     pub agent: String,
     /// The ending in a word.
     pub outcome: Outcome,
-    /// Why, unless the outcome is ok.
+    /// Why the run did not succeed. `None` if the outcome is ok.
     pub failure: Option<Failure>,
     /// The agent's last message, if the outcome is ok.
     pub reply: Option<String>,
@@ -53,7 +53,8 @@ pub struct Record {
     /// The names of the tools that were still running when the result was taken.
     #[serde(default)]
     pub abandoned: Vec<String>,
-    /// This run's own usage over all attempts, also after a resume.
+    /// This run's own usage over all attempts. It leaves out earlier runs of a resumed
+    /// conversation.
     pub usage: Usage,
     /// The longest time without progress, for each kind of wait.
     #[serde(default, rename = "quiet_ms")]
@@ -65,7 +66,7 @@ pub struct Record {
     /// How many processes are still alive; known only under [`Containment::Tree`].
     pub survivors: Option<u32>,
     /// The run failed, and its last worker left survivors, or was not seen to stop. Do not start
-    /// another on the same work. As JSON it is there only if true.
+    /// another worker on the same work. In JSON the key is present only if it is true.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_be_running: bool,
 }
@@ -76,8 +77,8 @@ impl Record {
         Self { agent: agent.into(), ..Self::begin(run_id.into()) }.with_failure(why)
     }
 
-    /// The same run, ended by `why` instead, for a host that knows better why it stopped. The
-    /// outcome follows from the failure, and a reply is dropped.
+    /// Replaces the run's result with the failure `why`, for a host that knows better why the run
+    /// stopped. The outcome is set to match, and any reply is dropped.
     pub fn with_failure(self, why: Failure) -> Self {
         let duration = self.duration;
         self.settle(Err(why), duration)
@@ -142,7 +143,7 @@ impl Record {
 pub enum Outcome {
     /// The agent finished its turn.
     Ok,
-    /// It did not; the failure says why.
+    /// The agent did not finish its turn; the failure says why.
     Failed,
     /// The caller cancelled.
     Cancelled,
@@ -154,8 +155,8 @@ impl fmt::Display for Outcome {
     }
 }
 
-/// The longest time without progress for each kind of wait, or `None` if a run never had that
-/// wait. Those of healthy runs show how short a window can safely be.
+/// The longest time without progress for each kind of wait, or `None` if a run never had that wait.
+/// The gaps of healthy runs show how short a window can safely be.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]

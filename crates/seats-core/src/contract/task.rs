@@ -50,8 +50,9 @@ impl Task {
         Self { resume: Some(conversation_id.into()), ..self }
     }
 
-    /// Resumes a conversation in which this task was cut short, as a retry does. The agent has
-    /// the prompt already, so a note to check its work and carry on takes its place.
+    /// Resumes a conversation in which this task was cut short, as a retry does. The agent has the
+    /// prompt already, so the prompt is replaced by a note that tells it to check its work and
+    /// carry on.
     #[must_use]
     pub fn carrying_on(self, conversation_id: impl Into<String>) -> Self {
         Self { prompt: CARRY_ON.to_owned(), ..self.resuming(conversation_id) }
@@ -70,7 +71,8 @@ impl Task {
         Self { grant, ..self }
     }
 
-    /// Keeps a value out of the record, besides those of variables that are named like credentials.
+    /// Keeps a value out of the record. The values of variables that are named like credentials are
+    /// kept out already.
     #[must_use]
     pub fn with_secret(mut self, value: impl Into<String>) -> Self {
         self.secrets.push(value.into());

@@ -21,7 +21,7 @@ pub struct Usage {
     pub output_tokens: Option<u64>,
     /// The agent's own estimate, in US dollars.
     pub cost_usd: Option<f64>,
-    /// Responses from the model: a reply that needed one tool call took two.
+    /// Responses from the model: a reply that needed one tool call counts as two.
     pub turns: Option<u64>,
 }
 
@@ -49,7 +49,8 @@ impl Usage {
     }
 }
 
-/// A reported cost as it may join a sum, which then never falls and stays a number.
+/// Makes a reported cost safe to add to a total, which must never fall or overflow. A negative cost
+/// or NaN gives `None`, and a huge cost is clamped.
 pub(crate) fn countable(cost_usd: f64) -> Option<f64> {
     (cost_usd >= 0.0).then_some(cost_usd.min(1e12))
 }

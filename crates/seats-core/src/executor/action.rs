@@ -41,7 +41,7 @@ pub trait Action: Send + Sync {
     /// What it does and which fields it takes, for the agent's preamble.
     fn describe(&self) -> String;
 
-    /// Judges a request before any of its batch runs. An error refuses the whole batch.
+    /// Validates a request before any of its batch runs. An error refuses the whole batch.
     ///
     /// It is called within a transaction, in previews too, and may be called twice. It must be
     /// quick, and change nothing.
@@ -49,11 +49,13 @@ pub trait Action: Send + Sync {
         Ok(())
     }
 
-    /// Carries a request out. It is called at most once for each, and an error ends the batch.
+    /// Carries a request out. It is called at most once for each request, and an error ends the
+    /// batch.
     async fn apply(&self, request: &ActionRequest) -> Result<(), ActionError>;
 
-    /// How long [`apply`](Self::apply) may take before it is dropped and its result is unknown,
-    /// unless its [`Caps`] say otherwise. The default is a minute.
+    /// How long [`apply`](Self::apply) may take, unless the action's [`Caps`] set another limit.
+    /// After that its future is dropped, and the request's result is unknown. The default is a
+    /// minute.
     fn time_limit(&self) -> Duration {
         Duration::from_secs(60)
     }
@@ -68,7 +70,7 @@ pub struct Caps {
 }
 
 impl Caps {
-    /// As often as batches can hold it.
+    /// No cap, apart from the limit on a batch's size.
     pub const UNLIMITED: Self = Self::per_day(u32::MAX);
 
     /// At most this many requests in any 24 hours, failed ones included.
@@ -76,20 +78,20 @@ impl Caps {
         Self { per_day: most, per_batch: None, time_limit: None }
     }
 
-    /// And at most this many in one batch.
+    /// Also allows at most this many requests in one batch.
     #[must_use]
     pub const fn per_batch(self, most: u32) -> Self {
         Self { per_batch: Some(most), ..self }
     }
 
-    /// And at most this long for each, in place of the action's own limit.
+    /// Sets the time limit of each request, in place of the action's own limit.
     #[must_use]
     pub const fn time_limit(self, limit: Duration) -> Self {
         Self { time_limit: Some(limit), ..self }
     }
 }
 
-/// Needs to do little, since every request is journalled.
+/// The `log` action. It only emits a trace, since the executor journals every request anyway.
 pub(super) struct Log;
 
 #[async_trait]

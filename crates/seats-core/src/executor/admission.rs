@@ -27,7 +27,7 @@ impl Executor {
         batch_id: &str,
         requests: &[ActionRequest],
     ) -> Result<Verdict, StoreError> {
-        // A batch that has run is reported as it went, whatever the policy says now.
+        // A batch that has run is reported with its stored result, whatever the policy says now.
         let known = store::steps(database, batch_id)?;
         if !known.is_empty() {
             let is_same =

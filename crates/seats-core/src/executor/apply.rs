@@ -1,8 +1,9 @@
 //! Takes a batch from its checks to its end.
 //!
-//! One transaction admits a batch and begins its first request, and each later one ends a request
-//! and begins the next. So an unfinished batch always has exactly one request running, and whoever
-//! gets the batch's lock and finds one knows that its executor is gone.
+//! One transaction admits a batch and begins its first request, and each later transaction ends a
+//! request and begins the next. So an unfinished batch always has exactly one request marked as
+//! running. An executor that gets the batch's lock and finds such a request knows that the previous
+//! executor crashed.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,7 +20,7 @@ use crate::support::journal::{JournalError, Lock, sha256};
 use crate::support::panics;
 use crate::support::text::one_line;
 
-/// How soon to try again for a batch that another executor has.
+/// How soon to try again for a batch that another executor has locked.
 const RECHECK: Duration = Duration::from_millis(20);
 
 const CRASHED: &str = "its executor stopped before it ended, so it may have taken effect";
@@ -30,7 +31,7 @@ impl Executor {
         batch_id: &str,
         requests: Arc<[ActionRequest]>,
     ) -> Result<BatchOutcome, JournalError> {
-        // What a look can answer needs no lock, and so leaves no file.
+        // If reading the journal settles the outcome, no lock is taken, so no lock file is left.
         match self.look(batch_id, &requests).await? {
             Verdict::Unfinished(_) => {}
             Verdict::Fit if self.mode == Mode::Apply => {}
@@ -50,7 +51,8 @@ impl Executor {
     }
 
     /// Ends each batch whose executor crashed, and returns the requests that were cut short, which
-    /// are now [unknown](StepStatus::Unknown). The caps of those behind them are freed.
+    /// are now [unknown](StepStatus::Unknown). Later requests in those batches are skipped, and no
+    /// longer count against their caps.
     ///
     /// [`execute`](Self::execute) does this first. Only [`Mode::Apply`] changes anything.
     pub async fn end_crashed_batches(&self) -> Result<Vec<Step>, JournalError> {

@@ -10,7 +10,7 @@ pub(super) type Line<'a> = (usize, &'a str);
 
 #[derive(Default)]
 pub(super) struct Body<'a> {
-    /// As far as a block may go.
+    /// The block's lines, up to the size limit.
     pub(super) lines: Vec<Line<'a>>,
     pub(super) bytes: usize,
 }
@@ -60,7 +60,7 @@ impl<'a> Fence<'a> {
         self.info.split_whitespace().next().is_some_and(|word| word.eq_ignore_ascii_case(LABEL))
     }
 
-    /// The fence on this line, if it has the marks and the place to close this one.
+    /// The fence on this line, if its marks and indentation would let it close this one.
     fn counterpart<'b>(&self, line: &'b str) -> Option<Fence<'b>> {
         Fence::at(line, line)
             .filter(|other| other.marks.starts_with(self.marks) && other.indent < self.indent + 4)
@@ -81,8 +81,10 @@ impl<'a> Fence<'a> {
         None
     }
 
-    /// Agents quote a block inside a fence of the same length, where Markdown would take the
-    /// quote's end for the fence's, and a second quote for the real thing.
+    /// Skips to the end of a fence that is not an actions block. Agents sometimes quote an actions
+    /// block inside a fence of the same length. Strict Markdown would end the outer fence where the
+    /// quoted block ends, and take a second quoted block for a real one, so quoted blocks are
+    /// tracked here.
     fn skip(&self, lines: &mut impl Iterator<Item = Line<'a>>) {
         let mut is_in_quote = false;
         for fence in lines.filter_map(|(_, text)| self.counterpart(text)) {

@@ -1,7 +1,8 @@
 //! Applies what a supervising agent decides, within caps.
 //!
-//! The agent only asks, in one fenced block of its reply. An [`Executor`] checks the whole batch
-//! and reserves its caps in one transaction, and then runs each request at most once.
+//! The agent changes nothing itself. It lists requests in one fenced block of its reply, and those
+//! requests are a batch. An [`Executor`] checks the whole batch and reserves its caps in one
+//! transaction, and then runs each request at most once.
 //!
 //! ````
 //! use seats_core::Journal;
@@ -52,7 +53,7 @@ const MOST_REQUESTS: usize = 10;
 const MOST_BYTES: usize = 32 << 10;
 const LONGEST_ID: usize = 200;
 
-/// How far an [`Executor`] goes.
+/// Whether an [`Executor`] ignores, previews or applies requests.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -68,8 +69,8 @@ pub enum Mode {
 
 /// The one way in which a supervising agent's decisions take effect.
 ///
-/// Caps are counted in the journal, so they hold across restarts and among all who share it.
-/// Clones share the runs and pipelines that are registered.
+/// Caps are counted in the journal, so they hold across restarts and among all executors that share
+/// the journal. Clones share the runs and pipelines that are registered.
 #[derive(Clone)]
 pub struct Executor {
     journal: Journal,
@@ -115,7 +116,7 @@ impl Executor {
         self
     }
 
-    /// How far this executor goes.
+    /// Whether this executor ignores, previews or applies requests.
     pub fn mode(&self) -> Mode {
         self.mode
     }
@@ -132,7 +133,7 @@ impl Executor {
         if is_bad { Err(Refusal::BadId) } else { Ok(()) }
     }
 
-    /// Finds the actions block in a reply, and takes it as far as the mode allows.
+    /// Finds the actions block in a reply, and previews or applies it, according to the mode.
     ///
     /// Repeating a call is safe: a batch runs once, and later calls report how it went. If another
     /// executor is running it, this one waits. Dropping the future in mid-action is like a crash,

@@ -144,7 +144,7 @@ impl fmt::Display for StepStatus {
     }
 }
 
-/// Why a batch was refused whole. A line is counted in the reply, from 1.
+/// Why a whole batch was refused. Line numbers count from 1, at the start of the reply.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]

@@ -8,12 +8,12 @@ use crate::pipeline::Pipeline;
 
 impl Executor {
     /// Lets `nudge_pipeline`, `interrupt_pipeline` and `resume_pipeline` reach a pipeline by this
-    /// name. Whoever ticks it, in any process, carries on from there.
+    /// name. Whichever process ticks the pipeline next sees what the action did.
     pub fn register_pipeline(&self, name: impl Into<String>, pipeline: Pipeline) {
         self.pipelines.insert(name.into(), pipeline);
     }
 
-    /// Puts the pipeline of this name out of reach.
+    /// Unregisters the pipeline of this name, so that actions can no longer reach it.
     pub fn forget_pipeline(&self, name: &str) {
         self.pipelines.remove(name);
     }

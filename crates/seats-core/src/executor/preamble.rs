@@ -1,12 +1,13 @@
-//! Tells an agent how to ask.
+//! Tells an agent how to ask for actions.
 
 use super::block::LABEL;
 use super::{Caps, Executor, MOST_BYTES, MOST_REQUESTS, Mode};
 use crate::support::panics;
 
 impl Executor {
-    /// Text for a supervising agent's preamble: the block's format, and each action that is not
-    /// capped at zero. Its example is quoted, so an agent that repeats the text asks for nothing.
+    /// Text for the start of a supervising agent's prompt: the block's format, and each action that
+    /// is not capped at zero. Its example is quoted, so an agent that repeats the text asks for
+    /// nothing.
     pub fn preamble(&self) -> String {
         let effect = match self.mode {
             Mode::Off => return "You can only report: no action is available to you.\n".to_owned(),

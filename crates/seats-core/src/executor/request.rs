@@ -12,10 +12,12 @@ use super::outcome::{DETAIL_CHARS, Refusal};
 use super::{MOST_BYTES, MOST_REQUESTS, block};
 use crate::support::text::one_line;
 
-/// Why a request is invalid or failed. Its text is reported, and a failure's is journalled.
+/// Why a request is invalid or failed. The error's text is reported, and is also journalled if the
+/// action failed.
 pub type ActionError = Box<dyn Error + Send + Sync>;
 
-/// One thing that an agent asks for. All but its place is the agent's own text.
+/// One thing that an agent asks for. Everything but its batch id and number is the agent's own
+/// text.
 #[derive(Debug, Clone)]
 pub struct ActionRequest {
     batch_id: String,
@@ -88,7 +90,7 @@ fn parse(json: &str) -> Result<(String, Value), String> {
 }
 
 /// Any JSON in which no object repeats a key. Parsers differ on which copy counts, so an action
-/// could otherwise be checked on one and carried out on the other.
+/// could otherwise be checked with one value and carried out with the other.
 struct UniqueKeys;
 
 impl<'de> Deserialize<'de> for UniqueKeys {

@@ -42,7 +42,7 @@ impl Conversation {
         Self { policy, ..self }
     }
 
-    /// Shows the host each turn's record.
+    /// Sets a function that is called with each turn's record.
     #[must_use]
     pub fn on_end(self, notice: impl Fn(&Record) + Send + Sync + 'static) -> Self {
         Self { on_end: Box::new(notice), ..self }
@@ -62,12 +62,13 @@ impl Executor {
     }
 
     /// Lets `resume_run` continue a conversation by this name. The action lasts as long as the
-    /// turn, an hour at most by default, and meanwhile the turn is a run of the same name.
+    /// turn, an hour at most by default. Meanwhile `nudge_run` and `interrupt_run` can reach that
+    /// turn by the same name.
     pub fn register_conversation(&self, name: impl Into<String>, conversation: Conversation) {
         self.runs.conversations.insert(name.into(), Arc::new(conversation));
     }
 
-    /// Puts the run and the conversation of this name out of reach.
+    /// Unregisters the run and the conversation of this name, so that actions cannot reach them.
     pub fn forget_run(&self, name: &str) {
         self.runs.live.remove(name);
         self.runs.conversations.remove(name);
@@ -106,7 +107,8 @@ impl Fields {
         if message.trim().is_empty() {
             return Err("the message is blank".into());
         }
-        // The worker must not take it for its user's words, nor its CLI for a slash command.
+        // The prefix keeps the agent from taking the message for its user's words, and the CLI from
+        // taking it for a slash command.
         Ok(Self { run, message: format!("From the supervising agent: {message}") })
     }
 }

@@ -8,7 +8,7 @@ use crate::support::feed::Item;
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub enum PairEvent {
-    /// This happened in one of its workers' runs.
+    /// An event from one of the pair's runs.
     #[non_exhaustive]
     Run {
         /// The worker's name, or its follow-up's.

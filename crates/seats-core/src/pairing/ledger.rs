@@ -14,7 +14,7 @@ pub struct Member {
     pub name: String,
     /// False for a worker.
     pub is_observer: bool,
-    /// The steers that it gave, or for a worker, that it was given.
+    /// How many steers an observer gave, or a worker received.
     pub steers: u32,
 }
 
@@ -41,7 +41,7 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
-    /// Takes each member's name and role.
+    /// Records each member's name and role.
     pub(super) async fn enrol(
         &self,
         members: Vec<(String, &'static str)>,
@@ -78,7 +78,7 @@ impl Ledger {
         write.await
     }
 
-    /// Takes back a steer that the worker turned out to be past.
+    /// Removes a steer that was journalled but could not be delivered.
     pub(super) async fn refund(&self, observer: &str, steer: &Steer) -> Result<(), JournalError> {
         let key = [&self.correlation_id, observer, &steer.command_id].map(str::to_owned);
         let delete =

@@ -33,7 +33,7 @@ impl Watch {
         Self { subject: Some(name.into()), ..self }
     }
 
-    /// Passes over the milestones up to an earlier [`Snapshot::cursor`].
+    /// Skips the milestones up to an earlier [`Snapshot::cursor`].
     #[must_use]
     pub fn after(self, cursor: u64) -> Self {
         Self { after: cursor, ..self }
@@ -45,7 +45,7 @@ impl Watch {
         Self { until, ..self }
     }
 
-    /// Sets the longest wait, of up to ten minutes. Zero looks without waiting.
+    /// Sets the longest wait, of up to ten minutes. Zero returns a snapshot at once.
     #[must_use]
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout.into()), ..self }
@@ -68,8 +68,8 @@ pub enum Until {
     End,
 }
 
-/// A subject as it stood when a watch woke. It never holds reasoning, a tool's arguments or
-/// results, or stderr.
+/// The state of a subject (a worker's first run, or a follow-up) when a watch ended. It never holds
+/// reasoning, a tool's arguments or results, or stderr.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Snapshot {
@@ -79,9 +79,10 @@ pub struct Snapshot {
     pub state: State,
     /// Whether its run is over.
     pub has_ended: bool,
-    /// How it ended, if not well.
+    /// Its failure, if it ended with one.
     pub failure: Option<FailureKind>,
-    /// For the next watch's `after`. Keep one for each subject that you name.
+    /// Pass this to the next [`Watch::after`]. Keep a separate cursor for each subject that you
+    /// name.
     pub cursor: u64,
     /// Up to 500 characters of each of its last 8 messages, oldest first.
     pub messages: Vec<String>,
@@ -89,15 +90,15 @@ pub struct Snapshot {
     pub tools: Vec<String>,
     /// Steers spent on this worker's turn and all its follow-ups.
     pub steers: u32,
-    /// How many may be.
+    /// How many steers are allowed in all.
     pub steer_limit: u32,
     /// The subjects that are running or queued. The task is over when there are none.
     pub unfinished: Vec<String>,
-    /// Whether the time ran out first.
+    /// Whether the watch ended because its timeout ran out.
     pub timed_out: bool,
 }
 
-/// An observer's word to a worker.
+/// An observer's guidance for a worker.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
@@ -108,9 +109,11 @@ pub struct Steer {
     pub reason: String,
     /// What the worker should do, in up to 8,000 characters.
     pub guidance: String,
-    /// Repeating it sends and spends nothing more.
+    /// An id that makes retrying safe: a steer that is repeated with the same id is neither sent
+    /// nor counted again.
     pub command_id: String,
-    /// By default, the worker of this observer's last snapshot, or else the first that is running.
+    /// The worker to steer. By default, the worker of this observer's last snapshot, or else the
+    /// first that is running.
     #[serde(default)]
     pub subject: Option<String>,
 }
@@ -159,7 +162,7 @@ pub enum SteerKind {
     Interrupt,
 }
 
-/// A steer that was taken.
+/// A steer that was accepted.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Steered {
@@ -171,7 +174,7 @@ pub struct Steered {
     pub repeated: bool,
 }
 
-/// Why a watch or a steer was refused. A refused steer spends nothing.
+/// Why a watch or a steer was refused. A refused steer does not count towards the limit.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum PostError {
@@ -181,7 +184,7 @@ pub enum PostError {
     /// The turn is over.
     #[error("the turn is over, so there is nothing to steer")]
     TurnOver,
-    /// The worker's steers are spent.
+    /// The worker has been steered as often as the limit allows.
     #[error("the limit of {0} steers for this turn and its follow-ups has been reached")]
     LimitReached(u32),
     /// The worker can neither take a message nor resume its conversation.

@@ -15,8 +15,8 @@ use crate::decide::classifier::State;
 use crate::supervise::{Handle, SteerError};
 use crate::support::panics::lock;
 
-/// One observer's place in one pair. Whoever holds it is that observer, and can only watch and
-/// steer: there is no way from here to an approval, a grant or the worker itself.
+/// One observer's handle on one pair. Whoever holds it acts as that observer, and can only watch
+/// and steer. It gives no access to approvals, the grant or the worker itself.
 #[derive(Clone)]
 pub struct Post {
     pub(super) shared: Arc<Shared>,
@@ -26,12 +26,12 @@ pub struct Post {
 }
 
 impl Post {
-    /// What an observing agent is told in place of the task, of which it has up to 8,000 characters.
+    /// The prompt for an observing agent. It quotes up to 8,000 characters of the task.
     pub fn brief(&self) -> &str {
         &self.brief
     }
 
-    /// Waits, and returns the subject as it then stands. Running out of time is no error.
+    /// Waits as `watch` says, and returns a snapshot of the subject. A timeout is not an error.
     pub async fn watch(&self, watch: Watch) -> Result<Snapshot, PostError> {
         let mut board = self.shared.board.subscribe();
         let index = board.borrow().find(watch.subject.as_deref())?;
@@ -53,9 +53,11 @@ impl Post {
         Ok(board.snapshot(index, watch.after, woken.is_none()))
     }
 
-    /// Gives the worker guidance in this observer's name. If its turn has yet to start, this waits.
+    /// Gives the worker guidance in this observer's name. If the worker's turn has yet to start,
+    /// this waits.
     ///
-    /// Once begun, a steer goes ahead even if this future is dropped; repeat it to learn the result.
+    /// Once begun, a steer goes ahead even if this future is dropped; repeat it to learn the
+    /// result.
     pub async fn steer(&self, steer: Steer) -> Result<Steered, PostError> {
         steer.check()?;
         let post = self.clone();
@@ -128,8 +130,8 @@ impl Post {
         Ok(result)
     }
 
-    /// The run that a steer reaches, once its turn has begun. A follow-up that is still queued
-    /// stands for the run that it waits behind.
+    /// The run that a steer reaches, once its turn has begun. A steer for a follow-up that is still
+    /// queued goes to the run ahead of that follow-up.
     async fn running(
         &self,
         worker: usize,

@@ -21,7 +21,7 @@ struct State {
     transcript: Transcript,
 }
 
-/// It only moves forward.
+/// A chat only ever moves to a later phase.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 enum ChatPhase {
     #[default]
@@ -57,7 +57,7 @@ impl Chat {
         })
     }
 
-    /// Ends the session. The agent answers what has been said, and then hands back.
+    /// Ends the session. The agent answers the messages already sent, and then gives its handback.
     pub fn end(&self) {
         self.advance(ChatPhase::Ending);
     }
@@ -99,7 +99,7 @@ impl fmt::Debug for Chat {
     }
 }
 
-/// The pass's side of its chats. Dropping it tells them that the pass is over.
+/// The pass's side of its chats. Dropping it tells every [`Chat`] that the pass is over.
 pub(super) struct ChatOwner(Chat);
 
 impl ChatOwner {

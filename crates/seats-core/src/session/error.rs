@@ -1,4 +1,4 @@
-//! Why a request, a message or a pass came to nothing.
+//! Why a request or a message was refused, or a pass failed.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use crate::support::journal::JournalError;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum SessionError {
-    /// A scheduled pass was skipped, which is no fault.
+    /// A scheduled pass was skipped because of the cooldown. Nothing went wrong.
     #[error("skipped: the cooldown has {}s to go; an explicit request skips it", left.as_secs())]
     CoolingDown {
         /// How much of the cooldown is left.
@@ -24,13 +24,14 @@ pub enum SessionError {
     UnknownProfile {
         /// The one that was asked for.
         name: String,
-        /// Those that there are.
+        /// The profiles that exist.
         known: Vec<String>,
     },
     /// The idle timeout is out of range.
     #[error("the idle timeout must be from 1 to 60 minutes")]
     BadIdleTimeout,
-    /// A session needs an agent that can resume a conversation, and says which one it is in.
+    /// A session needs an agent that can resume a conversation, and that reports the conversation's
+    /// id.
     #[error("{0} cannot resume its conversation, so it cannot hold a session; use another agent")]
     CannotResume(String),
     /// [`Supervisor::MOST_WAITING`] requests wait already.

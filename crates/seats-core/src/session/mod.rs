@@ -1,7 +1,8 @@
 //! A supervising agent, which investigates alone or with an operator, and only asks for actions.
 //!
-//! A [`Supervisor`] takes [`PassRequest`]s in order, and runs one [`Pass`] at a time. The actions
-//! block in the agent's handback, and no earlier one, goes through the [`Executor`].
+//! A [`Supervisor`] takes [`PassRequest`]s in order, and runs one [`Pass`] at a time. A pass is one
+//! investigation, and the agent's last message in it is the [`Handback`]. Only the actions block in
+//! the handback goes to the [`Executor`]; blocks in earlier messages are ignored.
 //!
 //! ```no_run
 //! # use seats_core::executor::Executor;
@@ -47,8 +48,9 @@ use crate::decide::policy::StallPolicy;
 use crate::executor::Executor;
 use crate::support::journal::Journal;
 
-/// The supervising agent. Those that share a journal, in any process, share one queue and one
-/// cooldown. It takes none of a pipeline's locks, so ticks go on beside it.
+/// Runs the supervising agent. Supervisors that share a journal, in any process, share one queue
+/// and one cooldown. A supervisor takes no pipeline's lock, so pipelines keep ticking while it
+/// runs.
 #[derive(Clone)]
 pub struct Supervisor {
     store: Store,
@@ -64,7 +66,7 @@ impl Supervisor {
     /// How many requests may wait behind the one that runs.
     pub const MOST_WAITING: u32 = 64;
 
-    /// Starts nothing. The agent should be read-only, as should those of the profiles.
+    /// Starts nothing. The agent should be read-only, as should the agents of any profiles.
     pub fn new(journal: Journal, executor: Executor, agent: impl Adapter + 'static) -> Self {
         Self {
             store: Store::new(journal),
@@ -84,8 +86,9 @@ impl Supervisor {
         self
     }
 
-    /// Sets the folder, variables and secrets of every turn. The prompt is standing instructions,
-    /// which open each pass. The grant is dropped: whatever the agent asks leave for is denied.
+    /// Sets the folder, variables and secrets of every turn. The task's prompt holds standing
+    /// instructions, with which each pass begins. Its grant is dropped, so every permission request
+    /// is denied.
     #[must_use]
     pub fn template(self, mut task: Task) -> Self {
         task.resume = None;
@@ -98,13 +101,14 @@ impl Supervisor {
         Self { policy, ..self }
     }
 
-    /// Sets how long after any pass began a scheduled one is skipped. The default is 15 minutes.
+    /// Sets the cooldown: a scheduled pass is skipped if any pass began within this time. The
+    /// default is 15 minutes.
     #[must_use]
     pub fn cooldown(self, cooldown: Duration) -> Self {
         Self { cooldown, ..self }
     }
 
-    /// Checks the request, and gives it the last place in the queue.
+    /// Checks the request, and puts it at the back of the queue.
     pub async fn submit(&self, request: PassRequest) -> Result<Pass, SessionError> {
         request.check()?;
         let agent = self.agent_for(&request)?;

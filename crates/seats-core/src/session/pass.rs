@@ -27,7 +27,7 @@ pub struct Pass {
     place: Place,
 }
 
-/// The agent's last word, and what the executor made of it.
+/// The agent's last message in a pass, and what the executor did with it.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Handback {
@@ -80,7 +80,7 @@ impl Pass {
             () = self.chat.cancelled() => return Err(SessionError::Cancelled),
             reached = store.reach_front(&self.place) => reached?,
         }
-        // Again, since a pass that was ahead has begun a new cooldown.
+        // Check again, since a pass that was ahead in the queue may have begun a new cooldown.
         self.supervisor.keep_cooldown(&self.request).await?;
         Ok(store.note_pass().await?)
     }

@@ -25,7 +25,7 @@ pub(super) fn preamble(standing: &str, actions: &str, request: &PassRequest) -> 
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
-/// Attributed, so that a CLI never takes a message for one of its slash commands.
+/// Adds a prefix, so that a CLI never takes a message for one of its slash commands.
 pub(super) fn from_operator(message: &str) -> String {
     format!("The operator says:\n\n{message}")
 }

@@ -8,7 +8,7 @@ use super::error::SessionError;
 const IDLE_TIMEOUTS: RangeInclusive<Duration> =
     Duration::from_secs(60)..=Duration::from_secs(60 * 60);
 
-/// A call for the supervising agent, with a brief that says what to look into.
+/// A request for a pass of the supervising agent, with a brief that says what to look into.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct PassRequest {

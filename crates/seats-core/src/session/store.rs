@@ -1,7 +1,8 @@
 //! The queue and the cooldown, in the journal.
 //!
-//! A place in the queue is a row and the lock of that row's slot. A crash releases the lock, so a
-//! dead process holds up nobody. Whoever has no live place ahead may run.
+//! A place in the queue is a row, together with a lock for that row's slot. A crash releases the
+//! lock, so a dead process does not block the queue. A pass may run once no place ahead of it is
+//! still locked.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -15,7 +16,7 @@ use crate::support::journal::{Journal, JournalError, Lock, now_ms};
 const RECHECK: Duration = Duration::from_millis(100);
 const LEASE: &str = "supervisor.lease";
 
-/// A minute's worth. After that the turn itself fails, and names the lease.
+/// These rechecks take a minute in all. After that the turn itself fails, and names the lease.
 const LEASE_RECHECKS: u32 = 600;
 
 #[derive(Debug, Clone)]
@@ -46,7 +47,8 @@ impl Store {
         Ok(None)
     }
 
-    /// Completes once those ahead have left, and the last one's processes are gone.
+    /// Completes once the passes ahead have left the queue, and the last agent's processes are
+    /// gone.
     pub(super) async fn reach_front(&self, place: &Place) -> Result<(), JournalError> {
         while let Some((ticket, slot)) = self.just_ahead_of(place.ticket).await? {
             if self.try_lock(slot).await?.is_some() {
@@ -77,7 +79,8 @@ impl Store {
         self.0.write(note).await
     }
 
-    /// A pass in the future counts by its distance, so a clock that was wrong cannot stop passes.
+    /// If the last pass is dated in the future, this returns how far ahead it is. A clock that was
+    /// set wrong therefore cannot block passes until that date.
     pub(super) async fn since_last_pass(&self) -> Result<Option<Duration>, JournalError> {
         let read = |database: &Transaction<'_>| {
             let query = "SELECT began_ms FROM supervisor_pass";

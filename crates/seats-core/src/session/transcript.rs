@@ -1,4 +1,4 @@
-//! What has been said in a pass, as far back as there is room for.
+//! What has been said in a pass. The oldest entries are dropped to bound its size.
 
 use std::collections::VecDeque;
 
@@ -29,7 +29,7 @@ pub enum Entry {
     },
     /// A turn began.
     Working,
-    /// The agent has answered everything, and idle time runs.
+    /// The agent has answered everything, and the idle timeout is running.
     Listening,
     /// The idle timeout ended the conversation.
     TimedOut,
@@ -61,7 +61,8 @@ impl Entry {
 pub struct Page {
     /// Oldest first.
     pub entries: Vec<Entry>,
-    /// How many before these are no longer kept: only the last 1,000 are, within 1 MiB.
+    /// How many entries between the cursor and this page were dropped. Only the last 1,000 are
+    /// kept, within 1 MiB.
     pub missed: u64,
     /// Where to read from next.
     pub cursor: u64,

@@ -1,4 +1,4 @@
-//! A turn with the switch off: the adapter alone, with no window and no judgement.
+//! A turn with the switch off: the adapter alone, with no windows and no stall detection.
 
 use crate::contract::adapter::{Adapter, Attempt, Control, Stop, Worker};
 use crate::contract::approval::Decision;

@@ -8,9 +8,10 @@ use sha2::{Digest, Sha256};
 const LONGEST: usize = 64;
 const STEM: usize = 24;
 
-/// Up to 64 letters, digits and `._-`, which makes it safe as a file name and useless for prose.
+/// Up to 64 letters, digits and `._-`, so that it is safe as a file name and cannot carry free
+/// text.
 ///
-/// Any other name becomes a readable stem, `~` and a hash, so two names never share a label.
+/// Any other name becomes a readable prefix, `~` and a hash, so two names never share a label.
 ///
 /// ```
 /// # use seats_core::turns::Label;

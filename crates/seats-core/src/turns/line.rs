@@ -35,13 +35,13 @@ pub enum TurnOutcome {
     Cancelled,
     /// The run failed.
     Failed,
-    /// One that this release does not know. It is not ok.
+    /// An outcome that this release does not know. It is not ok.
     #[serde(untagged)]
     Other(Label),
 }
 
 impl TurnOutcome {
-    /// Only a reply that arrived and a silence that was chosen are ok.
+    /// Only [`Delivered`](Self::Delivered) and [`Silent`](Self::Silent) are ok.
     pub fn is_ok(&self) -> bool {
         matches!(self, Self::Delivered | Self::Silent)
     }
@@ -55,8 +55,8 @@ impl fmt::Display for TurnOutcome {
 
 /// A turn in numbers, fixed words and [`Label`]s. No field can hold free text.
 ///
-/// Reading one needs only `ts` and `outcome`. A null is as good as a missing field, and fields
-/// that it does not know are ignored.
+/// Reading one needs only `ts` and `outcome`. A null counts as a missing field, and unknown fields
+/// are ignored.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TurnLine {
@@ -79,7 +79,7 @@ pub struct TurnLine {
     pub trigger: Option<Label>,
     /// What became of it.
     pub outcome: TurnOutcome,
-    /// For readers that do not know every outcome. Here, ask the outcome.
+    /// Written for readers that do not know every outcome. In Rust, use [`TurnOutcome::is_ok`].
     #[serde(skip_deserializing)]
     ok: bool,
     /// The [name](crate::FailureKind::name) of the run's failure.
@@ -134,7 +134,7 @@ impl TurnLine {
         }
     }
 
-    /// Derives what is not read.
+    /// Sets `ok` from the outcome, since that field is not deserialised.
     pub(super) fn settled(self) -> Self {
         Self { ok: self.outcome.is_ok(), ..self }
     }

@@ -10,10 +10,11 @@ use super::line::TurnLine;
 use crate::support::blocking::unblock_or_inline;
 use crate::support::state_folder::state_folder;
 
-/// How long a turn waits for a write, which then goes on without it.
+/// How long a turn waits for a write. After that, the write continues in the background.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// The lock only keeps blank lines out, so a writer that is frozen holding it is not waited for.
+/// The lock only prevents blank lines, so after this many tries a writer goes ahead without it. A
+/// frozen process that holds the lock then cannot block the others.
 const LOCK_TRIES: u32 = 200;
 
 /// A folder with one file of [`TurnLine`]s for each seat.
@@ -49,7 +50,7 @@ impl TurnLog {
         self.folder.join(format!("{seat}.jsonl"))
     }
 
-    /// Blocks.
+    /// This call blocks its thread.
     pub(super) fn append(&self, line: &TurnLine) -> io::Result<()> {
         let mut folder = DirBuilder::new();
         #[cfg(unix)]
@@ -59,7 +60,7 @@ impl TurnLog {
     }
 }
 
-/// Adds a line in one write. If a crash left the last one unfinished, this one starts afresh.
+/// Adds a line in one write. If a crash left the last line unfinished, a newline is written first.
 pub(super) fn append_line(path: &Path, line: String) -> io::Result<()> {
     let mut options = File::options();
     #[cfg(unix)]
@@ -77,12 +78,14 @@ pub(super) fn append_line(path: &Path, line: String) -> io::Result<()> {
     }
     let start = if last == *b"\n" { "" } else { "\n" };
     let written = file.write_all(format!("{start}{line}\n").as_bytes());
-    // Closing would not be enough while a child that is being spawned has a copy.
+    // Closing would not release the lock while a child that is being spawned has a copy of the
+    // descriptor.
     file.unlock().ok();
     written
 }
 
-/// Writes away from the runtime's threads, for a bounded time. With no thread, it writes here.
+/// Writes on another thread, and waits a bounded time for it. If no thread can be started, it
+/// writes on the caller's thread.
 pub(super) async fn write(
     work: impl FnOnce() -> io::Result<()> + Send + 'static,
 ) -> io::Result<()> {

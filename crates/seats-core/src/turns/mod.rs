@@ -1,6 +1,8 @@
-//! For a host with its own run loop: supervision behind a switch, and a truthful account of it.
+//! For a host with its own run loop: supervision behind a switch, with a log of what became of each
+//! turn.
 //!
-//! A turn is ok only once its reply has arrived, so the host finishes it after delivery.
+//! A turn is ok only once its reply has been delivered, so the host calls [`Turn::finish`] after
+//! delivery.
 //!
 //! ```
 //! use seats_core::Task;

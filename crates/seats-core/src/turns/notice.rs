@@ -22,7 +22,8 @@ const ERROR_CHARS: usize = 300;
 type SendError = Box<dyn Error + Send + Sync>;
 type Sender<T> = Arc<dyn Fn(T) -> BoxFuture<'static, Result<(), SendError>> + Send + Sync>;
 
-/// A named way to send a `T`, with a time limit. An error, a panic and the limit all count as failing.
+/// A named way to send a `T`, with a time limit. An error, a panic and the limit all count as
+/// failing.
 ///
 /// ```
 /// # use seats_core::turns::{Channel, Notice};
@@ -54,7 +55,7 @@ impl<T> Channel<T> {
         Self { limit, ..self }
     }
 
-    /// The error says why not, and is fit to show.
+    /// The error says why sending failed. It is one line, with known credentials concealed.
     pub(super) async fn send(&self, message: T, secrets: &Secrets) -> Result<(), String> {
         let sending = panics::catch_async(async { (self.send)(message).await });
         match tokio::time::timeout(self.limit, sending).await {
@@ -86,12 +87,13 @@ pub struct Acknowledgement {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Notice {
-    /// The turn's line. A run that was refused before it spawned has one too, though it is not logged.
+    /// The turn's line. A run that was refused before it spawned has one too, though it is not
+    /// logged.
     pub line: TurnLine,
-    /// Why. Its detail may quote the worker, so treat it as text.
+    /// Why the run did not finish. The detail may quote the worker, so treat it as untrusted text.
     pub failure: Failure,
-    /// The channels that were tried before this one, each with why it failed. The broken credential
-    /// may be one of theirs.
+    /// The channels that were tried before this one, each with why it failed. If a credential is
+    /// broken, it may belong to one of these channels.
     pub failed_channels: Vec<(Label, String)>,
 }
 

@@ -39,7 +39,7 @@ async fn in_time(checks: impl Future<Output = Result<(), Failure>>) -> Result<()
         .map_err(Failure::panicked)?
 }
 
-/// With two, which account pays would be the CLI's choice.
+/// If two credentials were set, the CLI would choose which account pays.
 fn exactly_one(adapter: &dyn Adapter, task: &Task, names: &[String]) -> Result<(), Failure> {
     let environment = adapter.environment(task);
     // CI sets a secret that does not exist to an empty string.

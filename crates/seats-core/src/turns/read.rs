@@ -17,11 +17,11 @@ const LONGEST_LINE: usize = 1 << 20;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
 impl TurnLog {
-    /// Hands over every line of one seat's file, or of each regular `*.jsonl` file in the folder,
-    /// and returns how many lines were skipped. Each file's lines come in order.
+    /// Calls `each` with every line of one seat's file, or of each regular `*.jsonl` file in the
+    /// folder, and returns how many lines were skipped. Each file's lines come in order.
     ///
-    /// A line that is torn, malformed or over 1 MiB costs only itself, and blank lines are not
-    /// counted. A line that names no seat takes its file's.
+    /// A line that is half-written, malformed or over 1 MiB is skipped, and reading goes on. Blank
+    /// lines are not counted as skipped. A line with no seat takes the seat from its file's name.
     ///
     /// This blocks, so in async code call it through [`unblock`](crate::unblock).
     ///
@@ -65,7 +65,7 @@ fn read_file(path: &Path, each: &mut impl FnMut(TurnLine)) -> io::Result<u64> {
             skipped += 1;
             continue;
         }
-        // On any line, since files that were joined keep their marks.
+        // Any line may begin with a byte-order mark, since files may have been concatenated.
         let text = bytes.strip_prefix(BOM).unwrap_or(&bytes).trim_ascii();
         match serde_json::from_slice::<TurnLine>(text) {
             Ok(mut line) => {

@@ -24,7 +24,8 @@ use crate::decide::policy::StallPolicy;
 use crate::supervise::Run;
 use crate::support::window::Window;
 
-/// The host's own limit should be the one that ends a turn; this one is for when it fails to.
+/// Added to the host's budget to give the wall clock. The host's own limit should end a turn first,
+/// and the wall clock is a backstop.
 const BUDGET_MARGIN: Duration = Duration::from_secs(60);
 const HOSTS_HEAD_START: Duration = Duration::from_secs(1);
 
@@ -74,7 +75,8 @@ impl TurnRunner {
         Self { policy, ..self }
     }
 
-    /// Tells it the host's own limit for a turn. The wall clock is then that plus 60 seconds.
+    /// Tells the runner the host's own time limit for a turn. The wall clock is then that plus 60
+    /// seconds.
     #[must_use]
     pub fn turn_budget(self, budget: Duration) -> Self {
         Self { budget: Some(budget), ..self }
@@ -86,20 +88,22 @@ impl TurnRunner {
         Self { log: Some(log), ..self }
     }
 
-    /// Appends each run's record to this file as a line of JSON, with its seat and without its reply.
+    /// Appends each run's record to this file as a line of JSON, with its seat and without its
+    /// reply.
     #[must_use]
     pub fn record_to(self, file: impl Into<PathBuf>) -> Self {
         Self { record_file: Some(file.into()), ..self }
     }
 
-    /// Appends it as Markdown to this file, such as the one that `GITHUB_STEP_SUMMARY` names.
+    /// Appends each run's record as Markdown to this file, such as the one that
+    /// `GITHUB_STEP_SUMMARY` names.
     #[must_use]
     pub fn summarise_to(self, file: impl Into<PathBuf>) -> Self {
         Self { summary_file: Some(file.into()), ..self }
     }
 
     /// Checks the program and its version before any work, and that exactly one of these variables
-    /// is set for the worker, unless there are none.
+    /// is set for the worker. An empty list skips the check of variables.
     #[must_use]
     pub fn preflight(self, credentials: &[&str]) -> Self {
         let mut names: Vec<_> = credentials.iter().map(|name| (*name).to_owned()).collect();
@@ -114,22 +118,25 @@ impl TurnRunner {
         Self { acknowledgement: Some(channel), ..self }
     }
 
-    /// Adds a channel for runs that do not finish. They are tried in order, until one works.
+    /// Adds a channel for notices of runs that do not finish. Channels are tried in order, until
+    /// one works.
     #[must_use]
     pub fn notify(mut self, channel: Channel<Notice>) -> Self {
         self.channels.push(channel);
         self
     }
 
-    /// Hears of writes and channels that failed, which are otherwise only `tracing` warnings.
+    /// Sets a function that is told when a write or a channel fails. Such failures are otherwise
+    /// only `tracing` warnings.
     #[must_use]
     pub fn on_trouble(self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
         Self { troubles: Troubles(Some(Arc::new(listener))), ..self }
     }
 
     /// Runs one turn. A failure has been logged, recorded and announced by the time it is returned.
-    /// If the future is dropped, the run is logged and recorded as cancelled, and not announced;
-    /// but once its [budget](Self::turn_budget) is spent, as a `timeout`, which is.
+    /// If the future is dropped, the run is logged and recorded as cancelled, and not announced.
+    /// But if its [budget](Self::turn_budget) was already spent, it is logged and recorded as a
+    /// `timeout`, and is announced.
     ///
     /// With the switch off, the adapter gets the task untouched, no window applies, a failure is
     /// the adapter's own, and nothing is written or sent.
@@ -148,8 +155,9 @@ impl TurnRunner {
         self.supervise(seat, run).await.1
     }
 
-    /// The same for a [`Run`] that the host has built, and with its record. That run is supervised
-    /// under its own policy, whatever the switch says. It fails at once if its fallback cannot start.
+    /// Like [`run`](Self::run), but takes a [`Run`] that the host has built, and also returns its
+    /// record. That run is supervised under its own policy, whatever the switch says. It fails at
+    /// once if its fallback cannot start.
     pub async fn supervise(
         &self,
         seat: impl Into<Seat>,
@@ -277,7 +285,7 @@ impl TurnRunner {
     }
 }
 
-/// Accounts for a run whose future is dropped, as a host's own time limit does.
+/// Logs and records a run whose future is dropped, for example by the host's own time limit.
 struct Unfinished<'a> {
     runner: &'a TurnRunner,
     seat: &'a Seat,

@@ -1,4 +1,4 @@
-//! What goes wrong around a turn, and must not fail it.
+//! Reports failed writes and notices, which must not fail the turn.
 
 use std::fmt::Display;
 use std::sync::Arc;

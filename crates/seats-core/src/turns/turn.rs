@@ -6,7 +6,8 @@ use super::line::{TurnLine, TurnOutcome};
 use super::log::{self, TurnLog};
 use super::trouble::Troubles;
 
-/// A reply on its way. Deliver it, and then [`finish`](Self::finish) with what became of it.
+/// A turn whose reply has yet to be delivered. Deliver the reply, and then [`finish`](Self::finish)
+/// with what became of it.
 ///
 /// A turn that is dropped unfinished is logged as [`TurnOutcome::ReplyLost`].
 #[must_use = "a turn that is not finished is logged as a lost reply"]
@@ -21,7 +22,8 @@ impl Turn {
         &self.reply
     }
 
-    /// Writes the turn's line. A write that fails is reported as trouble, and fails nothing.
+    /// Writes the turn's line. A failed write is only reported, to
+    /// [`on_trouble`](super::TurnRunner::on_trouble) and as a `tracing` warning.
     pub async fn finish(self, outcome: TurnOutcome) {
         self.entry.write(outcome).await;
     }
@@ -33,7 +35,8 @@ impl fmt::Debug for Turn {
     }
 }
 
-/// A line that is written exactly once: as told, or else as it stands when this is dropped.
+/// A line that is written exactly once: by `write` with the given outcome, or else on drop with the
+/// outcome that it already has.
 #[derive(Default)]
 pub(super) struct Entry(pub(super) Option<(TurnLog, TurnLine, Troubles)>);
 

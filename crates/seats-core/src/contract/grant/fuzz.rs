@@ -23,7 +23,7 @@ const LINES: [&str; 8] = [
 const SHELL_WORDS: &str = r#"' " \ '' "" ; | & && || |& ;; $ $x ${x} $(rm) $' $" ` ! # ~ ~+ = x= : * ? [a]
     {a,b} {1..3} ( ) < > << <( \\ \" \' - -- % time rm tail bash -lc"#;
 
-/// Each command prints its words. There is no `PATH`, so no other could start.
+/// Each command prints its words. There is no `PATH`, so no other program could start.
 const STAND_INS: &str = r#"
     show() { shown=; for word; do shown="$shown$word$gap"; done; printf '%s\n' "$shown" >&2; }
     cargo() { show cargo "$@"; }
@@ -39,7 +39,8 @@ const ONLY_PRINTF: &str = r#"
     enable -n $others; set -r; enable -n set enable
 "#;
 
-/// The commands that a shell really runs, sorted, since those of a pipe race.
+/// The commands that a shell really runs, sorted, since the commands of a pipe run in no fixed
+/// order.
 fn run_by(shell: &str, prelude: &str, line: &str, folder: &Path) -> Vec<Vec<String>> {
     let mut command = Command::new(shell);
     if shell == "bash" {
@@ -68,7 +69,8 @@ fn an_approved_line_runs_only_the_named_commands() {
     std::fs::write(folder.path().join("a"), "").unwrap();
     let fuzzer = Fuzzer::new("shell lines", LINES).words(SHELL_WORDS.split_whitespace());
     fuzzer.run_text(400, |line, _| {
-        // Longer output takes several writes, which those of a pipe's other commands could part.
+        // Longer output takes several writes, which could interleave with those of other commands
+        // in the pipe.
         if !grant.allows(&command(line), ".") || line.len() > 500 {
             return false;
         }

@@ -25,8 +25,8 @@ const MOST_RULES: usize = 4096;
 /// | `tool:WebFetch` | Any other tool, by its exact name |
 ///
 /// A command line is approved only if it is literal words, in parts joined by `&&`, `;` or `|`,
-/// inside at most one `bash -lc`, and every part is allowed. A path is judged by where it really
-/// leads. A grant answers the questions that the agent asks; it is not a sandbox.
+/// inside at most one `bash -lc`, and every part is allowed. A path is judged after following
+/// symbolic links. A grant answers the questions that the agent asks; it is not a sandbox.
 ///
 /// ```
 /// # use seats_core::{Grant, Request};
@@ -45,15 +45,15 @@ pub struct Grant {
 }
 
 impl Grant {
-    /// Reads the rules, and refuses the first that is malformed. There may be 4,096.
+    /// Reads the rules, and refuses the first that is malformed. There may be up to 4,096.
     pub fn new(rules: impl IntoIterator<Item: AsRef<str>>) -> Result<Self, RuleError> {
         Ok(Self { rules: Rule::parse_all(rules, MOST_RULES)?, exceptions: Arc::default() })
     }
 
-    /// Takes back whatever these rules match.
+    /// Adds exceptions: the grant no longer allows anything that these rules match.
     ///
-    /// A command is taken back if it has the rule's words in order, even with others between them:
-    /// `git push` covers `git -C app push`.
+    /// An exception matches a command that has the rule's words in order, even with others between
+    /// them: `git push` covers `git -C app push`.
     pub fn except(self, rules: impl IntoIterator<Item: AsRef<str>>) -> Result<Self, RuleError> {
         let more = Rule::parse_all(rules, MOST_RULES - self.exceptions.len())?;
         Ok(Self { exceptions: self.exceptions.iter().chain(&*more).cloned().collect(), ..self })

@@ -1,7 +1,7 @@
-//! The small part of the shell's grammar that means only what it says.
+//! Parses the small part of the shell's grammar in which every word is literal.
 //!
-//! Everything is refused unless it is listed here, which a general shell splitter cannot offer:
-//! it reads `$(x)` and `>x` as ordinary words.
+//! Any syntax that is not listed here is refused. A general shell splitter would not do, because it
+//! reads `$(x)` and `>x` as ordinary words.
 
 use std::iter::Peekable;
 use std::str::Chars;
@@ -70,7 +70,8 @@ fn word(chars: &mut Peekable<Chars<'_>>) -> Option<String> {
             '\'' => single_quoted(chars, &mut word)?,
             '"' => double_quoted(chars, &mut word)?,
             '\\' => word.push(chars.next()?),
-            // Literal inside a word, as in `HEAD~1` and `--jobs=2`; some shells expand a leading one.
+            // Literal inside a word, as in `HEAD~1` and `--jobs=2`; some shells expand a leading
+            // one.
             '~' if word.ends_with(char::is_alphanumeric) => word.push(c),
             '=' if !word.is_empty() => word.push(c),
             _ if c.is_alphanumeric() || "_-./:,+@%".contains(c) => word.push(c),

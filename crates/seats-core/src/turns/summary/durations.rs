@@ -41,7 +41,7 @@ impl Durations {
         (self.count > 0).then(|| Duration::from_millis(self.longest))
     }
 
-    /// The shortest that at least `percent` of them do not exceed (the nearest rank).
+    /// The shortest duration that at least `percent` of them do not exceed (the nearest rank).
     pub fn percentile(&self, percent: u8) -> Option<Duration> {
         let rank = (self.count * u64::from(percent)).div_ceil(100);
         if rank >= self.count {

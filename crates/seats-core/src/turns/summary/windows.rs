@@ -18,8 +18,8 @@ pub struct WindowAdvice<'a> {
     pub wait: Wait,
     /// The longest quiet gap of each healthy turn: one with no failure, retry or nudge.
     pub gaps: &'a Durations,
-    /// How many turns were stopped as stuck in this wait. If any were, the present window has cut
-    /// the data short: a longer gap could not be seen, so the suggestion may be too low.
+    /// How many turns were stopped as stuck in this wait. If any were, healthy gaps longer than the
+    /// present window could not be recorded, so the suggestion may be too low.
     pub stuck: u64,
 }
 
