@@ -16,11 +16,11 @@ use crate::support::text::{TextError, decode_text};
 const LONGEST_LINE: usize = 1 << 20;
 
 impl TurnLog {
-    /// Hands over every line of one seat's file, or of each regular `*.jsonl` file in the folder,
-    /// and returns how many lines were skipped. Each file's lines come in order.
+    /// Calls `each` with every line of one seat's file, or of each regular `*.jsonl` file in the
+    /// folder, and returns how many lines were skipped. Each file's lines come in order.
     ///
-    /// A line that is torn, malformed or over 1 MiB costs only itself, and blank lines are not
-    /// counted. A line that names no seat takes its file's.
+    /// A line that is half-written, malformed or over 1 MiB is skipped, and reading goes on. Blank
+    /// lines are not counted as skipped. A line with no seat takes the seat from its file's name.
     ///
     /// This blocks, so in async code call it through [`unblock`](crate::unblock).
     ///
