@@ -22,6 +22,7 @@ mod codex;
 #[cfg(feature = "command")]
 mod command;
 mod containment;
+mod evidence;
 #[cfg(feature = "git")]
 mod git;
 #[cfg(any(feature = "claude", feature = "codex"))]

@@ -10,7 +10,7 @@ const MOST_CALLS: usize = 256;
 const COMPACTION_ID: &str = "compaction";
 
 #[derive(Default)]
-pub(crate) struct Calls {
+pub(super) struct Calls {
     open: Vec<Call>,
     background_tasks: Vec<String>,
 }
@@ -25,7 +25,7 @@ struct Call {
 }
 
 impl Calls {
-    pub(crate) fn start(
+    pub(super) fn start(
         &mut self,
         id: String,
         name: String,
@@ -41,7 +41,7 @@ impl Calls {
         self.begin(ToolCall::new(id, kind, name).with_input(input), parent.cloned(), out);
     }
 
-    pub(crate) fn set_compacting(&mut self, is_compacting: bool, out: &mut Output) {
+    pub(super) fn set_compacting(&mut self, is_compacting: bool, out: &mut Output) {
         if !is_compacting {
             self.finish_where(|call| call.kind == ToolKind::Compaction, out);
         } else if self.open.iter().all(|call| call.kind != ToolKind::Compaction) {
@@ -49,13 +49,13 @@ impl Calls {
         }
     }
 
-    pub(crate) fn task_started(&mut self, call_id: &str, task_id: String) {
+    pub(super) fn task_started(&mut self, call_id: &str, task_id: String) {
         if let Some(call) = self.open.iter_mut().find(|call| call.id == call_id) {
             call.task_id = Some(task_id);
         }
     }
 
-    pub(crate) fn returned(&mut self, id: String, output: String, out: &mut Output) {
+    pub(super) fn returned(&mut self, id: String, output: String, out: &mut Output) {
         let Some(index) = self.open.iter().position(|call| call.id == id) else { return };
         if self.open[index].runs_among(&self.background_tasks) {
             self.open[index].has_returned = true;
@@ -68,19 +68,19 @@ impl Calls {
     }
 
     /// Takes the list of live tasks, and says whether any has ended.
-    pub(crate) fn background_changed(&mut self, live: Vec<String>, out: &mut Output) -> bool {
+    pub(super) fn background_changed(&mut self, live: Vec<String>, out: &mut Output) -> bool {
         self.finish_where(|call| call.has_returned && !call.runs_among(&live), out);
         self.finish_orphans(out);
         let before = std::mem::replace(&mut self.background_tasks, live);
         before.iter().take(MOST_CALLS).any(|task| !self.background_tasks.contains(task))
     }
 
-    pub(crate) fn has_background_work(&self) -> bool {
+    pub(super) fn has_background_work(&self) -> bool {
         !self.background_tasks.is_empty()
     }
 
     /// Between turns the agent is waiting for its background subagents; during one it is not.
-    pub(crate) fn await_subagents(&self, awaited: bool, out: &mut Output) {
+    pub(super) fn await_subagents(&self, awaited: bool, out: &mut Output) {
         for call in self.open.iter().filter(|c| c.has_returned && c.kind == ToolKind::Subagent) {
             let id = call.id.clone();
             out.emit(if awaited { Event::ToolPolled { id } } else { Event::ToolYielded { id } });
@@ -88,7 +88,7 @@ impl Calls {
     }
 
     /// Closes the calls whose result will never be seen.
-    pub(crate) fn finish_foreground(&mut self, out: &mut Output) {
+    pub(super) fn finish_foreground(&mut self, out: &mut Output) {
         self.finish_where(|call| !call.has_returned, out);
     }
 
@@ -123,7 +123,7 @@ impl Call {
 }
 
 /// What a call of this tool amounts to, for a grant.
-pub(crate) fn request(name: String, input: &str) -> Request {
+pub(super) fn request(name: String, input: &str) -> Request {
     let ToolInput { command, file_path } = serde_json::from_str(input).unwrap_or_default();
     match (name.as_str(), command, file_path) {
         ("Bash", Some(line), _) => Request::Command { line, cwd: None },

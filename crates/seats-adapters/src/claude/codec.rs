@@ -316,7 +316,7 @@ fn delta_event(delta: Delta) -> Event {
     Event::Delta { kind, text }
 }
 
-pub(crate) fn blocks<'a>(said: &Said<'a>) -> Vec<Block<'a>> {
+pub(super) fn blocks<'a>(said: &Said<'a>) -> Vec<Block<'a>> {
     said.message.content.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
 }
 
@@ -339,7 +339,7 @@ fn ask(request: ControlRequest<'_>, line: &str, out: &mut Output) {
     }
 }
 
-pub(crate) fn verdict(decision: Decision) -> Value {
+pub(super) fn verdict(decision: Decision) -> Value {
     match decision {
         Decision::Allow => json!({"behavior": "allow"}),
         _ => json!({"behavior": "deny", "message": "This run is not permitted to do that."}),

@@ -68,7 +68,7 @@ impl Omens {
     }
 }
 
-pub(crate) fn kind_of(error: Option<&str>, status: Option<u16>) -> Option<FailureKind> {
+pub(super) fn kind_of(error: Option<&str>, status: Option<u16>) -> Option<FailureKind> {
     Some(match error {
         Some("authentication_failed") => FailureKind::NotAuthenticated,
         Some("billing_error") => FailureKind::Quota,

@@ -1,11 +1,15 @@
-//! Claude Code, over two-way `stream-json`.
+//! Claude Code, over two-way `stream-json` or in its terminal interface.
 
-pub(crate) mod calls;
-pub(crate) mod codec;
-pub(crate) mod failure;
+mod calls;
+mod codec;
+mod failure;
 mod meter;
+#[cfg(feature = "mcp")]
+mod observer;
 mod sign_in;
-pub(crate) mod wire;
+#[cfg(feature = "tmux")]
+mod terminal;
+mod wire;
 
 use std::ffi::OsString;
 

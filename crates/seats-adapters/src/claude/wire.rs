@@ -40,44 +40,44 @@ pub(super) struct Delta {
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
-pub(crate) struct Tokens {
-    pub(crate) input_tokens: Option<u64>,
-    pub(crate) cache_read_input_tokens: Option<u64>,
-    pub(crate) cache_creation_input_tokens: Option<u64>,
-    pub(crate) output_tokens: Option<u64>,
+pub(super) struct Tokens {
+    pub(super) input_tokens: Option<u64>,
+    pub(super) cache_read_input_tokens: Option<u64>,
+    pub(super) cache_creation_input_tokens: Option<u64>,
+    pub(super) output_tokens: Option<u64>,
 }
 
 /// An `assistant` or a `user` line.
 #[derive(Deserialize)]
-pub(crate) struct Said<'a> {
+pub(super) struct Said<'a> {
     #[serde(borrow)]
-    pub(crate) message: Message<'a>,
-    pub(crate) parent_tool_use_id: Option<String>,
-    pub(crate) error: Option<String>,
+    pub(super) message: Message<'a>,
+    pub(super) parent_tool_use_id: Option<String>,
+    pub(super) error: Option<String>,
     #[serde(default)]
-    pub(crate) refusal_retry: bool,
+    pub(super) refusal_retry: bool,
 }
 
 #[derive(Deserialize)]
-pub(crate) struct Message<'a> {
-    pub(crate) id: Option<String>,
-    pub(crate) model: Option<String>,
-    pub(crate) usage: Option<Tokens>,
+pub(super) struct Message<'a> {
+    pub(super) id: Option<String>,
+    pub(super) model: Option<String>,
+    pub(super) usage: Option<Tokens>,
     /// A list of [`Block`]s, or a plain string.
     #[serde(borrow)]
-    pub(crate) content: Option<&'a RawValue>,
+    pub(super) content: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
-pub(crate) struct Block<'a> {
+pub(super) struct Block<'a> {
     #[serde(rename = "type")]
-    pub(crate) kind: &'a str,
+    pub(super) kind: &'a str,
     #[serde(alias = "tool_use_id")]
-    pub(crate) id: Option<String>,
-    pub(crate) name: Option<String>,
-    pub(crate) text: Option<String>,
+    pub(super) id: Option<String>,
+    pub(super) name: Option<String>,
+    pub(super) text: Option<String>,
     #[serde(alias = "input")]
-    pub(crate) content: Option<&'a RawValue>,
+    pub(super) content: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]

@@ -1,15 +1,17 @@
-//! The Codex CLI, over `app-server` or `exec --json`.
+//! The Codex CLI, over `app-server` or `exec --json`, or in its terminal interface.
 
 mod app_server;
 mod calls;
 mod exec;
 mod failure;
 mod mcp_servers;
+#[cfg(feature = "mcp")]
+mod observer;
 mod requests;
-#[cfg(feature = "tmux")]
-pub(crate) mod rollout;
 mod sign_in;
 mod subagents;
+#[cfg(feature = "tmux")]
+mod terminal;
 mod wire;
 
 use std::ffi::OsString;
@@ -103,7 +105,7 @@ impl Codex {
     }
 
     /// The program, with any arguments that depend on where the task is done.
-    pub(crate) async fn program_for(&self, task: &Task) -> Result<Program, Failure> {
+    async fn program_for(&self, task: &Task) -> Result<Program, Failure> {
         let mut program = self.program.clone();
         if self.is_read_only {
             program.args.insert(0, mcp_servers::turned_off(&self.program, task).await?);

@@ -3,8 +3,8 @@
 mod observer;
 mod secret;
 mod server;
-mod tools;
-mod wiring;
+pub(crate) mod tools;
+pub(crate) mod wiring;
 
 pub use self::observer::AgentObserver;
 pub use self::server::McpServer;

@@ -1,17 +1,17 @@
-//! codex or claude as an observer.
+//! An agent as an observer.
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use seats_core::pairing::{Observer, Post};
 use seats_core::{
-    Adapter, Failure, FailureKind, Record, StallPolicy, Task, Window, async_trait, supervise_run,
+    Failure, FailureKind, Record, StallPolicy, Task, Window, async_trait, supervise_run,
 };
 
 use super::server::McpServer;
-use super::wiring::{self, CALL_LIMIT};
-use crate::{Claude, Codex};
+use super::wiring::{CALL_LIMIT, McpClient};
 
 /// The CLI gives up on a call first, which its model can recover from.
 const TOOL_WINDOW: Duration = CALL_LIMIT.saturating_add(Duration::from_secs(60));
@@ -35,29 +35,14 @@ const TOOL_WINDOW: Duration = CALL_LIMIT.saturating_add(Duration::from_secs(60))
 /// ```
 #[derive(Debug, Clone)]
 pub struct AgentObserver {
-    agent: Agent,
+    agent: Arc<dyn McpClient>,
     policy: StallPolicy,
     folder: Option<PathBuf>,
 }
 
-#[derive(Debug, Clone)]
-enum Agent {
-    Codex(Codex),
-    Claude(Claude),
-}
-
 impl AgentObserver {
-    /// Observes with this codex, made [read-only](Codex::read_only).
-    pub fn codex(codex: Codex) -> Self {
-        Self::new(Agent::Codex(codex.read_only()))
-    }
-
-    /// Observes with this claude, made [read-only](Claude::read_only).
-    pub fn claude(claude: Claude) -> Self {
-        Self::new(Agent::Claude(claude.read_only()))
-    }
-
-    fn new(agent: Agent) -> Self {
+    pub(crate) fn new(agent: impl McpClient + 'static) -> Self {
+        let agent = Arc::new(agent);
         Self { agent, policy: StallPolicy::default().timeout(Window::OFF), folder: None }
     }
 
@@ -91,10 +76,7 @@ impl AgentObserver {
         };
         let task = Task::new(post.brief()).in_folder(folder);
         let server = McpServer::start(post).await.map_err(cannot("serve the observer's tools"))?;
-        let agent: Box<dyn Adapter> = match self.agent.clone() {
-            Agent::Codex(codex) => Box::new(wiring::codex(codex, &server)),
-            Agent::Claude(claude) => Box::new(wiring::claude(claude, &server)),
-        };
+        let agent = self.agent.connected_to(&server);
         let policy = self.policy.clone().tool_stall(TOOL_WINDOW).loop_repeats(0);
         Ok(supervise_run(&agent, task.with_secret(server.secret()), &policy).await)
     }

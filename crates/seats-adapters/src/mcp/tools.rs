@@ -11,9 +11,9 @@ use seats_core::pairing::{Post, PostError};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-pub(super) const SERVER: &str = "seats_pair";
-pub(super) const WATCH: &str = "watch";
-pub(super) const STEER: &str = "steer";
+pub(crate) const SERVER: &str = "seats_pair";
+pub(crate) const WATCH: &str = "watch";
+pub(crate) const STEER: &str = "steer";
 
 pub(super) struct Tools(pub(super) Post);
 

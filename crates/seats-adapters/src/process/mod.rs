@@ -3,7 +3,6 @@
 //! It keeps four endings apart: the agent's final event, the leader's exit, the end of the pipes,
 //! and an empty tree.
 
-pub(crate) mod evidence;
 mod lines;
 mod pipes;
 
@@ -20,6 +19,7 @@ pub(crate) use self::lines::Lines;
 use self::pipes::Pipes;
 use crate::codec::Output;
 use crate::containment::{Remains, Spawned, Tree};
+use crate::evidence::Evidence;
 
 /// How long the pipes are read after the leader's exit. Fixed, since a survivor may never stop.
 const DRAIN: Duration = Duration::from_millis(500);
@@ -52,7 +52,7 @@ pub(crate) struct Process<P> {
     pipes: Pipes<P>,
     stage: Stage,
     keep_daemons: bool,
-    evidence: evidence::Evidence,
+    evidence: Evidence,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -67,7 +67,7 @@ impl<P: Protocol> Process<P> {
         let Spawned { stdin, stdout, stderr, tree } = spawned;
         let pipes = Pipes::new(protocol, stdin, stdout, stderr);
         Self {
-            evidence: evidence::Evidence::new(&tree, P::IS_AGENT),
+            evidence: Evidence::new(&tree, P::IS_AGENT),
             tree,
             pipes,
             stage: Stage::Running,

@@ -75,7 +75,7 @@ pub(super) fn was_not_asked(error: &io::Error) -> bool {
 }
 
 /// One word for a POSIX shell.
-pub(super) fn quote(word: impl AsRef<OsStr>) -> String {
+pub(crate) fn quote(word: impl AsRef<OsStr>) -> String {
     let word = word.as_ref().to_string_lossy();
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "/._-".contains(c);
     if !word.is_empty() && word.chars().all(is_plain) {

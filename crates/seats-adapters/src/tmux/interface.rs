@@ -10,7 +10,7 @@ use super::screen::Screen;
 use crate::codec::{Output, last_words};
 
 /// A key, under tmux's name for it, such as `Escape` or `C-s`.
-pub(super) type Key = &'static str;
+pub(crate) type Key = &'static str;
 
 /// How much of a message's end must be in sight. A box shows only the end of a long one.
 const TAIL_CHARS: usize = 40;
@@ -24,7 +24,7 @@ const TAIL_CHARS: usize = 40;
 /// [`view`](Self::view) must find the input box; a draft is [set aside](Self::stash_draft); the
 /// [pieces](Self::pieces) are pasted; the box must [show](Self::shows) them; Enter is pressed once;
 /// and [`submissions`](Self::submissions) must rise.
-pub(super) trait Interface: Send {
+pub(crate) trait Interface: Send {
     /// The program's arguments, around the user's own. `scratch` is a private folder for hooks and
     /// settings, which is removed with the run.
     fn launch(&mut self, users: &[OsString], scratch: &Path) -> io::Result<Vec<OsString>>;
@@ -101,7 +101,7 @@ pub(super) trait Interface: Send {
 
 /// What a pane shows, as far as typing goes.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) enum View {
+pub(crate) enum View {
     /// The input box has the keyboard, and holds this: nothing, a draft, or our own text. A
     /// placeholder is nothing.
     Input(String),
@@ -115,7 +115,7 @@ pub(super) enum View {
 
 /// What is left to do about an approval.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Answer {
+pub(crate) enum Answer {
     /// Nothing: a hook carried the decision, or the request is gone.
     Done,
     /// This request's dialog is in sight, and these keys answer it. They are sent once.
@@ -125,14 +125,13 @@ pub(super) enum Answer {
 }
 
 /// Whether `typed` ends as `message` does, however it was wrapped.
-pub(super) fn ends_alike(typed: &str, message: &str) -> bool {
+pub(crate) fn ends_alike(typed: &str, message: &str) -> bool {
     let tail = |text| -> Vec<char> { legible(text).chars().rev().take(TAIL_CHARS).collect() };
     !typed.trim().is_empty() && tail(typed).starts_with(&tail(message))
 }
 
 /// Whether a box that has scrolled holds the end of `message`.
-#[cfg(any(feature = "claude", feature = "codex"))]
-pub(super) fn is_end_of(typed: &str, message: &str) -> bool {
+pub(crate) fn is_end_of(typed: &str, message: &str) -> bool {
     let symbols = |text: &str| text.replace(|c: char| c.is_whitespace() || c == '↑', "");
     // With nothing legible in sight, every message would match.
     match (&*legible(typed), &*symbols(typed)) {
@@ -143,11 +142,10 @@ pub(super) fn is_end_of(typed: &str, message: &str) -> bool {
 }
 
 /// The characters that any terminal shows as they are, wherever the lines break.
-pub(super) fn legible(text: &str) -> String {
+pub(crate) fn legible(text: &str) -> String {
     text.chars().filter(|c| c.is_alphanumeric() || c.is_ascii_graphic()).collect()
 }
 
-#[cfg(any(feature = "claude", feature = "codex"))]
 #[test]
 fn a_scrolled_box_of_symbols_is_not_any_message() {
     assert!(!is_end_of("── ↑\n──", "carry on") && !is_end_of("↑", "carry on"));

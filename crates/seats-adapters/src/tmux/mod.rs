@@ -2,36 +2,35 @@
 
 #![cfg_attr(not(feature = "claude"), allow(dead_code, reason = "only agents use all of it"))]
 
-#[cfg(feature = "claude")]
-mod claude;
-mod client;
-#[cfg(feature = "codex")]
-mod codex;
+pub(crate) mod agent;
+pub(crate) mod client;
 mod delivery;
 mod driver;
-mod interface;
-mod pane;
+pub(crate) mod interface;
+pub(crate) mod pane;
 mod plain;
-mod screen;
+pub(crate) mod screen;
 mod server;
-#[cfg(any(feature = "claude", feature = "codex"))]
-mod tail;
+pub(crate) mod tail;
 mod worker;
 
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use seats_core::{
     Adapter, Attempt, Capability, Failure, FailureKind, Task, Visibility, Worker, async_trait,
 };
 
+use self::agent::RunsInPane;
 use self::client::Client;
 use self::driver::Driver;
 use self::interface::Interface;
 use self::pane::Pane;
 use self::server::Server;
 use self::worker::{InPane, Launched};
+use crate::command::Command;
 use crate::containment::PaneLaunch;
 use crate::program::Program;
 
@@ -55,37 +54,16 @@ const LONGEST_PASTE: usize = 10 << 20;
 /// ```
 #[derive(Debug, Clone)]
 pub struct Tmux {
-    agent: Agent,
+    agent: Arc<dyn RunsInPane>,
     bin: OsString,
     /// The socket and the id of a pane that the user already has.
     existing: Option<(PathBuf, String)>,
 }
 
-#[derive(Debug, Clone)]
-enum Agent {
-    Command(crate::Command),
-    #[cfg(feature = "claude")]
-    Claude(crate::Claude),
-    #[cfg(feature = "codex")]
-    Codex(crate::Codex),
-}
-
 impl Tmux {
     /// Any program. The prompt is its terminal's input, and its exit status decides.
-    pub fn command(command: crate::Command) -> Self {
-        Self::of(Agent::Command(command))
-    }
-
-    /// claude's interactive interface.
-    #[cfg(feature = "claude")]
-    pub fn claude(claude: crate::Claude) -> Self {
-        Self::of(Agent::Claude(claude))
-    }
-
-    /// codex's interactive interface, which is also what the arguments go to.
-    #[cfg(feature = "codex")]
-    pub fn codex(codex: crate::Codex) -> Self {
-        Self::of(Agent::Codex(codex))
+    pub fn command(command: Command) -> Self {
+        Self::new(command)
     }
 
     /// Uses a pane in which the program is already running, and starts and kills nothing.
@@ -103,8 +81,13 @@ impl Tmux {
         Self { bin: bin.into(), ..self }
     }
 
-    fn of(agent: Agent) -> Self {
-        Self { agent, bin: "tmux".into(), existing: None }
+    pub(crate) fn new(agent: impl RunsInPane + 'static) -> Self {
+        Self { agent: Arc::new(agent), bin: "tmux".into(), existing: None }
+    }
+
+    /// Whether the program is a plain command, with no signals of its own beyond its output.
+    fn is_plain(&self) -> bool {
+        self.agent.visibility() == Visibility::Output
     }
 
     fn existing_pane(&self) -> Result<Option<Pane>, Failure> {
@@ -119,7 +102,7 @@ impl Tmux {
         attempt: &Attempt,
         mut interface: Box<dyn Interface>,
     ) -> Result<(Pane, Box<dyn Interface>, Launched), Failure> {
-        let (program, grace) = (self.agent.program_for(&attempt.task).await?, attempt.grace);
+        let (program, grace) = (self.agent.program(&attempt.task).await?, attempt.grace);
         let explain = |error| program.explain(error, &attempt.task);
 
         let (bin, users) = (self.bin.clone(), program.args.clone());
@@ -138,60 +121,22 @@ impl Tmux {
     }
 }
 
-impl Agent {
-    fn headless(&self) -> &dyn Adapter {
-        match self {
-            Self::Command(command) => command,
-            #[cfg(feature = "claude")]
-            Self::Claude(claude) => claude,
-            #[cfg(feature = "codex")]
-            Self::Codex(codex) => codex,
-        }
-    }
-
-    #[cfg_attr(not(feature = "codex"), allow(unused_variables))]
-    async fn program_for(&self, task: &Task) -> Result<Program, Failure> {
-        match self {
-            Self::Command(command) => Ok(command.program.clone()),
-            #[cfg(feature = "claude")]
-            Self::Claude(claude) => Ok(claude.program.clone()),
-            #[cfg(feature = "codex")]
-            Self::Codex(codex) => codex.program_for(task).await,
-        }
-    }
-
-    #[cfg_attr(not(any(feature = "claude", feature = "codex")), allow(unused_variables))]
-    fn interface(&self, attempt: &Attempt) -> Box<dyn Interface> {
-        match self {
-            Self::Command(command) => Box::new(plain::Plain::new(&command.program)),
-            #[cfg(feature = "claude")]
-            Self::Claude(agent) => Box::new(claude::Tui::new(agent, attempt)),
-            #[cfg(feature = "codex")]
-            Self::Codex(agent) => Box::new(codex::Tui::new(agent, &attempt.task)),
-        }
-    }
-
-    fn is_plain(&self) -> bool {
-        self.headless().visibility() == Visibility::Output
-    }
-}
-
 #[async_trait]
 impl Adapter for Tmux {
     fn name(&self) -> &str {
-        self.agent.headless().name()
+        self.agent.name()
     }
 
     fn visibility(&self) -> Visibility {
-        if self.agent.is_plain() { Visibility::Output } else { Visibility::Items }
+        if self.is_plain() { Visibility::Output } else { Visibility::Items }
     }
 
     fn supports(&self, capability: Capability) -> bool {
         use Capability::{Approvals, AsksInPerson, Interrupt, Nudge, Resume};
         match capability {
             Nudge | Interrupt => true,
-            Approvals | AsksInPerson => !self.agent.is_plain(),
-            Resume => !self.agent.is_plain() && self.existing.is_none(),
+            Approvals | AsksInPerson => !self.is_plain(),
+            Resume => !self.is_plain() && self.existing.is_none(),
             _ => false,
         }
     }
@@ -199,7 +144,7 @@ impl Adapter for Tmux {
     async fn check(&self, task: &Task) -> Result<(), Failure> {
         Program::new(&self.bin).check(&Task::new("")).await?;
         if self.existing_pane()?.is_none() {
-            return self.agent.headless().check(task).await;
+            return self.agent.check(task).await;
         }
         if task.prompt().len() > LONGEST_PASTE {
             let detail = "the prompt is over 10 MiB, too much to paste; put the bulk in a file";
@@ -209,18 +154,18 @@ impl Adapter for Tmux {
             let detail = "a program that is already running cannot be given variables or a lease";
             return Err(Failure::new(FailureKind::Unsupported, detail));
         }
-        if !self.agent.is_plain() && task.prompt().trim().is_empty() {
+        if !self.is_plain() && task.prompt().trim().is_empty() {
             return Err(Failure::new(FailureKind::Setup, "the prompt is empty"));
         }
         Ok(())
     }
 
     async fn check_version(&self) -> Result<(), Failure> {
-        self.agent.headless().check_version().await
+        self.agent.check_version().await
     }
 
     fn environment(&self, task: &Task) -> Vec<(OsString, OsString)> {
-        self.agent.headless().environment(task)
+        self.agent.environment(task)
     }
 
     async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure> {
@@ -232,7 +177,7 @@ impl Adapter for Tmux {
                 (pane, interface, Some(launched))
             }
         };
-        let (prompt, is_agent) = (attempt.task.prompt().to_owned(), !self.agent.is_plain());
+        let (prompt, is_agent) = (attempt.task.prompt().to_owned(), !self.is_plain());
         let start = move || {
             let driver = Driver::new(pane, interface, launched.is_some(), &prompt)?;
             InPane::start(driver, launched, is_agent)
@@ -257,7 +202,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_prompt_too_long_to_paste_is_refused() {
-        let pane = Tmux::command(crate::Command::new("sh")).bin("true").attach("unused", "%0");
+        let pane = Tmux::command(Command::new("sh")).bin("true").attach("unused", "%0");
         let task = |bytes| Task::new("x".repeat(bytes));
         pane.check(&task(LONGEST_PASTE)).await.unwrap();
         assert!(

@@ -1,7 +1,7 @@
 //! Looking at one pane, and typing into it. Everything here blocks.
 
 #[cfg(test)]
-pub(super) mod fuzz;
+pub(crate) mod fuzz;
 
 use std::io;
 

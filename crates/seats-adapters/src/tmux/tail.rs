@@ -12,7 +12,7 @@ const LONGEST_LINE: usize = 16 << 20;
 const BYTES_PER_READ: u64 = 1 << 20;
 
 /// A file of lines, which need not exist yet.
-pub(super) struct Tail {
+pub(crate) struct Tail {
     path: PathBuf,
     offset: u64,
     unfinished: Vec<u8>,
@@ -20,16 +20,16 @@ pub(super) struct Tail {
 }
 
 impl Tail {
-    pub(super) fn from_start(path: PathBuf) -> Self {
+    pub(crate) fn from_start(path: PathBuf) -> Self {
         Self { path, offset: 0, unfinished: Vec::new(), is_skipping: false }
     }
 
-    pub(super) fn from_end(path: PathBuf) -> Self {
+    pub(crate) fn from_end(path: PathBuf) -> Self {
         Self { offset: path.metadata().map_or(0, |file| file.len()), ..Self::from_start(path) }
     }
 
     /// The lines that were completed since the last call.
-    pub(super) fn lines(&mut self) -> Vec<String> {
+    pub(crate) fn lines(&mut self) -> Vec<String> {
         let mut lines = Vec::new();
         for piece in self.read().unwrap_or_default().split_inclusive(|byte| *byte == b'\n') {
             self.is_skipping |= self.unfinished.len() + piece.len() > LONGEST_LINE;

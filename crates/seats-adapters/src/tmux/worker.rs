@@ -10,7 +10,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use super::driver::{Driver, Order};
 use super::server::Server;
 use crate::containment::{Remains, Tree};
-use crate::process::evidence::Evidence;
+use crate::evidence::Evidence;
 use crate::process::{exit_of, lost_keeper};
 
 const QUEUED_EVENTS: usize = 16;

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use super::host::{ROLE, this_test};
 use super::*;
-use crate::process::evidence::Evidence;
+use crate::evidence::Evidence;
 
 const KEPT: &Keeper = &Keeper::Required;
 

@@ -4,14 +4,14 @@ use seats_fuzz::Fuzzer;
 
 use super::*;
 
-pub(in crate::tmux) const CLAUDE: &str = include_str!("../../../tests/golden/panes/claude.screens");
-pub(in crate::tmux) const CODEX: &str = include_str!("../../../tests/golden/panes/codex.screens");
+pub(crate) const CLAUDE: &str = include_str!("../../../tests/golden/panes/claude.screens");
+pub(crate) const CODEX: &str = include_str!("../../../tests/golden/panes/codex.screens");
 
-pub(in crate::tmux) fn answers(recorded: &str) -> impl Iterator<Item = String> {
+pub(crate) fn answers(recorded: &str) -> impl Iterator<Item = String> {
     recorded.lines().map(|line| serde_json::from_str(line).unwrap())
 }
 
-pub(in crate::tmux) fn screen(answer: &str) -> Option<Screen> {
+pub(crate) fn screen(answer: &str) -> Option<Screen> {
     let client = Client { bin: "tmux".into(), socket: "unused".into() };
     Some(Pane::new(client, "%0")?.parse(answer)?.screen)
 }

@@ -9,13 +9,17 @@ use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 
-use seats_core::{Event, Exit, FailureKind, ToolCall, ToolKind};
+use seats_core::{
+    Attempt, Event, Exit, Failure, FailureKind, Task, ToolCall, ToolKind, async_trait,
+};
 
 use self::novelty::Novelty;
 use self::printout::Printout;
+use super::agent::RunsInPane;
 use super::interface::{Interface, Key, View, legible};
 use super::screen::Screen;
 use crate::codec::{Output, last_words};
+use crate::command::Command;
 use crate::program::Program;
 
 const CALL_ID: &str = "command";
@@ -26,7 +30,7 @@ const END_OF_INPUT: char = '\x04';
 /// A terminal drops what a line has beyond 4095 bytes, unless it is passed on in parts.
 const PART_BYTES: usize = 1000;
 
-pub(super) struct Plain {
+struct Plain {
     name: String,
     /// Only a launched program has one: a user's pane may be piped elsewhere already.
     printout: Option<Printout>,
@@ -37,8 +41,19 @@ pub(super) struct Plain {
     submissions: u64,
 }
 
+#[async_trait]
+impl RunsInPane for Command {
+    async fn program(&self, _: &Task) -> Result<Program, Failure> {
+        Ok(self.program.clone())
+    }
+
+    fn interface(&self, _: &Attempt) -> Box<dyn Interface> {
+        Box::new(Plain::new(&self.program))
+    }
+}
+
 impl Plain {
-    pub(super) fn new(program: &Program) -> Self {
+    fn new(program: &Program) -> Self {
         let name = Path::new(&program.bin).file_name().unwrap_or_default();
         Self {
             name: name.to_string_lossy().into_owned(),

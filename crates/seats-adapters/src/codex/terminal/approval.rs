@@ -10,10 +10,10 @@ use seats_core::{Approval, Decision, Event, Request};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::rollout::PendingCall;
 use super::screen::{first_option, needs_action};
 use super::script::sole_call;
 use crate::codec::Output;
-use crate::codex::rollout::PendingCall;
 use crate::tmux::interface::{Answer, Key};
 use crate::tmux::screen::Screen;
 

@@ -10,11 +10,11 @@ use seats_core::{Event, Usage};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::calls::MOST_CALLS;
-use super::failure;
-use super::subagents::{Agent, Subagents};
-use super::wire::{Error, Item, RateLimits, RawItem, Tokens};
 use crate::codec::Output;
+use crate::codex::calls::MOST_CALLS;
+use crate::codex::failure;
+use crate::codex::subagents::{Agent, Subagents};
+use crate::codex::wire::{Error, Item, RateLimits, RawItem, Tokens};
 use crate::json;
 
 #[derive(Deserialize)]
@@ -41,7 +41,7 @@ struct Payload<'a> {
 
 /// Whose file a line is from.
 #[derive(Default)]
-pub(crate) struct Source {
+pub(super) struct Source {
     subagent: Option<String>,
     cwd: PathBuf,
     /// A forked subagent's file begins with a copy of its parent's.
@@ -49,18 +49,18 @@ pub(crate) struct Source {
 }
 
 impl Source {
-    pub(crate) fn subagent(thread_id: String) -> Self {
+    pub(super) fn subagent(thread_id: String) -> Self {
         Self { subagent: Some(thread_id), ..Self::default() }
     }
 }
 
 /// A call that has no result yet, and which codex may therefore be asking about.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct PendingCall {
-    pub(crate) id: String,
-    pub(crate) name: String,
-    pub(crate) input: String,
-    pub(crate) cwd: PathBuf,
+pub(super) struct PendingCall {
+    pub(super) id: String,
+    pub(super) name: String,
+    pub(super) input: String,
+    pub(super) cwd: PathBuf,
 }
 
 #[derive(Default)]
@@ -78,7 +78,7 @@ enum Turn {
 
 /// Turns the records of a thread and its subagents into events.
 #[derive(Default)]
-pub(crate) struct Rollout {
+pub(super) struct Rollout {
     turn: Turn,
     agent: Agent,
     subagents: Subagents,
@@ -89,7 +89,7 @@ pub(crate) struct Rollout {
 }
 
 impl Rollout {
-    pub(crate) fn line(&mut self, line: &str, source: &mut Source, out: &mut Output) -> Option<()> {
+    pub(super) fn line(&mut self, line: &str, source: &mut Source, out: &mut Output) -> Option<()> {
         let Record { kind, payload } = json::read("rollout", line, out)?;
         if kind == "response_item" && !source.is_inherited {
             return self.model_item(json::read(kind, payload.get(), out)?, source, out);
@@ -131,7 +131,7 @@ impl Rollout {
     }
 
     /// Reports a completed turn's result, which is final once nothing can add to it.
-    pub(crate) fn settle(&mut self, has_more_to_hear: bool, out: &mut Output) {
+    pub(super) fn settle(&mut self, has_more_to_hear: bool, out: &mut Output) {
         let Turn::Completed { reply, is_reported } = &mut self.turn else { return };
         if !has_more_to_hear && !self.subagents.are_working() {
             self.subagents.stop_waiting(out);
@@ -147,42 +147,42 @@ impl Rollout {
     }
 
     /// Closes the calls that the turn is waiting for.
-    pub(crate) fn abort(&mut self, out: &mut Output) {
+    pub(super) fn abort(&mut self, out: &mut Output) {
         self.agent.calls.abort(out);
         self.subagents.stop_waiting(out);
     }
 
     /// The event for a retry, which only the screen shows.
-    pub(crate) fn retry(notice: String) -> Event {
+    pub(super) fn retry(notice: String) -> Event {
         failure::retry(&Error { message: notice, ..Error::default() })
     }
 
-    pub(crate) fn is_running(&self) -> bool {
+    pub(super) fn is_running(&self) -> bool {
         matches!(self.turn, Turn::Running)
     }
 
-    pub(crate) fn was_aborted(&self) -> bool {
+    pub(super) fn was_aborted(&self) -> bool {
         matches!(self.turn, Turn::Aborted)
     }
 
     /// Whether a call is under way that runs a command, or may.
-    pub(crate) fn awaits_a_command(&self) -> bool {
+    pub(super) fn awaits_a_command(&self) -> bool {
         let names = ["exec_command", "write_stdin", "exec", "wait"];
         self.pending.iter().any(|call| names.contains(&call.name.as_str()))
     }
 
-    pub(crate) fn user_messages(&self) -> u64 {
+    pub(super) fn user_messages(&self) -> u64 {
         self.user_messages
     }
 
     /// Every call that codex may be asking about, or none if the rollout cannot tell.
-    pub(crate) fn pending_calls(&mut self) -> &[PendingCall] {
+    pub(super) fn pending_calls(&mut self) -> &[PendingCall] {
         let mut agents = self.subagents.agents().chain([&mut self.agent]);
         if agents.any(|agent| agent.calls.has_script_in_background()) { &[] } else { &self.pending }
     }
 
     /// The threads of the subagents that have started since the last call.
-    pub(crate) fn take_spawned(&mut self) -> Vec<String> {
+    pub(super) fn take_spawned(&mut self) -> Vec<String> {
         std::mem::take(&mut self.spawned)
     }
 

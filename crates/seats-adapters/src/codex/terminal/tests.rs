@@ -4,9 +4,9 @@ use seats_core::{Approval, Decision, Event, Request};
 use serde_json::json;
 
 use super::approval::Approvals;
+use super::rollout::PendingCall;
 use super::screen::{is_all_of, queued_messages, retry, thread_in_title, view};
 use crate::codec::Output;
-use crate::codex::rollout::PendingCall;
 use crate::tmux::interface::{Answer, View};
 use crate::tmux::screen::Screen;
 

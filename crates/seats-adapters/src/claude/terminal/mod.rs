@@ -13,16 +13,20 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{env, io};
 
-use seats_core::{Attempt, Decision, Event};
+use seats_core::{Attempt, Decision, Event, Failure, Task, async_trait};
 
 use self::hooks::{Hook, Hooks};
 use self::session::{Session, Status};
 use self::turn::Turn;
-use super::interface::{Answer, Interface, Key, View};
-use super::screen::Screen;
-use super::tail::Tail;
+use super::Claude;
 use crate::codec::Output;
-use crate::{Claude, json};
+use crate::json;
+use crate::program::Program;
+use crate::tmux::Tmux;
+use crate::tmux::agent::RunsInPane;
+use crate::tmux::interface::{Answer, Interface, Key, View};
+use crate::tmux::screen::Screen;
+use crate::tmux::tail::Tail;
 
 /// claude drops a key that comes too soon after a dialog has opened.
 const DIALOG_GUARD: Duration = Duration::from_millis(1500);
@@ -30,8 +34,26 @@ const DIALOG_GUARD: Duration = Duration::from_millis(1500);
 /// How long an abort is waited for. A background subagent keeps the status busy after one.
 const LONGEST_ABORT: Duration = Duration::from_secs(5);
 
+impl Tmux {
+    /// claude's interactive interface.
+    pub fn claude(claude: Claude) -> Self {
+        Self::new(claude)
+    }
+}
+
+#[async_trait]
+impl RunsInPane for Claude {
+    async fn program(&self, _: &Task) -> Result<Program, Failure> {
+        Ok(self.program.clone())
+    }
+
+    fn interface(&self, attempt: &Attempt) -> Box<dyn Interface> {
+        Box::new(Tui::new(self, attempt))
+    }
+}
+
 #[derive(Default)]
-pub(super) struct Tui {
+struct Tui {
     flags: Vec<String>,
     /// claude's configuration folder, until a hook says better.
     config: PathBuf,
@@ -48,7 +70,7 @@ pub(super) struct Tui {
 }
 
 impl Tui {
-    pub(super) fn new(claude: &Claude, attempt: &Attempt) -> Self {
+    fn new(claude: &Claude, attempt: &Attempt) -> Self {
         let flags = [
             claude.model.as_ref().map(|model| format!("--model={model}")),
             attempt.task.conversation_id().map(|id| format!("--resume={id}")),

@@ -7,6 +7,7 @@ mod approval;
 mod files;
 #[cfg(all(test, feature = "claude"))]
 mod fuzz;
+mod rollout;
 mod screen;
 mod script;
 #[cfg(test)]
@@ -16,15 +17,18 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use seats_core::{Decision, Event, Task};
+use seats_core::{Attempt, Decision, Event, Failure, Task, async_trait};
 
 use self::approval::{ABORT, Approvals};
 use self::files::Files;
-use super::interface::{Answer, Interface, Key, View};
-use super::screen::Screen;
-use crate::Codex;
+use self::rollout::Rollout;
+use super::Codex;
 use crate::codec::Output;
-use crate::codex::rollout::Rollout;
+use crate::program::Program;
+use crate::tmux::Tmux;
+use crate::tmux::agent::RunsInPane;
+use crate::tmux::interface::{Answer, Interface, Key, View};
+use crate::tmux::screen::Screen;
 
 /// For this process only. Without the second, resuming in another folder opens a dialog.
 const SETTINGS: [&str; 2] =
@@ -39,8 +43,26 @@ const STOP: &str = "/stop";
 /// A dialog's only "no" also aborts the turn, which a denial is not meant to do.
 const DENIED: &str = "That request was denied. Carry on without it.";
 
+impl Tmux {
+    /// codex's interactive interface, which is also what the arguments go to.
+    pub fn codex(codex: Codex) -> Self {
+        Self::new(codex)
+    }
+}
+
+#[async_trait]
+impl RunsInPane for Codex {
+    async fn program(&self, task: &Task) -> Result<Program, Failure> {
+        self.program_for(task).await
+    }
+
+    fn interface(&self, attempt: &Attempt) -> Box<dyn Interface> {
+        Box::new(Tui::new(self, &attempt.task))
+    }
+}
+
 #[derive(Default)]
-pub(super) struct Tui {
+struct Tui {
     model: Option<String>,
     resumed: Option<String>,
     /// `None` for a pane that was attached to, whose process is asked instead.
@@ -89,7 +111,7 @@ impl Submissions {
 }
 
 impl Tui {
-    pub(super) fn new(codex: &Codex, task: &Task) -> Self {
+    fn new(codex: &Codex, task: &Task) -> Self {
         let env = codex.program.environment(task);
         let folder = |name: &str| {
             let set = env.iter().find(|(key, value)| key == name && !value.is_empty());

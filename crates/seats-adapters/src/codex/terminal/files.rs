@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::rollout::{Rollout, Source};
 use crate::codec::Output;
-use crate::codex::rollout::{Rollout, Source};
 use crate::tmux::tail::Tail;
 
 const ID_CHARS: usize = 36;

@@ -3,10 +3,10 @@
 use seats_core::Request;
 use seats_fuzz::Fuzzer;
 
+use super::rollout::{PendingCall, Source};
 use super::script::sole_call;
 use super::*;
 use crate::codec::fuzz::{check, events, recorded};
-use crate::codex::rollout::{PendingCall, Source};
 use crate::tmux::pane::fuzz::{self as pane, CODEX, answers};
 
 fn call(name: &str, input: &str) -> PendingCall {
@@ -77,9 +77,9 @@ fn a_rollout_makes_a_turn_that_ends() {
     let dialogs = answers(CODEX).filter_map(|answer| pane::screen(&answer));
     let dialogs: Vec<_> = dialogs.filter(screen::needs_action).collect();
     let fuzzer = Fuzzer::new("codex rollout", recorded("panes/codex", "jsonl"))
-        .words_quoted_in(include_str!("../../codex/rollout.rs"))
-        .words_quoted_in(include_str!("../../codex/calls.rs"))
-        .words_quoted_in(include_str!("../../codex/failure.rs"));
+        .words_quoted_in(include_str!("rollout.rs"))
+        .words_quoted_in(include_str!("../calls.rs"))
+        .words_quoted_in(include_str!("../failure.rs"));
     fuzzer.run_text(150, |text, rng| {
         let (mut rollout, mut out) = (Rollout::default(), Output::default());
         let (mut main, mut subagents) = (Source::default(), Vec::new());

@@ -1,0 +1,21 @@
+//! What a pane needs from the adapter whose program it runs.
+
+use std::fmt::Debug;
+use std::panic::RefUnwindSafe;
+
+use seats_core::{Adapter, Attempt, Failure, Task, async_trait};
+
+use super::interface::Interface;
+use crate::program::Program;
+
+/// An adapter whose program can run in a pane.
+///
+/// The bounds give the public `Tmux`, which holds one, its `Debug` and its auto traits.
+#[async_trait]
+pub(crate) trait RunsInPane: Adapter + Debug + RefUnwindSafe {
+    /// The program to launch for this task, with the user's own arguments.
+    async fn program(&self, task: &Task) -> Result<Program, Failure>;
+
+    /// A reader of the program's terminal interface, for one attempt.
+    fn interface(&self, attempt: &Attempt) -> Box<dyn Interface>;
+}
