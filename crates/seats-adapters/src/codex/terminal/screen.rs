@@ -5,6 +5,9 @@ use crate::tmux::screen::Screen;
 
 const EMPTY_BOX: &str = "› Ask Codex to do anything";
 
+/// The footer offers this only while the input box is empty.
+const EMPTY_BOX_HINT: &str = "? for shortcuts";
+
 /// Where the text of the input box begins, after `› `.
 const MARGIN: usize = 2;
 
@@ -90,12 +93,18 @@ fn input_box(screen: &Screen) -> Option<&[String]> {
     Some(&screen.rows[top..bottom])
 }
 
-/// `None` if the box is in another mode, such as for a shell command, or is half drawn.
+/// `None` if the box is in another mode, such as for a shell command, is half drawn, or has been
+/// printed over.
 fn typed(screen: &Screen, rows: &[String]) -> Option<String> {
     let whole = rows.join("\n");
     let text = whole.strip_prefix('›')?.trim();
     if text.is_empty() || screen.is_dim_at_cursor && rows.len() == 1 && screen.cursor_x == MARGIN {
         return Some(String::new());
+    }
+    // codex's stderr lands at the cursor, as when it warns that another codex is setting up their
+    // shared home. That text looks like a draft until the next full redraw.
+    if screen.rows.iter().rfind(|row| !row.is_empty())?.contains(EMPTY_BOX_HINT) {
+        return None;
     }
     // The cursor roams while codex draws, so the placeholder may not be seen to be dim.
     (!EMPTY_BOX.starts_with(&whole)).then(|| text.to_owned())

@@ -1,13 +1,15 @@
 //! The panes here are cut from real ones.
 
-use seats_core::{Approval, Decision, Event, Request};
+use seats_core::{Approval, Decision, Event, Request, Task};
 use serde_json::json;
 
+use super::Tui;
 use super::approval::Approvals;
 use super::rollout::PendingCall;
 use super::screen::{is_all_of, queued_messages, retry, thread_in_title, view};
 use crate::codec::Output;
-use crate::tmux::interface::{Answer, View};
+use crate::codex::Codex;
+use crate::tmux::interface::{Answer, Interface, View};
 use crate::tmux::screen::Screen;
 
 /// `▏` marks the cursor, which is otherwise on the last row.
@@ -87,6 +89,28 @@ fn the_box_is_empty_or_holds_text_or_is_left_alone() {
     assert_eq!(seen("› ▏a draft"), View::Input("a draft".into()));
     assert_eq!(seen("› Ask Codex▏"), View::Unknown);
     assert_eq!(seen("! ls▏"), View::Unknown);
+}
+
+/// The key that sets a draft aside would quit this codex, whose box is really empty.
+#[test]
+fn a_warning_printed_over_the_empty_box_is_not_a_draft() {
+    let home = tempfile::tempdir().unwrap();
+    let settled_view = |inside: &str, footer: &str| {
+        let text = format!("────────\n{inside}\n────────\n{footer}");
+        let screen = pane("01a2aed9-3c37-7600-a951-7ccf0...", &text);
+        let mut tui = Tui::new(&Codex::new().env("CODEX_HOME", home.path()), &Task::new("work"));
+        (0..5).for_each(|_| tui.observe(&screen, &mut Output::default()));
+        tui.view(&screen)
+    };
+    let warning = "› ▏state db backfill is running at /home/user/.codex; \
+        waiting up to 30s before retrying startup initialization";
+    assert_eq!(settled_view(warning, "  ? for shortcuts"), View::Unknown);
+    assert_eq!(settled_view(warning, "  ← for agents · ? for shortcuts"), View::Unknown);
+    assert_eq!(settled_view(EMPTY, "  ? for shortcuts"), View::Input(String::new()));
+    for footer in ["  GPT-5.5 default · /srv/repo", "  tab to queue message"] {
+        let draft = settled_view("› ▏type ? for shortcuts", footer);
+        assert_eq!(draft, View::Input("type ? for shortcuts".into()));
+    }
 }
 
 #[test]
