@@ -1,7 +1,7 @@
 //! Holds a worker by its process group: the fallback where there is no keeper.
 
+use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -9,6 +9,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use libc::c_int;
+use rustix::io::{FdFlags, fcntl_setfd};
+use rustix::process::{Signal, setsid};
 use tokio::sync::watch;
 
 use super::child::{Child, in_background};
@@ -45,12 +47,11 @@ impl Group {
         // With no keeper to hold the lock, the worker does.
         let lease =
             worker.lease.as_deref().map(lease::take).transpose().map_err(SpawnError::Lease)?;
-        let inherited = lease.as_ref().map(AsRawFd::as_raw_fd);
         // SAFETY: `start_afresh` neither allocates nor locks, so it may run between fork and exec.
-        unsafe { command.pre_exec(move || start_afresh(inherited)) };
+        unsafe { command.pre_exec(move || start_afresh(lease.as_ref())) };
         let pid =
             command.spawn().map_err(|error| SpawnError::blame(SpawnError::Program, error))?.id();
-        let leader = Arc::new(Child::new(pid as libc::pid_t));
+        let leader = Arc::new(Child::new(pid.cast_signed()));
         Ok(Self { pid, grace: worker.grace, state: State::Held { leader, stop: None } })
     }
 
@@ -124,8 +125,8 @@ struct Stop {
 impl Stop {
     fn begin(leader: &Arc<Child>, grace: Duration) -> Self {
         // Not left to the thread: a host that is about to exit should get at least this far.
-        leader.signal_group(if grace.is_zero() { libc::SIGKILL } else { libc::SIGTERM });
-        leader.signal_group(libc::SIGCONT);
+        leader.signal_group(if grace.is_zero() { Signal::KILL } else { Signal::TERM });
+        leader.signal_group(Signal::CONT);
 
         let kill_at = Arc::new(Mutex::new(Instant::now() + grace));
         let (sender, finished) = watch::channel(());
@@ -136,14 +137,14 @@ impl Stop {
                     *kill_at.lock().unwrap_or_else(PoisonError::into_inner)
                 });
                 // Even if it looks empty: a look can miss a process that is forking.
-                leader.signal_group(libc::SIGKILL);
+                leader.signal_group(Signal::KILL);
                 let give_up_at = Instant::now() + FINAL_WAIT;
                 wait_until_empty(&leader, || give_up_at);
                 drop((leader, sender));
             }
         });
         if thread.is_err() {
-            leader.signal_group(libc::SIGKILL);
+            leader.signal_group(Signal::KILL);
         }
         Self { kill_at, finished }
     }
@@ -152,18 +153,18 @@ impl Stop {
 fn wait_until_empty(leader: &Child, deadline: impl Fn() -> Instant) {
     let mut pause = Duration::from_micros(250);
     while let Some(left) = deadline().checked_duration_since(Instant::now())
-        && is_inhabited(leader)
+        && has_processes(leader)
     {
         thread::sleep(pause.min(left));
         pause = LONGEST_PAUSE.min(pause * 2);
     }
 }
 
-fn is_inhabited(leader: &Child) -> bool {
+fn has_processes(leader: &Child) -> bool {
     if leader.is_running() {
         return true;
     }
-    let reachable = leader.signal_group(0);
+    let reachable = leader.can_reach_group();
     // Linux counts zombies as reached, and the unreaped leader is one.
     #[cfg(target_os = "linux")]
     if reachable && super::procfs::is_usable() {
@@ -174,13 +175,11 @@ fn is_inhabited(leader: &Child) -> bool {
 }
 
 /// Sheds the host's session, signal settings and descriptors but one. Runs in the forked child.
-fn start_afresh(inherited: Option<RawFd>) -> io::Result<()> {
+fn start_afresh(inherited: Option<&File>) -> io::Result<()> {
     const HIGHEST_SIGNAL: c_int = 128;
+    setsid()?;
     // SAFETY: these calls take only numbers and a set that `sigemptyset` initialises.
     unsafe {
-        if libc::setsid() < 0 {
-            return Err(io::Error::last_os_error());
-        }
         for signal in 1..=HIGHEST_SIGNAL {
             libc::signal(signal, libc::SIG_DFL);
         }
@@ -189,9 +188,8 @@ fn start_afresh(inherited: Option<RawFd>) -> io::Result<()> {
         libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut());
     }
     close_descriptors_on_exec();
-    if let Some(fd) = inherited {
-        // SAFETY: takes only numbers.
-        unsafe { libc::fcntl(fd, libc::F_SETFD, 0) };
+    if let Some(file) = inherited {
+        let _ = fcntl_setfd(file, FdFlags::empty());
     }
     Ok(())
 }

@@ -91,6 +91,7 @@ fn check_folder(folder: &Path) -> io::Result<()> {
     check_execute_permission(folder)
 }
 
+/// rustix's `accessat` would fail in a setuid host before Linux 5.8, where libc has a fallback.
 fn check_execute_permission(path: &Path) -> io::Result<()> {
     let path = CString::new(path.as_os_str().as_bytes())?;
     // SAFETY: reads only the C string.

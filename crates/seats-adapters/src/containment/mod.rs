@@ -3,7 +3,7 @@
 //! On Linux a keeper process holds the whole tree (`kept`). Elsewhere, or where no keeper can run,
 //! the worker's process group has to do (`group`).
 
-#![allow(unsafe_code, reason = "the crate's system calls are all made here")]
+#![allow(unsafe_code, reason = "the system calls that rustix lacks are all made here")]
 
 mod child;
 pub(crate) mod cpu_clock;

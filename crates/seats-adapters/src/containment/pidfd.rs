@@ -1,30 +1,28 @@
 //! A handle that stays with one process, whatever becomes of its pid. Needs Linux 5.3.
 
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::ptr;
 
-use libc::{c_int, c_uint, pid_t};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open, pidfd_send_signal};
 use tokio::io::{Interest, unix::AsyncFd};
 
 /// Needs Linux 6.9.
-const PIDFD_SIGNAL_PROCESS_GROUP: c_uint = 1 << 2;
+const PIDFD_SIGNAL_PROCESS_GROUP: libc::c_uint = 1 << 2;
 
 #[derive(Debug)]
 pub(super) struct PidFd {
     fd: OwnedFd,
-    pid: pid_t,
+    pid: Pid,
 }
 
 impl PidFd {
     /// The caller must know, or check afterwards, that `pid` stays unreaped during this call.
-    pub(super) fn open(pid: pid_t) -> io::Result<Self> {
-        // SAFETY: takes only numbers.
-        match unsafe { libc::syscall(libc::SYS_pidfd_open, pid, 0) } {
-            ..0 => Err(io::Error::last_os_error()),
-            // SAFETY: the descriptor is new.
-            fd => Ok(Self { fd: unsafe { OwnedFd::from_raw_fd(fd as c_int) }, pid }),
-        }
+    pub(super) fn open(pid: i32) -> io::Result<Self> {
+        let pid = Pid::from_raw(pid.max(0)).ok_or(Errno::INVAL)?;
+        Ok(Self { fd: pidfd_open(pid, PidfdFlags::empty())?, pid })
     }
 
     #[allow(deprecated, reason = "sound for an `OwnedFd`, and older tokio has nothing else")]
@@ -34,25 +32,24 @@ impl PidFd {
 
     /// Kills the group that this process founded, unless its number may now be a stranger's.
     pub(super) fn kill_group(&self) {
-        if self.signal(libc::SIGKILL, PIDFD_SIGNAL_PROCESS_GROUP) {
+        if self.kill_group_by_handle() {
             return;
         }
         // Older kernels need the number. A process that is frozen alive keeps it reserved.
-        if self.signal(libc::SIGSTOP, 0) && self.is_alive() {
-            // SAFETY: takes only numbers.
-            unsafe { libc::killpg(self.pid, libc::SIGKILL) };
+        if pidfd_send_signal(&self.fd, Signal::STOP).is_ok() && self.is_alive() {
+            let _ = kill_process_group(self.pid, Signal::KILL);
         }
     }
 
-    fn signal(&self, signal: c_int, flags: c_uint) -> bool {
+    /// A raw call, because rustix's `pidfd_send_signal` takes no flags.
+    fn kill_group_by_handle(&self) -> bool {
         let (fd, info) = (self.fd.as_raw_fd(), ptr::null::<libc::siginfo_t>());
+        let flags = PIDFD_SIGNAL_PROCESS_GROUP;
         // SAFETY: takes only numbers and a null `siginfo_t`.
-        unsafe { libc::syscall(libc::SYS_pidfd_send_signal, fd, signal, info, flags) == 0 }
+        unsafe { libc::syscall(libc::SYS_pidfd_send_signal, fd, libc::SIGKILL, info, flags) == 0 }
     }
 
     fn is_alive(&self) -> bool {
-        let mut exit = libc::pollfd { fd: self.fd.as_raw_fd(), events: libc::POLLIN, revents: 0 };
-        // SAFETY: one entry, as stated.
-        unsafe { libc::poll(&mut exit, 1, 0) == 0 }
+        poll(&mut [PollFd::new(&self.fd, PollFlags::IN)], Some(&Timespec::default())) == Ok(0)
     }
 }

@@ -2,12 +2,13 @@
 
 use std::ffi::CString;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::{io, ptr};
 
 use libc::c_int;
+use rustix::io::fcntl_dupfd_cloexec;
 
 use super::protocol::SOCKET_FD;
 use crate::containment::{Stdio, child::Child};
@@ -63,12 +64,7 @@ pub(super) fn set_aside(fd: OwnedFd) -> io::Result<OwnedFd> {
     if fd.as_raw_fd() > SOCKET_FD {
         return Ok(fd);
     }
-    // SAFETY: takes only numbers.
-    match unsafe { libc::fcntl(fd.as_raw_fd(), libc::F_DUPFD_CLOEXEC, SOCKET_FD + 1) } {
-        ..0 => Err(io::Error::last_os_error()),
-        // SAFETY: the descriptor is new.
-        copy => Ok(unsafe { OwnedFd::from_raw_fd(copy) }),
-    }
+    Ok(fcntl_dupfd_cloexec(fd, SOCKET_FD + 1)?)
 }
 
 fn ok(errno: c_int) -> io::Result<()> {

@@ -3,12 +3,14 @@
 use std::fs::{self, File, Permissions};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 use std::{env, thread};
+
+use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 
 use super::exec::set_aside;
 use crate::containment::{Keeper, is_shortage};
@@ -50,22 +52,13 @@ fn path_to(image: &impl AsRawFd) -> PathBuf {
 }
 
 fn in_memory(program: &[u8]) -> io::Result<File> {
-    let create = |flags: libc::c_uint| {
-        // A raw call, because glibc before 2.27 has no wrapper.
-        // SAFETY: reads only the C string.
-        match unsafe { libc::syscall(libc::SYS_memfd_create, c"seats-keeper".as_ptr(), flags) } {
-            ..0 => Err(io::Error::last_os_error()),
-            // SAFETY: the descriptor is new.
-            fd => Ok(unsafe { File::from_raw_fd(fd as libc::c_int) }),
-        }
-    };
+    let create = |flags| memfd_create(c"seats-keeper", flags).map(File::from);
     // Kernels before 6.3 refuse `MFD_EXEC`, and later ones may need it.
-    let flags = libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING;
-    let mut file = create(flags | libc::MFD_EXEC).or_else(|_| create(flags))?;
+    let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
+    let mut file = create(flags | MemfdFlags::EXEC).or_else(|_| create(flags))?;
     file.write_all(program)?;
-    let seals = libc::F_SEAL_WRITE | libc::F_SEAL_GROW | libc::F_SEAL_SHRINK | libc::F_SEAL_SEAL;
-    // SAFETY: takes only numbers.
-    unsafe { libc::fcntl(file.as_raw_fd(), libc::F_ADD_SEALS, seals) };
+    let seals = SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK | SealFlags::SEAL;
+    let _ = fcntl_add_seals(&file, seals);
     Ok(file)
 }
 

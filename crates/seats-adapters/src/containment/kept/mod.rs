@@ -10,11 +10,14 @@ mod protocol;
 mod start;
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
+use rustix::io::{Errno, retry_on_intr};
+use rustix::net::{self, SendFlags, Shutdown};
+use rustix::process::Signal;
 use tokio::net::UnixStream;
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -133,8 +136,7 @@ impl Drop for Kept {
             self.note(report);
         }
         // Closing would not be enough if a forked copy of the host also holds the socket.
-        // SAFETY: takes only numbers.
-        unsafe { libc::shutdown(self.link.socket.as_raw_fd(), libc::SHUT_WR) };
+        let _ = net::shutdown(&self.link.socket, Shutdown::Write);
         self.wake_keeper();
     }
 }
@@ -150,7 +152,7 @@ enum KeeperProcess {
 impl KeeperProcess {
     fn wake(&self) {
         match self {
-            Self::Child(child) => child.signal(libc::SIGCONT),
+            Self::Child(child) => child.signal(Signal::CONT),
             // tmux wakes a stopped pane by itself.
             #[cfg(feature = "tmux")]
             Self::InPane(_) => {}
@@ -199,11 +201,8 @@ fn read_report(
     filled: &mut usize,
 ) -> io::Result<Option<Report>> {
     while *filled < frame.len() {
-        let rest = &mut frame[*filled..];
-        // SAFETY: writes at most `rest.len()` bytes to `rest`.
-        let read = unsafe { libc::read(socket.as_raw_fd(), rest.as_mut_ptr().cast(), rest.len()) };
-        match usize::try_from(read).map_err(|_| io::Error::last_os_error()) {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Err(error),
+        match rustix::io::read(socket, &mut frame[*filled..]) {
+            Err(Errno::WOULDBLOCK) => return Err(Errno::WOULDBLOCK.into()),
             Ok(0) | Err(_) => return Ok(None),
             Ok(read) => *filled += read,
         }
@@ -214,16 +213,9 @@ fn read_report(
 
 /// Writes all of `bytes`, without raising SIGPIPE in a host that does not ignore it.
 fn send(socket: &impl AsFd, mut bytes: &[u8]) -> io::Result<()> {
-    let fd = socket.as_fd().as_raw_fd();
     while !bytes.is_empty() {
-        // SAFETY: reads at most `bytes.len()` bytes from `bytes`.
-        let sent =
-            unsafe { libc::send(fd, bytes.as_ptr().cast(), bytes.len(), libc::MSG_NOSIGNAL) };
-        match usize::try_from(sent).map_err(|_| io::Error::last_os_error()) {
-            Ok(sent) => bytes = &bytes[sent..],
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
-        }
+        let sent = retry_on_intr(|| net::send(socket, bytes, SendFlags::NOSIGNAL))?;
+        bytes = &bytes[sent..];
     }
     Ok(())
 }

@@ -14,6 +14,7 @@ use std::path::{self, Path, PathBuf};
 use std::process::{self, Command, Stdio};
 use std::time::Duration;
 
+use rustix::process::{DumpableBehavior, dumpable_behavior};
 use tokio::net::UnixListener;
 use tokio::time::timeout;
 
@@ -90,8 +91,7 @@ fn locate(keeper: &Keeper) -> io::Result<PathBuf> {
 }
 
 fn shows_its_descriptors() -> bool {
-    // SAFETY: takes only a number.
-    unsafe { libc::prctl(libc::PR_GET_DUMPABLE) == 1 }
+    dumpable_behavior() == Ok(DumpableBehavior::Dumpable)
 }
 
 /// A keeper that cannot run would otherwise show only as a pane that never calls back.

@@ -6,6 +6,8 @@ use std::os::unix::{ffi::OsStrExt, net::UnixStream};
 use std::path::Path;
 use std::time::Duration;
 
+use rustix::process::Signal;
+
 use super::exec::Descriptors;
 use super::protocol::{Frame, Order, Report, Request};
 use super::{KeeperProcess, Kept, Link, image, send};
@@ -35,7 +37,7 @@ pub(in crate::containment) fn spawn(
     drop(descriptors);
 
     if let Err(error) = greet(&socket, &request) {
-        keeper.signal_group(libc::SIGKILL);
+        keeper.signal_group(Signal::KILL);
         return Err(no_keeper(error));
     }
     let pid = keeper.pid();

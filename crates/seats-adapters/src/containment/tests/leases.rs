@@ -119,8 +119,8 @@ fn a_worker_that_outlived_host_and_keeper_is_killed() {
     runtime().block_on(async {
         escape.ready().await;
         let [keeper] = procfs::children(host.id() as i32)[..] else { panic!("not one keeper") };
-        // SAFETY: takes only numbers. The host, which is not listening, keeps the pid reserved.
-        assert_eq!(unsafe { libc::kill(keeper, libc::SIGKILL) }, 0);
+        // The host, which is not listening, keeps the pid reserved.
+        assert_eq!(kill_process(Pid::from_raw(keeper).unwrap(), Signal::KILL), Ok(()));
         host.kill().unwrap();
         host.wait().unwrap();
 

@@ -11,6 +11,7 @@ use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process};
 use seats_testkit::escape::{Escape, EscapeArtist};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
@@ -88,7 +89,8 @@ fn runtime() -> tokio::runtime::Runtime {
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap()
 }
 
-fn signal_keeper(tree: &Tree, signal: libc::c_int) {
-    // SAFETY: takes only numbers. The tree keeps the pid reserved.
-    assert_eq!(unsafe { libc::kill(tree.keeper().unwrap() as i32, signal) }, 0);
+fn signal_keeper(tree: &Tree, signal: Signal) {
+    // The tree keeps the pid reserved.
+    let keeper = Pid::from_raw(tree.keeper().unwrap() as i32).unwrap();
+    assert_eq!(kill_process(keeper, signal), Ok(()));
 }

@@ -1,9 +1,10 @@
 //! What a worker starts with, and why it may not start.
 
 use std::fs::{self, Permissions};
-use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+
+use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_setfd};
 
 use super::*;
 
@@ -120,8 +121,9 @@ async fn a_worker_has_its_own_session_and_default_signals() {
 
 pub(super) async fn check_that_no_descriptor_is_inherited() {
     let file = fs::File::open("/dev/null").unwrap();
-    // SAFETY: the descriptor is new. It lacks close-on-exec, as one from a C library might.
-    let _stray = unsafe { OwnedFd::from_raw_fd(libc::fcntl(file.as_raw_fd(), libc::F_DUPFD, 50)) };
+    // This descriptor lacks close-on-exec, as one from a C library might.
+    let stray = fcntl_dupfd_cloexec(&file, 50).unwrap();
+    fcntl_setfd(&stray, FdFlags::empty()).unwrap();
     for keeper in &BOTH_LEVELS {
         assert_eq!(output(shell(keeper, "ls /proc/$$/fd; true")).await, "0\n1\n2\n");
     }

@@ -115,7 +115,7 @@ async fn release_does_not_spare_a_running_leader() {
 #[tokio::test]
 async fn stray_signals_do_not_lose_the_tree() {
     let (escape, mut worker) = start(&Keeper::Required, EscapeArtist::DAEMON, false).await;
-    for signal in [libc::SIGTERM, libc::SIGINT, libc::SIGHUP, libc::SIGQUIT, libc::SIGSTOP] {
+    for signal in [Signal::TERM, Signal::INT, Signal::HUP, Signal::QUIT, Signal::STOP] {
         signal_keeper(&worker.tree, signal);
     }
     assert_eq!(soon(worker.tree.stop(BRIEF)).await.survivors, Some(0));
@@ -125,7 +125,7 @@ async fn stray_signals_do_not_lose_the_tree() {
 #[tokio::test]
 async fn a_killed_keeper_is_reported_and_the_group_is_killed() {
     let (escape, mut worker) = start(&Keeper::Required, EscapeArtist::IGNORE_TERM, false).await;
-    signal_keeper(&worker.tree, libc::SIGKILL);
+    signal_keeper(&worker.tree, Signal::KILL);
     assert_eq!(soon(worker.tree.leader_exit()).await, None);
     assert_eq!(soon(worker.tree.stop(FOREVER)).await, Remains { status: None, survivors: None });
     eventually("the group is empty", || escape.survivors().is_empty());
@@ -134,7 +134,7 @@ async fn a_killed_keeper_is_reported_and_the_group_is_killed() {
 #[tokio::test]
 async fn a_drop_notices_a_killed_keeper() {
     let (escape, worker) = start(&Keeper::Required, EscapeArtist::IGNORE_TERM, false).await;
-    signal_keeper(&worker.tree, libc::SIGKILL);
+    signal_keeper(&worker.tree, Signal::KILL);
     let keeper = worker.tree.keeper().unwrap() as i32;
     eventually("the keeper is dead", || !Stat::of(keeper).unwrap().alive);
     drop(worker);
