@@ -23,6 +23,7 @@ mod codex;
 #[cfg(feature = "command")]
 mod command;
 mod containment;
+mod evidence;
 #[cfg(feature = "files")]
 mod files;
 #[cfg(feature = "git")]
