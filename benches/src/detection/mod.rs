@@ -7,7 +7,7 @@ mod plot;
 mod report;
 mod scenarios;
 mod score;
-mod stage;
+mod setup;
 mod tap;
 mod trial;
 

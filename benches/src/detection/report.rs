@@ -5,19 +5,26 @@ use super::score::{Case, Score, Supervisor, Verdict};
 use super::trial::HORIZON;
 
 /// The figures are those of `crates/seats-adapters/tests/golden/long`.
-const OWN_LIMITS: &str = "The CLIs' own timers are not scaled down, and most start at 300 s. In \
-    the long captures, `codex exec` was still waiting on a hung or unreachable provider after 15 \
-    minutes, and claude on a hung one after 20. claude gave up on an unreachable provider after 3 \
-    minutes. codex dropped a hung MCP call after 5, and claude a hung tool after 12; both then \
-    exited 0.\n";
+const OWN_LIMITS: &str = "\
+The CLIs' own timers are not scaled down, and most start at 300 s. Long recordings of the CLIs \
+show these limits:
+
+| CLI | Hang | What the CLI does by itself |
+|---|---|---|
+| `codex exec` | A hung or unreachable provider | Still waits after 15 minutes |
+| claude | A hung provider | Still waits after 20 minutes |
+| claude | An unreachable provider | Gives up after 3 minutes |
+| codex | A hung MCP call | Drops the call after 5 minutes, and exits 0 |
+| claude | A hung tool | Drops the tool after 12 minutes, and exits 0 |
+";
 
 pub(super) fn markdown(scenarios: &[Scenario], cases: &[Case<'_>]) -> String {
     let sections = [
         summary(cases),
         format!(
             "T is seats' window: {WINDOW:?}, or {PING_WINDOW:?} where claude's pings must fit into \
-             it. Times are in T from the onset. A hang is watched for {HORIZON} T, so the longest \
-             any-byte windows miss some that they would catch later.\n"
+             it. Times are in multiples of T, from the start of the hang. A hang is watched for \
+             {HORIZON} T, so the longest any-byte windows miss some hangs that they would catch later.\n"
         ),
         OWN_LIMITS.to_owned(),
         details("Hang", &[Label::Hang], scenarios, cases),

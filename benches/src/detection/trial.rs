@@ -12,7 +12,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{sleep, timeout};
 
 use super::scenarios::{Cli, Prop, Scenario};
-use super::stage::Stage;
+use super::setup::Setup;
 use super::tap::Tap;
 
 /// Every supervisor's windows start with the turn, for which a CLI gets this long.
@@ -47,12 +47,12 @@ pub(super) async fn supervised(
     cli: Cli,
     starts: &Semaphore,
 ) -> io::Result<Trial> {
-    let stage = Stage::set(scenario, cli).await?;
-    let mut watch = Watch::begin(scenario, &stage, starts).await;
+    let setup = Setup::set(scenario, cli).await?;
+    let mut watch = Watch::begin(scenario, &setup, starts).await;
     let policy = StallPolicy::default().startup(STARTUP).stall(scenario.window).grace(Window::OFF);
     let delay = scenario.window * APPROVAL_WINDOWS;
     let run =
-        Run::new(stage.adapter(), stage.task()).policy(policy).approver(move |_| async move {
+        Run::new(setup.adapter(), setup.task()).policy(policy).approver(move |_| async move {
             sleep(delay).await;
             Decision::Allow
         });
@@ -78,10 +78,10 @@ pub(super) async fn unsupervised(
     cli: Cli,
     starts: &Semaphore,
 ) -> io::Result<Trial> {
-    let stage = Stage::set(scenario, cli).await?;
-    let mut watch = Watch::begin(scenario, &stage, starts).await;
-    let attempt = Attempt::new(stage.task());
-    let (program, codec) = stage.parts(&attempt);
+    let setup = Setup::set(scenario, cli).await?;
+    let mut watch = Watch::begin(scenario, &setup, starts).await;
+    let attempt = Attempt::new(setup.task());
+    let (program, codec) = setup.parts(&attempt);
     let (arrivals, lines) = mpsc::channel();
     let tap = Box::new(Tap { codec, arrivals: arrivals.clone() });
     let mut worker = program.start(&attempt, tap).await.map_err(io::Error::other)?;
@@ -124,9 +124,9 @@ struct Watch<'a> {
 }
 
 impl<'a> Watch<'a> {
-    async fn begin(scenario: &'a Scenario, stage: &Stage, starts: &'a Semaphore) -> Self {
+    async fn begin(scenario: &'a Scenario, setup: &Setup, starts: &'a Semaphore) -> Self {
         let start_slot = starts.acquire().await.ok();
-        let (onset, spawned) = (Arc::clone(&stage.onset), Instant::now());
+        let (onset, spawned) = (Arc::clone(&setup.onset), Instant::now());
         Self { scenario, onset, start_slot, spawned, turn_started: None, log: String::new() }
     }
 

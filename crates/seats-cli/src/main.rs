@@ -16,6 +16,7 @@ mod worker_flags;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use seats_core::{Failure, FailureKind, unblock};
 
 use self::mistake::Mistake;
 
@@ -77,7 +78,14 @@ enum Command {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    let exit_code = match Cli::parse().command {
+    let command = Cli::parse().command;
+    // Every command needs a thread, and this way each reports the lack of one alike.
+    if let Err(error) = unblock(|| ()).await {
+        let detail = format!("the system could not start a thread: {error}");
+        console::say(Failure::new(FailureKind::Adapter, detail));
+        return FailureKind::Adapter.exit_code().into();
+    }
+    let exit_code = match command {
         Command::Run(options) => run::run(*options).await,
         Command::Pair(options) => pair::run(*options).await,
         Command::Pipeline(command) => pipeline::run(command).await,

@@ -29,7 +29,7 @@ impl Host {
     /// Serves `seats_run` and `seats_pipeline` on a task queue. Only a host with a
     /// [state folder](Self::state_folder) takes a pipeline's work.
     ///
-    /// Once `shutdown` completes it takes no more work, and returns when what it had is gone. A run
+    /// Once `shutdown` completes it takes no more work, and returns when its runs have ended. A run
     /// that it had to stop fails as `exited`, which Temporal may retry.
     pub async fn serve(
         self,

@@ -36,7 +36,7 @@ pub(crate) enum Command {
     Status(Reported),
     /// Show what ticks decided, and what gates printed
     Log(Target),
-    /// Allow a request that the grant does not name
+    /// Allow a request that the grant does not allow
     Approve(Answer),
     /// Refuse such a request
     Deny(Answer),

@@ -19,16 +19,16 @@ per_day = 3
 const COMMENT: &str = r#"{"action": "comment", "text": "$(touch oops)"}"#;
 const WAITS: &str = "until [ -e go ]; do sleep 0.05; done";
 
-struct Desk(TempDir);
+struct Rig(TempDir);
 
-impl Desk {
+impl Rig {
     /// The action adds its request to `comments`, and `then` does the rest.
     fn new(policy: &str, then: &str) -> Self {
-        let desk = Self(tempfile::tempdir().unwrap());
-        symlink("/bin/sh", desk.0.path().join("shell")).unwrap();
-        desk.write("policy.toml", policy);
-        desk.write("comment.sh", &format!("cat >>comments\n{then}"));
-        desk
+        let rig = Self(tempfile::tempdir().unwrap());
+        symlink("/bin/sh", rig.0.path().join("shell")).unwrap();
+        rig.write("policy.toml", policy);
+        rig.write("comment.sh", &format!("cat >>comments\n{then}"));
+        rig
     }
 
     fn write(&self, name: &str, text: &str) {
@@ -70,85 +70,85 @@ fn statuses(ended: &Ended) -> Value {
 
 #[tokio::test]
 async fn a_batch_is_previewed_without_trace_and_applied_once() {
-    let desk = Desk::new(POLICY, r#"echo "$SEATS_BATCH $SEATS_REQUEST" >>places"#);
-    let previewed = feed(desk.command("--batch b"), reply(2)).await;
+    let rig = Rig::new(POLICY, r#"echo "$SEATS_BATCH $SEATS_REQUEST" >>places"#);
+    let previewed = feed(rig.command("--batch b"), reply(2)).await;
     assert_eq!((previewed.code, statuses(&previewed)), (0, json!(["planned", "planned"])));
-    assert_eq!(fs::read_dir(&desk.0).unwrap().count(), 3);
+    assert_eq!(fs::read_dir(&rig.0).unwrap().count(), 3);
 
     for repeated in [false, true] {
-        let applied = desk.apply("b", 2).await;
+        let applied = rig.apply("b", 2).await;
         assert_eq!((applied.code, &applied.record()["repeated"]), (0, &json!(repeated)));
     }
-    assert_eq!(desk.read("comments"), format!("{COMMENT}\n{COMMENT}\n"));
-    assert_eq!(desk.read("places"), "b 1\nb 2\n");
-    assert_eq!(desk.apply("b", 1).await.record()["refusal"]["kind"], "reused_id");
-    assert_eq!(feed(desk.command("--batch c"), reply(2)).await.code, 3);
-    assert_eq!(feed(desk.command("--batch c"), b"no block \xff").await.code, 0);
+    assert_eq!(rig.read("comments"), format!("{COMMENT}\n{COMMENT}\n"));
+    assert_eq!(rig.read("places"), "b 1\nb 2\n");
+    assert_eq!(rig.apply("b", 1).await.record()["refusal"]["kind"], "reused_id");
+    assert_eq!(feed(rig.command("--batch c"), reply(2)).await.code, 3);
+    assert_eq!(feed(rig.command("--batch c"), b"no block \xff").await.code, 0);
     let garbled = b"```supervisor-actions\n{\"action\": \"log\", \"a\": \"\xff\"}\n```";
-    assert_eq!(feed(desk.command("--batch c"), garbled).await.code, 3);
+    assert_eq!(feed(rig.command("--batch c"), garbled).await.code, 3);
 }
 
 #[tokio::test]
 async fn a_command_that_fails_or_overruns_ends_the_batch() {
-    let failed = Desk::new(POLICY, "echo no such ticket >&2; exit 1").apply("b", 2).await;
+    let failed = Rig::new(POLICY, "echo no such ticket >&2; exit 1").apply("b", 2).await;
     assert_eq!((failed.code, statuses(&failed)), (4, json!(["failed", "skipped"])));
     assert!(failed.last_words().contains("no such ticket"), "{failed:?}");
-    let slow = Desk::new(&format!("{POLICY}timeout = '200ms'"), WAITS).apply("b", 2).await;
+    let slow = Rig::new(&format!("{POLICY}timeout = '200ms'"), WAITS).apply("b", 2).await;
     assert_eq!((slow.code, statuses(&slow)), (4, json!(["unknown", "skipped"])));
 }
 
 #[tokio::test]
 async fn an_action_cut_short_by_sigkill_is_unknown_and_never_repeated() {
-    let desk = Desk::new(POLICY, &format!("[ $SEATS_REQUEST = 1 ] || {WAITS}"));
-    let mut doomed = desk.start("b", 3).await;
-    until(|| desk.comments() == 2).await;
+    let rig = Rig::new(POLICY, &format!("[ $SEATS_REQUEST = 1 ] || {WAITS}"));
+    let mut doomed = rig.start("b", 3).await;
+    until(|| rig.comments() == 2).await;
     doomed.kill().await.unwrap();
-    desk.write("go", "");
+    rig.write("go", "");
     for _ in 0..2 {
-        let again = desk.apply("b", 3).await;
+        let again = rig.apply("b", 3).await;
         assert_eq!((again.code, statuses(&again)), (4, json!(["done", "unknown", "skipped"])));
     }
-    assert_eq!((desk.apply("c", 2).await.code, desk.apply("c", 1).await.code), (3, 0));
-    assert_eq!(desk.comments(), 3);
+    assert_eq!((rig.apply("c", 2).await.code, rig.apply("c", 1).await.code), (3, 0));
+    assert_eq!(rig.comments(), 3);
 }
 
 #[tokio::test]
 async fn any_later_batch_reports_a_crash_and_frees_the_caps_behind_it() {
-    let desk = Desk::new(POLICY, WAITS);
-    let mut doomed = desk.start("b", 3).await;
-    until(|| desk.comments() == 1).await;
+    let rig = Rig::new(POLICY, WAITS);
+    let mut doomed = rig.start("b", 3).await;
+    until(|| rig.comments() == 1).await;
     doomed.kill().await.unwrap();
-    desk.write("go", "");
-    let later = desk.apply("c", 2).await;
-    assert_eq!((later.code, desk.comments()), (0, 3), "{later:?}");
+    rig.write("go", "");
+    let later = rig.apply("c", 2).await;
+    assert_eq!((later.code, rig.comments()), (0, 3), "{later:?}");
     assert!(later.stderr.contains("earlier batch `b`, unknown: request 1"), "{later:?}");
 }
 
 #[tokio::test]
 async fn a_second_executor_of_a_batch_waits_for_the_first() {
-    let desk = Desk::new(POLICY, WAITS);
-    let first = desk.start("b", 2).await;
-    until(|| desk.comments() == 1).await;
-    let mut second = desk.start("b", 2).await;
-    assert_eq!(desk.apply("other", 2).await.code, 3, "the whole batch should be reserved");
+    let rig = Rig::new(POLICY, WAITS);
+    let first = rig.start("b", 2).await;
+    until(|| rig.comments() == 1).await;
+    let mut second = rig.start("b", 2).await;
+    assert_eq!(rig.apply("other", 2).await.code, 3, "the whole batch should be reserved");
     tokio::time::sleep(std::time::Duration::from_millis(300)).await;
     assert!(second.try_wait().unwrap().is_none());
-    desk.write("go", "");
-    assert_eq!((ended(first).await.code, ended(second).await.code, desk.comments()), (0, 0, 2));
+    rig.write("go", "");
+    assert_eq!((ended(first).await.code, ended(second).await.code, rig.comments()), (0, 0, 2));
 }
 
 #[tokio::test]
 async fn concurrent_executors_share_a_cap() {
-    let desk = Desk::new(POLICY, "");
+    let rig = Rig::new(POLICY, "");
     let (mut racers, mut codes) = (Vec::new(), Vec::new());
     for batch in 0..8 {
-        racers.push(desk.start(&batch.to_string(), 1).await);
+        racers.push(rig.start(&batch.to_string(), 1).await);
     }
     for racer in racers {
         codes.push(ended(racer).await.code);
     }
     codes.sort_unstable();
-    assert_eq!((codes, desk.comments()), (vec![0, 0, 0, 3, 3, 3, 3, 3], 3));
+    assert_eq!((codes, rig.comments()), (vec![0, 0, 0, 3, 3, 3, 3, 3], 3));
 }
 
 #[tokio::test]
@@ -163,7 +163,7 @@ async fn a_wrong_policy_is_named_with_its_line() {
         ("[pipeline]\na = 'plan.toml'", "line 2: no action uses"),
         ("[action.resume_pipeline]\n[pipeline]\na = 'plan.toml'", "line 3: "),
     ] {
-        let wrong = feed(Desk::new(policy, "").command("--batch b"), "").await;
+        let wrong = feed(Rig::new(policy, "").command("--batch b"), "").await;
         assert!(wrong.code == 2 && wrong.stderr.contains(problem), "{policy}: {wrong:?}");
     }
 }

@@ -14,7 +14,7 @@ use crate::harness::*;
 const GUIDANCE: &str = "Change of plan.";
 
 /// A real codex that hangs until it has guidance, and a real claude that observes it.
-struct Stage {
+struct Rig {
     worker: FakeProvider,
     observer: FakeProvider,
     codex: AgentHome,
@@ -22,7 +22,7 @@ struct Stage {
     folder: TempDir,
 }
 
-impl Stage {
+impl Rig {
     async fn new(observer: impl Fn(&ProviderRequest) -> Response + Send + Sync + 'static) -> Self {
         let worker = FakeProvider::start(|request| match request.mentions(GUIDANCE) {
             true => Response::reply("Done."),
@@ -59,31 +59,31 @@ async fn claude_interrupts_codex() {
         json!({"kind": "interrupt", "reason": "slow", "guidance": GUIDANCE, "command_id": "1"});
     let worker_hangs = Arc::new(AtomicBool::new(false));
     let may_steer = Arc::clone(&worker_hangs);
-    let stage = Stage::new(move |request| match request.mentions("repeated") {
+    let rig = Rig::new(move |request| match request.mentions("repeated") {
         true if request.mentions("DONE") => Response::reply("It came round."),
         true => call("watch", json!({"until": "end"})),
         false if may_steer.load(Ordering::SeqCst) => call("steer", steer.clone()),
         false => call("watch", json!({"until": "end", "timeout": "200ms"})),
     })
     .await;
-    let seats = stage.pair().spawn().unwrap();
-    soon(stage.worker.wait_for_requests(1)).await;
+    let seats = rig.pair().spawn().unwrap();
+    soon(rig.worker.wait_for_requests(1)).await;
     worker_hangs.store(true, Ordering::SeqCst);
     let supervision = "seats: observer claude-1 interrupts (slow): Change of plan.\n\
                        seats: observer claude-1 is done: It came round.\n";
 
     assert_eq!(ended(seats).await.all(), (0, "Done.\n", supervision));
-    assert_eq!(stage.observer.requests()[0].model(), "critical");
-    assert!(stage.worker.requests().pop().unwrap().mentions("`claude-1`"));
+    assert_eq!(rig.observer.requests()[0].model(), "critical");
+    assert!(rig.worker.requests().pop().unwrap().mentions("`claude-1`"));
 }
 
 #[tokio::test]
 #[ignore = "needs the real CLIs: run scripts/test"]
 async fn sigint_cancels() {
-    let stage = Stage::new(|_| Response::hang()).await;
-    let seats = stage.pair().spawn().unwrap();
-    soon(stage.worker.wait_for_requests(1)).await;
-    soon(stage.observer.wait_for_requests(1)).await;
+    let rig = Rig::new(|_| Response::hang()).await;
+    let seats = rig.pair().spawn().unwrap();
+    soon(rig.worker.wait_for_requests(1)).await;
+    soon(rig.observer.wait_for_requests(1)).await;
     signal(&seats, "INT");
 
     let ended = ended(seats).await;

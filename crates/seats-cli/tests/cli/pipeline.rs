@@ -189,6 +189,40 @@ async fn a_mistake_names_its_line_and_creates_no_state() {
 }
 
 #[tokio::test]
+async fn a_mistake_in_the_worker_names_its_own_line() {
+    let project = Project::new("", "");
+    for (worker, message) in [
+        ("agent = 'codex'\nmax-turns = 3\nstall = 'soon'", "line 15: `soon` is not a duration"),
+        ("agent = 'codex'\nexec = true\nmax-turns = 3", "line 15: in [worker], `max_turns` has no"),
+        ("agent = 'claude'\n\nretries = 2", "line 15: in [worker], `retries` has no effect"),
+        ("agent = 'claude'\nfallback = 'command'", "line 14: in [worker], `fallback` must be"),
+        ("agent = 'claude'\nmodle = 'big'", "line 14: unknown field `modle`, expected one of"),
+        ("\nagent = 'gemini'", "line 14: `agent` must be one of codex, claude, command"),
+        ("agent = 'command'", "line 12: in [worker], `args` must name the program"),
+        ("model = 'big'", "line 12: in [worker], missing field `agent`"),
+    ] {
+        let table = &FILE[FILE.find("agent =").unwrap()..FILE.find("\n[[phase]]").unwrap()];
+        project.write("plan.toml", &FILE.replace(table, worker));
+        let ended = project.seats("run").await;
+        assert!(ended.code == 2 && ended.stderr.contains(message), "{message}: {ended:?}");
+    }
+}
+
+#[tokio::test]
+async fn the_worker_takes_the_caps_of_a_single_run() {
+    let project = Project::new("", "");
+    let worker =
+        format!("agent = 'claude'\nbin = '{CLAUDE}'\nmax-cost-usd = 2.5\nloop_repeats = 0");
+    let command = "agent = \"command\"\nargs = [\"../worker.sh\"]";
+    project.write("plan.toml", &FILE.replace(command, &worker));
+    let mut seats = project.command("run");
+    seats.env("SCRIPT", r#"echo "$*" >../arguments; ../worker.sh; reply done"#);
+    assert_eq!(finish(seats).await.code, 0);
+    let arguments = fs::read_to_string(project.path("arguments")).unwrap();
+    assert!(arguments.contains("--max-budget-usd") && arguments.contains("2.5"), "{arguments}");
+}
+
+#[tokio::test]
 async fn a_byte_order_mark_and_crlf_are_no_edit() {
     let project = Project::new("", "");
     project.seats("run").await;

@@ -5,7 +5,7 @@ use std::io;
 use seats_testkit::escape::EscapeArtist;
 use seats_testkit::{AgentHome, FakeProvider, ProviderError, Response};
 
-use crate::account::Desk;
+use crate::account::Rig;
 use crate::harness::*;
 
 /// One turn's tool leaves a daemon; the next turn resumes the conversation, and hangs.
@@ -44,7 +44,7 @@ async fn keeps_the_reply_and_the_key_out_of_its_files(
     let script = [tool, Response::reply(REPLY), Response::error(ProviderError::BadRequest)];
     let provider = FakeProvider::sequence(script).await.unwrap();
     let home = home(provider.url().to_owned()).unwrap();
-    let desk = Desk::new();
+    let rig = Rig::new();
     let turn = || {
         let mut seats = seats(&format!("run {agent} hi --preflight --record record --job-summary"));
         seats.args(["--credential", "OPENAI_API_KEY", "--credential", "ANTHROPIC_API_KEY"]);
@@ -52,16 +52,16 @@ async fn keeps_the_reply_and_the_key_out_of_its_files(
         seats.args(["--on-failure", r#"{ cat; echo "$SEATS_NOTICE"; } >notice"#]);
         seats.arg("--bin").arg(home.bin()).arg("--cwd").arg(home.work_dir());
         seats.env_clear().envs(home.env());
-        finish(desk.at(seats))
+        finish(rig.at(seats))
     };
 
     let (first, second) = (turn().await, turn().await);
     assert_eq!((first.code, first.stdout.trim()), (0, REPLY), "{first:?}");
-    assert!(desk.read("notice").contains("bad [redacted]"), "{second:?}");
-    assert_eq!(desk.outcomes(agent), ["delivered", "failed"]);
-    let files = desk.files();
+    assert!(rig.read("notice").contains("bad [redacted]"), "{second:?}");
+    assert_eq!(rig.outcomes(agent), ["delivered", "failed"]);
+    let files = rig.files();
     assert_eq!(files.len(), 4, "{files:?}");
-    for text in files.iter().map(|file| desk.read(file)).chain([first.stderr, second.stderr]) {
+    for text in files.iter().map(|file| rig.read(file)).chain([first.stderr, second.stderr]) {
         assert!(!text.contains(REPLY) && !text.contains(AgentHome::API_KEY), "{text}");
     }
 }

@@ -92,7 +92,7 @@ where
 
 /// One task, its workers and its observers, which run in parallel under one correlation id.
 ///
-/// A request that the task's grant does not name is denied. See the [module's example](self).
+/// A request that the task's grant does not allow is denied. See the [module's example](self).
 #[must_use = "nothing starts until `supervise` is awaited"]
 pub struct Pair {
     task: Task,

@@ -43,7 +43,7 @@ pub(super) fn write(
 ## This phase
 {prompt}
 {note}
-## AttemptLimits
+## Terms
 - Repository: {repository}
 - Branch: {branch}
 - Base revision: {base}

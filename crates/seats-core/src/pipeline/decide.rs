@@ -1,7 +1,7 @@
 //! From the facts to a state and one step. Nothing here does I/O.
 
 use super::action::TickAction;
-use super::progress::{Intent, Job, Life, Nudge, PhaseProgress, Progress, Work, working};
+use super::progress::{Intent, Job, JobState, Nudge, PhaseProgress, Progress, Work, working};
 use super::receipt::Receipt;
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::observation::{Observation, Wait};
@@ -137,7 +137,8 @@ impl Decider<'_> {
         let summary = receipt.map_or(used.summary.clone(), |receipt| receipt.summary.clone());
         let is_announced = receipt.is_some_and(|r| job.seen.announced.as_ref() == Some(&r.digest));
         let failure = job.failure().map(ToString::to_string).unwrap_or_default();
-        let is_last_loss = job.life == Life::Claimed && used.lost_runners >= MOST_LOST_RUNNERS - 1;
+        let is_last_loss =
+            job.life == JobState::Claimed && used.lost_runners >= MOST_LOST_RUNNERS - 1;
 
         match state {
             State::BlockedScope => Step::Halt(TickAction::Stop, self.scope_reason()),
@@ -220,10 +221,10 @@ impl Decider<'_> {
 /// It ended because its supervisor did, through no fault of its own.
 fn was_lost(job: &Job) -> bool {
     match &job.life {
-        Life::Ended { failure, .. } => {
+        JobState::Ended { failure, .. } => {
             failure.as_ref().is_some_and(|failure| failure.kind() == FailureKind::Cancelled)
         }
-        Life::Unclaimed | Life::Claimed => true,
+        JobState::Unclaimed | JobState::Claimed => true,
     }
 }
 
@@ -245,7 +246,7 @@ impl Decision {
         if self.action() != TickAction::None {
             progress.last_action = self.action();
         }
-        let runner_died = progress.job.as_ref().is_some_and(|job| job.life == Life::Claimed);
+        let runner_died = progress.job.as_ref().is_some_and(|job| job.life == JobState::Claimed);
         if runner_died && matches!(self.step, Step::RestartAfterLoss | Step::Verify(_)) {
             progress.this_phase.lost_runners += 1;
         }

@@ -118,7 +118,7 @@ impl Pipeline {
     }
 
     /// Sets the windows and wall clock of each attempt and each gate, and the caps of each attempt.
-    /// Its nudge and retries do not apply: a pipeline has its own recovery.
+    /// Its nudge and retries do not apply: a pipeline always nudges once and restarts once.
     #[must_use]
     pub fn policy(self, policy: StallPolicy) -> Self {
         Self { policy: policy.nudge(false).retries(0), ..self }
@@ -130,8 +130,8 @@ impl Pipeline {
         Self { fallback: Some(Arc::new(adapter)), ..self }
     }
 
-    /// Replaces [`Precedence`] in ticks. It cannot make a phase done that has not earned it, nor
-    /// overlook a failed gate, a change outside the scope or a worker that is gone.
+    /// Replaces [`Precedence`] in ticks. It cannot finish a phase that lacks a valid receipt or
+    /// passing gates. Nor can it overlook a change outside the scope, or a worker that is gone.
     #[must_use]
     pub fn classifier(self, classifier: impl Classifier + 'static) -> Self {
         Self { classifier: Arc::new(classifier), ..self }

@@ -90,9 +90,9 @@ impl Pipeline {
         self.resume().await
     }
 
-    /// Has the worker's runner, wherever it is, send the nudge that a stall would bring.
+    /// Tells the worker to carry on, as after a stall. Its runner may be in any process.
     ///
-    /// An attempt takes one nudge, whoever orders it.
+    /// An attempt can be nudged only once, by this call or by a tick.
     pub async fn nudge(&self) -> Result<(), PipelineError> {
         let _lock = self.lock_ticks().await?;
         let order = |progress: &mut Progress| {

@@ -74,7 +74,7 @@ pub(super) struct Job {
     pub(super) work: Work,
     pub(super) must_stop: bool,
     pub(super) nudge: Nudge,
-    pub(super) life: Life,
+    pub(super) life: JobState,
     pub(super) seen: Seen,
 }
 
@@ -88,7 +88,7 @@ pub(super) enum Nudge {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(super) enum Life {
+pub(super) enum JobState {
     Unclaimed,
     /// With no runner holding the lock, this means that the runner died.
     Claimed,
@@ -115,7 +115,7 @@ impl Job {
             work,
             must_stop: false,
             nudge: Nudge::Impossible,
-            life: Life::Unclaimed,
+            life: JobState::Unclaimed,
             seen: Seen {
                 observation: working(),
                 questions: Vec::new(),
@@ -127,8 +127,8 @@ impl Job {
 
     pub(super) fn failure(&self) -> Option<&Failure> {
         match &self.life {
-            Life::Ended { failure, .. } => failure.as_ref(),
-            Life::Unclaimed | Life::Claimed => None,
+            JobState::Ended { failure, .. } => failure.as_ref(),
+            JobState::Unclaimed | JobState::Claimed => None,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// A request that the grant does not name.
+/// A request that the grant does not allow.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Question {

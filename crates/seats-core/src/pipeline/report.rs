@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::action::TickAction;
-use super::progress::{Intent, Life, Progress};
+use super::progress::{Intent, JobState, Progress};
 use super::question::Question;
 use crate::contract::failure::Failure;
 use crate::contract::observation::Observation;
@@ -58,10 +58,10 @@ impl Report {
             questions.clear();
         }
         let (evidence, attach) = match progress.job.as_ref().map(|job| (&job.life, &job.seen)) {
-            Some((Life::Ended { output, .. }, _)) if reason.is_some() && !output.is_empty() => {
+            Some((JobState::Ended { output, .. }, _)) if reason.is_some() && !output.is_empty() => {
                 (Some(output.clone()), None)
             }
-            Some((Life::Claimed, seen)) if progress.intent == Intent::Running => {
+            Some((JobState::Claimed, seen)) if progress.intent == Intent::Running => {
                 (None, seen.attach.clone())
             }
             _ => (None, None),

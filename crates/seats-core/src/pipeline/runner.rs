@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use tokio::time::sleep;
 
 use super::error::PipelineError;
-use super::progress::{Job, Life, Nudge, Progress, Work};
+use super::progress::{Job, JobState, Nudge, Progress, Work};
 use super::relay::{Outcome, Relay, tail};
 use super::report::GateRun;
 use super::store::Role;
@@ -28,13 +28,13 @@ impl Pipeline {
             Work::Worker { note } => self.work(&progress, &job, note.as_deref()).await?,
             Work::Gates => self.check(&progress, &job).await?,
         };
-        let ended = Life::Ended { failure, output: tail(&output, EVIDENCE_BYTES).to_owned() };
+        let ended = JobState::Ended { failure, output: tail(&output, EVIDENCE_BYTES).to_owned() };
         self.update_job(&job.id, |job| job.life = ended).await
     }
 
     async fn claim(&self) -> Result<Option<(Lock, Progress, Job)>, PipelineError> {
         let waiting = |progress: &Progress| {
-            progress.job.clone().filter(|job| job.life == Life::Unclaimed && !job.must_stop)
+            progress.job.clone().filter(|job| job.life == JobState::Unclaimed && !job.must_stop)
         };
         // Ticks hold the lock for a moment too, to see whether it is free.
         let ownership = loop {
@@ -49,7 +49,7 @@ impl Pipeline {
         };
         let claim = move |progress: &mut Progress| {
             let job = waiting(progress)?;
-            progress.job.as_mut()?.life = Life::Claimed;
+            progress.job.as_mut()?.life = JobState::Claimed;
             Some(job)
         };
         let (progress, job) = self.store.update(claim).await?;

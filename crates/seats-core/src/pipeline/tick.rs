@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 use super::action::TickAction;
 use super::decide::{Decider, Decision, Facts, Presence};
 use super::error::PipelineError;
-use super::progress::{Intent, Job, Life, Progress, Work};
+use super::progress::{Intent, Job, JobState, Progress, Work};
 use super::receipt::{self, Claim, Receipt};
 use super::report::{Report, Tick};
 use super::store::Role;
@@ -92,9 +92,9 @@ impl Pipeline {
         drop(vacancy);
 
         let is_owned = progress.job.as_ref().is_some_and(|job| match job.life {
-            Life::Unclaimed => !job.must_stop,
-            Life::Claimed => !is_vacant,
-            Life::Ended { .. } => false,
+            JobState::Unclaimed => !job.must_stop,
+            JobState::Claimed => !is_vacant,
+            JobState::Ended { .. } => false,
         });
         let presence = match self.store.lease() {
             _ if is_owned => Presence::Owned,
@@ -224,5 +224,5 @@ impl Pipeline {
 }
 
 fn is_unclaimed(progress: &Progress) -> bool {
-    progress.job.as_ref().is_some_and(|job| job.life == Life::Unclaimed && !job.must_stop)
+    progress.job.as_ref().is_some_and(|job| job.life == JobState::Unclaimed && !job.must_stop)
 }

@@ -21,10 +21,12 @@ pub trait Workspace: Send + Sync {
     /// The full id of a revision, such as `HEAD`.
     async fn resolve(&self, revision: &str) -> io::Result<String>;
 
-    /// Notes how the files and history stand. The token must stay usable after a crash.
+    /// Records the state of the files and history, and returns a token for
+    /// [`changes_since`](Self::changes_since). The token must stay usable after a crash.
     async fn snapshot(&self) -> io::Result<String>;
 
-    /// The relative paths that have changed since a snapshot, committed or not, less ignored ones.
+    /// The relative paths that have changed since a snapshot, committed or not. Ignored files are
+    /// left out.
     async fn changes_since(&self, snapshot: &str) -> io::Result<Vec<String>>;
 
     /// A worker that runs this shell command.

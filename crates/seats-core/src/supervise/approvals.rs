@@ -18,7 +18,7 @@ use crate::support::blocking::unblock;
 
 pub(super) type Approver = Arc<dyn Fn(Approval) -> BoxFuture<'static, Decision> + Send + Sync>;
 
-/// The requests that the grant does not name, in order. The stream ends when the run does.
+/// The requests that the grant does not allow, in order. The stream ends when the run does.
 ///
 /// None is ever dropped while this exists. Once it is gone, requests are denied.
 #[derive(Debug)]

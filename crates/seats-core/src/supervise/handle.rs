@@ -98,7 +98,7 @@ impl Handle {
     }
 
     /// Ends the run as `cancelled`, with the grace period. Before it starts, nothing is spawned.
-    /// A worker that is already being stopped keeps its own ending.
+    /// If the worker is already being stopped, the attempt keeps the result that it has.
     pub fn cancel(&self) {
         self.0.urgency.send_modify(|urgency| *urgency = Urgency::Cancel.max(*urgency));
     }

@@ -26,7 +26,7 @@ use crate::support::panics;
 
 /// Runs one turn to its end, and returns once nothing that it started is left.
 ///
-/// Requests that the task's grant does not name are denied. Dropping the future ends the worker.
+/// Requests that the task's grant does not allow are denied. Dropping the future ends the worker.
 /// [`Run`] gives more control.
 ///
 /// ```
@@ -111,7 +111,7 @@ impl<'a> Run<'a> {
         Self { fallback: Some(Box::new(adapter)), ..self }
     }
 
-    /// Sets who decides the requests that the grant does not name.
+    /// Sets who decides the requests that the grant does not allow.
     ///
     /// Each decision runs in a task of its own, and may take as long as the wall clock allows. A
     /// panic denies the request.

@@ -30,8 +30,8 @@ async fn follow(worker: &mut dyn Worker, task: &Task) -> Result<String, Failure>
             Event::ApprovalRequested(approval) => {
                 let (grant, folder) = (task.grant().clone(), task.folder().map(ToOwned::to_owned));
                 let check = move || grant.allows(&approval.request, folder.unwrap_or(".".into()));
-                let is_named = unblock(check).await.unwrap_or(false);
-                let decision = if is_named { Decision::Allow } else { Decision::Deny };
+                let is_allowed = unblock(check).await.unwrap_or(false);
+                let decision = if is_allowed { Decision::Allow } else { Decision::Deny };
                 worker.control(Control::Answer { id: approval.id, decision });
             }
             _ => {}

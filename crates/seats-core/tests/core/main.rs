@@ -1,6 +1,7 @@
 //! seats-core through its public API. Unless a test says otherwise, it runs on a paused clock.
 
 mod approvals;
+mod blocking;
 mod classifier;
 mod endings;
 #[cfg(feature = "executor")]
@@ -18,9 +19,11 @@ mod pairing;
 mod pipeline;
 mod probes;
 mod recovery;
+mod recovery_steps;
 #[cfg(feature = "session")]
 mod session;
 mod settling;
+mod status;
 mod support;
 #[cfg(feature = "turns")]
 mod turns;

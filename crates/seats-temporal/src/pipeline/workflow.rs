@@ -7,7 +7,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures::future::{Either, select};
-use seats_core::pipeline::Report;
+use seats_core::pipeline::{PacketSpec, Report};
 use serde::{Deserialize, Serialize};
 use temporalio_common::RetryPolicy;
 use temporalio_macros::{workflow, workflow_methods};
@@ -19,7 +19,7 @@ use temporalio_sdk::{
 use super::activities::{Answer, Pipelines, final_failure};
 use super::host_queue;
 use super::locate::{Holding, find_host};
-use super::request::{Packet, PipelineRequest};
+use super::request::PipelineRequest;
 use crate::heartbeat;
 use crate::input::Input;
 use crate::refusal::setup;
@@ -149,7 +149,7 @@ async fn locate(
     ctx: &WorkflowContext<PipelineWorkflow>,
     request: &PipelineRequest,
 ) -> WorkflowResult<String> {
-    let Packet { repository, id, .. } = &request.packet;
+    let PacketSpec { repository, id, .. } = &request.packet;
     let lacking = match find_host(ctx, repository, id).await {
         (_, Holding::Nothing) => format!("the work tree `{}`", repository.display()),
         (_, Holding::WorkTree) if request.resume => format!("begun the packet `{id}`"),

@@ -50,7 +50,7 @@ async fn two_workers_share_100_runs_and_one_is_killed() {
 #[tokio::test]
 #[ignore = "needs a Temporal server"]
 async fn a_worker_that_lost_the_server_stops_its_run_before_it_starts_elsewhere() {
-    let (rig, link) = (Rig::new().await, Link::new().await);
+    let (rig, link) = (Rig::new().await, Proxy::new().await);
     rig.touch("hold-a");
     // Its second slot leaves a poll open, which the retry may be lost to.
     let _a = rig.worker_via(&link.address, "a", "--agent command --max-runs 2").spawn().unwrap();

@@ -143,12 +143,12 @@ pub(crate) async fn until(mut condition: impl AsyncFnMut() -> bool) {
 }
 
 /// Relays to the server. While it is cut, connections stay open and nothing gets through.
-pub(crate) struct Link {
+pub(crate) struct Proxy {
     pub(crate) address: String,
     pub(crate) is_cut: watch::Sender<bool>,
 }
 
-impl Link {
+impl Proxy {
     pub(crate) async fn new() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (address, is_cut) = (listener.local_addr().unwrap(), watch::Sender::new(false));

@@ -47,6 +47,20 @@ async fn the_agent_is_read_only_and_gets_only_the_listed_variables() {
 }
 
 #[tokio::test]
+async fn a_profile_and_the_options_set_the_agents_windows() {
+    let rig = Rig::new();
+    let ways = [
+        rig.bare("--session --profile hasty"),
+        rig.supervise("--request look --model-stall 1s --grace 0"),
+    ];
+    for mut seats in ways {
+        seats.env("SCRIPT", "exec sleep 600");
+        let ended = feed(seats, "").await;
+        assert!(ended.code == 10 && ended.stderr.contains("from the model"), "{ended:?}");
+    }
+}
+
+#[tokio::test]
 async fn wrong_arguments_exit_2() {
     let rig = Rig::new();
     for (words, named) in [
@@ -55,6 +69,8 @@ async fn wrong_arguments_exit_2() {
         ("claude --session --profile careful", "--profile"),
         ("claude --session --idle 59s", "1 to 60"),
         ("claude --session --idle 61m", "1 to 60"),
+        ("--session --profile careful --model big", "--profile"),
+        ("claude --exec", "--exec has no effect"),
         ("claude --idle 5m", "--session"),
         ("claude --session --cooldown 5m", "--cooldown"),
         ("claude --env KEY=value", "name"),

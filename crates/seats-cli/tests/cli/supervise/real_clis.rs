@@ -32,6 +32,24 @@ async fn codex() {
 
 #[tokio::test]
 #[ignore = "needs the real CLIs: run scripts/test"]
+async fn codex_over_exec() {
+    holds_a_session("codex --exec", AgentHome::codex).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the real CLIs: run scripts/test"]
+async fn codex_in_tmux() {
+    holds_a_session("codex --tmux", AgentHome::codex).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the real CLIs: run scripts/test"]
+async fn claude_in_tmux() {
+    holds_a_session("claude --tmux", AgentHome::claude).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the real CLIs: run scripts/test"]
 async fn claude() {
     holds_a_session("claude", AgentHome::claude).await;
 }

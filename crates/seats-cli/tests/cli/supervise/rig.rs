@@ -19,6 +19,13 @@ per_day = 5
 agent = "claude"
 bin = "./claude"
 env = ["SCRIPT", "WHO"]
+
+[profile.hasty]
+agent = "claude"
+bin = "./claude"
+env = ["SCRIPT"]
+model-stall = "1s"
+grace = 0
 "#;
 
 pub(super) struct Rig(TempDir);

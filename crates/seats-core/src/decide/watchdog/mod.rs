@@ -18,7 +18,7 @@ use std::time::Duration;
 use self::clock::StallClock;
 use self::countdown::Countdown;
 pub(crate) use self::turn_state::MOST_APPROVALS;
-use self::turn_state::{Phase, TurnState};
+use self::turn_state::{TurnPhase, TurnState};
 use crate::contract::adapter::{RunningCall, Visibility};
 use crate::contract::event::Event;
 use crate::contract::failure::{Failure, FailureKind};
@@ -176,7 +176,7 @@ impl Watchdog {
     /// The result if the run is cancelled now: a turn that has finished stands.
     pub(crate) fn result_if_cancelled(&self) -> Result<String, Failure> {
         match self.turn.phase {
-            Phase::Finished => self.result(),
+            TurnPhase::Finished => self.result(),
             _ => Err(Failure::cancelled()),
         }
     }
@@ -193,11 +193,11 @@ impl Watchdog {
     }
 
     pub(crate) fn has_started(&self) -> bool {
-        self.turn.phase != Phase::Starting
+        self.turn.phase != TurnPhase::Starting
     }
 
     pub(crate) fn has_finished(&self) -> bool {
-        self.turn.phase == Phase::Finished
+        self.turn.phase == TurnPhase::Finished
     }
 
     pub(crate) fn model_spoke(&self) -> bool {
@@ -264,7 +264,7 @@ impl Watchdog {
     }
 
     fn can_nudge(&self) -> bool {
-        self.limits.on_stall == OnStall::Nudge && self.turn.phase == Phase::Running
+        self.limits.on_stall == OnStall::Nudge && self.turn.phase == TurnPhase::Running
     }
 
     fn next_probe(&self, countdown: Countdown) -> Option<Duration> {

@@ -14,7 +14,7 @@ use crate::contract::observation::Wait;
 pub(crate) const MOST_APPROVALS: usize = 64;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Phase {
+pub(super) enum TurnPhase {
     #[default]
     Starting,
     Running,
@@ -24,7 +24,7 @@ pub(super) enum Phase {
 
 #[derive(Debug, Default)]
 pub(super) struct TurnState {
-    pub(super) phase: Phase,
+    pub(super) phase: TurnPhase,
     pub(super) model: ModelWait,
     pub(super) tools: Tools,
     /// The latest message, or the result once there is one.
@@ -42,12 +42,12 @@ impl TurnState {
     /// What the worker waits for, and when that wait last saw progress.
     pub(super) fn wait(&self) -> (Wait, Duration) {
         match (self.phase, self.tools.active_at()) {
-            (Phase::Finished, _) => (Wait::Exit, self.progress_at),
+            (TurnPhase::Finished, _) => (Wait::Exit, self.progress_at),
             _ if !self.approvals.is_empty() => (Wait::Approval, self.progress_at),
-            (Phase::Starting, _) => (Wait::Startup, self.progress_at),
-            (Phase::Interim, _) => (Wait::Background, self.progress_at),
-            (Phase::Running, Some(active_at)) => (Wait::Tool, active_at),
-            (Phase::Running, None) => (Wait::Model, self.model.since),
+            (TurnPhase::Starting, _) => (Wait::Startup, self.progress_at),
+            (TurnPhase::Interim, _) => (Wait::Background, self.progress_at),
+            (TurnPhase::Running, Some(active_at)) => (Wait::Tool, active_at),
+            (TurnPhase::Running, None) => (Wait::Model, self.model.since),
         }
     }
 
@@ -63,7 +63,7 @@ impl TurnState {
         match event {
             Event::TurnStarted => {
                 self.response = Response::default();
-                self.phase = Phase::Running;
+                self.phase = TurnPhase::Running;
                 self.progress(now);
             }
             Event::Delta { text, .. } => {
@@ -83,7 +83,7 @@ impl TurnState {
                 self.called_a_tool |= call.kind != ToolKind::Compaction;
                 self.response = Response::default();
                 // After an interim result it is a subagent's call, and the turn is still over.
-                if self.phase != Phase::Interim {
+                if self.phase != TurnPhase::Interim {
                     self.model_output(now);
                 }
                 self.progress(now);
@@ -116,13 +116,15 @@ impl TurnState {
             Event::ApprovalWithdrawn { id } => self.close_approval(id, now),
             Event::Usage(usage) if usage.turns.is_some() => self.response = Response::default(),
             Event::Ping => self.model.ping(now),
-            Event::Retry { cause, delay } if self.phase != Phase::Finished => {
+            Event::Retry { cause, delay } if self.phase != TurnPhase::Finished => {
                 self.model.retry(cause, *delay, now, model_window);
                 self.response.retry(cause)?;
             }
-            Event::Interim { reply } => self.result(Phase::Interim, reply, now),
-            Event::Finished { reply } => self.result(Phase::Finished, reply, now),
-            Event::Failed(failure) if self.phase != Phase::Finished => return Err(failure.clone()),
+            Event::Interim { reply } => self.result(TurnPhase::Interim, reply, now),
+            Event::Finished { reply } => self.result(TurnPhase::Finished, reply, now),
+            Event::Failed(failure) if self.phase != TurnPhase::Finished => {
+                return Err(failure.clone());
+            }
             Event::Conversation { .. }
             | Event::Terminal { .. }
             | Event::Undelivered { .. }
@@ -154,20 +156,20 @@ impl TurnState {
 
     /// A tool that outlived the final event does not put off the exit.
     pub(super) fn tool_progress(&mut self, now: Duration) {
-        if self.phase != Phase::Finished {
+        if self.phase != TurnPhase::Finished {
             self.progress(now);
         }
     }
 
     /// What the model says between two polls does not show that the polled tool is alive.
     fn model_output(&mut self, now: Duration) {
-        (self.phase, self.model_spoke) = (Phase::Running, true);
+        (self.phase, self.model_spoke) = (TurnPhase::Running, true);
         self.tools.restart_windows(now, false);
         self.restart_wait(now);
     }
 
     /// A result that is merely repeated starts no new wait.
-    fn result(&mut self, phase: Phase, reply: &str, now: Duration) {
+    fn result(&mut self, phase: TurnPhase, reply: &str, now: Duration) {
         if std::mem::replace(&mut self.phase, phase) != phase {
             self.progress(now);
         }

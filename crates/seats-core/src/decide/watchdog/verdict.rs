@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::countdown::Countdown;
-use super::turn_state::Phase;
+use super::turn_state::TurnPhase;
 use super::{OnStall, Watchdog};
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::observation::{Observation, Wait};
@@ -17,7 +17,7 @@ impl Watchdog {
         let is_active = is_live && idle_streak == 0;
         let awaits_subagent = self.turn.tools.awaits_subagent();
         let result_stands = self.has_finished()
-            || self.turn.phase == Phase::Interim && (countdown.is_expired() || !self.is_alive);
+            || self.turn.phase == TurnPhase::Interim && (countdown.is_expired() || !self.is_alive);
         Observation {
             approval_required: is_live && countdown.wait == Wait::Approval,
             provider_failure: is_live
@@ -41,7 +41,7 @@ impl Watchdog {
         is_late: bool,
     ) -> Option<Result<String, Failure>> {
         let is_expired = countdown.is_expired();
-        let has_result = matches!(self.turn.phase, Phase::Interim | Phase::Finished);
+        let has_result = matches!(self.turn.phase, TurnPhase::Interim | TurnPhase::Finished);
         let is_gone = !self.is_alive || self.state == State::FailedInfrastructure;
         let failure = match self.state {
             State::BlockedScope | State::BlockedGate => {

@@ -34,7 +34,9 @@ pub(super) fn migrate(
     if format == migrations.len() {
         return Ok(());
     }
-    use_write_ahead_log(connection)?;
+    if format == 0 {
+        use_write_ahead_log(connection)?;
+    }
     let upgrade = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     // Read again, since another process may have got here first.
     for migration in migrations.iter().skip(format_of(&upgrade, migrations)?) {
@@ -79,7 +81,7 @@ fn use_write_ahead_log(connection: &Connection) -> rusqlite::Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use std::path::PathBuf;
+    use std::path::{Path, PathBuf};
 
     use rusqlite::types::Value;
     use tempfile::TempDir;
@@ -100,12 +102,12 @@ mod tests {
         (folder, file)
     }
 
-    fn upgrade(file: &PathBuf, later: &[Migration]) -> Result<(), JournalError> {
+    fn upgrade(file: &Path, later: &[Migration]) -> Result<(), JournalError> {
         let migrations = [MIGRATIONS, later].concat();
         migrate(&mut Connection::open(file).unwrap(), &migrations).map_err(|error| error.0)
     }
 
-    fn rows(file: &PathBuf, query: &str) -> Vec<Vec<Value>> {
+    fn rows(file: &Path, query: &str) -> Vec<Vec<Value>> {
         let connection = Connection::open(file).unwrap();
         let mut statement = connection.prepare(query).unwrap();
         let columns = statement.column_count();
@@ -113,12 +115,12 @@ mod tests {
         rows.unwrap().map(Result::unwrap).collect()
     }
 
-    fn format(file: &PathBuf) -> usize {
+    fn format(file: &Path) -> usize {
         let connection = Connection::open(file).unwrap();
         connection.pragma_query_value(None, "user_version", |row| row.get(0)).unwrap()
     }
 
-    fn format_1_rows(file: &PathBuf) -> Vec<Vec<Vec<Value>>> {
+    fn format_1_rows(file: &Path) -> Vec<Vec<Vec<Value>>> {
         let tables = "pipeline pipeline_tick pipeline_gate pair_member pair_steer \
             supervisor_queue supervisor_pass executor_request";
         tables.split(' ').map(|table| rows(file, &format!("SELECT * FROM {table}"))).collect()
@@ -143,7 +145,7 @@ mod tests {
     fn a_migration_that_fails_takes_back_those_before_it() {
         let (_folder, file) = copy_of_format_1();
         upgrade(&file, &[ADD_TABLE, FILL_TABLE, FILL_TABLE]).unwrap_err();
-        assert_eq!(std::fs::read(&file).unwrap(), STORED);
+        assert!(std::fs::read(&file).unwrap() == STORED, "the file has changed");
         upgrade(&file, &[ADD_TABLE, FILL_TABLE]).unwrap();
     }
 

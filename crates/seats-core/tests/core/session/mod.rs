@@ -1,6 +1,7 @@
 //! The supervising agent.
 
 mod conversation;
+mod fallback;
 mod queue;
 
 use seats_core::executor::{Executor, Mode};

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::scenarios::{Cli, Cue, Prop, Scenario};
 
-pub(super) struct Stage {
+pub(super) struct Setup {
     cli: Cli,
     home: AgentHome,
     /// When the hang began.
@@ -19,7 +19,7 @@ pub(super) struct Stage {
     _provider: FakeProvider,
 }
 
-impl Stage {
+impl Setup {
     pub(super) async fn set(scenario: &Scenario, cli: Cli) -> io::Result<Self> {
         let &Scenario { script, window, prop, .. } = scenario;
         let onset = Arc::new(OnceLock::new());
