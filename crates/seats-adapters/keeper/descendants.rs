@@ -9,11 +9,11 @@ use super::sys::{self, PidFd};
 pub(super) struct Descendant {
     pub pid: i32,
     pub stat: Stat,
-    hold: Hold,
+    guard: PidGuard,
 }
 
 /// Why a signal cannot reach another process that has been given the same pid.
-enum Hold {
+enum PidGuard {
     /// Only the keeper can free this pid, and it does not reap during a walk.
     Child,
     Handle(PidFd),
@@ -26,29 +26,29 @@ impl Descendant {
         // The handle comes first: if the pid changes hands after this, the handle's process is dead.
         let handle = PidFd::open(pid);
         let stat = Stat::of(pid)?;
-        let hold = match handle {
-            _ if stat.parent == keeper() => Hold::Child,
+        let guard = match handle {
+            _ if stat.parent == keeper() => PidGuard::Child,
             _ if stat.parent != listed_under.pid => return None,
-            Some(handle) if listed_under.still_owns_its_pid() => Hold::Handle(handle),
-            _ => Hold::Unproven,
+            Some(handle) if listed_under.still_owns_its_pid() => PidGuard::Handle(handle),
+            _ => PidGuard::Unproven,
         };
-        Some(Self { pid, stat, hold })
+        Some(Self { pid, stat, guard })
     }
 
     fn still_owns_its_pid(&self) -> bool {
-        match &self.hold {
-            Hold::Child => true,
-            Hold::Handle(handle) => !handle.has_exited(),
-            Hold::Unproven => false,
+        match &self.guard {
+            PidGuard::Child => true,
+            PidGuard::Handle(handle) => !handle.has_exited(),
+            PidGuard::Unproven => false,
         }
     }
 
     /// Returns false if the process cannot be signalled safely.
     pub(super) fn signal(&self, signal: i32) -> bool {
-        match &self.hold {
-            Hold::Child => sys::signal_child(self.pid, signal),
-            Hold::Handle(handle) => handle.signal(signal),
-            Hold::Unproven => return false,
+        match &self.guard {
+            PidGuard::Child => sys::signal_child(self.pid, signal),
+            PidGuard::Handle(handle) => handle.signal(signal),
+            PidGuard::Unproven => return false,
         }
         true
     }
@@ -69,7 +69,7 @@ pub(super) fn walk(children: Vec<i32>, mut visit: impl FnMut(&Descendant)) {
         children.into_iter().map(|pid| (pid, None)).collect();
     while let Some((pid, parent)) = pending.pop() {
         let found = match parent {
-            None => Stat::of(pid).map(|stat| Descendant { pid, stat, hold: Hold::Child }),
+            None => Stat::of(pid).map(|stat| Descendant { pid, stat, guard: PidGuard::Child }),
             Some(parent) => Descendant::find(pid, &parent),
         };
         let Some(process) = found.map(Rc::new) else { continue };

@@ -31,7 +31,7 @@ pub(super) fn start(
     let (mut reader, mut writer) = io::pipe().map_err(setup_failed)?;
     // SAFETY: the keeper has one thread.
     let Some(leader) = unsafe { sys::fork() }.map_err(setup_failed)? else {
-        let failure = match settle_in(place, lease) {
+        let failure = match prepare_child(place, lease) {
             Ok(()) => program_failed(sys::exec(&request.program, &request.argv, &request.env)),
             Err(failure) => failure,
         };
@@ -51,7 +51,7 @@ pub(super) fn start(
 
 /// Runs in the fork, which shares the lease's lock until `exec`. So whenever the keeper is killed,
 /// no worker runs that the lease does not name.
-fn settle_in(place: Place, lease: Option<&File>) -> Result<(), Report> {
+fn prepare_child(place: Place, lease: Option<&File>) -> Result<(), Report> {
     sys::start_session().map_err(setup_failed)?;
     if place == Place::Pane {
         sys::take_terminal().map_err(setup_failed)?;

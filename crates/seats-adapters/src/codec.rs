@@ -72,12 +72,12 @@ pub trait Codec: Send {
             Some(1 | 2) if !out.has_started => (FailureKind::Setup, "before the turn began"),
             _ => (FailureKind::Exited, "without a final event"),
         };
-        out.fail(kind, format!("the agent ended with {exit} {when}{}", last_words(stderr)));
+        out.fail(kind, format!("the agent ended with {exit} {when}{}", output_suffix(stderr)));
     }
 }
 
 /// The end of stderr, as a suffix for a failure's detail.
-pub(crate) fn last_words(stderr: &str) -> String {
+pub(crate) fn output_suffix(stderr: &str) -> String {
     let stderr = stderr.trim();
     let start = stderr.char_indices().rev().take(600).last();
     start.map(|(start, _)| format!(": {}", &stderr[start..])).unwrap_or_default()

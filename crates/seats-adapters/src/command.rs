@@ -9,7 +9,7 @@ use seats_core::{
     Worker, async_trait,
 };
 
-use crate::codec::{Output, last_words};
+use crate::codec::{Output, output_suffix};
 use crate::process::Protocol;
 use crate::program::{Program, program_setters};
 
@@ -111,7 +111,7 @@ impl Protocol for Plain {
     fn exited(&mut self, exit: Exit, stderr: &str, out: &mut Output) {
         out.emit(Event::ToolFinished { id: CALL_ID.to_owned(), output: exit.to_string() });
         if exit.code != Some(0) {
-            let detail = format!("`{}` ended with {exit}{}", self.name, last_words(stderr));
+            let detail = format!("`{}` ended with {exit}{}", self.name, output_suffix(stderr));
             return out.fail(FailureKind::Exited, detail);
         }
         // Keeping only the end may have cut a character in two.

@@ -51,7 +51,7 @@ pub(crate) fn find_string(fragment: &str, key: &str) -> Option<String> {
 /// Replaces half a surrogate pair, which JavaScript writes when it cuts a string inside an emoji
 /// and which would otherwise cost the whole line.
 #[cfg_attr(not(feature = "claude"), allow(dead_code, reason = "only claude is JavaScript"))]
-pub(crate) fn mend(line: &str) -> Cow<'_, str> {
+pub(crate) fn replace_lone_surrogates(line: &str) -> Cow<'_, str> {
     let unit_at = |at: usize| {
         let digits = line.get(at..at + 6)?.strip_prefix("\\u")?;
         u16::from_str_radix(digits, 16).ok()
@@ -81,7 +81,7 @@ mod tests {
     #[test]
     fn only_lone_surrogates_are_replaced() {
         let line = r#""\ud83e\udd80 \ud83e \\ud83e \udd80\n""#;
-        let text: String = serde_json::from_str(&mend(line)).unwrap();
+        let text: String = serde_json::from_str(&replace_lone_surrogates(line)).unwrap();
         assert_eq!(text, "🦀 \u{fffd} \\ud83e \u{fffd}\n");
     }
 

@@ -19,7 +19,7 @@ pub(crate) fn kind_of_status(status: u16) -> FailureKind {
 }
 
 pub(crate) fn retrying_at(failure: Failure, time: Option<SystemTime>) -> Failure {
-    time.into_iter().fold(failure, Failure::with_retry_at)
+    if let Some(time) = time { failure.with_retry_at(time) } else { failure }
 }
 
 pub(crate) fn from_now(delay: Duration) -> Option<SystemTime> {

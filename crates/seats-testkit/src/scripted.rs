@@ -242,7 +242,7 @@ impl Adapter for Scripted {
             return Err(refusal);
         }
         self.history.lock().live_workers += 1;
-        Ok(Box::new(Player {
+        Ok(Box::new(ScriptedWorker {
             script,
             history: self.history.clone(),
             step_began: None,
@@ -269,7 +269,7 @@ impl SharedHistory {
     }
 }
 
-struct Player {
+struct ScriptedWorker {
     script: Script,
     history: SharedHistory,
     /// Outlives a dropped `next_event`, so that a sleep carries on where it was.
@@ -280,7 +280,7 @@ struct Player {
 }
 
 #[async_trait]
-impl Worker for Player {
+impl Worker for ScriptedWorker {
     async fn next_event(&mut self) -> Option<Event> {
         loop {
             let spent = self.step_began.get_or_insert_with(Instant::now).elapsed();
@@ -326,7 +326,7 @@ impl Worker for Player {
     }
 }
 
-impl Drop for Player {
+impl Drop for ScriptedWorker {
     fn drop(&mut self) {
         self.history.lock().live_workers -= 1;
     }

@@ -11,11 +11,11 @@ use seats_core::{
 use serde_json::{Value, json};
 
 use super::calls::{self, Calls};
-use super::failure::Omens;
-use super::meter::Meter;
+use super::failure::FailureHints;
+use super::meter::UsageMeter;
 use super::wire::{
-    Block, ControlRequest, Delta, Lifecycle, Line, RateLimitEvent, Said, StreamEvent, System, Tag,
-    TurnResult,
+    Block, ControlRequest, Delta, Lifecycle, Line, MessageLine, RateLimitEvent, StreamEvent,
+    System, Tag, TurnResult,
 };
 use crate::codec::{Codec, Output};
 use crate::json;
@@ -34,8 +34,8 @@ pub(super) struct StreamJson {
     flags: Vec<String>,
     prompt: String,
     calls: Calls,
-    meter: Meter,
-    omens: Omens,
+    meter: UsageMeter,
+    failure_hints: FailureHints,
     turn_began: bool,
     /// The last result left work behind, and no turn has begun since.
     is_between_turns: bool,
@@ -81,7 +81,7 @@ impl StreamJson {
             }
             "rate_limit_event" => {
                 let event: RateLimitEvent = json::read(kind, line, out)?;
-                self.omens.rate_limit = Some(event.rate_limit_info);
+                self.failure_hints.rate_limit = Some(event.rate_limit_info);
             }
             "stream_event" => drop(json::read::<Line<'_>>(kind, line, out)),
             "tool_progress" | "keep_alive" | "conversation_reset" => out.notice(line),
@@ -113,8 +113,10 @@ impl StreamJson {
         match system.subtype {
             "init" => {
                 (self.turn_began, self.is_between_turns) = (true, false);
-                self.omens = Omens::default();
-                system.session_id.into_iter().for_each(|id| out.emit(Event::Conversation { id }));
+                self.failure_hints = FailureHints::default();
+                if let Some(id) = system.session_id {
+                    out.emit(Event::Conversation { id });
+                }
                 out.emit(Event::TurnStarted);
                 self.calls.await_subagents(false, out);
             }
@@ -124,7 +126,7 @@ impl StreamJson {
                 self.calls.set_compacting(status == "compacting", out);
             }
             "compact_boundary" => self.calls.set_compacting(false, out),
-            "api_retry" => out.emit(self.omens.retry(&system)),
+            "api_retry" => out.emit(self.failure_hints.retry(&system)),
             "task_started" => {
                 if let Some((call_id, task_id)) = system.tool_use_id.zip(system.task_id) {
                     self.calls.task_started(&call_id, task_id);
@@ -147,11 +149,11 @@ impl StreamJson {
         }
     }
 
-    fn assistant(&mut self, said: Said<'_>, out: &mut Output) {
+    fn assistant(&mut self, said: MessageLine<'_>, out: &mut Output) {
         let is_from_model = said.message.model.as_deref() != Some("<synthetic>");
         let parent = said.parent_tool_use_id.as_ref();
         if !is_from_model && parent.is_none() {
-            self.omens.error.clone_from(&said.error);
+            self.failure_hints.error.clone_from(&said.error);
         }
         for block in blocks(&said) {
             match (block.kind, block.id.zip(block.name), parent) {
@@ -172,7 +174,7 @@ impl StreamJson {
         }
     }
 
-    fn user(&mut self, said: Said<'_>, out: &mut Output) {
+    fn user(&mut self, said: MessageLine<'_>, out: &mut Output) {
         if said.refusal_retry && said.parent_tool_use_id.is_none() {
             let refusal = Failure::new(FailureKind::Refusal, "the model refused the request");
             out.emit(Event::Retry { cause: RetryCause::Error(refusal), delay: Duration::ZERO });
@@ -193,7 +195,7 @@ impl StreamJson {
                 out.fail(FailureKind::Exited, "something other than seats interrupted the turn");
             }
         } else if result.is_error {
-            out.emit(Event::Failed(self.omens.name(&result, self.turn_began)));
+            out.emit(Event::Failed(self.failure_hints.failure_of(&result, self.turn_began)));
             out.close_input();
         } else if self.has_work_left() || result.queued_turn_count.unwrap_or(0) > 0 {
             self.is_between_turns = true;
@@ -242,7 +244,7 @@ impl Codec for StreamJson {
     }
 
     fn line(&mut self, line: &str, out: &mut Output) {
-        let line = &*json::mend(line);
+        let line = &*json::replace_lone_surrogates(line);
         match serde_json::from_str(line) {
             Ok(Line {
                 kind: "stream_event",
@@ -316,7 +318,7 @@ fn delta_event(delta: Delta) -> Event {
     Event::Delta { kind, text }
 }
 
-pub(super) fn blocks<'a>(said: &Said<'a>) -> Vec<Block<'a>> {
+pub(super) fn blocks<'a>(said: &MessageLine<'a>) -> Vec<Block<'a>> {
     said.message.content.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
 }
 

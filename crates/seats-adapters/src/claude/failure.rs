@@ -10,14 +10,14 @@ use crate::provider::{from_now, from_unix, kind_of_status, retrying_at};
 
 /// What earlier lines of a turn said about the failure that its result will report.
 #[derive(Default)]
-pub(super) struct Omens {
+pub(super) struct FailureHints {
     /// The `error` of the message that claude writes in place of the model's.
     pub(super) error: Option<String>,
     pub(super) rate_limit: Option<RateLimit>,
 }
 
-impl Omens {
-    pub(super) fn name(&self, result: &TurnResult, turn_began: bool) -> Failure {
+impl FailureHints {
+    pub(super) fn failure_of(&self, result: &TurnResult, turn_began: bool) -> Failure {
         let by_reason = match result.terminal_reason.as_deref() {
             Some("max_turns" | "budget_exhausted") => Some(FailureKind::Budget),
             Some("prompt_too_long") => Some(FailureKind::MaxTokens),

@@ -10,7 +10,7 @@ use super::wire::{Message, ModelUsage, Tokens};
 const REMEMBERED_MESSAGES: usize = 64;
 
 #[derive(Default)]
-pub(super) struct Meter {
+pub(super) struct UsageMeter {
     streaming: Tokens,
     seen: VecDeque<String>,
     /// Input and output tokens, as emitted so far and as results have stated them.
@@ -18,7 +18,7 @@ pub(super) struct Meter {
     stated: (u64, u64),
 }
 
-impl Meter {
+impl UsageMeter {
     pub(super) fn stream_started(&mut self, message: &Message<'_>) {
         self.is_new(message);
         self.streaming = message.usage.unwrap_or_default();

@@ -49,7 +49,7 @@ pub(super) struct Tokens {
 
 /// An `assistant` or a `user` line.
 #[derive(Deserialize)]
-pub(super) struct Said<'a> {
+pub(super) struct MessageLine<'a> {
     #[serde(borrow)]
     pub(super) message: Message<'a>,
     pub(super) parent_tool_use_id: Option<String>,

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::failure;
 use super::requests::{METHOD_NOT_FOUND, Requests, refuse};
 use super::subagents::{Agent, Subagents};
-use super::wire::{Error, Item, Opened, Params, Rpc, TokenUsage, Tokens, Turn};
+use super::wire::{Error, Item, Opened, Params, Rpc, TokenUsage, Tokens, TurnInfo};
 use crate::codec::{Codec, Output};
 use crate::json;
 
@@ -28,13 +28,13 @@ const ROUTINE: &[&str] = &[
 ];
 
 /// What a request of ours was for.
-enum Asked {
+enum RequestPurpose {
     Initialize,
     Thread,
     Turn,
     Steer(String),
     /// Its failure changes nothing.
-    Aside,
+    BestEffort,
 }
 
 #[derive(Default)]
@@ -43,7 +43,7 @@ pub(super) struct AppServer {
     thread_id: Option<String>,
     turn_id: Option<String>,
     last_request: u64,
-    asked: Vec<(u64, Asked)>,
+    asked: Vec<(u64, RequestPurpose)>,
     /// Messages for the next turn, the first of which is the prompt.
     queued: Vec<String>,
     /// A turn has been asked for, and has not completed.
@@ -70,7 +70,7 @@ impl AppServer {
         Self { thread_params, queued: vec![task.prompt().to_owned()], ..Self::default() }
     }
 
-    fn request(&mut self, method: &str, params: Value, purpose: Asked, out: &mut Output) {
+    fn request(&mut self, method: &str, params: Value, purpose: RequestPurpose, out: &mut Output) {
         self.last_request += 1;
         self.asked.push((self.last_request, purpose));
         out.send_line(json!({"id": self.last_request, "method": method, "params": params}));
@@ -80,26 +80,29 @@ impl AppServer {
         let id: u64 = id.parse().ok()?;
         let (_, asked) = self.asked.extract_if(.., |(open, _)| *open == id).next()?;
         match (asked, result) {
-            (Asked::Initialize, Ok(_)) => {
+            (RequestPurpose::Initialize, Ok(_)) => {
                 out.send_line(json!({"method": "initialized"}));
                 let params = self.thread_params.take();
                 let method =
                     if params["threadId"].is_null() { "thread/start" } else { "thread/resume" };
-                self.request(method, params, Asked::Thread, out);
+                self.request(method, params, RequestPurpose::Thread, out);
             }
-            (Asked::Thread, Ok(result)) => {
+            (RequestPurpose::Thread, Ok(result)) => {
                 let Opened { thread } = json::require("thread", result, out)?;
                 out.emit(Event::Conversation { id: thread.id.clone() });
                 self.thread_id = Some(thread.id);
                 self.carry_on(out);
             }
-            (Asked::Steer(text), result) => {
+            (RequestPurpose::Steer(text), result) => {
                 // A turn that ended first refuses the message, which then gets a turn of its own.
                 self.queued.extend(result.err().map(|_| text));
                 self.carry_on(out);
             }
-            (Asked::Turn, Ok(_)) | (Asked::Aside, _) => {}
-            (Asked::Initialize | Asked::Thread | Asked::Turn, Err(error)) => {
+            (RequestPurpose::Turn, Ok(_)) | (RequestPurpose::BestEffort, _) => {}
+            (
+                RequestPurpose::Initialize | RequestPurpose::Thread | RequestPurpose::Turn,
+                Err(error),
+            ) => {
                 let is_unknown = error.code == Some(METHOD_NOT_FOUND);
                 let kind = if is_unknown { FailureKind::Unsupported } else { FailureKind::Setup };
                 out.fail(kind, error.message);
@@ -119,7 +122,7 @@ impl AppServer {
             let input: Vec<_> = self.queued.drain(..).map(text_input).collect();
             (self.is_busy, self.wants_interrupt) = (true, false);
             let params = json!({"threadId": self.thread_id, "input": input});
-            self.request("turn/start", params, Asked::Turn, out);
+            self.request("turn/start", params, RequestPurpose::Turn, out);
         } else if self.subagents.are_working() {
             self.is_lingering = true;
             self.agent.calls.leave_running(out);
@@ -138,7 +141,7 @@ impl AppServer {
 
     fn agent(&mut self, subagent: Option<&str>) -> &mut Agent {
         match subagent {
-            Some(thread_id) => self.subagents.meet(thread_id),
+            Some(thread_id) => self.subagents.get_or_add(thread_id),
             None => &mut self.agent,
         }
     }
@@ -151,7 +154,7 @@ impl AppServer {
     }
 
     fn is_steering(&self) -> bool {
-        self.asked.iter().any(|(_, asked)| matches!(asked, Asked::Steer(_)))
+        self.asked.iter().any(|(_, asked)| matches!(asked, RequestPurpose::Steer(_)))
     }
 
     /// Interrupts the turn now, or as soon as it has started.
@@ -159,7 +162,7 @@ impl AppServer {
         self.wants_interrupt = true;
         let Some(turn_id) = &self.turn_id else { return };
         let params = json!({"threadId": self.thread_id, "turnId": turn_id});
-        self.request("turn/interrupt", params, Asked::Aside, out);
+        self.request("turn/interrupt", params, RequestPurpose::BestEffort, out);
         self.terminate_commands(out);
     }
 
@@ -169,7 +172,12 @@ impl AppServer {
             self.agent.calls.awaited_processes().map(str::to_owned).collect::<Vec<_>>()
         {
             let params = json!({"threadId": self.thread_id, "processId": process_id});
-            self.request("thread/backgroundTerminals/terminate", params, Asked::Aside, out);
+            self.request(
+                "thread/backgroundTerminals/terminate",
+                params,
+                RequestPurpose::BestEffort,
+                out,
+            );
         }
     }
 
@@ -262,7 +270,7 @@ impl AppServer {
     fn item_completed(&mut self, item: Item<'_>, subagent: Option<&str>, out: &mut Output) {
         self.agent(subagent).calls.item_completed(&item, out);
         if let Some(thread_id) = item.spawned_thread() {
-            self.subagents.meet(thread_id);
+            self.subagents.get_or_add(thread_id);
         }
         match item.kind {
             _ if item.waits_for_subagents() && subagent.is_some() => {}
@@ -290,7 +298,7 @@ impl AppServer {
         }
     }
 
-    fn turn_started(&mut self, turn: Turn, out: &mut Output) {
+    fn turn_started(&mut self, turn: TurnInfo, out: &mut Output) {
         (self.turn_id, self.is_busy) = (Some(turn.id), true);
         out.emit(Event::TurnStarted);
         self.subagents.stop_waiting(out);
@@ -299,7 +307,7 @@ impl AppServer {
         }
     }
 
-    fn turn_completed(&mut self, turn: Turn, out: &mut Output) {
+    fn turn_completed(&mut self, turn: TurnInfo, out: &mut Output) {
         (self.turn_id, self.is_busy) = (None, false);
         match turn.status.as_deref() {
             Some("completed") if self.queued.is_empty() && !self.is_steering() => {}
@@ -334,7 +342,7 @@ impl Codec for AppServer {
             "clientInfo": {"name": "seats", "version": env!("CARGO_PKG_VERSION")},
             "capabilities": {"experimentalApi": true},
         });
-        self.request("initialize", params, Asked::Initialize, out);
+        self.request("initialize", params, RequestPurpose::Initialize, out);
     }
 
     fn line(&mut self, line: &str, out: &mut Output) {
@@ -344,7 +352,7 @@ impl Codec for AppServer {
             (Some(method), Some(id)) => {
                 let thread_id = json::find_string(body, "threadId");
                 let agent = match self.other_thread(thread_id.as_deref()) {
-                    Some(thread_id) => self.subagents.meet(thread_id),
+                    Some(thread_id) => self.subagents.get_or_add(thread_id),
                     None => &mut self.agent,
                 };
                 self.requests.ask(id.get(), method, body, &mut agent.calls, out);
@@ -387,7 +395,7 @@ impl Codec for AppServer {
                 let input = [text_input(text.clone())];
                 let params =
                     json!({"threadId": self.thread_id, "expectedTurnId": turn_id, "input": input});
-                self.request("turn/steer", params, Asked::Steer(text), out);
+                self.request("turn/steer", params, RequestPurpose::Steer(text), out);
             }
             (Control::Nudge(text), _) => self.queued.push(text),
             (Control::Interrupt(text), _) => {

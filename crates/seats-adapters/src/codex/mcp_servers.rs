@@ -23,8 +23,13 @@ struct Transport {
 /// The argument that turns off each server that codex would use for `task`, but for those that the
 /// program's own arguments set up. It must come before those.
 pub(super) async fn turned_off(program: &Program, task: &Task) -> Result<OsString, Failure> {
-    let place = task.folder().into_iter().fold(Task::default(), Task::in_folder);
-    let place = task.env().fold(place, |place, (name, value)| place.with_env(name, value));
+    let mut place = Task::default();
+    if let Some(folder) = task.folder() {
+        place = place.in_folder(folder);
+    }
+    for (name, value) in task.env() {
+        place = place.with_env(name, value);
+    }
     let answer = probe::ask_in(place, program, &["mcp", "list", "--json"], &[0]).await?;
     let servers: Vec<Listed> = serde_json::from_str(&answer.stdout).map_err(|_| {
         Failure::new(FailureKind::Setup, "cannot read which MCP servers codex is set up to use")

@@ -41,7 +41,7 @@ pub(super) struct Subagents {
 
 impl Subagents {
     /// A subagent is at work from its first mention, which may come before its turn starts.
-    pub(super) fn meet(&mut self, thread_id: &str) -> &mut Agent {
+    pub(super) fn get_or_add(&mut self, thread_id: &str) -> &mut Agent {
         &mut self.entry(thread_id).agent
     }
 

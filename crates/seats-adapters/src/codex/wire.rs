@@ -26,7 +26,7 @@ pub(super) struct Params<'a> {
     pub(super) item_id: Option<String>,
     pub(super) delta: Option<String>,
     pub(super) item: Option<&'a RawValue>,
-    pub(super) turn: Option<Turn>,
+    pub(super) turn: Option<TurnInfo>,
     pub(super) error: Option<Error>,
     pub(super) will_retry: Option<bool>,
     pub(super) token_usage: Option<TokenUsage>,
@@ -45,7 +45,7 @@ pub(super) struct Thread {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Turn {
+pub(super) struct TurnInfo {
     pub(super) id: String,
     pub(super) status: Option<String>,
     pub(super) error: Option<Error>,

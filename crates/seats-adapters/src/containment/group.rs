@@ -14,7 +14,7 @@ use rustix::process::{Signal, setsid};
 use tokio::sync::watch;
 
 use super::child::{Child, in_background};
-use super::{Remains, SpawnError, Stdio, Worker, lease};
+use super::{ResolvedLaunch, SpawnError, Stdio, TreeOutcome, lease};
 
 /// How long to wait for the group to empty after SIGKILL.
 const FINAL_WAIT: Duration = Duration::from_secs(5);
@@ -36,7 +36,7 @@ enum State {
 }
 
 impl Group {
-    pub(super) fn spawn(worker: &Worker<'_>, stdio: Stdio) -> Result<Self, SpawnError> {
+    pub(super) fn spawn(worker: &ResolvedLaunch<'_>, stdio: Stdio) -> Result<Self, SpawnError> {
         let [stdin, stdout, stderr] = stdio;
         let mut command = Command::new(&worker.program);
         command.arg0(worker.name).args(worker.args).env_clear().envs(&worker.env);
@@ -70,14 +70,14 @@ impl Group {
         self.status()
     }
 
-    pub(super) async fn stop(&mut self, grace: Duration) -> Remains {
+    pub(super) async fn stop(&mut self, grace: Duration) -> TreeOutcome {
         if let Some(stop) = self.stop_within(grace) {
             let _ = stop.finished.changed().await;
         }
         self.let_go()
     }
 
-    pub(super) async fn release(&mut self) -> Remains {
+    pub(super) async fn release(&mut self) -> TreeOutcome {
         match &self.state {
             State::Held { leader, stop: None } if !leader.is_running() => self.let_go(),
             _ => self.stop(self.grace).await,
@@ -101,10 +101,10 @@ impl Group {
     }
 
     /// Reaps the leader, after which the group can no longer be signalled.
-    fn let_go(&mut self) -> Remains {
+    fn let_go(&mut self) -> TreeOutcome {
         let status = self.status();
         self.state = State::Over(status);
-        Remains { status, survivors: None }
+        TreeOutcome { status, survivors: None }
     }
 }
 

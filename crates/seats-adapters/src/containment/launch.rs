@@ -30,7 +30,7 @@ pub(crate) struct Launch {
 }
 
 /// A launch whose program has been found and whose folder has been checked.
-pub(super) struct Worker<'a> {
+pub(super) struct ResolvedLaunch<'a> {
     pub program: PathBuf,
     /// The program as it was asked for, which is its `argv[0]`.
     pub name: &'a OsStr,
@@ -41,7 +41,7 @@ pub(super) struct Worker<'a> {
     pub lease: Option<PathBuf>,
 }
 
-impl<'a> Worker<'a> {
+impl<'a> ResolvedLaunch<'a> {
     pub(super) fn resolve(launch: &'a Launch) -> Result<Self, SpawnError> {
         let env: BTreeMap<_, _> =
             launch.env.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str())).collect();

@@ -42,7 +42,7 @@ use tokio::net::unix::pipe;
 use group::Group;
 #[cfg(all(feature = "tmux", target_os = "linux"))]
 pub(crate) use kept::pane::PaneLaunch;
-use launch::Worker;
+use launch::ResolvedLaunch;
 pub(crate) use launch::{Launch, find_program};
 #[cfg(all(feature = "tmux", not(target_os = "linux")))]
 pub(crate) use no_pane::PaneLaunch;
@@ -126,7 +126,7 @@ pub(crate) struct Spawned {
 
 /// What is known once a tree has been stopped or released.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Remains {
+pub(crate) struct TreeOutcome {
     /// How the leader ended.
     pub status: Option<ExitStatus>,
     /// How many processes still live. Known only if a keeper held the tree to the end.
@@ -147,7 +147,7 @@ async fn unblock<T: Send + 'static>(
 }
 
 fn spawn_blocking(launch: Launch) -> Result<Spawned, SpawnError> {
-    let worker = Worker::resolve(&launch)?;
+    let worker = ResolvedLaunch::resolve(&launch)?;
     match &launch.keeper {
         Keeper::Off => spawn_group(&worker),
         Keeper::Required => spawn_kept(&worker, None),
@@ -162,17 +162,20 @@ fn spawn_blocking(launch: Launch) -> Result<Spawned, SpawnError> {
     }
 }
 
-fn spawn_group(worker: &Worker<'_>) -> Result<Spawned, SpawnError> {
+fn spawn_group(worker: &ResolvedLaunch<'_>) -> Result<Spawned, SpawnError> {
     with_pipes(|stdio| Group::spawn(worker, stdio).map(Tree::Group))
 }
 
 #[cfg(target_os = "linux")]
-fn spawn_kept(worker: &Worker<'_>, keeper: Option<&PathBuf>) -> Result<Spawned, SpawnError> {
+fn spawn_kept(
+    worker: &ResolvedLaunch<'_>,
+    keeper: Option<&PathBuf>,
+) -> Result<Spawned, SpawnError> {
     with_pipes(|stdio| kept::spawn(worker, keeper.map(PathBuf::as_path), stdio).map(Tree::Kept))
 }
 
 #[cfg(not(target_os = "linux"))]
-fn spawn_kept(_: &Worker<'_>, _: Option<&PathBuf>) -> Result<Spawned, SpawnError> {
+fn spawn_kept(_: &ResolvedLaunch<'_>, _: Option<&PathBuf>) -> Result<Spawned, SpawnError> {
     Err(needs_linux())
 }
 
@@ -247,14 +250,14 @@ impl Tree {
     /// SIGKILL by five seconds. A zero grace skips SIGTERM.
     ///
     /// The stop carries on if this future is dropped, and a later call can shorten its grace.
-    pub(crate) async fn stop(&mut self, grace: Duration) -> Remains {
+    pub(crate) async fn stop(&mut self, grace: Duration) -> TreeOutcome {
         either!(self, tree => tree.stop(grace.min(MAX_GRACE)).await)
     }
 
     /// Spares and counts what the leader left behind.
     ///
     /// If the leader still runs or a stop has begun, this is a stop with the launch's grace.
-    pub(crate) async fn release(&mut self) -> Remains {
+    pub(crate) async fn release(&mut self) -> TreeOutcome {
         either!(self, tree => tree.release().await)
     }
 }

@@ -1,15 +1,15 @@
 //! Whether a silent tool is working, judged by its processes. Without `/proc`, it never is.
 
-mod census;
 mod ownership;
+mod snapshot;
 
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use seats_core::RunningCall;
 
-use self::census::{Census, Counters, Member};
 use self::ownership::{Owner, Span};
+use self::snapshot::{Counters, Member, TreeSnapshot};
 use crate::containment::Tree;
 
 /// CPU time is work from one part in this many of a core. An idle timer stays well below.
@@ -54,11 +54,12 @@ impl Evidence {
         let (calls, asked) = (calls.to_vec(), Instant::now());
         let look = seats_core::unblock(move || {
             let mut history = history.try_lock().ok()?;
-            let (census, taken) = Census::take(root, agent)?;
+            let (snapshot, taken) = TreeSnapshot::take(root, agent)?;
             let lag = taken.duration_since(asked);
-            let spans: Vec<_> = calls.iter().map(|call| Span::of(call, census.now, lag)).collect();
+            let spans: Vec<_> =
+                calls.iter().map(|call| Span::of(call, snapshot.now, lag)).collect();
             history.taken = Some(taken);
-            Some(history.compare(census, &spans))
+            Some(history.compare(snapshot, &spans))
         });
         look.await.ok().flatten().unwrap_or(false)
     }
@@ -66,7 +67,7 @@ impl Evidence {
 
 #[derive(Default)]
 struct History {
-    last: Census,
+    last: TreeSnapshot,
     taken: Option<Instant>,
     /// CPU ticks since `cpu_from`, which were too few to judge by.
     cpu: u64,
@@ -76,15 +77,15 @@ struct History {
 impl History {
     /// The cheap look, which is all that a sleeping tree costs.
     fn is_still_asleep(&mut self) -> bool {
-        let Some(taken) = self.taken.filter(|_| self.last.still_holds()) else { return false };
+        let Some(taken) = self.taken.filter(|_| self.last.is_current()) else { return false };
         // Work that begins later is not averaged over this sleep.
-        (self.cpu, self.cpu_from) = (0, self.last.now + census::ticks(taken.elapsed()));
+        (self.cpu, self.cpu_from) = (0, self.last.now + snapshot::ticks(taken.elapsed()));
         true
     }
 
-    fn compare(&mut self, census: Census, calls: &[Span]) -> bool {
+    fn compare(&mut self, snapshot: TreeSnapshot, calls: &[Span]) -> bool {
         let mut is_active = false;
-        for (member, owner) in ownership::owners(&census, calls) {
+        for (member, owner) in ownership::owners(&snapshot, calls) {
             let before = self.last.find(member);
             self.cpu += match (before, owner) {
                 (Some(before), _) => member.stat.cpu.saturating_sub(before.stat.cpu),
@@ -100,12 +101,12 @@ impl History {
                 Owner::Helper | Owner::Background => false,
             };
         }
-        let floor = census.now.saturating_sub(self.cpu_from) / CPU_FLOOR;
+        let floor = snapshot.now.saturating_sub(self.cpu_from) / CPU_FLOOR;
         is_active |= self.cpu >= floor.max(FEWEST_CPU_TICKS);
         if is_active || floor >= FEWEST_CPU_TICKS {
-            (self.cpu, self.cpu_from) = (0, census.now);
+            (self.cpu, self.cpu_from) = (0, snapshot.now);
         }
-        self.last = census;
+        self.last = snapshot;
         is_active
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use seats_core::{RunningCall, ToolKind};
 
-use super::census::{Census, Member, Role, TICKS_PER_SECOND, ticks};
+use super::snapshot::{Member, Role, TICKS_PER_SECOND, TreeSnapshot, ticks};
 
 /// How much later than its shell a call may be reported, where an older process could be
 /// mistaken for that shell.
@@ -52,9 +52,9 @@ impl Span {
     }
 }
 
-pub(super) fn owners<'a>(census: &'a Census, calls: &[Span]) -> Vec<(&'a Member, Owner)> {
-    let origins = origins(census);
-    let shells = shells(census);
+pub(super) fn owners<'a>(snapshot: &'a TreeSnapshot, calls: &[Span]) -> Vec<(&'a Member, Owner)> {
+    let origins = origins(snapshot);
+    let shells = shells(snapshot);
     let has_sessions = !shells.is_empty();
     let calls = widen(calls, shells);
     let may_use_helper = calls.iter().any(|call| !call.is_command);
@@ -83,12 +83,12 @@ pub(super) fn owners<'a>(census: &'a Census, calls: &[Span]) -> Vec<(&'a Member,
         Role::Helper => may_use_helper.then_some(Owner::Helper),
         Role::Agent => None,
     };
-    census.members.iter().filter_map(|member| Some((member, owner(member)?))).collect()
+    snapshot.members.iter().filter_map(|member| Some((member, owner(member)?))).collect()
 }
 
 /// For each tool process, when the oldest session that it descends from began.
-fn origins(census: &Census) -> HashMap<i32, u64> {
-    let tools = || census.members.iter().filter(|member| member.role == Role::Tool);
+fn origins(snapshot: &TreeSnapshot) -> HashMap<i32, u64> {
+    let tools = || snapshot.members.iter().filter(|member| member.role == Role::Tool);
     let mut sessions = HashMap::new();
     for Member { stat, .. } in tools() {
         let began = sessions.entry(stat.session).or_insert(stat.started);
@@ -104,12 +104,12 @@ fn origins(census: &Census) -> HashMap<i32, u64> {
 }
 
 /// When each command that the CLI still holds began, oldest first.
-fn shells(census: &Census) -> Vec<u64> {
+fn shells(snapshot: &TreeSnapshot) -> Vec<u64> {
     let is_holder = |member: &&Member| matches!(member.role, Role::Agent | Role::Helper);
-    let holders: Vec<_> = census.members.iter().filter(is_holder).map(|m| m.pid).collect();
+    let holders: Vec<_> = snapshot.members.iter().filter(is_holder).map(|m| m.pid).collect();
     let is_shell = |m: &&Member| m.role == Role::Tool && holders.contains(&m.stat.parent);
     let mut shells: Vec<_> =
-        census.members.iter().filter(is_shell).map(|m| m.stat.started).collect();
+        snapshot.members.iter().filter(is_shell).map(|m| m.stat.started).collect();
     shells.sort_unstable();
     shells
 }
@@ -131,7 +131,7 @@ fn widen(calls: &[Span], mut shells: Vec<u64>) -> Vec<Span> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::census::Counters;
+    use super::super::snapshot::Counters;
     use super::*;
     use crate::containment::procfs::Stat;
 
@@ -145,7 +145,7 @@ mod tests {
             let stat = Stat { parent, group, session, threads, started, cpu, child_faults, alive };
             Member { pid, stat, role, read: Counters::default(), written: Counters::default() }
         };
-        let census = Census {
+        let snapshot = TreeSnapshot {
             now: 9000,
             members: [AGENT].iter().chain(tree).map(member).collect(),
             clocks: Vec::new(),
@@ -159,7 +159,7 @@ mod tests {
                 until,
             })
             .collect();
-        owners(&census, &calls).into_iter().map(|(member, owner)| (member.pid, owner)).collect()
+        owners(&snapshot, &calls).into_iter().map(|(member, owner)| (member.pid, owner)).collect()
     }
 
     #[test]

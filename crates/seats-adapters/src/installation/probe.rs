@@ -9,7 +9,7 @@ use seats_core::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::codec::{Codec, Output, last_words};
+use crate::codec::{Codec, Output, output_suffix};
 use crate::program::Program;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -41,7 +41,7 @@ pub(crate) async fn ask_in(
 ) -> Result<Answer, Failure> {
     let command = format!("{} {}", program.bin.display(), args.join(" "));
     let program = Program { args: args.iter().map(OsString::from).collect(), ..program.clone() };
-    let listener = Listener { codes, answer: Answer::default() };
+    let listener = AnswerCodec { codes, answer: Answer::default() };
     let probe = Probe { program: program.keep_daemons(false), listener };
     let policy = StallPolicy::default().timeout(TIME_LIMIT).grace(Window::OFF);
     let record = supervise_run(&probe, task, &policy).await;
@@ -61,7 +61,7 @@ pub(crate) async fn ask_in(
 
 struct Probe {
     program: Program,
-    listener: Listener,
+    listener: AnswerCodec,
 }
 
 #[async_trait]
@@ -85,12 +85,12 @@ impl Adapter for Probe {
 
 /// Its reply is the [`Answer`], as JSON.
 #[derive(Clone)]
-struct Listener {
+struct AnswerCodec {
     codes: &'static [i32],
     answer: Answer,
 }
 
-impl Codec for Listener {
+impl Codec for AnswerCodec {
     fn open(&mut self, out: &mut Output) {
         out.close_input();
         out.emit(Event::TurnStarted);
@@ -104,7 +104,7 @@ impl Codec for Listener {
 
     fn exited_early(&mut self, exit: Exit, stderr: &str, out: &mut Output) {
         if !exit.code.is_some_and(|code| self.codes.contains(&code)) {
-            let detail = format!("it ended with {exit}{}", last_words(stderr));
+            let detail = format!("it ended with {exit}{}", output_suffix(stderr));
             return out.fail(FailureKind::Exited, detail);
         }
         self.answer.is_success = exit.code == Some(0);

@@ -64,10 +64,10 @@ impl McpServer {
         let mcp =
             StreamableHttpService::new(move || Ok(Tools(post.clone())), Arc::default(), config);
         let secret = Secret::random()?;
-        let door = Arc::new(Door { secret: secret.clone(), mcp });
+        let service = Arc::new(AuthenticatedService { secret: secret.clone(), mcp });
         let accepting = tokio::spawn(async move {
             let _guard = calls_end_with_server;
-            door.accept(listener).await;
+            service.accept(listener).await;
         });
         Ok(Self { url: format!("http://{address}/mcp"), secret, accepting })
     }
@@ -97,12 +97,12 @@ impl fmt::Debug for McpServer {
     }
 }
 
-struct Door {
+struct AuthenticatedService {
     secret: Secret,
     mcp: StreamableHttpService<Tools, NeverSessionManager>,
 }
 
-impl Door {
+impl AuthenticatedService {
     async fn accept(self: Arc<Self>, listener: TcpListener) {
         let mut connections = JoinSet::new();
         loop {

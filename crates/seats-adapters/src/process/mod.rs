@@ -18,7 +18,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 pub(crate) use self::lines::Lines;
 use self::pipes::Pipes;
 use crate::codec::Output;
-use crate::containment::{Remains, Spawned, Tree};
+use crate::containment::{Spawned, Tree, TreeOutcome};
 use crate::evidence::Evidence;
 
 /// How long the pipes are read after the leader's exit. Fixed, since a survivor may never stop.
@@ -27,8 +27,8 @@ const DRAIN: Duration = Duration::from_millis(500);
 /// How long a CLI that was asked to end may take, before it is signalled.
 const WIND_DOWN: Duration = Duration::from_secs(1);
 
-/// Reads that yield no event, such as those of an endless line, before the supervisor gets a turn.
-const READS_PER_TURN: u32 = 32;
+/// Reads that give no event, such as those of an endless line, before yielding to the supervisor.
+const READS_BEFORE_YIELDING: u32 = 32;
 
 /// Makes events of a worker's bytes.
 pub(crate) trait Protocol: Send {
@@ -50,13 +50,13 @@ pub(crate) trait Protocol: Send {
 pub(crate) struct Process<P> {
     tree: Tree,
     pipes: Pipes<P>,
-    stage: Stage,
+    state: ProcessState,
     keep_daemons: bool,
     evidence: Evidence,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Stage {
+enum ProcessState {
     Running,
     Draining { exit: Exit, until: Instant },
     Ended,
@@ -70,27 +70,27 @@ impl<P: Protocol> Process<P> {
             evidence: Evidence::new(&tree, P::IS_AGENT),
             tree,
             pipes,
-            stage: Stage::Running,
+            state: ProcessState::Running,
             keep_daemons,
         }
     }
 
     /// Waits for one thing to happen. Cancel-safe.
     async fn step(&mut self) {
-        match self.stage {
-            Stage::Running => tokio::select! {
+        match self.state {
+            ProcessState::Running => tokio::select! {
                 () = self.pipes.step() => {}
                 status = self.tree.leader_exit() => self.leader_exited(status),
             },
-            Stage::Draining { exit, until } => {
+            ProcessState::Draining { exit, until } => {
                 if !self.pipes.is_silent_for_good() && Instant::now() < until {
                     timeout_at(until, self.pipes.step()).await.ok();
                 } else if !self.pipes.read_leftovers() {
                     self.pipes.finish(exit);
-                    self.stage = Stage::Ended;
+                    self.state = ProcessState::Ended;
                 }
             }
-            Stage::Ended => {}
+            ProcessState::Ended => {}
         }
     }
 
@@ -99,15 +99,15 @@ impl<P: Protocol> Process<P> {
             self.pipes.out.emit(Event::Failed(lost_keeper()));
         }
         let exit = status.map_or(Exit { code: None, signal: None }, exit_of);
-        self.stage = Stage::Draining { exit, until: Instant::now() + DRAIN };
+        self.state = ProcessState::Draining { exit, until: Instant::now() + DRAIN };
     }
 
     /// Uses the protocol's own way to end a turn, which lets the CLI save its conversation.
     async fn wind_down(&mut self, patience: Duration) {
-        let asks = self.stage == Stage::Running && !patience.is_zero();
+        let asks = self.state == ProcessState::Running && !patience.is_zero();
         if asks && self.pipes.protocol.wind_down(&mut self.pipes.out) {
             let ended = async {
-                while self.stage == Stage::Running {
+                while self.state == ProcessState::Running {
                     self.step().await;
                     self.pipes.out.keep_only_usage();
                     tokio::task::yield_now().await;
@@ -118,7 +118,7 @@ impl<P: Protocol> Process<P> {
     }
 
     /// Keeps reading meanwhile, so that a full pipe does not hold up a polite exit.
-    async fn stop_tree(&mut self, grace: Duration) -> Remains {
+    async fn stop_tree(&mut self, grace: Duration) -> TreeOutcome {
         let discard = async {
             loop {
                 self.pipes.step().await;
@@ -128,7 +128,7 @@ impl<P: Protocol> Process<P> {
         };
         tokio::select! {
             biased;
-            remains = self.tree.stop(grace) => remains,
+            outcome = self.tree.stop(grace) => outcome,
             never = discard => never,
         }
     }
@@ -138,9 +138,9 @@ impl<P: Protocol> Process<P> {
 impl<P: Protocol> Worker for Process<P> {
     async fn next_event(&mut self) -> Option<Event> {
         loop {
-            for _ in 0..READS_PER_TURN {
+            for _ in 0..READS_BEFORE_YIELDING {
                 let event = self.pipes.out.next_event();
-                if event.is_some() || self.stage == Stage::Ended {
+                if event.is_some() || self.state == ProcessState::Ended {
                     return event;
                 }
                 self.step().await;
@@ -154,30 +154,33 @@ impl<P: Protocol> Worker for Process<P> {
     }
 
     async fn probe(&mut self, calls: &[RunningCall]) -> bool {
-        if self.stage == Stage::Running {
+        if self.state == ProcessState::Running {
             return self.evidence.shows_work(calls).await;
         }
         // The drain is short and fixed, and the result is about to follow.
-        self.stage != Stage::Running
+        self.state != ProcessState::Running
     }
 
     async fn stop(&mut self, stop: Stop) -> Ending {
         let began = Instant::now();
-        let remains = if self.keep_daemons && stop.succeeded && self.stage != Stage::Running {
+        let outcome = if self.keep_daemons && stop.succeeded && self.state != ProcessState::Running
+        {
             self.tree.release().await
         } else {
             self.wind_down(WIND_DOWN.min(stop.grace / 2)).await;
             self.stop_tree(stop.grace.saturating_sub(began.elapsed())).await
         };
-        let exit = remains.status.map(exit_of);
-        if std::mem::replace(&mut self.stage, Stage::Ended) != Stage::Ended && P::IS_AGENT {
+        let exit = outcome.status.map(exit_of);
+        if std::mem::replace(&mut self.state, ProcessState::Ended) != ProcessState::Ended
+            && P::IS_AGENT
+        {
             while self.pipes.read_leftovers() {
                 self.pipes.out.keep_only_usage();
             }
             self.pipes.finish(exit.unwrap_or(Exit { code: None, signal: None }));
         }
         self.pipes.out.keep_only_usage();
-        match (self.tree.keeper(), remains.survivors) {
+        match (self.tree.keeper(), outcome.survivors) {
             (_, Some(survivors)) => Ending::of_tree(exit, survivors),
             (None, None) => Ending::of_group(exit),
             (Some(_), None) => Ending::lost(),

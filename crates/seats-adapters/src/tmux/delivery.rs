@@ -30,14 +30,14 @@ pub(super) struct Delivery {
     pub(super) purpose: Purpose,
     /// What the box is to hold when Enter is pressed.
     pub(super) message: String,
-    stage: Stage,
-    /// When this stage was first held up.
+    state: DeliveryState,
+    /// When it was first held up in this state.
     waiting_since: Option<Instant>,
     has_stashed: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Stage {
+enum DeliveryState {
     Interrupting,
     Interrupted { at: Instant, was_empty: bool },
     Clearing,
@@ -53,7 +53,7 @@ pub(super) enum Step {
 }
 
 /// What a step works with.
-pub(super) struct Scene<'a> {
+pub(super) struct StepContext<'a> {
     pub(super) pane: &'a Pane,
     pub(super) look: &'a Look,
     pub(super) interface: &'a mut dyn Interface,
@@ -64,78 +64,88 @@ pub(super) struct Scene<'a> {
 
 impl Delivery {
     pub(super) fn new(purpose: Purpose, message: &str) -> Self {
-        let stage =
-            if purpose == Purpose::Interrupt { Stage::Interrupting } else { Stage::Clearing };
-        Self { purpose, message: as_text(message), stage, waiting_since: None, has_stashed: false }
+        let state = if purpose == Purpose::Interrupt {
+            DeliveryState::Interrupting
+        } else {
+            DeliveryState::Clearing
+        };
+        Self { purpose, message: as_text(message), state, waiting_since: None, has_stashed: false }
     }
 
     /// Whether it has yet to touch the input box, and any interrupt is done.
     pub(super) fn can_give_way(&self) -> bool {
-        self.stage == Stage::Clearing && !self.has_stashed
+        self.state == DeliveryState::Clearing && !self.has_stashed
     }
 
     pub(super) fn is_entered(&self) -> bool {
-        matches!(self.stage, Stage::Entered { .. })
+        matches!(self.state, DeliveryState::Entered { .. })
     }
 
     /// Does at most one thing to the pane, since the look is stale after that.
-    pub(super) fn step(&mut self, scene: Scene<'_>) -> io::Result<Step> {
-        if let Stage::Entered { submissions } = self.stage {
-            return self.confirm(submissions, scene);
+    pub(super) fn step(&mut self, context: StepContext<'_>) -> io::Result<Step> {
+        if let DeliveryState::Entered { submissions } = self.state {
+            return self.confirm(submissions, context);
         }
         if self.message.trim().is_empty() {
             return Ok(Step::GaveUp("the message is empty".to_owned()));
         }
-        if scene.look.is_synchronized {
+        if context.look.is_synchronized {
             return Ok(self.wait(OBSTACLE_PATIENCE, "keys would reach other panes too"));
         }
-        if scene.look.is_in_mode {
-            scene.pane.leave_mode()?;
+        if context.look.is_in_mode {
+            context.pane.leave_mode()?;
             return Ok(self.wait(PROGRAM_PATIENCE, "the pane stays in copy mode"));
         }
-        match scene.interface.view(&scene.look.screen) {
-            View::Input(typed) => self.type_into(&typed, scene),
+        match context.interface.view(&context.look.screen) {
+            View::Input(typed) => self.type_into(&typed, context),
             View::Dialog(name) | View::FirstRun(name) => {
                 Ok(self.wait(OBSTACLE_PATIENCE, &format!("a dialog is open: {name}")))
             }
             // The start-up window bounds this wait.
-            View::Unknown if self.purpose == Purpose::Prompt && self.stage == Stage::Clearing => {
+            View::Unknown
+                if self.purpose == Purpose::Prompt && self.state == DeliveryState::Clearing =>
+            {
                 Ok(Step::Pending)
             }
             View::Unknown => Ok(self.wait(PROGRAM_PATIENCE, "the input box is not in sight")),
         }
     }
 
-    fn type_into(&mut self, typed: &str, scene: Scene<'_>) -> io::Result<Step> {
-        let Scene { pane, interface, previous, out, .. } = scene;
-        match self.stage {
-            Stage::Interrupting => {
+    fn type_into(&mut self, typed: &str, context: StepContext<'_>) -> io::Result<Step> {
+        let StepContext { pane, interface, previous, out, .. } = context;
+        match self.state {
+            DeliveryState::Interrupting => {
                 pane.press(interface.interrupt(out))?;
-                self.enter(Stage::Interrupted { at: Instant::now(), was_empty: typed.is_empty() });
+                self.enter(DeliveryState::Interrupted {
+                    at: Instant::now(),
+                    was_empty: typed.is_empty(),
+                });
             }
-            Stage::Interrupted { at, .. } if at.elapsed() < AFTER_INTERRUPT => {}
+            DeliveryState::Interrupted { at, .. } if at.elapsed() < AFTER_INTERRUPT => {}
             // An agent may hand an unanswered message back. It has to go in again, or it is lost.
-            Stage::Interrupted { was_empty: true, .. } if interface.shows(typed, previous) => {
+            DeliveryState::Interrupted { was_empty: true, .. }
+                if interface.shows(typed, previous) =>
+            {
                 let addition = format!("\n\n{}", self.message);
                 self.message = format!("{previous}{addition}");
                 self.paste(&addition, pane, interface)?;
             }
-            Stage::Interrupted { .. } => self.enter(Stage::Clearing),
-            Stage::Clearing if typed.is_empty() => {
+            DeliveryState::Interrupted { .. } => self.enter(DeliveryState::Clearing),
+            DeliveryState::Clearing if typed.is_empty() => {
                 self.paste(&self.message.clone(), pane, interface)?;
             }
-            Stage::Clearing => {
+            DeliveryState::Clearing => {
                 if !std::mem::replace(&mut self.has_stashed, true) {
                     pane.press(interface.stash_draft())?;
                 }
                 return Ok(self.wait(OBSTACLE_PATIENCE, "the input box holds a person's draft"));
             }
-            Stage::Pasted if interface.shows(typed, &self.message) => {
-                self.enter(Stage::Entered { submissions: interface.submissions() });
+            DeliveryState::Pasted if interface.shows(typed, &self.message) => {
+                self.enter(DeliveryState::Entered { submissions: interface.submissions() });
                 pane.press(&["Enter"])?;
                 return Ok(Step::Entered);
             }
-            Stage::Pasted | Stage::Entered { .. } => {
+            DeliveryState::Pasted | DeliveryState::Entered { .. } => {
                 return Ok(self.wait(PROGRAM_PATIENCE, "the text did not arrive whole"));
             }
         }
@@ -143,13 +153,13 @@ impl Delivery {
     }
 
     fn paste(&mut self, text: &str, pane: &Pane, interface: &mut dyn Interface) -> io::Result<()> {
-        self.enter(Stage::Pasted);
+        self.enter(DeliveryState::Pasted);
         interface.expect(text);
         interface.pieces(text).iter().try_for_each(|piece| pane.paste(piece))
     }
 
-    fn confirm(&mut self, submissions: u64, scene: Scene<'_>) -> io::Result<Step> {
-        let Scene { pane, look, interface, .. } = scene;
+    fn confirm(&mut self, submissions: u64, context: StepContext<'_>) -> io::Result<Step> {
+        let StepContext { pane, look, interface, .. } = context;
         if interface.submissions() <= submissions {
             return Ok(self.wait(PROGRAM_PATIENCE, "Enter was pressed once, to no known effect"));
         }
@@ -159,8 +169,8 @@ impl Delivery {
         Ok(Step::Confirmed)
     }
 
-    fn enter(&mut self, stage: Stage) {
-        (self.stage, self.waiting_since) = (stage, None);
+    fn enter(&mut self, state: DeliveryState) {
+        (self.state, self.waiting_since) = (state, None);
     }
 
     fn wait(&mut self, patience: Duration, reason: &str) -> Step {

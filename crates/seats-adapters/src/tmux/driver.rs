@@ -9,7 +9,7 @@ use seats_core::{Control, Decision, Event, Exit, FailureKind};
 use tokio::sync::{mpsc, watch};
 
 use super::client::was_not_asked;
-use super::delivery::{Delivery, Purpose, Scene, Step, as_text};
+use super::delivery::{Delivery, Purpose, Step, StepContext, as_text};
 use super::interface::{Answer, Interface, View};
 use super::pane::{Look, Pane};
 use crate::codec::Output;
@@ -17,7 +17,7 @@ use crate::codec::Output;
 const TICK: Duration = Duration::from_millis(100);
 
 /// tmux may show a pane as dead before it knows the status, and may miss one look.
-const DOUBT: Duration = Duration::from_secs(2);
+const LOST_PANE_GRACE: Duration = Duration::from_secs(2);
 
 const MOST_QUEUED: usize = 64;
 const UNKNOWN_EXIT: Exit = Exit { code: None, signal: None };
@@ -159,7 +159,8 @@ impl Driver {
     }
 
     fn lost(&mut self) -> Option<Exit> {
-        let is_certain = self.lost_since.get_or_insert_with(Instant::now).elapsed() > DOUBT;
+        let is_certain =
+            self.lost_since.get_or_insert_with(Instant::now).elapsed() > LOST_PANE_GRACE;
         (is_certain && !self.is_launched).then_some(UNKNOWN_EXIT)
     }
 
@@ -186,12 +187,12 @@ impl Driver {
 
     fn deliver(&mut self) {
         if self.deliveries.front().is_none_or(Delivery::can_give_way)
-            && let Some(errand) = self.interface.errand()
+            && let Some(message) = self.interface.take_own_message()
         {
-            self.deliveries.push_front(Delivery::new(Purpose::Nudge, errand));
+            self.deliveries.push_front(Delivery::new(Purpose::Nudge, message));
         }
         let Some(delivery) = self.deliveries.front_mut() else { return };
-        let step = delivery.step(Scene {
+        let step = delivery.step(StepContext {
             pane: &self.pane,
             look: &self.look,
             interface: &mut *self.interface,

@@ -7,7 +7,7 @@ use std::path::Path;
 use seats_core::{Decision, Exit, FailureKind};
 
 use super::screen::Screen;
-use crate::codec::{Output, last_words};
+use crate::codec::{Output, output_suffix};
 
 /// A key, under tmux's name for it, such as `Escape` or `C-s`.
 pub(crate) type Key = &'static str;
@@ -54,7 +54,7 @@ pub(crate) trait Interface: Send {
     fn view(&self, screen: &Screen) -> View;
 
     /// A message that the interface itself needs sent, ahead of those that are waiting.
-    fn errand(&mut self) -> Option<&'static str> {
+    fn take_own_message(&mut self) -> Option<&'static str> {
         None
     }
 
@@ -95,7 +95,7 @@ pub(crate) trait Interface: Send {
     /// The program exited without a final event, and `screen` is the last that was seen of it.
     fn exited(&mut self, exit: Exit, screen: &Screen, out: &mut Output) {
         let kind = if self.submissions() == 0 { FailureKind::Setup } else { FailureKind::Exited };
-        out.fail(kind, format!("the agent ended with {exit}{}", last_words(&screen.text())));
+        out.fail(kind, format!("the agent ended with {exit}{}", output_suffix(&screen.text())));
     }
 }
 

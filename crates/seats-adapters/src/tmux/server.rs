@@ -25,20 +25,20 @@ const POLL: Duration = Duration::from_millis(20);
 /// How long clearing up waits for the host to have descriptors and processes again.
 const LONGEST_SHORTAGE: Duration = Duration::from_secs(60);
 
-/// Closing or dropping it has its [`Janitor`] clear up.
+/// Closing or dropping it starts its [`Cleanup`].
 pub(super) struct Server {
     client: Client,
-    janitor: Sender<News>,
+    cleanup: Sender<ServerEvent>,
 }
 
-enum News {
+enum ServerEvent {
     Opened(Pane),
     /// The worker is gone, and its run waits for this sender to be dropped.
     Stopped(oneshot::Sender<()>),
 }
 
 /// Has its thread from the start, since the host may have none to spare at the end.
-struct Janitor {
+struct Cleanup {
     folder: PathBuf,
     client: Client,
     pane: Option<Pane>,
@@ -55,15 +55,15 @@ impl Server {
         DirBuilder::new().mode(0o700).create(&folder)?;
 
         let client = Client { bin, socket: folder.join("socket") };
-        let janitor = Janitor { folder: folder.clone(), client: client.clone(), pane: None };
-        let (tell, news) = channel();
+        let cleanup = Cleanup { folder: folder.clone(), client: client.clone(), pane: None };
+        let (sender, events) = channel();
         thread::Builder::new()
-            .name("seats-janitor".to_owned())
-            .spawn(move || janitor.work(&news, grace))
+            .name("seats-cleanup".to_owned())
+            .spawn(move || cleanup.run(&events, grace))
             .inspect_err(|_| drop(fs::remove_dir(&folder)))?;
         let scratch = scratch_in(&folder);
         fs::create_dir(&scratch)?;
-        Ok((Self { client, janitor: tell }, scratch))
+        Ok((Self { client, cleanup: sender }, scratch))
     }
 
     /// Starts the server with one pane, which runs `command` without a shell.
@@ -78,7 +78,7 @@ impl Server {
         let id = self.client.run(&words)?;
         let pane = Pane::new(self.client.clone(), id.trim())
             .ok_or_else(|| io::Error::other(format!("it answered `{}`", id.trim())))?;
-        self.janitor.send(News::Opened(pane.clone())).ok();
+        self.cleanup.send(ServerEvent::Opened(pane.clone())).ok();
         Ok(pane)
     }
 
@@ -86,18 +86,18 @@ impl Server {
     /// completes after the first try.
     pub(super) fn close(self) -> oneshot::Receiver<()> {
         let (waiter, tried) = oneshot::channel();
-        self.janitor.send(News::Stopped(waiter)).ok();
+        self.cleanup.send(ServerEvent::Stopped(waiter)).ok();
         tried
     }
 }
 
-impl Janitor {
-    fn work(mut self, news: &Receiver<News>, grace: Duration) {
+impl Cleanup {
+    fn run(mut self, events: &Receiver<ServerEvent>, grace: Duration) {
         let mut waiter = None;
-        for news in news {
-            match news {
-                News::Opened(pane) => self.pane = Some(pane),
-                News::Stopped(theirs) => waiter = Some(theirs),
+        for event in events {
+            match event {
+                ServerEvent::Opened(pane) => self.pane = Some(pane),
+                ServerEvent::Stopped(theirs) => waiter = Some(theirs),
             }
         }
         if let (Some(pane), None) = (&self.pane, &waiter) {

@@ -9,7 +9,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use super::driver::{Driver, Order};
 use super::server::Server;
-use crate::containment::{Remains, Tree};
+use crate::containment::{Tree, TreeOutcome};
 use crate::evidence::Evidence;
 use crate::process::{exit_of, lost_keeper};
 
@@ -31,7 +31,7 @@ pub(super) struct InPane {
     orders: Option<Sender<Order>>,
     launched: Option<Launched>,
     has_exited: bool,
-    remains: Option<Remains>,
+    outcome: Option<TreeOutcome>,
     closing: Option<oneshot::Receiver<()>>,
     evidence: Evidence,
     is_agent: bool,
@@ -60,7 +60,7 @@ impl InPane {
             orders: Some(orders),
             launched,
             has_exited: false,
-            remains: None,
+            outcome: None,
             closing: None,
             evidence,
             is_agent,
@@ -79,7 +79,7 @@ impl InPane {
 impl Launched {
     /// Waits for the program's exit, and then ends the tree: tmux holds back the last of the output
     /// until the pane closes. Cancel-safe.
-    async fn end(&mut self, has_exited: &mut bool) -> Remains {
+    async fn end(&mut self, has_exited: &mut bool) -> TreeOutcome {
         let status = self.tree.leader_exit().await;
         *has_exited = true;
         if self.keep_daemons && status.is_some_and(|status| status.success()) {
@@ -92,14 +92,14 @@ impl Launched {
 #[async_trait]
 impl Worker for InPane {
     async fn next_event(&mut self) -> Option<Event> {
-        if let Some(launched) = self.launched.as_mut().filter(|_| self.remains.is_none()) {
-            let remains = tokio::select! {
+        if let Some(launched) = self.launched.as_mut().filter(|_| self.outcome.is_none()) {
+            let outcome = tokio::select! {
                 biased;
-                remains = launched.end(&mut self.has_exited) => remains,
+                outcome = launched.end(&mut self.has_exited) => outcome,
                 event = self.events.recv() => return event,
             };
-            self.remains = Some(remains);
-            let Some(status) = remains.status else { return Some(Event::Failed(lost_keeper())) };
+            self.outcome = Some(outcome);
+            let Some(status) = outcome.status else { return Some(Event::Failed(lost_keeper())) };
             self.order(Order::Exited(exit_of(status)));
         }
         self.events.recv().await
@@ -121,8 +121,8 @@ impl Worker for InPane {
     async fn stop(&mut self, stop: Stop) -> Ending {
         self.orders = None;
         self.events.close();
-        if let Some(launched) = self.launched.as_mut().filter(|_| self.remains.is_none()) {
-            self.remains = Some(launched.tree.stop(stop.grace).await);
+        if let Some(launched) = self.launched.as_mut().filter(|_| self.outcome.is_none()) {
+            self.outcome = Some(launched.tree.stop(stop.grace).await);
         }
         if let Some(Launched { server, .. }) = self.launched.take() {
             self.closing = Some(server.close());
@@ -131,8 +131,8 @@ impl Worker for InPane {
             closing.await.ok();
             self.closing = None;
         }
-        match self.remains {
-            Some(Remains { status, survivors: Some(survivors) }) => {
+        match self.outcome {
+            Some(TreeOutcome { status, survivors: Some(survivors) }) => {
                 Ending::of_tree(status.map(exit_of), survivors)
             }
             Some(_) => Ending::lost(),

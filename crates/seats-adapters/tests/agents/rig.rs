@@ -34,8 +34,11 @@ impl Cli {
         macro_rules! set_up {
             ($agent:expr) => {{
                 let agent = if options.is_read_only { $agent.read_only() } else { $agent };
-                let agent = agent.bin(home.bin()).args(&options.args).env_clear().envs(home.env());
-                let agent = options.model.into_iter().fold(agent, |agent, name| agent.model(name));
+                let mut agent =
+                    agent.bin(home.bin()).args(&options.args).env_clear().envs(home.env());
+                if let Some(name) = options.model {
+                    agent = agent.model(name);
+                }
                 Box::new(options.withheld.iter().fold(agent, |agent, name| agent.env_remove(name)))
             }};
         }

@@ -11,9 +11,9 @@ use seats_core::turns::{TurnLog, TurnOutcome, TurnRunner};
 use serde_json::Value;
 use tempfile::{NamedTempFile, TempDir};
 
-use crate::apart::Apart;
 use crate::harness::*;
-use crate::holdings::Holdings;
+use crate::isolation::Isolation;
+use crate::resources::Resources;
 
 const NO_SPACE: &str = "No space left on device";
 
@@ -34,7 +34,7 @@ fn fill() -> NamedTempFile {
 }
 
 /// Leaves room for only so many more files, until it is dropped.
-fn room_for(files: usize, _: &Holdings) -> TempDir {
+fn room_for(files: usize, _: &Resources) -> TempDir {
     let filler = TempDir::new().unwrap();
     let path = |number: usize| filler.path().join(number.to_string());
     (0..).find(|&number| File::create(path(number)).is_err());
@@ -45,8 +45,8 @@ fn room_for(files: usize, _: &Holdings) -> TempDir {
 #[test]
 #[ignore = "needs a private mount namespace: run scripts/test"]
 fn the_turn_log_and_the_record_are_trouble_and_fail_no_turn() {
-    Apart::Mounts.run(async || {
-        let (disk, baseline) = (small_disk(), Holdings::baseline());
+    Isolation::Mounts.run(async || {
+        let (disk, baseline) = (small_disk(), Resources::baseline());
         let troubles = Arc::<Mutex<Vec<String>>>::default();
         let heard = Arc::clone(&troubles);
         let runner = TurnRunner::new(true)
@@ -90,8 +90,8 @@ fn the_turn_log_and_the_record_are_trouble_and_fail_no_turn() {
 #[test]
 #[ignore = "needs a private mount namespace: run scripts/test"]
 fn a_lease_that_cannot_be_signed_starts_nothing() {
-    Apart::Mounts.run(async || {
-        let (disk, baseline) = (small_disk(), Holdings::baseline());
+    Isolation::Mounts.run(async || {
+        let (disk, baseline) = (small_disk(), Resources::baseline());
         let (task, filler) = (task().with_lease(disk.join("lease")), fill());
         assert_failure(&run(&healthy(), task.clone()).await, FailureKind::Setup, NO_SPACE);
         drop(filler);
@@ -103,7 +103,7 @@ fn a_lease_that_cannot_be_signed_starts_nothing() {
 #[test]
 #[ignore = "needs tmux and a private mount namespace: run scripts/test"]
 fn at_each_of_tmuxs_temporary_files() {
-    Apart::Mounts.run(async || {
+    Isolation::Mounts.run(async || {
         small_disk();
         // They are folders, sockets and a FIFO, which take a name each but no bytes.
         let _filler = fill();

@@ -15,7 +15,7 @@ use tempfile::TempDir;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
-use crate::holdings::{Holdings, PATIENCE, Process};
+use crate::resources::{PATIENCE, Process, Resources};
 
 /// Leaves a daemon, shrugs off SIGTERM, and never ends. It writes its parent's pid to `$READY`.
 pub(crate) const STUBBORN: &str =
@@ -118,9 +118,9 @@ pub(crate) async fn sweep<Shortage>(
     adapter: &dyn Adapter,
     task: Task,
     causes: &[&str],
-    leave_room_for: impl Fn(usize, &Holdings) -> Shortage,
+    leave_room_for: impl Fn(usize, &Resources) -> Shortage,
 ) {
-    let baseline = Holdings::baseline();
+    let baseline = Resources::baseline();
     for room in 0..64 {
         let shortage = leave_room_for(room, &baseline);
         let record = run(adapter, task.clone()).await;
@@ -141,9 +141,9 @@ pub(crate) async fn sweep<Shortage>(
 /// A [`sweep`] for each kind of keeper, with a lease and without.
 pub(crate) async fn sweep_each_start(
     causes: &[&str],
-    leave_room_for: fn(usize, &Holdings) -> Limit,
+    leave_room_for: fn(usize, &Resources) -> Limit,
 ) {
-    let (folder, baseline) = (TempDir::new().unwrap(), Holdings::baseline());
+    let (folder, baseline) = (TempDir::new().unwrap(), Resources::baseline());
     for keeper in [Keeper::Preferred, Keeper::Required, Keeper::Off] {
         for task in [task(), task().with_lease(folder.path().join("lease"))] {
             sweep(&healthy().keeper(keeper.clone()), task, causes, leave_room_for).await;
@@ -155,7 +155,7 @@ pub(crate) async fn sweep_each_start(
 /// Takes all of a resource away from a running host, and has a stall, a cancel and a drop each end
 /// a worker that would never end by itself.
 pub(crate) async fn stops_without(resource: Resource, worker: impl Adapter + Clone + 'static) {
-    let baseline = Holdings::baseline();
+    let baseline = Resources::baseline();
     for ending in [Some(FailureKind::Stuck), Some(FailureKind::Cancelled), None] {
         let is_stalling = ending == Some(FailureKind::Stuck);
         let policy = if is_stalling { policy().stall(Duration::from_secs(3)) } else { policy() };
@@ -178,14 +178,14 @@ pub(crate) async fn stops_without(resource: Resource, worker: impl Adapter + Clo
 }
 
 /// Checks that nothing is left over, and that the next run is held by a keeper as usual.
-pub(crate) async fn recovers(baseline: &Holdings) {
+pub(crate) async fn recovers(baseline: &Resources) {
     nothing_is_left(baseline).await;
     let record = run(&healthy(), task()).await;
     assert_eq!((record.reply.as_deref(), record.containment), (Some("done\n"), Containment::Tree));
     nothing_is_left(baseline).await;
 }
 
-async fn nothing_is_left(baseline: &Holdings) {
+async fn nothing_is_left(baseline: &Resources) {
     baseline.restored(reap_tmux).await;
     let files = temporary_files();
     assert!(files.is_empty(), "temporary files were left over: {files:?}");

@@ -7,14 +7,14 @@ use std::task::Poll;
 use seats_core::{Containment, FailureKind, Run};
 use tempfile::TempDir;
 
-use crate::apart::Apart;
 use crate::harness::*;
-use crate::holdings::{Holdings, Process};
+use crate::isolation::Isolation;
+use crate::resources::{Process, Resources};
 
 #[test]
 fn a_folder_that_is_deleted_during_a_run_fails_the_next_attempt_and_the_next_run() {
-    Apart::Process.run(async || {
-        let (folder, baseline) = (TempDir::new().unwrap(), Holdings::baseline());
+    Isolation::Process.run(async || {
+        let (folder, baseline) = (TempDir::new().unwrap(), Resources::baseline());
         let task = task().in_folder(folder.path());
         let worker =
             shell(r#"echo $PPID >"$READY"; while [ -d "$PWD" ]; do sleep 0.05; done; :>a"#);
@@ -33,8 +33,8 @@ fn a_folder_that_is_deleted_during_a_run_fails_the_next_attempt_and_the_next_run
 
 #[test]
 fn the_hosts_own_folder_is_deleted() {
-    Apart::Process.run(async || {
-        let (folder, baseline) = (TempDir::new().unwrap(), Holdings::baseline());
+    Isolation::Process.run(async || {
+        let (folder, baseline) = (TempDir::new().unwrap(), Resources::baseline());
         std::env::set_current_dir(&folder).unwrap();
         drop(folder);
         let record = run(&healthy(), task().in_folder("work")).await;
@@ -46,8 +46,8 @@ fn the_hosts_own_folder_is_deleted() {
 #[test]
 #[ignore = "needs tmux: run scripts/test"]
 fn the_tmux_server_is_killed() {
-    Apart::Process.run(async || {
-        let baseline = Holdings::baseline();
+    Isolation::Process.run(async || {
+        let baseline = Resources::baseline();
         let live = Live::start(in_tmux(shell(STUBBORN)), task(), policy()).await;
         let server = Process::of(Process::of(live.parent).unwrap().parent).unwrap();
         assert_eq!(server.name, "tmux: server");
@@ -65,8 +65,8 @@ fn the_tmux_server_is_killed() {
 #[test]
 #[ignore = "needs tmux: run scripts/test"]
 fn the_keeper_in_a_pane_is_killed() {
-    Apart::Process.run(async || {
-        let baseline = Holdings::baseline();
+    Isolation::Process.run(async || {
+        let baseline = Resources::baseline();
         let worker = in_tmux(shell(r#"trap '' HUP; echo $PPID >"$READY"; exec sleep 600"#));
         let live = Live::start(worker, task(), policy().retries(1)).await;
         kill(live.parent);
@@ -82,8 +82,8 @@ fn the_keeper_in_a_pane_is_killed() {
 #[test]
 #[ignore = "needs tmux: run scripts/test"]
 fn a_run_in_tmux_is_dropped_at_each_step_of_its_start() {
-    Apart::Process.run(async || {
-        let baseline = Holdings::baseline();
+    Isolation::Process.run(async || {
+        let baseline = Resources::baseline();
         for polls in 1.. {
             let run = Run::new(in_tmux(shell("exec sleep 600")), task()).policy(policy());
             let (handle, mut run, mut polled) = (run.handle(), Box::pin(run.supervise()), 0);

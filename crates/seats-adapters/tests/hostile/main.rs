@@ -3,11 +3,11 @@
 //! Each test runs in a process of its own, whose limits and counts are nobody else's.
 #![cfg(all(target_os = "linux", feature = "tmux"))]
 
-mod apart;
 mod descriptors;
 mod disk;
 mod harness;
-#[path = "../stress/holdings.rs"]
-mod holdings;
+mod isolation;
 mod losses;
 mod processes;
+#[path = "../stress/resources.rs"]
+mod resources;

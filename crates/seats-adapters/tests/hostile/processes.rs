@@ -6,26 +6,26 @@ use seats_core::Journal;
 use seats_core::turns::{TurnLog, TurnRunner};
 use tempfile::TempDir;
 
-use crate::apart::Apart;
 use crate::harness::*;
-use crate::holdings::Holdings;
+use crate::isolation::Isolation;
+use crate::resources::Resources;
 
 const CAUSES: &[&str] = &["Resource temporarily unavailable"];
 
-fn room_for(room: usize, held: &Holdings) -> Limit {
+fn room_for(room: usize, held: &Resources) -> Limit {
     Limit::set(Resource::Nproc, held.threads + room)
 }
 
 #[test]
 #[ignore = "needs root or a user namespace: run scripts/test"]
 fn at_each_step_of_a_start() {
-    Apart::User.run(async || sweep_each_start(CAUSES, room_for).await);
+    Isolation::User.run(async || sweep_each_start(CAUSES, room_for).await);
 }
 
 #[test]
 #[ignore = "needs tmux, and root or a user namespace: run scripts/test"]
 fn at_each_step_of_a_start_in_tmux() {
-    Apart::User.run(async || {
+    Isolation::User.run(async || {
         // tmux does not always say why it failed.
         sweep(&in_tmux(healthy()), task(), &[CAUSES[0], "cannot start tmux: "], room_for).await;
     });
@@ -34,26 +34,26 @@ fn at_each_step_of_a_start_in_tmux() {
 #[test]
 #[ignore = "needs root or a user namespace: run scripts/test"]
 fn during_a_run_and_at_its_stop() {
-    Apart::User.run(async || stops_without(Resource::Nproc, shell(STUBBORN)).await);
+    Isolation::User.run(async || stops_without(Resource::Nproc, shell(STUBBORN)).await);
 }
 
 #[test]
 #[ignore = "needs tmux, and root or a user namespace: run scripts/test"]
 fn during_a_run_and_at_its_stop_in_tmux() {
-    Apart::User.run(async || stops_without(Resource::Nproc, in_tmux(shell(STUBBORN))).await);
+    Isolation::User.run(async || stops_without(Resource::Nproc, in_tmux(shell(STUBBORN))).await);
 }
 
 #[test]
 #[ignore = "needs root or a user namespace: run scripts/test"]
 fn at_a_stop_without_a_keeper() {
-    Apart::User.run(async || stops_without(Resource::Nproc, keeperless()).await);
+    Isolation::User.run(async || stops_without(Resource::Nproc, keeperless()).await);
 }
 
 #[test]
 #[ignore = "needs root or a user namespace: run scripts/test"]
 fn the_failure_is_still_recorded() {
-    Apart::User.run(async || {
-        let (folder, baseline) = (TempDir::new().unwrap(), Holdings::baseline());
+    Isolation::User.run(async || {
+        let (folder, baseline) = (TempDir::new().unwrap(), Resources::baseline());
         let records = folder.path().join("records");
         let runner = TurnRunner::new(true).log(TurnLog::new(folder.path())).record_to(&records);
         let limit = Limit::set(Resource::Nproc, 0);
@@ -68,7 +68,7 @@ fn the_failure_is_still_recorded() {
 #[test]
 #[ignore = "needs root or a user namespace: run scripts/test"]
 fn a_journal_gives_an_error_and_does_not_act_later() {
-    Apart::User.run(async || {
+    Isolation::User.run(async || {
         let folder = TempDir::new().unwrap();
         let (refused, opened) = (folder.path().join("refused"), folder.path().join("opened"));
         let open_both = async {

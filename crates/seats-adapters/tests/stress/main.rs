@@ -4,8 +4,8 @@
 #![cfg(all(target_os = "linux", feature = "command"))]
 
 mod agent;
-mod holdings;
 mod plan;
+mod resources;
 mod trial;
 
 use std::alloc::System;
@@ -17,8 +17,8 @@ use fastrand::Rng;
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 use tokio::task::JoinSet;
 
-use holdings::Holdings;
 use plan::Plan;
+use resources::Resources;
 
 #[global_allocator]
 static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
@@ -38,7 +38,7 @@ async fn every_run_settles_once_and_leaves_nothing() {
     let (seed, runs) = (setting("SEATS_STRESS_SEED", 1), setting("SEATS_STRESS_RUNS", 300));
     println!("seed {seed}, {runs} runs, {AT_ONCE} at once");
     let mut rng = Rng::with_seed(seed);
-    let baseline = Holdings::baseline();
+    let baseline = Resources::baseline();
 
     run_many(WARM_UP_RUNS, &mut rng, &baseline).await;
     let (heap_before, resident_before, began) = (heap_bytes(), resident_kib(), Instant::now());
@@ -55,7 +55,7 @@ async fn every_run_settles_once_and_leaves_nothing() {
     assert!(heap <= heap_before + MOST_HEAP_GROWTH, "memory was left over");
 }
 
-async fn run_many(runs: u64, rng: &mut Rng, baseline: &Holdings) -> Tally {
+async fn run_many(runs: u64, rng: &mut Rng, baseline: &Resources) -> Tally {
     let ledgers = tempfile::tempdir().unwrap();
     let (mut numbers, mut tally) = (0..runs, Tally::new());
     let (mut running, mut plans) = (JoinSet::new(), HashMap::new());

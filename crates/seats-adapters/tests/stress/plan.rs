@@ -15,8 +15,8 @@ pub(crate) struct Plan {
     /// Whether the subscriber reads during the run, and not only afterwards.
     pub(crate) is_watched: bool,
     pub(crate) fault: Fault,
-    pub(crate) meddling: Option<Meddling>,
-    /// What ends a hang or a flood. Without one, only the meddling can.
+    pub(crate) intervention: Option<Intervention>,
+    /// What ends a hang or a flood. Without one, only the intervention can.
     window: Option<Duration>,
     grace: Duration,
 }
@@ -33,14 +33,14 @@ pub(crate) enum Fault {
 
 /// What the host does, after the delay or that many polls of the run, whichever comes first.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Meddling {
-    pub(crate) act: Act,
+pub(crate) struct Intervention {
+    pub(crate) action: HostAction,
     pub(crate) delay: Duration,
     pub(crate) polls: u32,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Act {
+pub(crate) enum HostAction {
     Cancel,
     Kill,
     Drop,
@@ -59,8 +59,16 @@ impl Plan {
             12..18 => Fault::Hang(rng.choice(HANGS).unwrap()),
             _ => Fault::Flood(rng.choice(FLOODS).unwrap()),
         };
-        let meddling = rng.bool().then(|| Meddling {
-            act: rng.choice([Act::Cancel, Act::Cancel, Act::Kill, Act::Drop, Act::Drop]).unwrap(),
+        let intervention = rng.bool().then(|| Intervention {
+            action: rng
+                .choice([
+                    HostAction::Cancel,
+                    HostAction::Cancel,
+                    HostAction::Kill,
+                    HostAction::Drop,
+                    HostAction::Drop,
+                ])
+                .unwrap(),
             delay: Duration::from_millis(rng.u64(..600)),
             // The first few polls are the steps of the start.
             polls: if rng.bool() { rng.u32(..8) } else { u32::MAX },
@@ -74,8 +82,8 @@ impl Plan {
             ignores_term: rng.u8(..4) == 0,
             is_watched: rng.bool(),
             fault,
-            meddling,
-            window: (meddling.is_none() || rng.bool())
+            intervention,
+            window: (intervention.is_none() || rng.bool())
                 .then(|| Duration::from_millis(rng.u64(100..400))),
             grace: Duration::from_millis(rng.choice([0, 20, 200]).unwrap()),
         }
@@ -108,7 +116,7 @@ impl Plan {
     pub(crate) fn allows(&self, ending: Option<FailureKind>) -> bool {
         match (self.fault, ending) {
             (_, Some(FailureKind::Cancelled)) => {
-                self.meddling.is_some_and(|it| it.act != Act::Drop)
+                self.intervention.is_some_and(|it| it.action != HostAction::Drop)
             }
             (Fault::None, None) => true,
             (Fault::Exit(_) | Fault::Signal(_), Some(FailureKind::Exited)) => true,

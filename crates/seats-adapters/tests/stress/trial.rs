@@ -13,8 +13,8 @@ use seats_core::{
 use tokio::time::timeout;
 
 use crate::agent::Agent;
-use crate::holdings::{PATIENCE, Process};
-use crate::plan::{Act, Fault, Meddling, Plan};
+use crate::plan::{Fault, HostAction, Intervention, Plan};
+use crate::resources::{PATIENCE, Process};
 
 /// Returns the name of the ending.
 pub(crate) async fn carry_out(plan: &Plan, prompt: &str, ledger: &Path) -> &'static str {
@@ -27,7 +27,7 @@ pub(crate) async fn carry_out(plan: &Plan, prompt: &str, ledger: &Path) -> &'sta
                 note_stops(&mut events, &mut stops).await;
             }
         };
-        let (record, ()) = tokio::join!(supervise(run, plan.meddling), watch);
+        let (record, ()) = tokio::join!(supervise(run, plan.intervention), watch);
         note_stops(&mut events, &mut stops).await;
         record
     };
@@ -54,10 +54,12 @@ fn worker(plan: &Plan) -> Box<dyn Adapter> {
 }
 
 /// `None` if the run was dropped.
-async fn supervise(run: Run<'_>, meddling: Option<Meddling>) -> Option<Record> {
+async fn supervise(run: Run<'_>, intervention: Option<Intervention>) -> Option<Record> {
     let handle = run.handle();
     let mut run = pin!(run.supervise());
-    let Some(Meddling { act, delay, mut polls }) = meddling else { return Some(run.await) };
+    let Some(Intervention { action, delay, mut polls }) = intervention else {
+        return Some(run.await);
+    };
     let some_polls = poll_fn(|context| {
         let Some(fewer) = polls.checked_sub(1) else { return Poll::Ready(None) };
         polls = fewer;
@@ -66,10 +68,10 @@ async fn supervise(run: Run<'_>, meddling: Option<Meddling>) -> Option<Record> {
     if let Ok(Some(record)) = timeout(delay, some_polls).await {
         return Some(record);
     }
-    match act {
-        Act::Cancel => handle.cancel(),
-        Act::Kill => handle.kill(),
-        Act::Drop => return None,
+    match action {
+        HostAction::Cancel => handle.cancel(),
+        HostAction::Kill => handle.kill(),
+        HostAction::Drop => return None,
     }
     Some(run.await)
 }

@@ -54,13 +54,13 @@ pub struct Stage {
     pub(super) adapter: Box<dyn Adapter>,
     folder: Option<PathBuf>,
     is_working: Option<Box<dyn Fn() -> bool>>,
-    props: Vec<Box<dyn Any>>,
+    kept: Vec<Box<dyn Any>>,
 }
 
 impl Stage {
     /// A stage whose tasks run in the current folder.
     pub fn new(adapter: impl Adapter + 'static) -> Self {
-        Self { adapter: Box::new(adapter), folder: None, is_working: None, props: Vec::new() }
+        Self { adapter: Box::new(adapter), folder: None, is_working: None, kept: Vec::new() }
     }
 
     /// Sets the tasks' folder.
@@ -77,13 +77,14 @@ impl Stage {
     }
 
     /// Keeps something, such as a server or a temporary folder, until the check is over.
-    pub fn keeping(mut self, prop: impl Any) -> Self {
-        self.props.push(Box::new(prop));
+    pub fn keeping(mut self, value: impl Any) -> Self {
+        self.kept.push(Box::new(value));
         self
     }
 
     pub(super) fn task(&self, prompt: &str) -> Task {
-        self.folder.iter().fold(Task::new(prompt), Task::in_folder)
+        let task = Task::new(prompt);
+        if let Some(folder) = &self.folder { task.in_folder(folder) } else { task }
     }
 
     /// A run under the suite's usual policy.

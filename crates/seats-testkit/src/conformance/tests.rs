@@ -34,15 +34,15 @@ enum Flaw {
 }
 
 #[derive(Clone)]
-struct Actor {
+struct FakeAdapter {
     scenario: Scenario,
     flaw: Flaw,
     is_working: Arc<AtomicBool>,
     history: Arc<Mutex<String>>,
 }
 
-struct Acting {
-    actor: Actor,
+struct FakeWorker {
+    adapter: FakeAdapter,
     events: VecDeque<Event>,
     is_stopped: bool,
 }
@@ -52,7 +52,7 @@ fn finished(reply: &str) -> Event {
 }
 
 #[async_trait]
-impl Adapter for Actor {
+impl Adapter for FakeAdapter {
     fn name(&self) -> &str {
         "actor"
     }
@@ -88,14 +88,14 @@ impl Adapter for Actor {
         let is_late = self.flaw == Flaw::StartsLate && self.scenario == Scenario::Reply;
         events.insert(usize::from(is_late), Event::TurnStarted);
         self.is_working.store(true, Relaxed);
-        Ok(Box::new(Acting { actor: self.clone(), events, is_stopped: false }))
+        Ok(Box::new(FakeWorker { adapter: self.clone(), events, is_stopped: false }))
     }
 }
 
 #[async_trait]
-impl Worker for Acting {
+impl Worker for FakeWorker {
     async fn next_event(&mut self) -> Option<Event> {
-        let Actor { scenario, flaw, .. } = self.actor;
+        let FakeAdapter { scenario, flaw, .. } = self.adapter;
         let is_call = matches!(self.events.front(), Some(Event::ToolStarted(_)));
         let held =
             (flaw == Flaw::LosesEventsWhenDropped && is_call).then(|| self.events.pop_front());
@@ -121,41 +121,42 @@ impl Worker for Acting {
 
     fn control(&mut self, control: Control) {
         let reply =
-            match (control, self.actor.flaw) {
+            match (control, self.adapter.flaw) {
                 (Control::Nudge(_), Flaw::IgnoresNudges) => return,
                 (Control::Nudge(text), _)
                 | (Control::Interrupt(text), Flaw::WorksOnAfterInterrupt) => text,
                 (Control::Interrupt(text), _) => {
-                    self.actor.is_working.store(false, Relaxed);
+                    self.adapter.is_working.store(false, Relaxed);
                     text
                 }
                 (Control::Answer { decision: Decision::Allow, .. }, _)
                 | (_, Flaw::IgnoresDenials) => ALLOWED.into(),
                 _ => DENIED.into(),
             };
-        self.actor.scenario = Scenario::Reply;
+        self.adapter.scenario = Scenario::Reply;
         self.events = [finished(&reply)].into();
     }
 
     async fn stop(&mut self, _: Stop) -> Ending {
         let was_stopped = std::mem::replace(&mut self.is_stopped, true);
-        assert!(!was_stopped || self.actor.flaw != Flaw::PanicsInSecondStop);
-        self.actor.is_working.fetch_and(self.actor.flaw == Flaw::StopsNothing, Relaxed);
+        assert!(!was_stopped || self.adapter.flaw != Flaw::PanicsInSecondStop);
+        self.adapter.is_working.fetch_and(self.adapter.flaw == Flaw::StopsNothing, Relaxed);
         Ending::default()
     }
 }
 
-impl Drop for Acting {
+impl Drop for FakeWorker {
     fn drop(&mut self) {
-        let lives_on = matches!(self.actor.flaw, Flaw::OutlivesItsDrop | Flaw::StopsNothing);
-        self.actor.is_working.fetch_and(lives_on, Relaxed);
+        let lives_on = matches!(self.adapter.flaw, Flaw::OutlivesItsDrop | Flaw::StopsNothing);
+        self.adapter.is_working.fetch_and(lives_on, Relaxed);
     }
 }
 
 fn stage(scenario: Scenario, flaw: Flaw) -> Stage {
-    let actor = Actor { scenario, flaw, is_working: Arc::default(), history: Arc::default() };
-    let is_working = actor.is_working.clone();
-    Stage::new(actor).working_while(move || is_working.load(Relaxed))
+    let adapter =
+        FakeAdapter { scenario, flaw, is_working: Arc::default(), history: Arc::default() };
+    let is_working = adapter.is_working.clone();
+    Stage::new(adapter).working_while(move || is_working.load(Relaxed))
 }
 
 #[tokio::test(start_paused = true)]

@@ -12,7 +12,7 @@ use seats_core::{
 use tokio::time::Instant;
 
 use super::scrub::without_ports;
-use super::transcript::{Act, Entry, Transcript};
+use super::transcript::{Entry, ProgramEvent, Transcript};
 use super::{MakeCodec, lock, take_input};
 use crate::AgentHome;
 
@@ -45,15 +45,15 @@ pub struct Recorder<A> {
     codec: MakeCodec<A>,
     program: Program,
     replacements: Vec<(String, String)>,
-    tape: Arc<Mutex<Tape>>,
+    recording: Arc<Mutex<Recording>>,
 }
 
 impl<A: Adapter> Recorder<A> {
     /// Records `program`. Loopback ports are scrubbed; name anything else with
     /// [`scrub`](Self::scrub).
     pub fn new(adapter: A, codec: MakeCodec<A>, program: Program) -> Self {
-        let tape = Arc::new(Mutex::new(Tape::new()));
-        Self { adapter, codec, program, replacements: Vec::new(), tape }
+        let recording = Arc::new(Mutex::new(Recording::new()));
+        Self { adapter, codec, program, replacements: Vec::new(), recording }
     }
 
     /// Records the CLI of a throwaway home, and also scrubs that home's paths.
@@ -80,9 +80,9 @@ impl<A: Adapter> Recorder<A> {
 
     /// The latest attempt so far, scrubbed.
     pub fn transcript(&self) -> Transcript {
-        let mut entries = lock(&self.tape).entries.clone();
+        let mut entries = lock(&self.recording).entries.clone();
         for entry in &mut entries {
-            if let Act::Stdout(line) | Act::Stderr(line) = &mut entry.act {
+            if let ProgramEvent::Stdout(line) | ProgramEvent::Stderr(line) = &mut entry.event {
                 for (text, stand_in) in &self.replacements {
                     *line = line.replace(text, stand_in);
                 }
@@ -112,16 +112,20 @@ impl<A: Adapter> Adapter for Recorder<A> {
     }
 
     async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure> {
-        *lock(&self.tape) = Tape::new();
+        *lock(&self.recording) = Recording::new();
         let codec = (self.codec)(&self.adapter, attempt);
-        let codec = TappedCodec { codec, out: Output::default(), tape: Arc::clone(&self.tape) };
+        let codec = RecordingCodec {
+            codec,
+            out: Output::default(),
+            recording: Arc::clone(&self.recording),
+        };
         let worker = self.program.start(attempt, Box::new(codec)).await?;
-        Ok(Box::new(TappedWorker { worker, tape: Arc::clone(&self.tape) }))
+        Ok(Box::new(RecordingWorker { worker, recording: Arc::clone(&self.recording) }))
     }
 }
 
 #[derive(Debug)]
-struct Tape {
+struct Recording {
     began: Instant,
     entries: Vec<Entry>,
     /// The codec's notices that the worker has yet to report. Any other notice is stderr.
@@ -131,35 +135,35 @@ struct Tape {
     is_cut: bool,
 }
 
-impl Tape {
+impl Recording {
     fn new() -> Self {
         let (entries, notices) = Default::default();
         Self { began: Instant::now(), entries, notices, is_ending: false, is_cut: false }
     }
 
-    fn push(&mut self, act: Act) {
+    fn push(&mut self, event: ProgramEvent) {
         if !self.is_cut {
             let ms = self.began.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
-            self.entries.push(Entry { ms, act });
+            self.entries.push(Entry { ms, event });
         }
     }
 }
 
 /// Takes down stdout.
-struct TappedCodec {
+struct RecordingCodec {
     codec: Box<dyn Codec>,
     /// The codec's own, so that its notices can be told from the driver's.
     out: Output,
-    tape: Arc<Mutex<Tape>>,
+    recording: Arc<Mutex<Recording>>,
 }
 
-impl TappedCodec {
+impl RecordingCodec {
     fn forward(&mut self, to: &mut Output) {
-        let mut tape = lock(&self.tape);
-        tape.is_ending = self.out.has_final_event();
+        let mut recording = lock(&self.recording);
+        recording.is_ending = self.out.has_final_event();
         while let Some(event) = self.out.next_event() {
             if let Event::Notice { text } = &event {
-                tape.notices.push_back(text.clone());
+                recording.notices.push_back(text.clone());
             }
             to.emit(event);
         }
@@ -171,7 +175,7 @@ impl TappedCodec {
     }
 }
 
-impl Codec for TappedCodec {
+impl Codec for RecordingCodec {
     fn arguments(&self, users: &[OsString]) -> Vec<OsString> {
         self.codec.arguments(users)
     }
@@ -182,7 +186,7 @@ impl Codec for TappedCodec {
     }
 
     fn line(&mut self, line: &str, out: &mut Output) {
-        lock(&self.tape).push(Act::Stdout(line.to_owned()));
+        lock(&self.recording).push(ProgramEvent::Stdout(line.to_owned()));
         self.codec.line(line, &mut self.out);
         self.forward(out);
     }
@@ -206,26 +210,26 @@ impl Codec for TappedCodec {
     fn exited_early(&mut self, exit: Exit, stderr: &str, out: &mut Output) {
         self.codec.exited_early(exit, stderr, &mut self.out);
         self.forward(out);
-        lock(&self.tape).is_ending = true;
+        lock(&self.recording).is_ending = true;
     }
 }
 
 /// Takes down stderr and the exit, which a codec is not shown.
-struct TappedWorker {
+struct RecordingWorker {
     worker: Box<dyn Worker>,
-    tape: Arc<Mutex<Tape>>,
+    recording: Arc<Mutex<Recording>>,
 }
 
 #[async_trait]
-impl Worker for TappedWorker {
+impl Worker for RecordingWorker {
     async fn next_event(&mut self) -> Option<Event> {
         let event = self.worker.next_event().await;
         if let Some(Event::Notice { text }) = &event {
-            let mut tape = lock(&self.tape);
-            if tape.notices.front() == Some(text) {
-                tape.notices.pop_front();
+            let mut recording = lock(&self.recording);
+            if recording.notices.front() == Some(text) {
+                recording.notices.pop_front();
             } else {
-                tape.push(Act::Stderr(text.clone()));
+                recording.push(ProgramEvent::Stderr(text.clone()));
             }
         }
         event
@@ -241,15 +245,15 @@ impl Worker for TappedWorker {
 
     async fn stop(&mut self, stop: Stop) -> Ending {
         {
-            let mut tape = lock(&self.tape);
-            tape.is_cut |= !tape.is_ending;
+            let mut recording = lock(&self.recording);
+            recording.is_cut |= !recording.is_ending;
         }
         let ending = self.worker.stop(stop).await;
-        let mut tape = lock(&self.tape);
+        let mut recording = lock(&self.recording);
         if let Some(exit) = ending.exit {
-            tape.push(Act::Exit(exit));
+            recording.push(ProgramEvent::Exit(exit));
         }
-        tape.is_cut = true;
+        recording.is_cut = true;
         ending
     }
 }

@@ -14,7 +14,7 @@ use seats_core::{
 use tokio::time::{Instant, sleep_until};
 
 use super::timeline::Timeline;
-use super::transcript::{Act, Entry, Transcript};
+use super::transcript::{Entry, ProgramEvent, Transcript};
 use super::{MakeCodec, lock, take_input};
 
 /// Supervises a [`Transcript`] as if an adapter's program were printing it. See the
@@ -77,8 +77,8 @@ impl<A: Adapter> Replay<A> {
 
     async fn play(&self, transcript: &Transcript) -> Replayed {
         let timeline = Arc::new(Mutex::new(Timeline::new()));
-        let stand_in = StandIn { replay: self, transcript, timeline: &timeline };
-        let run = Run::new(stand_in, self.task.clone()).policy(self.policy.clone());
+        let adapter = ReplayAdapter { replay: self, transcript, timeline: &timeline };
+        let run = Run::new(adapter, self.task.clone()).policy(self.policy.clone());
         lock(&timeline).follow(run.handle().events());
 
         // Time stands still during a poll, so events that are read after it get their true time.
@@ -94,14 +94,14 @@ impl<A: Adapter> Replay<A> {
     }
 }
 
-struct StandIn<'a, A> {
+struct ReplayAdapter<'a, A> {
     replay: &'a Replay<A>,
     transcript: &'a Transcript,
     timeline: &'a Arc<Mutex<Timeline>>,
 }
 
 #[async_trait]
-impl<A: Adapter> Adapter for StandIn<'_, A> {
+impl<A: Adapter> Adapter for ReplayAdapter<'_, A> {
     fn name(&self) -> &str {
         self.replay.adapter.name()
     }
@@ -115,7 +115,7 @@ impl<A: Adapter> Adapter for StandIn<'_, A> {
     }
 
     async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure> {
-        let mut player = Player {
+        let mut player = ReplayWorker {
             codec: (self.replay.codec)(&self.replay.adapter, attempt),
             out: Output::default(),
             entries: self.transcript.entries.clone().into(),
@@ -131,7 +131,7 @@ impl<A: Adapter> Adapter for StandIn<'_, A> {
 }
 
 /// Treats a codec as the process driver does.
-struct Player {
+struct ReplayWorker {
     codec: Box<dyn Codec>,
     out: Output,
     entries: VecDeque<Entry>,
@@ -142,16 +142,17 @@ struct Player {
     timeline: Arc<Mutex<Timeline>>,
 }
 
-impl Player {
-    fn perform(&mut self, act: Act) {
-        match act {
-            Act::Stdout(line) | Act::Stderr(line) if line.trim_ascii().is_empty() => {}
-            Act::Stdout(line) => self.codec.line(&line, &mut self.out),
-            Act::Stderr(line) => {
+impl ReplayWorker {
+    fn perform(&mut self, event: ProgramEvent) {
+        match event {
+            ProgramEvent::Stdout(line) | ProgramEvent::Stderr(line)
+                if line.trim_ascii().is_empty() => {}
+            ProgramEvent::Stdout(line) => self.codec.line(&line, &mut self.out),
+            ProgramEvent::Stderr(line) => {
                 self.out.notice(&line);
                 self.stderr.extend([&line, "\n"]);
             }
-            Act::Exit(exit) => {
+            ProgramEvent::Exit(exit) => {
                 self.exit = Some(exit);
                 lock(&self.timeline).exited(exit);
                 if !self.out.has_final_event() {
@@ -169,7 +170,7 @@ impl Player {
 }
 
 #[async_trait]
-impl Worker for Player {
+impl Worker for ReplayWorker {
     async fn next_event(&mut self) -> Option<Event> {
         loop {
             let event = self.out.next_event();
@@ -182,7 +183,7 @@ impl Worker for Player {
                 None => std::future::pending().await,
             }
             let next = self.entries.pop_front()?;
-            self.perform(next.act);
+            self.perform(next.event);
         }
     }
 

@@ -5,11 +5,11 @@ use std::time::Duration;
 use seats_adapters::{Codex, Program};
 use seats_core::{FailureKind, StallPolicy, Task, supervise_run};
 
-use super::transcript::Act;
+use super::transcript::ProgramEvent;
 use super::{Recorder, Replay, Transcript};
 
 /// Runs `script` in place of `codex exec`, and checks that the replay ends as the run did.
-fn record(script: &str, window: Duration, expected: FailureKind) -> Vec<Act> {
+fn record(script: &str, window: Duration, expected: FailureKind) -> Vec<ProgramEvent> {
     // The codec's first argument is `exec`, which the shell takes for its script's name.
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("exec"), script).unwrap();
@@ -25,22 +25,25 @@ fn record(script: &str, window: Duration, expected: FailureKind) -> Vec<Act> {
     let transcript: Transcript = recorder.transcript().to_string().parse().unwrap();
     let replayed = Replay::new(Codex::exec(), Codex::codec).policy(policy).run(&transcript);
     assert_eq!(replayed.record.failure_kind(), Some(expected), "{}", replayed.timeline);
-    transcript.entries.into_iter().map(|entry| entry.act).collect()
+    transcript.entries.into_iter().map(|entry| entry.event).collect()
 }
 
 #[test]
 fn both_pipes_and_the_exit_are_kept_apart_and_scrubbed() {
     let script = "echo a secret; echo at 127.0.0.1:8080 >&2; exit 2";
-    let acts = record(script, Duration::from_secs(60), FailureKind::Setup);
-    assert!(acts.contains(&Act::Stdout("a hidden".into())), "{acts:?}");
-    assert!(acts.contains(&Act::Stderr("at 127.0.0.1:0".into())), "{acts:?}");
-    assert!(matches!(acts[..], [_, _, Act::Exit(exit)] if exit.code == Some(2)), "{acts:?}");
+    let events = record(script, Duration::from_secs(60), FailureKind::Setup);
+    assert!(events.contains(&ProgramEvent::Stdout("a hidden".into())), "{events:?}");
+    assert!(events.contains(&ProgramEvent::Stderr("at 127.0.0.1:0".into())), "{events:?}");
+    assert!(
+        matches!(events[..], [_, _, ProgramEvent::Exit(exit)] if exit.code == Some(2)),
+        "{events:?}"
+    );
 }
 
 #[test]
 fn a_hang_ends_without_what_its_stop_brought_about() {
     let started = r#"{"type":"turn.started"}"#;
     let script = format!("trap 'echo bye; exit' TERM; echo '{started}'; sleep 600 & wait");
-    let acts = record(&script, Duration::from_millis(100), FailureKind::Stuck);
-    assert_eq!(acts, [Act::Stdout(started.into())]);
+    let events = record(&script, Duration::from_millis(100), FailureKind::Stuck);
+    assert_eq!(events, [ProgramEvent::Stdout(started.into())]);
 }

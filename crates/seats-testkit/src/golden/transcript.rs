@@ -30,12 +30,12 @@ pub struct Transcript {
 pub(super) struct Entry {
     pub(super) ms: u64,
     #[serde(flatten)]
-    pub(super) act: Act,
+    pub(super) event: ProgramEvent,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Act {
+pub(super) enum ProgramEvent {
     Stdout(#[serde(serialize_with = "object_or_string")] String),
     Stderr(String),
     Exit(Exit),
@@ -60,17 +60,21 @@ impl Transcript {
         }
 
         let Fields { ms, stdout, stderr, exit } = serde_json::from_str(line)?;
-        let act = match (stdout.as_deref().map(RawValue::get), stderr, exit) {
-            (Some(object), None, None) if object.starts_with('{') => Act::Stdout(object.to_owned()),
-            (Some(string), None, None) => Act::Stdout(serde_json::from_str(string)?),
-            (None, Some(text), None) => Act::Stderr(text),
-            (None, None, Some(exit)) => Act::Exit(exit),
+        let event = match (stdout.as_deref().map(RawValue::get), stderr, exit) {
+            (Some(object), None, None) if object.starts_with('{') => {
+                ProgramEvent::Stdout(object.to_owned())
+            }
+            (Some(string), None, None) => ProgramEvent::Stdout(serde_json::from_str(string)?),
+            (None, Some(text), None) => ProgramEvent::Stderr(text),
+            (None, None, Some(exit)) => ProgramEvent::Exit(exit),
             _ => return Err("expected exactly one of `stdout`, `stderr` and `exit`".into()),
         };
         match self.entries.last() {
-            Some(Entry { act: Act::Exit(_), .. }) => return Err("nothing may follow `exit`".into()),
+            Some(Entry { event: ProgramEvent::Exit(_), .. }) => {
+                return Err("nothing may follow `exit`".into());
+            }
             Some(last) if last.ms > ms => return Err("`ms` goes backwards".into()),
-            _ => self.entries.push(Entry { ms, act }),
+            _ => self.entries.push(Entry { ms, event }),
         }
         Ok(())
     }
@@ -113,7 +117,8 @@ mod tests {
     #[test]
     fn any_line_comes_back_byte_for_byte() {
         let lines = [r#"{"b": 1.0,"a":"\ud800"}"#, "{} ", r#""quoted""#, "null", r#"{"cut"#];
-        let entries = lines.map(|line| Entry { ms: 0, act: Act::Stdout(line.to_owned()) });
+        let entries =
+            lines.map(|line| Entry { ms: 0, event: ProgramEvent::Stdout(line.to_owned()) });
         let transcript = Transcript { entries: entries.into() };
         assert_eq!(transcript.to_string().parse::<Transcript>().unwrap(), transcript);
     }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio::time::sleep;
 
 use super::http::Responder;
-use super::response::{Ending, Opening, Step, Voice};
+use super::response::{Ending, Opening, Step, TextKind};
 use super::wire::{Encoder, Rejection};
 use super::{ProviderError, ProviderRequest, Response};
 
@@ -18,30 +18,30 @@ pub(super) async fn play(
     request: &ProviderRequest,
     responder: Responder<'_>,
 ) -> io::Result<()> {
-    let mut player = Player {
+    let mut writer = ResponseWriter {
         response,
         responder,
         encoder: request.wire().encoder(request.model(), response.usage),
         streaming: request.wants_stream(),
-        speaking: None,
+        open_block: None,
     };
     match response.opening {
-        Opening::Accept => player.play().await,
+        Opening::Accept => writer.play().await,
         Opening::Hang => pending().await,
-        Opening::Reject(error) => player.reject(error).await,
+        Opening::Reject(error) => writer.reject(error).await,
     }
 }
 
-struct Player<'a> {
+struct ResponseWriter<'a> {
     response: &'a Response,
     responder: Responder<'a>,
     encoder: Box<dyn Encoder>,
     streaming: bool,
     /// The block that is open, and its text so far.
-    speaking: Option<(Voice, String)>,
+    open_block: Option<(TextKind, String)>,
 }
 
-impl Player<'_> {
+impl ResponseWriter<'_> {
     async fn play(&mut self) -> io::Result<()> {
         if self.streaming {
             self.responder.open_stream().await?;
@@ -55,14 +55,14 @@ impl Player<'_> {
 
     async fn step(&mut self, step: &Step) -> io::Result<()> {
         match step {
-            Step::Say(voice, text) => match self.response.gap {
-                None => self.say(*voice, text).await?,
+            Step::Say(kind, text) => match self.response.gap {
+                None => self.say(*kind, text).await?,
                 Some(gap) => {
                     for word in text.split_inclusive(char::is_whitespace) {
-                        if self.speaking.is_some() {
+                        if self.open_block.is_some() {
                             sleep(gap).await;
                         }
-                        self.say(*voice, word).await?;
+                        self.say(*kind, word).await?;
                     }
                 }
             },
@@ -104,21 +104,21 @@ impl Player<'_> {
         }
     }
 
-    async fn say(&mut self, voice: Voice, text: &str) -> io::Result<()> {
-        match &mut self.speaking {
-            Some((open, said)) if *open == voice => said.push_str(text),
+    async fn say(&mut self, kind: TextKind, text: &str) -> io::Result<()> {
+        match &mut self.open_block {
+            Some((open, said)) if *open == kind => said.push_str(text),
             _ => {
                 self.close_block().await?;
-                self.speaking = Some((voice, text.to_owned()));
-                self.send([self.encoder.open(voice)]).await?;
+                self.open_block = Some((kind, text.to_owned()));
+                self.send([self.encoder.open(kind)]).await?;
             }
         }
-        self.send([self.encoder.delta(voice, text)]).await
+        self.send([self.encoder.delta(kind, text)]).await
     }
 
     async fn close_block(&mut self) -> io::Result<()> {
-        let Some((voice, text)) = self.speaking.take() else { return Ok(()) };
-        let events = self.encoder.close(voice, &text);
+        let Some((kind, text)) = self.open_block.take() else { return Ok(()) };
+        let events = self.encoder.close(kind, &text);
         self.send(events).await
     }
 

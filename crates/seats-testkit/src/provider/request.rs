@@ -40,7 +40,7 @@ pub(super) enum Purpose {
     /// A few words on what a subagent is doing.
     Label,
     /// Any other question outside the conversation, usually for its title.
-    Aside,
+    SideQuestion,
 }
 
 /// A piece of the conversation that came from the CLI's side.
@@ -186,7 +186,7 @@ fn codex_purpose(http: &HttpRequest) -> Purpose {
     let metadata = http.header("x-codex-turn-metadata").unwrap_or_default();
     let metadata: Value = serde_json::from_str(metadata).unwrap_or_default();
     if metadata["thread_source"] == "thread_title" {
-        Purpose::Aside
+        Purpose::SideQuestion
     } else if metadata["request_kind"] == "compaction" {
         Purpose::Compaction
     } else {
@@ -210,7 +210,7 @@ fn claude_purpose(request: &ProviderRequest) -> Purpose {
     } else if last_text.contains(CLAUDE_PROGRESS_LABEL) {
         Purpose::Label
     } else if is_one_off && !has_tools {
-        Purpose::Aside
+        Purpose::SideQuestion
     } else {
         Purpose::Turn
     }

@@ -48,7 +48,7 @@ pub(super) enum Opening {
 
 #[derive(Clone, Debug)]
 pub(super) enum Step {
-    Say(Voice, String),
+    Say(TextKind, String),
     Call(Call),
     Pause(Duration),
     Pings { every: Duration, count: usize },
@@ -56,7 +56,7 @@ pub(super) enum Step {
 
 /// The kinds of content that stream as text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Voice {
+pub(super) enum TextKind {
     Text,
     Reasoning,
     Refusal,
@@ -123,7 +123,7 @@ impl Response {
     ///
     /// Anthropic has no such part, so there it is a text with the stop reason `refusal`.
     pub fn refusal_part() -> Self {
-        Self::new().step(Step::Say(Voice::Refusal, "I will not do that.".to_owned()))
+        Self::new().step(Step::Say(TextKind::Refusal, "I will not do that.".to_owned()))
     }
 
     /// No answer at all, not even headers, until the client hangs up. Steps are not played.
@@ -138,12 +138,12 @@ impl Response {
 
     /// Says `text`.
     pub fn text(self, text: impl Into<String>) -> Self {
-        self.step(Step::Say(Voice::Text, text.into()))
+        self.step(Step::Say(TextKind::Text, text.into()))
     }
 
     /// Thinks `text` aloud.
     pub fn reasoning(self, text: impl Into<String>) -> Self {
-        self.step(Step::Say(Voice::Reasoning, text.into()))
+        self.step(Step::Say(TextKind::Reasoning, text.into()))
     }
 
     /// Runs `command` with the CLI's shell tool.

@@ -81,7 +81,7 @@ impl Server {
         };
         let mut request = ProviderRequest::new(wire, body, &http);
         let response = match request.purpose {
-            Purpose::Aside => Response::reply(r#"{"title": "Fake title"}"#),
+            Purpose::SideQuestion => Response::reply(r#"{"title": "Fake title"}"#),
             Purpose::Label => Response::reply("Working"),
             Purpose::Turn | Purpose::Compaction => {
                 self.requests.send_modify(|requests| {

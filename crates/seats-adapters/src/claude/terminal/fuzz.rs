@@ -56,7 +56,7 @@ fn hooks_entries_and_statuses_make_a_turn_that_ends() {
     fuzzer.run(150, |log, rng| {
         fs::write(path("order"), "").unwrap();
         let (mut hooks, mut out) = (Hooks::install(folder.path()).unwrap(), Output::default());
-        let (mut turn, mut order) = (Turn::default(), String::new());
+        let (mut turn, mut order) = (TurnTracker::default(), String::new());
         turn.has_hooks = rng.bool();
         for line in log.split(|byte| *byte == b'\n').take(100) {
             if let Some(input) = line.strip_prefix(b"hook ").filter(|_| turn.has_hooks) {
@@ -67,7 +67,10 @@ fn hooks_entries_and_statuses_make_a_turn_that_ends() {
                 hooks.take(&mut out).into_iter().for_each(|hook| turn.hook(hook, &mut out));
                 assert!(!path(&name).exists(), "a hook's input was left behind");
             } else if let Some(entry) = line.strip_prefix(b"entry ") {
-                turn.entry(&json::mend(&String::from_utf8_lossy(entry)), &mut out);
+                turn.entry(
+                    &json::replace_lone_surrogates(&String::from_utf8_lossy(entry)),
+                    &mut out,
+                );
             } else if let Some(status) = line.strip_prefix(b"status ") {
                 fs::write(path("sessions/100.json"), status).unwrap();
                 turn.status(Session::find(folder.path(), 100).and_then(|s| s.status()), &mut out);

@@ -104,7 +104,7 @@ impl Hooks {
                 out.notice("skipped a hook's input of more than 16 MiB");
                 return None;
             };
-            Some(Hook { id, ..json::read("hook", &json::mend(&input), out)? })
+            Some(Hook { id, ..json::read("hook", &json::replace_lone_surrogates(&input), out)? })
         };
         self.order.lines().into_iter().filter_map(read).collect()
     }

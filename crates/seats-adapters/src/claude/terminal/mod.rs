@@ -17,7 +17,7 @@ use seats_core::{Attempt, Decision, Event, Failure, Task, async_trait};
 
 use self::hooks::{Hook, Hooks};
 use self::session::{Session, Status};
-use self::turn::Turn;
+use self::turn::TurnTracker;
 use super::Claude;
 use crate::codec::Output;
 use crate::json;
@@ -63,7 +63,7 @@ struct Tui {
     session: Option<Session>,
     status: Option<Status>,
     transcript: Option<Tail>,
-    turn: Turn,
+    turn: TurnTracker,
     aborting_since: Option<Instant>,
     streamed_tokens: String,
     retry_attempt: String,
@@ -86,7 +86,9 @@ impl Tui {
 
     fn session_started(&mut self, hook: Hook, out: &mut Output) {
         self.is_ready = true;
-        hook.session_id.into_iter().for_each(|id| out.emit(Event::Conversation { id }));
+        if let Some(id) = hook.session_id {
+            out.emit(Event::Conversation { id });
+        }
         if let Some(transcript) = hook.transcript_path {
             // CONFIG/projects/PROJECT/ID.jsonl
             self.config = transcript.ancestors().nth(3).unwrap_or(&self.config).to_owned();
@@ -112,7 +114,7 @@ impl Tui {
             self.transcript = path.map(Tail::from_start);
         }
         for line in self.transcript.as_mut().map(Tail::lines).unwrap_or_default() {
-            self.turn.entry(&json::mend(&line), out);
+            self.turn.entry(&json::replace_lone_surrogates(&line), out);
         }
         self.turn.status(self.status, out);
         for id in self.turn.withdrawn.drain(..) {

@@ -11,7 +11,7 @@ use super::session::Status;
 use crate::claude::calls::{self, Calls};
 use crate::claude::codec::blocks;
 use crate::claude::failure::kind_of;
-use crate::claude::wire::Said;
+use crate::claude::wire::MessageLine;
 use crate::codec::Output;
 use crate::json;
 
@@ -24,7 +24,7 @@ const ABANDONED: Duration = Duration::from_secs(2);
 const MOST_OPEN: usize = 256;
 
 #[derive(Default)]
-pub(super) struct Turn {
+pub(super) struct TurnTracker {
     /// Without hooks, the transcript has to tell it all.
     pub(super) has_hooks: bool,
     pub(super) submissions: u64,
@@ -50,7 +50,7 @@ pub(super) struct Question {
 /// The parts of a tool's result that say it runs on.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Launched {
+struct BackgroundLaunch {
     background_task_id: Option<String>,
     agent_id: Option<String>,
     is_async: bool,
@@ -65,7 +65,7 @@ struct Entry<'a> {
     result: Option<&'a RawValue>,
 }
 
-impl Turn {
+impl TurnTracker {
     pub(super) fn hook(&mut self, hook: Hook, out: &mut Output) {
         let (call, name) =
             (hook.tool_use_id.unwrap_or_default(), hook.tool_name.unwrap_or_default());
@@ -100,7 +100,7 @@ impl Turn {
         if !self.has_hooks && entry.operation == Some("enqueue") {
             self.prompted(&json::find_string(line, "content").unwrap_or_default(), out);
         }
-        let Ok(said) = serde_json::from_str::<Said<'_>>(line) else { return };
+        let Ok(said) = serde_json::from_str::<MessageLine<'_>>(line) else { return };
         let blocks = blocks(&said);
         if !self.has_hooks && entry.kind == "user" && blocks.is_empty() {
             self.prompted(&json::text(said.message.content), out);
@@ -213,7 +213,8 @@ impl Turn {
         self.open.remove(index);
         self.withdraw(|question| question.call.as_ref() == Some(&id), out);
         let launched = result.and_then(|result| serde_json::from_str(result.get()).ok());
-        let Launched { background_task_id, agent_id, is_async } = launched.unwrap_or_default();
+        let BackgroundLaunch { background_task_id, agent_id, is_async } =
+            launched.unwrap_or_default();
         if let Some(task) = background_task_id.or(agent_id.filter(|_| is_async))
             && self.has_hooks
         {

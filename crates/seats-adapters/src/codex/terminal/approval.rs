@@ -34,11 +34,11 @@ pub(super) const ABORT: &[Key] = &["Escape"];
 /// The dialog that is open, if any. codex shows one at a time.
 #[derive(Default)]
 pub(super) struct Approvals {
-    open: Option<Open>,
+    open: Option<OpenDialog>,
     count: u64,
 }
 
-struct Open {
+struct OpenDialog {
     /// The dialog's words, however they are wrapped.
     words: String,
     call_id: Option<String>,
@@ -53,14 +53,14 @@ impl Approvals {
         let Some(dialog) = Dialog::on(screen) else { return self.withdraw(out) };
         let (words, (call_id, request)) = (dialog.words(), dialog.request(calls).unzip());
         // A call's result may be recorded while its dialog is still drawn.
-        let is_same = |open: &Open| {
+        let is_same = |open: &OpenDialog| {
             open.words == words
                 && (open.call_id == call_id || open.is_answered && call_id.is_none())
         };
         if !self.open.as_ref().is_some_and(is_same) {
             self.withdraw(out);
         }
-        let open = self.open.get_or_insert(Open {
+        let open = self.open.get_or_insert(OpenDialog {
             words,
             call_id,
             looks: 0,
@@ -78,7 +78,7 @@ impl Approvals {
 
     /// Never Enter, which would take whichever choice a person has moved to.
     pub(super) fn answer(&mut self, id: &str, decision: Decision, screen: &Screen) -> Answer {
-        let is_asked = |open: &&mut Open| open.id.as_deref() == Some(id) && !open.is_answered;
+        let is_asked = |open: &&mut OpenDialog| open.id.as_deref() == Some(id) && !open.is_answered;
         let Some(open) = self.open.as_mut().filter(is_asked) else { return Answer::Done };
         let dialog = Dialog::on(screen).filter(|dialog| dialog.words() == open.words);
         let keys = dialog.and_then(|dialog| dialog.keys(decision));
@@ -87,7 +87,7 @@ impl Approvals {
     }
 
     fn withdraw(&mut self, out: &mut Output) {
-        if let Some(Open { id: Some(id), is_answered: false, .. }) = self.open.take() {
+        if let Some(OpenDialog { id: Some(id), is_answered: false, .. }) = self.open.take() {
             out.emit(Event::ApprovalWithdrawn { id });
         }
     }
@@ -111,7 +111,7 @@ impl<'a> Dialog<'a> {
     }
 
     fn words(&self) -> String {
-        squeezed(&self.body.concat())
+        without_whitespace(&self.body.concat())
     }
 
     fn text(&self) -> String {
@@ -154,14 +154,15 @@ impl<'a> Dialog<'a> {
         let mut paragraphs = self.body.split(String::is_empty).filter(|rows| !rows.is_empty());
         let is_aside = |rows: &&[String]| ASIDES.iter().any(|s| rows[0].trim().starts_with(s));
         paragraphs.next();
-        let shown =
-            squeezed(&paragraphs.skip_while(is_aside).flatten().cloned().collect::<String>());
+        let shown = without_whitespace(
+            &paragraphs.skip_while(is_aside).flatten().cloned().collect::<String>(),
+        );
         let shown = shown.strip_prefix('$')?;
         let cut = shown.strip_suffix("lines]^aviewall").and_then(|start| start.rsplit_once("[…"));
         let mut matches =
             calls.iter().filter(|call| call.name == "exec_command").filter_map(|call| {
                 let arguments: Arguments = serde_json::from_str(&call.input).ok()?;
-                let line = squeezed(&arguments.cmd);
+                let line = without_whitespace(&arguments.cmd);
                 let is_shown =
                     line == shown || cut.is_some_and(|(start, _)| line.starts_with(start));
                 is_shown.then_some((call, arguments))
@@ -181,7 +182,8 @@ impl<'a> Dialog<'a> {
         let names: Vec<_> = paths.iter().filter_map(|path| path.file_name()?.to_str()).collect();
         let words = self.words();
         let (_, destinations) = words.split_once("Destination:")?;
-        let is_named = |shown: &str| names.iter().any(|name| shown.ends_with(&squeezed(name)));
+        let is_named =
+            |shown: &str| names.iter().any(|name| shown.ends_with(&without_whitespace(name)));
         destinations.split("Destination:").all(is_named).then_some(Request::Write { paths })
     }
 }
@@ -207,6 +209,6 @@ fn resolved(path: &Path) -> PathBuf {
     resolved
 }
 
-fn squeezed(text: &str) -> String {
+fn without_whitespace(text: &str) -> String {
     text.split_whitespace().collect()
 }

@@ -18,7 +18,7 @@ fn call(name: &str, input: &str) -> PendingCall {
     }
 }
 
-fn squeezed(text: &str) -> String {
+fn without_whitespace(text: &str) -> String {
     text.split_whitespace().collect()
 }
 
@@ -33,10 +33,12 @@ fn check_approvals(seen: &Screen, calls: &[PendingCall], out: &mut Output) {
         _ => panic!("one dialog gave {asked:?}"),
     };
     assert!(seen.title.contains("Action Required"));
-    let shown = squeezed(&seen.text());
+    let shown = without_whitespace(&seen.text());
     match &approval.request {
         Request::Command { line, .. } => {
-            assert!(shown.contains(&format!("${}", squeezed(line))) || shown.contains("[…"));
+            assert!(
+                shown.contains(&format!("${}", without_whitespace(line))) || shown.contains("[…")
+            );
         }
         Request::Write { paths } => assert!(!paths.is_empty() && shown.contains("Destination:")),
         request => assert!(matches!(request, Request::Other { .. })),
@@ -64,7 +66,9 @@ fn the_screen_grants_nothing_that_it_does_not_show() {
         assert!(screen::thread_in_title(&seen).is_none_or(|id| !id.contains(['/', '.'])));
 
         out.emit(Event::TurnStarted);
-        screen::retry(&seen).into_iter().for_each(|notice| out.emit(Rollout::retry(notice)));
+        if let Some(notice) = screen::retry(&seen) {
+            out.emit(Rollout::retry(notice));
+        }
         check_approvals(&seen, &commands, &mut out);
         check_approvals(&seen, &patch, &mut out);
         check(events(&mut out));

@@ -76,13 +76,13 @@ struct Tui {
     last_view: Option<View>,
     /// The last two looks agree.
     is_steady: bool,
-    stop: Stop,
+    stop: StopCommand,
     has_denied: bool,
 }
 
 /// How far [`STOP`] has got. The rollout does not record it.
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Stop {
+enum StopCommand {
     #[default]
     None,
     Due,
@@ -144,9 +144,11 @@ impl Tui {
 
     fn follow_stop(&mut self, view: &View) {
         match (self.stop, view) {
-            (Stop::Sent, View::Input(typed)) if typed == STOP => self.stop = Stop::InTheBox,
-            (Stop::InTheBox, View::Input(typed)) if typed.is_empty() => {
-                self.stop = Stop::None;
+            (StopCommand::Sent, View::Input(typed)) if typed == STOP => {
+                self.stop = StopCommand::InTheBox
+            }
+            (StopCommand::InTheBox, View::Input(typed)) if typed.is_empty() => {
+                self.stop = StopCommand::None;
                 self.submissions.total += 1;
             }
             _ => {}
@@ -198,9 +200,9 @@ impl Interface for Tui {
         }
     }
 
-    fn errand(&mut self) -> Option<&'static str> {
-        if self.stop == Stop::Due {
-            self.stop = Stop::Sent;
+    fn take_own_message(&mut self) -> Option<&'static str> {
+        if self.stop == StopCommand::Due {
+            self.stop = StopCommand::Sent;
             return Some(STOP);
         }
         (self.rollout.was_aborted() && std::mem::take(&mut self.has_denied)).then_some(DENIED)
@@ -208,7 +210,7 @@ impl Interface for Tui {
 
     /// A space at each end disarms `!` and `/`, and `@word` and `$word`.
     fn pieces(&self, message: &str) -> Vec<String> {
-        let is_command = self.stop == Stop::Sent && message == STOP;
+        let is_command = self.stop == StopCommand::Sent && message == STOP;
         vec![if is_command { STOP.to_owned() } else { format!(" {message} ") }]
     }
 
@@ -235,7 +237,7 @@ impl Interface for Tui {
             return &[];
         }
         if self.rollout.awaits_a_command() {
-            self.stop = Stop::Due;
+            self.stop = StopCommand::Due;
         }
         self.has_denied = false;
         self.rollout.abort(out);

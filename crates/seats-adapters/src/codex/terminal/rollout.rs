@@ -64,7 +64,7 @@ pub(super) struct PendingCall {
 }
 
 #[derive(Default)]
-enum Turn {
+enum TurnState {
     #[default]
     None,
     Running,
@@ -79,7 +79,7 @@ enum Turn {
 /// Turns the records of a thread and its subagents into events.
 #[derive(Default)]
 pub(super) struct Rollout {
-    turn: Turn,
+    turn: TurnState,
     agent: Agent,
     subagents: Subagents,
     spawned: Vec<String>,
@@ -121,7 +121,7 @@ impl Rollout {
             ("task_complete", None) => self.turn_completed(payload, out),
             ("turn_aborted", None) => {
                 // Whoever did that may say how to go on, so it is no failure.
-                self.turn = Turn::Aborted;
+                self.turn = TurnState::Aborted;
                 self.abort(out);
                 out.notice("the turn was interrupted");
             }
@@ -132,11 +132,11 @@ impl Rollout {
 
     /// Reports a completed turn's result, which is final once nothing can add to it.
     pub(super) fn settle(&mut self, has_more_to_hear: bool, out: &mut Output) {
-        let Turn::Completed { reply, is_reported } = &mut self.turn else { return };
+        let TurnState::Completed { reply, is_reported } = &mut self.turn else { return };
         if !has_more_to_hear && !self.subagents.are_working() {
             self.subagents.stop_waiting(out);
             out.emit(Event::Finished { reply: std::mem::take(reply) });
-            self.turn = Turn::None;
+            self.turn = TurnState::None;
         } else if !std::mem::replace(is_reported, true) {
             self.agent.calls.leave_running(out);
             out.emit(Event::Interim { reply: reply.clone() });
@@ -158,11 +158,11 @@ impl Rollout {
     }
 
     pub(super) fn is_running(&self) -> bool {
-        matches!(self.turn, Turn::Running)
+        matches!(self.turn, TurnState::Running)
     }
 
     pub(super) fn was_aborted(&self) -> bool {
-        matches!(self.turn, Turn::Aborted)
+        matches!(self.turn, TurnState::Aborted)
     }
 
     /// Whether a call is under way that runs a command, or may.
@@ -188,7 +188,7 @@ impl Rollout {
 
     fn agent(&mut self, subagent: Option<&str>) -> &mut Agent {
         match subagent {
-            Some(thread_id) => self.subagents.meet(thread_id),
+            Some(thread_id) => self.subagents.get_or_add(thread_id),
             None => &mut self.agent,
         }
     }
@@ -226,7 +226,7 @@ impl Rollout {
         }
         calls.item_completed(&item, out);
         if let Some(thread_id) = item.spawned_thread() {
-            self.subagents.meet(thread_id);
+            self.subagents.get_or_add(thread_id);
             self.spawned.push(thread_id.clone());
         }
         match item.kind {
@@ -249,14 +249,14 @@ impl Rollout {
     }
 
     fn turn_started(&mut self, out: &mut Output) {
-        self.turn = Turn::Running;
+        self.turn = TurnState::Running;
         out.emit(Event::TurnStarted);
         self.subagents.stop_waiting(out);
     }
 
     fn turn_completed(&mut self, payload: Payload<'_>, out: &mut Output) {
         // Otherwise it began before anyone was reading.
-        if !matches!(std::mem::take(&mut self.turn), Turn::Running) {
+        if !matches!(std::mem::take(&mut self.turn), TurnState::Running) {
             return;
         }
         match payload.error {
@@ -266,7 +266,7 @@ impl Rollout {
             }
             None => {
                 let reply = payload.last_agent_message.unwrap_or_default();
-                self.turn = Turn::Completed { reply, is_reported: false };
+                self.turn = TurnState::Completed { reply, is_reported: false };
             }
         }
     }

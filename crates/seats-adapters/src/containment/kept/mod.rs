@@ -21,7 +21,7 @@ use rustix::process::Signal;
 use tokio::net::UnixStream;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::Remains;
+use super::TreeOutcome;
 use super::child::Child;
 use super::pidfd::PidFd;
 use protocol::{FINAL_WAIT, Frame, Order, Report};
@@ -32,7 +32,7 @@ const LATENESS: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
 pub(crate) struct Kept {
-    link: Link,
+    connection: KeeperConnection,
     keeper_pid: u32,
     /// `None` once it has been reaped.
     keeper: Option<KeeperProcess>,
@@ -43,7 +43,7 @@ pub(crate) struct Kept {
     /// When the keeper must have finished, once it has been told to.
     due: Option<Instant>,
     finished: bool,
-    remains: Remains,
+    outcome: TreeOutcome,
 }
 
 impl Kept {
@@ -56,39 +56,39 @@ impl Kept {
     }
 
     pub(super) async fn leader_exit(&mut self) -> Option<ExitStatus> {
-        while self.remains.status.is_none() && !self.finished {
-            let report = self.link.receive().await;
+        while self.outcome.status.is_none() && !self.finished {
+            let report = self.connection.receive().await;
             self.note(report);
         }
-        self.remains.status
+        self.outcome.status
     }
 
-    pub(super) async fn stop(&mut self, grace: Duration) -> Remains {
+    pub(super) async fn stop(&mut self, grace: Duration) -> TreeOutcome {
         self.finish(Order::Stop { grace }, grace).await
     }
 
-    pub(super) async fn release(&mut self) -> Remains {
+    pub(super) async fn release(&mut self) -> TreeOutcome {
         self.finish(Order::Release, self.grace).await
     }
 
-    async fn finish(&mut self, order: Order, grace: Duration) -> Remains {
+    async fn finish(&mut self, order: Order, grace: Duration) -> TreeOutcome {
         let mut due = Instant::now() + grace + FINAL_WAIT + LATENESS;
         match self.due {
             // An earlier order will finish sooner. Repeats would only fill the socket.
             Some(earlier) if earlier <= due => due = earlier,
             _ => {
                 // A keeper that cannot be told has finished or died, and its reports say which.
-                let _ = send(&self.link.socket, &order.encode());
+                let _ = send(&self.connection.socket, &order.encode());
                 self.wake_keeper();
             }
         }
         self.due = Some(due);
 
         while !self.finished {
-            let report = match timeout_at(due, self.link.receive()).await {
+            let report = match timeout_at(due, self.connection.receive()).await {
                 Ok(report) => report,
                 // The host may be the one that is late.
-                Err(_) => self.link.receive_now().unwrap_or(None),
+                Err(_) => self.connection.receive_now().unwrap_or(None),
             };
             self.note(report);
         }
@@ -96,18 +96,18 @@ impl Kept {
             // So that not even a zombie is left when this returns.
             let _ = timeout(LATENESS, keeper.exited()).await;
         }
-        self.remains
+        self.outcome
     }
 
     /// `None` means that the keeper is lost.
     fn note(&mut self, report: Option<Report>) {
         match report {
             Some(Report::LeaderExited { wait_status }) => {
-                self.remains.status = Some(ExitStatus::from_raw(wait_status));
+                self.outcome.status = Some(ExitStatus::from_raw(wait_status));
                 return;
             }
             Some(Report::Finished { survivors }) => {
-                self.remains.survivors = survivors.try_into().ok();
+                self.outcome.survivors = survivors.try_into().ok();
             }
             _ => {
                 tracing::warn!(keeper = self.keeper_pid, "lost the keeper: processes may survive");
@@ -131,12 +131,12 @@ impl Drop for Kept {
     fn drop(&mut self) {
         // The keeper may have been killed while nobody was listening.
         while !self.finished
-            && let Ok(report) = self.link.receive_now()
+            && let Ok(report) = self.connection.receive_now()
         {
             self.note(report);
         }
         // Closing would not be enough if a forked copy of the host also holds the socket.
-        let _ = net::shutdown(&self.link.socket, Shutdown::Write);
+        let _ = net::shutdown(&self.connection.socket, Shutdown::Write);
         self.wake_keeper();
     }
 }
@@ -174,13 +174,13 @@ impl KeeperProcess {
 
 /// The socket, with any part of a report that has been read from it.
 #[derive(Debug)]
-struct Link {
+struct KeeperConnection {
     socket: UnixStream,
     frame: Frame,
     filled: usize,
 }
 
-impl Link {
+impl KeeperConnection {
     /// The next report, or `None` if there will be no more. Cancel-safe.
     async fn receive(&mut self) -> Option<Report> {
         let Self { socket, frame, filled } = self;

@@ -21,7 +21,7 @@ use tokio::time::timeout;
 use super::protocol::Request;
 use super::{KeeperProcess, image, start};
 use crate::containment::pidfd::PidFd;
-use crate::containment::{Keeper, Launch, SpawnError, Tree, Worker, unblock};
+use crate::containment::{Keeper, Launch, ResolvedLaunch, SpawnError, Tree, unblock};
 
 /// How long tmux may take to run the pane's command.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -29,7 +29,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// A worker that is waiting for its pane. Dropping it leaves no process and no file.
 pub(crate) struct PaneLaunch {
     keeper: PathBuf,
-    door: Door,
+    listener: KeeperListener,
     request: Request,
 }
 
@@ -41,26 +41,31 @@ impl PaneLaunch {
             let cwd = path::absolute(launch.cwd.as_deref().unwrap_or(Path::new(".")));
             launch.cwd = Some(cwd.map_err(SpawnError::Folder)?);
             let request =
-                start::request(&Worker::resolve(&launch)?).map_err(SpawnError::Program)?;
+                start::request(&ResolvedLaunch::resolve(&launch)?).map_err(SpawnError::Program)?;
             let keeper = locate(&launch.keeper)
                 .map_err(|error| SpawnError::blame(SpawnError::NoKeeper, error))?;
-            Ok(Self { keeper, door: Door::open().map_err(SpawnError::System)?, request })
+            Ok(Self {
+                keeper,
+                listener: KeeperListener::open().map_err(SpawnError::System)?,
+                request,
+            })
         })
         .await
     }
 
     /// What tmux is to run in the new pane. Being more than one word, it is not given to a shell.
     pub(crate) fn command(&self) -> Vec<OsString> {
-        vec![self.keeper.clone().into(), self.door.folder.socket().into()]
+        vec![self.keeper.clone().into(), self.listener.folder.socket().into()]
     }
 
     /// Waits for the pane's keeper, and has it start the worker.
     ///
     /// If this future is dropped, the worker is stopped or never started.
     pub(crate) async fn connect(self) -> Result<Tree, SpawnError> {
-        let Self { door, request, .. } = self;
-        let (socket, pid) = door.admit().await.map_err(SpawnError::System)?;
-        let mut hang_up = HangUp(Some(socket.try_clone().map_err(SpawnError::System)?));
+        let Self { listener, request, .. } = self;
+        let (socket, pid) = listener.accept().await.map_err(SpawnError::System)?;
+        let mut shutdown_guard =
+            ShutdownOnDrop(Some(socket.try_clone().map_err(SpawnError::System)?));
         let kept = unblock(move || {
             // The greeting that follows shows that the pid was still the keeper's.
             let keeper = KeeperProcess::InPane(PidFd::open(pid).ok());
@@ -69,7 +74,7 @@ impl PaneLaunch {
             start::await_worker(socket, keeper, pid, request.grace)
         })
         .await?;
-        hang_up.0 = None;
+        shutdown_guard.0 = None;
         Ok(Tree::Kept(kept))
     }
 }
@@ -106,12 +111,12 @@ fn try_out(keeper: PathBuf) -> io::Result<PathBuf> {
 }
 
 /// A socket that only this user can reach, for one caller.
-struct Door {
+struct KeeperListener {
     listener: UnixListener,
     folder: PrivateFolder,
 }
 
-impl Door {
+impl KeeperListener {
     fn open() -> io::Result<Self> {
         // A socket's path has room for about a hundred bytes, which `TMPDIR` may use up.
         Self::open_in(&env::temp_dir()).or_else(|_| Self::open_in(Path::new("/tmp")))
@@ -123,7 +128,7 @@ impl Door {
     }
 
     /// Returns a blocking socket, and the caller's pid.
-    async fn admit(self) -> io::Result<(UnixStream, libc::pid_t)> {
+    async fn accept(self) -> io::Result<(UnixStream, libc::pid_t)> {
         let (socket, _) = timeout(PATIENCE, self.listener.accept()).await.map_err(|_| {
             io::Error::new(ErrorKind::TimedOut, "the keeper in the tmux pane did not call back")
         })??;
@@ -159,9 +164,9 @@ impl Drop for PrivateFolder {
 }
 
 /// Tells a keeper that is still waiting for its lease that nobody wants the worker any more.
-struct HangUp(Option<UnixStream>);
+struct ShutdownOnDrop(Option<UnixStream>);
 
-impl Drop for HangUp {
+impl Drop for ShutdownOnDrop {
     fn drop(&mut self) {
         if let Some(socket) = &self.0 {
             let _ = socket.shutdown(Shutdown::Write);

@@ -10,8 +10,8 @@ use rustix::process::Signal;
 
 use super::exec::Descriptors;
 use super::protocol::{Frame, Order, Report, Request};
-use super::{KeeperProcess, Kept, Link, image, send};
-use crate::containment::{Remains, SpawnError, Stdio, Worker, pidfd::PidFd};
+use super::{KeeperConnection, KeeperProcess, Kept, image, send};
+use crate::containment::{ResolvedLaunch, SpawnError, Stdio, TreeOutcome, pidfd::PidFd};
 
 /// Bounds each step, so that a program that is no keeper cannot hold a thread for ever.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -20,7 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 ///
 /// `NoKeeper` means that the worker was not started, so it may be started some other way.
 pub(in crate::containment) fn spawn(
-    worker: &Worker<'_>,
+    worker: &ResolvedLaunch<'_>,
     installed: Option<&Path>,
     stdio: Stdio,
 ) -> Result<Kept, SpawnError> {
@@ -70,7 +70,7 @@ pub(super) fn await_worker(
     socket.set_nonblocking(true).map_err(SpawnError::System)?;
     let socket = socket.try_into().map_err(SpawnError::System)?;
     Ok(Kept {
-        link: Link { socket, frame: Frame::default(), filled: 0 },
+        connection: KeeperConnection { socket, frame: Frame::default(), filled: 0 },
         keeper_pid: keeper_pid as u32,
         keeper: Some(keeper),
         leader_pid: leader_pid as u32,
@@ -78,11 +78,11 @@ pub(super) fn await_worker(
         grace,
         due: None,
         finished: false,
-        remains: Remains { status: None, survivors: None },
+        outcome: TreeOutcome { status: None, survivors: None },
     })
 }
 
-pub(super) fn request(worker: &Worker<'_>) -> io::Result<Request> {
+pub(super) fn request(worker: &ResolvedLaunch<'_>) -> io::Result<Request> {
     let c_string = |text: &OsStr| CString::new(text.as_bytes());
     let argv = [worker.name].into_iter().chain(worker.args.iter().map(AsRef::as_ref));
     let env =

@@ -43,8 +43,8 @@ async fn a_held_lease_admits_no_second_worker() {
         assert!(!reclaim(&lease).await.unwrap());
         assert!(is_refused(on(&lease, launch(keeper, "true", &[]))).await);
         let second = tokio::spawn(output(on(&lease, shell(keeper, "echo second"))));
-        let remains = soon(first.tree.stop(FOREVER)).await;
-        assert_eq!(remains.status.unwrap().signal(), Some(libc::SIGTERM));
+        let outcome = soon(first.tree.stop(FOREVER)).await;
+        assert_eq!(outcome.status.unwrap().signal(), Some(libc::SIGTERM));
         assert_eq!(second.await.unwrap(), "second\n");
         until_reclaimed(&lease).await;
     }

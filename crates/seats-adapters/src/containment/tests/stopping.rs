@@ -9,10 +9,10 @@ pub(super) async fn stop_every_artist() {
             if exit {
                 assert!(soon(worker.tree.leader_exit()).await.unwrap().success());
             }
-            let remains = soon(worker.tree.stop(grace)).await;
+            let outcome = soon(worker.tree.stop(grace)).await;
             assert_eq!(escape.survivors(), [0; 0], "{artist:?}");
-            assert_eq!(remains.survivors, Some(0), "{artist:?}");
-            assert!(remains.status.is_some(), "{artist:?}");
+            assert_eq!(outcome.survivors, Some(0), "{artist:?}");
+            assert!(outcome.status.is_some(), "{artist:?}");
         }
     }
 }
@@ -29,10 +29,10 @@ async fn a_stop_ends_as_soon_as_the_tree_is_empty() {
     for (keeper, artists) in [(Keeper::Required, &kept[..]), (Keeper::Off, &grouped)] {
         for &artist in artists {
             let (escape, mut worker) = start(&keeper, artist, false).await;
-            let remains = soon(worker.tree.stop(Duration::MAX)).await;
-            assert_eq!(remains.status.unwrap().signal(), Some(libc::SIGTERM));
+            let outcome = soon(worker.tree.stop(Duration::MAX)).await;
+            assert_eq!(outcome.status.unwrap().signal(), Some(libc::SIGTERM));
             assert_eq!(escape.survivors(), [0; 0], "{artist:?}");
-            assert_eq!(soon(worker.tree.stop(FOREVER)).await, remains);
+            assert_eq!(soon(worker.tree.stop(FOREVER)).await, outcome);
         }
     }
 }
@@ -61,10 +61,10 @@ async fn a_child_that_ignores_sigterm_gets_the_grace_and_no_more() {
     for keeper in &BOTH_LEVELS {
         let (escape, mut worker) = start(keeper, EscapeArtist::IGNORE_TERM_CHILD, false).await;
         let began = Instant::now();
-        let remains = soon(worker.tree.stop(BRIEF)).await;
+        let outcome = soon(worker.tree.stop(BRIEF)).await;
         assert!(began.elapsed() >= BRIEF);
         assert_eq!(escape.survivors(), [0; 0]);
-        assert_eq!(remains.survivors, worker.tree.keeper().map(|_| 0));
+        assert_eq!(outcome.survivors, worker.tree.keeper().map(|_| 0));
     }
 }
 
@@ -74,8 +74,8 @@ async fn a_second_stop_cuts_the_first_short() {
         let (escape, mut worker) = start(keeper, EscapeArtist::IGNORE_TERM, false).await;
         assert!(tokio::time::timeout(BRIEF, worker.tree.stop(FOREVER)).await.is_err());
         assert_eq!(escape.survivors().len(), 2);
-        let remains = soon(worker.tree.stop(Duration::ZERO)).await;
-        assert_eq!(remains.status.unwrap().signal(), Some(libc::SIGKILL));
+        let outcome = soon(worker.tree.stop(Duration::ZERO)).await;
+        assert_eq!(outcome.status.unwrap().signal(), Some(libc::SIGKILL));
         assert_eq!(escape.survivors(), [0; 0]);
     }
 }
@@ -94,9 +94,9 @@ async fn release_spares_and_counts() {
     for keeper in &BOTH_LEVELS {
         let (escape, mut worker) = start(keeper, EscapeArtist::GRANDCHILD, true).await;
         soon(worker.tree.leader_exit()).await;
-        let remains = soon(worker.tree.release()).await;
-        assert!(remains.status.unwrap().success());
-        assert_eq!(remains.survivors, worker.tree.keeper().map(|_| 2));
+        let outcome = soon(worker.tree.release()).await;
+        assert!(outcome.status.unwrap().success());
+        assert_eq!(outcome.survivors, worker.tree.keeper().map(|_| 2));
         drop(worker);
         tokio::time::sleep(2 * BRIEF).await;
         assert_eq!(escape.survivors().len(), 2);
@@ -127,7 +127,10 @@ async fn a_killed_keeper_is_reported_and_the_group_is_killed() {
     let (escape, mut worker) = start(&Keeper::Required, EscapeArtist::IGNORE_TERM, false).await;
     signal_keeper(&worker.tree, Signal::KILL);
     assert_eq!(soon(worker.tree.leader_exit()).await, None);
-    assert_eq!(soon(worker.tree.stop(FOREVER)).await, Remains { status: None, survivors: None });
+    assert_eq!(
+        soon(worker.tree.stop(FOREVER)).await,
+        TreeOutcome { status: None, survivors: None }
+    );
     eventually("the group is empty", || escape.survivors().is_empty());
 }
 

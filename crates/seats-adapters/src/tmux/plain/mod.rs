@@ -18,7 +18,7 @@ use self::printout::Printout;
 use super::agent::RunsInPane;
 use super::interface::{Interface, Key, View, legible};
 use super::screen::Screen;
-use crate::codec::{Output, last_words};
+use crate::codec::{Output, output_suffix};
 use crate::command::Command;
 use crate::program::Program;
 
@@ -73,7 +73,7 @@ impl Plain {
     }
 
     fn report_output(&mut self, out: &mut Output) {
-        let text = self.printout.as_mut().map(Printout::take_news).unwrap_or_default();
+        let text = self.printout.as_mut().map(Printout::take_new_lines).unwrap_or_default();
         out.emit(Event::ToolOutput { id: CALL_ID.to_owned(), text });
     }
 
@@ -184,7 +184,7 @@ impl Interface for Plain {
         if exit.code == Some(0) {
             return out.emit(Event::Finished { reply });
         }
-        let detail = format!("`{}` ended with {exit}{}", self.name, last_words(&reply));
+        let detail = format!("`{}` ended with {exit}{}", self.name, output_suffix(&reply));
         out.fail(FailureKind::Exited, detail);
     }
 }

@@ -18,8 +18,8 @@ const KEPT_BYTES: usize = 8 << 20;
 const LONGEST_LINE: usize = 1 << 20;
 const MOST_ECHOES: usize = 1 << 16;
 
-/// How long a flood is read before the driver gets a turn.
-const READING_TURN: Duration = Duration::from_millis(400);
+/// How long a flood is read before the driver can do anything else.
+const LONGEST_READ: Duration = Duration::from_millis(400);
 
 /// How long tmux may take to pass on the rest, once the pane has closed.
 const DRAIN: Duration = Duration::from_secs(10);
@@ -59,7 +59,7 @@ impl Printout {
     /// Reads what is ready, and says whether there are lines that have yet to be taken.
     pub(super) fn read(&mut self) -> bool {
         let (began, mut buffer) = (Instant::now(), vec![0; 64 << 10]);
-        while began.elapsed() < READING_TURN {
+        while began.elapsed() < LONGEST_READ {
             let Ok(length) = self.fifo.read(&mut buffer) else { break };
             if length == 0 {
                 self.has_ended = self.has_writer;
@@ -72,7 +72,7 @@ impl Printout {
         self.text.untaken > 0
     }
 
-    pub(super) fn take_news(&mut self) -> String {
+    pub(super) fn take_new_lines(&mut self) -> String {
         let length = std::mem::take(&mut self.text.untaken);
         self.text.last(length)
     }

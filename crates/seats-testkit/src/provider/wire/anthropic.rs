@@ -4,7 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 
-use super::{Call, Encoder, ProviderError, Rejection, Stop, Usage, Voice, unique_token};
+use super::{Call, Encoder, ProviderError, Rejection, Stop, TextKind, Usage, unique_token};
 
 const SIGNATURE: &str = "ZmFrZQ==";
 
@@ -81,22 +81,22 @@ impl Encoder for Messages {
         json!({"type": "message_start", "message": self.message(None, 0)})
     }
 
-    fn open(&self, voice: Voice) -> Value {
-        self.block_start(&spoken_block(voice, ""))
+    fn open(&self, kind: TextKind) -> Value {
+        self.block_start(&spoken_block(kind, ""))
     }
 
-    fn delta(&self, voice: Voice, text: &str) -> Value {
-        self.block_delta(match voice {
-            Voice::Text | Voice::Refusal => json!({"type": "text_delta", "text": text}),
-            Voice::Reasoning => json!({"type": "thinking_delta", "thinking": text}),
+    fn delta(&self, kind: TextKind, text: &str) -> Value {
+        self.block_delta(match kind {
+            TextKind::Text | TextKind::Refusal => json!({"type": "text_delta", "text": text}),
+            TextKind::Reasoning => json!({"type": "thinking_delta", "thinking": text}),
         })
     }
 
-    fn close(&mut self, voice: Voice, text: &str) -> Vec<Value> {
-        self.refused |= voice == Voice::Refusal;
-        let mut block = spoken_block(voice, text);
+    fn close(&mut self, kind: TextKind, text: &str) -> Vec<Value> {
+        self.refused |= kind == TextKind::Refusal;
+        let mut block = spoken_block(kind, text);
         let mut events = Vec::new();
-        if voice == Voice::Reasoning {
+        if kind == TextKind::Reasoning {
             block["signature"] = json!(SIGNATURE);
             events
                 .push(self.block_delta(json!({"type": "signature_delta", "signature": SIGNATURE})));
@@ -180,9 +180,9 @@ impl Encoder for Messages {
     }
 }
 
-fn spoken_block(voice: Voice, text: &str) -> Value {
-    match voice {
-        Voice::Text | Voice::Refusal => json!({"type": "text", "text": text}),
-        Voice::Reasoning => json!({"type": "thinking", "thinking": text, "signature": ""}),
+fn spoken_block(kind: TextKind, text: &str) -> Value {
+    match kind {
+        TextKind::Text | TextKind::Refusal => json!({"type": "text", "text": text}),
+        TextKind::Reasoning => json!({"type": "thinking", "thinking": text, "signature": ""}),
     }
 }

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::ProviderError;
 use super::http::Header;
-use super::response::{Call, Stop, Usage, Voice};
+use super::response::{Call, Stop, TextKind, Usage};
 
 /// The API that a request was made to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,10 +34,10 @@ impl Wire {
 /// Turns one response into stream events, and keeps the finished content for its end.
 pub(super) trait Encoder: Send + Sync {
     fn start(&self) -> Value;
-    fn open(&self, voice: Voice) -> Value;
-    fn delta(&self, voice: Voice, text: &str) -> Value;
+    fn open(&self, kind: TextKind) -> Value;
+    fn delta(&self, kind: TextKind, text: &str) -> Value;
     /// Ends the open block, whose deltas add up to `text`.
-    fn close(&mut self, voice: Voice, text: &str) -> Vec<Value>;
+    fn close(&mut self, kind: TextKind, text: &str) -> Vec<Value>;
     fn call(&mut self, call: &Call) -> Vec<Value>;
     fn ping(&self) -> Value;
     fn finish(&self, stop: Stop) -> Vec<Value>;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Call, Encoder, ProviderError, Rejection, Stop, Usage, Voice, unique_token};
+use super::{Call, Encoder, ProviderError, Rejection, Stop, TextKind, Usage, unique_token};
 
 pub(super) struct Responses {
     token: String,
@@ -33,14 +33,14 @@ impl Responses {
         })
     }
 
-    /// The item for `voice`, which has no parts until its text is known.
-    fn spoken_item(&self, voice: Voice, text: Option<&str>) -> Value {
-        let parts = Vec::from_iter(text.map(|text| match voice {
-            Voice::Text => json!({"type": "output_text", "text": text}),
-            Voice::Reasoning => json!({"type": "summary_text", "text": text}),
-            Voice::Refusal => json!({"type": "refusal", "refusal": text}),
+    /// The item for `kind`, which has no parts until its text is known.
+    fn spoken_item(&self, kind: TextKind, text: Option<&str>) -> Value {
+        let parts = Vec::from_iter(text.map(|text| match kind {
+            TextKind::Text => json!({"type": "output_text", "text": text}),
+            TextKind::Reasoning => json!({"type": "summary_text", "text": text}),
+            TextKind::Refusal => json!({"type": "refusal", "refusal": text}),
         }));
-        if voice == Voice::Reasoning {
+        if kind == TextKind::Reasoning {
             json!({"type": "reasoning", "id": self.id("rs"), "summary": parts})
         } else {
             json!({"type": "message", "id": self.id("msg"), "role": "assistant", "content": parts})
@@ -90,18 +90,18 @@ impl Encoder for Responses {
         json!({"type": "response.created", "response": self.envelope("in_progress")})
     }
 
-    fn open(&self, voice: Voice) -> Value {
-        self.item_event("response.output_item.added", &self.spoken_item(voice, None))
+    fn open(&self, kind: TextKind) -> Value {
+        self.item_event("response.output_item.added", &self.spoken_item(kind, None))
     }
 
-    fn delta(&self, voice: Voice, text: &str) -> Value {
-        let (kind, prefix, part_index) = match voice {
-            Voice::Text => ("response.output_text.delta", "msg", "content_index"),
-            Voice::Reasoning => ("response.reasoning_summary_text.delta", "rs", "summary_index"),
-            Voice::Refusal => ("response.refusal.delta", "msg", "content_index"),
+    fn delta(&self, kind: TextKind, text: &str) -> Value {
+        let (event_type, prefix, part_index) = match kind {
+            TextKind::Text => ("response.output_text.delta", "msg", "content_index"),
+            TextKind::Reasoning => ("response.reasoning_summary_text.delta", "rs", "summary_index"),
+            TextKind::Refusal => ("response.refusal.delta", "msg", "content_index"),
         };
         json!({
-            "type": kind,
+            "type": event_type,
             "item_id": self.id(prefix),
             "output_index": self.output.len(),
             part_index: 0,
@@ -109,8 +109,8 @@ impl Encoder for Responses {
         })
     }
 
-    fn close(&mut self, voice: Voice, text: &str) -> Vec<Value> {
-        vec![self.item_done(self.spoken_item(voice, Some(text)))]
+    fn close(&mut self, kind: TextKind, text: &str) -> Vec<Value> {
+        vec![self.item_done(self.spoken_item(kind, Some(text)))]
     }
 
     fn call(&mut self, call: &Call) -> Vec<Value> {

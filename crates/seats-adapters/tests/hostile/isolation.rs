@@ -10,12 +10,12 @@ use std::{env, fs, panic, thread};
 use rustix::process::getuid;
 use tokio::runtime::Builder;
 
-use crate::holdings::Process;
+use crate::resources::Process;
 
 const IS_RERUN: &str = "SEATS_TEST_RERUN";
 
 #[derive(Clone, Copy)]
-pub(crate) enum Apart {
+pub(crate) enum Isolation {
     Process,
     /// Only its own processes count against its limit.
     User,
@@ -23,7 +23,7 @@ pub(crate) enum Apart {
     Mounts,
 }
 
-impl Apart {
+impl Isolation {
     /// Runs the test on each kind of runtime. Even a panic that something catches fails it.
     pub(crate) fn run(self, test: impl AsyncFn()) {
         if env::var_os(IS_RERUN).is_none() {

@@ -13,7 +13,7 @@ pub(super) const TICKS_PER_SECOND: u64 = 100;
 const MOST_MEMBERS: usize = 4096;
 
 #[derive(Default)]
-pub(super) struct Census {
+pub(super) struct TreeSnapshot {
     /// Clock ticks since boot.
     pub(super) now: u64,
     /// Each comes after its parent.
@@ -48,7 +48,7 @@ pub(super) struct Counters {
     pub(super) calls: u64,
 }
 
-impl Census {
+impl TreeSnapshot {
     /// Reads `root` and its descendants. Also returns the instant that `now` stands for.
     pub(super) fn take(root: i32, agent: Option<i32>) -> Option<(Self, Instant)> {
         let uptime = fs::read_to_string("/proc/uptime").ok()?;
@@ -79,14 +79,14 @@ impl Census {
         Some((Self { now, members, clocks }, taken))
     }
 
-    /// Whether none of its processes has run since, so that another census would show nothing new.
-    pub(super) fn still_holds(&self) -> bool {
+    /// Whether none of its processes has run since, so that another snapshot would show nothing new.
+    pub(super) fn is_current(&self) -> bool {
         let stood_still =
             |(pid, then): &(i32, Option<_>)| then.is_some() && cpu_time(*pid) == *then;
         !self.clocks.is_empty() && self.clocks.iter().all(stood_still)
     }
 
-    /// The same process as `member` of another census, and not merely the same pid.
+    /// The same process as `member` of another snapshot, and not merely the same pid.
     pub(super) fn find(&self, member: &Member) -> Option<&Member> {
         let identity = |member: &Member| (member.pid, member.stat.started);
         self.members.iter().find(|other| identity(other) == identity(member))

@@ -9,14 +9,14 @@ use rustix::process::{getpid, set_child_subreaper};
 pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
 
 #[derive(Debug, PartialEq)]
-pub(crate) struct Holdings {
+pub(crate) struct Resources {
     pub(crate) children: Vec<Process>,
     pub(crate) descriptors: usize,
     pub(crate) threads: usize,
     pub(crate) tasks: usize,
 }
 
-impl Holdings {
+impl Resources {
     /// From here on, a process that escapes its run becomes a child of this one, and so is seen.
     pub(crate) fn baseline() -> Self {
         set_child_subreaper(Some(getpid())).unwrap();
