@@ -11,7 +11,9 @@ use seats_core::{Control, Event, Exit, Failure, FailureKind};
 /// Notices and unknown messages are passed on up to this size.
 const EXCERPT_BYTES: usize = 4096;
 
-/// Turns a CLI's lines into events and replies. A [`Program`](crate::Program) runs it.
+/// Translates a CLI's line-based protocol: its output into events, and the supervisor's
+/// instructions into its input. A codec does no I/O. A [`Program`](crate::Program) runs the process
+/// and calls it.
 ///
 /// ```
 /// use seats_adapters::{Codec, Output};
@@ -40,32 +42,38 @@ const EXCERPT_BYTES: usize = 4096;
 /// assert_eq!(out.next_event(), Some(Event::Finished { reply: "hi".into() }));
 /// ```
 pub trait Codec: Send {
-    /// The program's arguments: those that the protocol needs, around the user's own.
+    /// Returns the program's full arguments: `user_args`, with any that the protocol needs before
+    /// or after them.
     fn arguments(&self, user_args: &[OsString]) -> Vec<OsString> {
         user_args.to_vec()
     }
 
-    /// The program has started. Emit [`Event::TurnStarted`] here, unless a later line tells that.
+    /// Called once the program has started. Emit [`Event::TurnStarted`] here, unless the program
+    /// will announce its turn in a later line.
     fn open(&mut self, out: &mut Output);
 
-    /// A line of stdout of up to 16 MiB, without its ending. Blank lines are left out.
+    /// Called with each line of stdout of up to 16 MiB, without its line ending. Blank lines are
+    /// skipped.
     fn line(&mut self, line: &str, out: &mut Output);
 
-    /// The first and last 4 KiB of a longer line. Close whatever that line would have closed.
+    /// Called in place of [`line`](Self::line) for a line over 16 MiB, with its first and last 4
+    /// KiB. If the line would have ended something, such as a tool call, report that end here.
     fn long_line(&mut self, _head: &str, _tail: &str, _out: &mut Output) {}
 
-    /// The supervisor has an instruction for the agent.
+    /// Called when the supervisor has an instruction for the agent, such as a nudge or the answer
+    /// to an approval request.
     fn control(&mut self, _control: Control, _out: &mut Output) {}
 
-    /// The run is being stopped. Return true after asking the CLI to end by itself; it then gets
-    /// up to a second before it is signalled.
+    /// Called when the run is being stopped. Return true if you have asked the CLI to exit by
+    /// itself. It then gets up to a second before it is sent a signal.
     fn wind_down(&mut self, _out: &mut Output) -> bool {
         false
     }
 
-    /// The program exited without a final event. `stderr` is the end of what it printed there.
+    /// Called if the program exits without a final event. `stderr` is the end of its stderr.
     ///
-    /// The default fails the turn as `exited`, or as `setup` or `not_installed` if it never began.
+    /// The default fails the turn as `exited`. If the turn had not begun, exit status 1 or 2 fails
+    /// it as `setup` instead, and 126 or 127 as `not_installed`.
     fn exited_early(&mut self, exit: Exit, stderr: &str, out: &mut Output) {
         let (kind, when) = match exit.code {
             Some(126 | 127) if !out.has_started => (FailureKind::NotInstalled, "at once"),
@@ -110,12 +118,13 @@ impl Output {
         self.events.push_back(event);
     }
 
-    /// Reports the first 4 KiB of some text that is not protocol.
+    /// Reports text that is not part of the protocol, such as a warning. Only its first 4 KiB are
+    /// kept.
     pub fn notice(&mut self, text: &str) {
         self.emit(Event::Notice { text: excerpt(text).to_owned() });
     }
 
-    /// Reports the first 4 KiB of a message whose type is new.
+    /// Reports a message whose type the codec does not know. Only its first 4 KiB are kept.
     pub fn unknown(&mut self, kind: &str, line: &str) {
         self.emit(Event::Unknown { kind: excerpt(kind).to_owned(), raw: excerpt(line).to_owned() });
     }
@@ -159,7 +168,8 @@ impl Output {
         self.is_input_closed
     }
 
-    /// Whether the latest turn has had its real result, or a failure.
+    /// Whether a final event, either a result or a failure, has been emitted for the latest turn.
+    /// An [`Event::Interim`] result is not final.
     pub fn has_final_event(&self) -> bool {
         self.has_final_event
     }

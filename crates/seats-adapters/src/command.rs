@@ -18,9 +18,11 @@ const CALL_ID: &str = "command";
 
 /// Runs any program as one long tool call.
 ///
-/// The prompt, which may be empty, is its stdin. The last 8 MiB of its stdout are the reply, and a
-/// non-zero status is `exited`. Its stall window is off until set, since many programs print only
-/// when they are done.
+/// The prompt, which may be empty, is the program's stdin. The last 8 MiB of its stdout are the
+/// reply, and a non-zero exit status fails the run as `exited`.
+///
+/// Silence does not count as a stall unless the policy sets a window for it, since many programs
+/// print only when they are done.
 ///
 /// ```
 /// # use seats_adapters::Command;

@@ -22,7 +22,7 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
 const REDIRECTIONS: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"];
 
-/// A git work tree, whose gates run under `sh -c`.
+/// A git work tree as a pipeline's workspace. The pipeline's gates run in it under `sh -c`.
 ///
 /// Snapshots are git trees, made with an index and an object folder of their own, so that git
 /// writes nothing to the repository. It needs git 2.34 or later.
@@ -40,8 +40,10 @@ pub struct GitWorkspace {
 }
 
 impl GitWorkspace {
-    /// `folder` is the top of a work tree. `snapshots` is a folder outside it, which is made when
-    /// it is needed and must last as long as the pipeline.
+    /// Opens `folder`, which must be the top of a work tree.
+    ///
+    /// Snapshots are stored in `snapshots`, a folder outside the work tree. It is created when
+    /// first needed, and must be kept for as long as the pipeline is.
     pub async fn open(folder: impl Into<PathBuf>, snapshots: impl AsRef<Path>) -> io::Result<Self> {
         let (folder, snapshots) = (folder.into(), std::path::absolute(snapshots)?);
         let folder = unblock(move || folder.canonicalize()).await??;

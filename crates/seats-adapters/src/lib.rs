@@ -12,7 +12,8 @@
 //! # }
 //! ```
 //!
-//! For another CLI that speaks in lines, write a [`Codec`] and start it with a [`Program`].
+//! To support another CLI whose protocol has one message per line, write a [`Codec`] and start it
+//! with a [`Program`].
 
 #[cfg(feature = "claude")]
 mod claude;

@@ -43,7 +43,10 @@ const OUTER_AGENT_MARKERS: &[&str] = &[
     "CODEX_VERSION",
 ];
 
-/// A program to run under containment: the part of an adapter that is not its [`Codec`].
+/// Which program to run, with its arguments and environment. Its processes are tracked, so that
+/// they end with the run: see [`Keeper`].
+///
+/// An adapter for a CLI is a `Program` and a [`Codec`].
 ///
 /// ```
 /// # use seats_adapters::{Codec, Output, Program};
@@ -134,7 +137,7 @@ macro_rules! program_setters {
             self
         }
 
-        /// Withholds a variable.
+        /// Removes a variable, so that the program does not inherit it.
         #[must_use]
         pub fn env_remove(mut self, name: impl Into<std::ffi::OsString>) -> Self {
             self$(.$field)?.env.insert(name.into(), None);
@@ -156,14 +159,15 @@ macro_rules! program_setters {
             self.envs(std::env::var_os(name).map(|value| (name, value)))
         }
 
-        /// Whether to spare what is left running when the program succeeds and exits by itself.
+        /// Sets whether processes that the program started may keep running after it succeeds and
+        /// exits by itself. By default they are ended.
         #[must_use]
         pub fn keep_daemons(mut self, keep: bool) -> Self {
             self$(.$field)?.keep_daemons = keep;
             self
         }
 
-        /// Sets how the program's processes are held.
+        /// Sets how the program's processes are tracked and ended.
         #[must_use]
         pub fn keeper(mut self, keeper: $crate::Keeper) -> Self {
             self$(.$field)?.keeper = keeper;
@@ -189,8 +193,8 @@ impl Program {
 
     program_setters!();
 
-    /// Checks that the program and the task's folder exist, and that the arguments and variables
-    /// are ones that a program can be given.
+    /// Checks that the program and the task's folder exist, and that the operating system can pass
+    /// the arguments and variables to a program.
     pub async fn check(&self, task: &Task) -> Result<(), Failure> {
         self.locate(task).await.map(drop)
     }

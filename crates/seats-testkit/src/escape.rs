@@ -30,7 +30,8 @@ const SHELL: &str = "/bin/sh";
 const PRELUDE: &str = include_str!("../workers/prelude.sh");
 const PAUSE: Duration = Duration::from_millis(10);
 
-/// One way of outliving a supervisor. Its leader prints `ready` once its processes are in place.
+/// A shell script that tries one way of outliving its supervisor. Its first process, the leader,
+/// prints `ready` once the others have started.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct EscapeArtist {
     name: &'static str,
@@ -83,8 +84,9 @@ impl EscapeArtist {
 
     /// Writes the script to a new temporary folder, for one run.
     ///
-    /// Any user may run it, and so any user may add to its list of processes to kill on drop. Do not
-    /// use it as root on a machine shared with people you distrust.
+    /// Any user may run the script, and so any user can add a pid to the list of processes that the
+    /// [`Escape`] kills when it is dropped. Do not use it as root on a machine shared with people
+    /// you distrust.
     pub fn set_up(self) -> io::Result<Escape> {
         let folder = tempfile::Builder::new().prefix("seats-escape-").tempdir()?;
         let script = [PRELUDE, self.script].join("\n");

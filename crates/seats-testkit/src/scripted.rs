@@ -36,7 +36,7 @@ enum Step {
 }
 
 impl Script {
-    /// A worker that starts, ends and stops at once, without a word.
+    /// An empty script, whose worker reports no event and ends at once.
     pub fn new() -> Self {
         Self::default()
     }
@@ -60,12 +60,12 @@ impl Script {
         ])
     }
 
-    /// Says and does nothing for this long.
+    /// Reports nothing for this long, and shows no work to the supervisor's probes.
     pub fn sleep(self, length: Duration) -> Self {
         self.step(Step::Sleep(length))
     }
 
-    /// Says nothing for this long, but a probe finds work.
+    /// Reports nothing for this long, but answers the supervisor's probes as a worker that is busy.
     pub fn work(self, length: Duration) -> Self {
         self.step(Step::Work(length))
     }
@@ -75,7 +75,8 @@ impl Script {
         std::iter::repeat_n(event, times).fold(self, |script, e| script.sleep(period).event(e))
     }
 
-    /// Sleeps and then reports the event, for ever. A period of zero is a flood.
+    /// Sleeps and then reports the event, for ever. With a period of zero, it reports events as
+    /// fast as they are read.
     pub fn every(self, period: Duration, event: Event) -> Self {
         self.step(Step::Every(period, event))
     }
@@ -186,12 +187,12 @@ impl Scripted {
         Self { name: name.into(), ..self }
     }
 
-    /// Sets how much its workers claim to show.
+    /// Sets the [`Visibility`] that the adapter reports.
     pub fn with_visibility(self, visibility: Visibility) -> Self {
         Self { visibility, ..self }
     }
 
-    /// Sets what its workers claim that they can do.
+    /// Sets the capabilities that the adapter reports.
     pub fn with_capabilities(self, capabilities: impl IntoIterator<Item = Capability>) -> Self {
         Self { capabilities: capabilities.into_iter().collect(), ..self }
     }

@@ -57,12 +57,16 @@ impl Claude {
         Self { model: Some(model.into()), ..self }
     }
 
-    /// For an observer or a supervising agent: only the tools that read files, none of the user's
-    /// MCP servers, no settings from the working folder, no permission mode that skips asking, and
-    /// an empty environment.
+    /// Restricts claude for use as an observer or a supervising agent. It gets only the tools that
+    /// read files, and runs in the default permission mode, which asks before acting. It loads none
+    /// of the user's MCP servers and no settings from the working folder, and inherits no
+    /// environment variable.
     ///
-    /// A later `--mcp-config` adds a server, and `--allowedTools` lets its tools run unasked. The
-    /// user's hooks still run. Real isolation needs another user or job.
+    /// To add an MCP server, pass `--mcp-config` after this call, and `--allowedTools` to let its
+    /// tools run without asking.
+    ///
+    /// The user's hooks still run. This is not a security boundary: for real isolation, run the
+    /// agent as another user or in another job.
     ///
     /// ```
     /// # use seats_adapters::Claude;
@@ -79,12 +83,13 @@ impl Claude {
 
     /// Finds the CLI, and runs its `--version` and `auth status`. No model is asked.
     ///
-    /// It fails where [`Adapter::check_version`] would.
+    /// It fails in the same cases as [`Adapter::check_version`].
     pub async fn inspect(&self) -> Result<Installation, Failure> {
         RELEASES.inspect(&self.program, sign_in::ask(&self.program)).await
     }
 
-    /// The protocol alone, to replay a transcript or to run the CLI some other way.
+    /// Returns the codec without starting a process, to replay a transcript or to run the CLI some
+    /// other way.
     pub fn codec(&self, attempt: &Attempt) -> Box<dyn Codec> {
         Box::new(codec::StreamJson::new(attempt, self.model.as_deref()))
     }

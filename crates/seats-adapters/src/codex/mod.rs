@@ -51,15 +51,18 @@ impl Codex {
     /// The version of the CLI that seats is tested with.
     pub const TESTED_VERSION: Version = Version::new(0, 177, 3);
 
-    /// The `codex` on `PATH`, over `app-server`. Arguments go to that subcommand, which takes `-c`.
+    /// Runs the `codex` on `PATH` as `codex app-server`. Any arguments that you add go to that
+    /// subcommand, which accepts `-c` settings.
     pub fn new() -> Self {
         Self { program: Program::new("codex"), model: None, uses_exec: false, is_read_only: false }
     }
 
-    /// The same over `exec --json`, whose arguments it then takes.
+    /// Runs the `codex` on `PATH` as `codex exec --json`. Any arguments that you add go to that
+    /// subcommand.
     ///
-    /// That interface is stable, but shows only finished items: a hang takes longer to notice. It
-    /// cannot ask for approval, be steered or be capped, and has no usage for a resumed run.
+    /// That interface is stable, but it reports only finished items, so a hang takes longer to
+    /// notice. It supports no approval requests, nudges, interrupts or caps, and it reports no
+    /// usage for a resumed run.
     pub fn exec() -> Self {
         Self { uses_exec: true, ..Self::new() }
     }
@@ -70,11 +73,15 @@ impl Codex {
         Self { model: Some(model.into()), ..self }
     }
 
-    /// For an observer or a supervising agent: the read-only sandbox, which it never asks to
-    /// leave, none of the user's MCP servers, and an empty environment.
+    /// Restricts codex for use as an observer or a supervising agent. It runs in the read-only
+    /// sandbox and never asks to leave it. It loads none of the user's MCP servers, and inherits no
+    /// environment variable.
     ///
-    /// A later `-c mcp_servers.NAME.KEY=VALUE` adds or keeps a server. Commands that the user's
-    /// rules allow are outside the sandbox. Real isolation needs another user or job.
+    /// To add an MCP server, or keep one of the user's, pass `-c mcp_servers.NAME.KEY=VALUE` after
+    /// this call.
+    ///
+    /// Commands that the user's codex rules allow still run outside the sandbox. This is not a
+    /// security boundary: for real isolation, run the agent as another user or in another job.
     ///
     /// ```
     /// # use seats_adapters::Codex;
@@ -90,12 +97,13 @@ impl Codex {
 
     /// Finds the CLI, and runs its `--version` and `login status`. No model is asked.
     ///
-    /// It fails where [`Adapter::check_version`] would.
+    /// It fails in the same cases as [`Adapter::check_version`].
     pub async fn inspect(&self) -> Result<Installation, Failure> {
         RELEASES.inspect(&self.program, sign_in::ask(&self.program)).await
     }
 
-    /// The protocol alone, to replay a transcript or to run the CLI some other way.
+    /// Returns the codec without starting a process, to replay a transcript or to run the CLI some
+    /// other way.
     pub fn codec(&self, attempt: &Attempt) -> Box<dyn Codec> {
         if self.uses_exec {
             Box::new(exec::Exec::new(&attempt.task, self.model.clone()))

@@ -52,11 +52,14 @@ pub(crate) use reclaim::reclaim;
 /// Longer than any run, and short enough to add to an `Instant`.
 const MAX_GRACE: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
-/// How a worker's processes are held.
+/// How a worker's processes are tracked, so that they can all be ended.
 ///
-/// A keeper is a small process that stands between the host and the worker. It ends everything that
-/// the worker started, even daemons, and even if the host is killed. It needs Linux, but no
-/// privileges. Without one, only the worker's process group is ended, and only by a living host.
+/// A keeper is a small process that runs as the worker's parent, on behalf of the host (the program
+/// that uses seats). It ends every process that the worker started, including daemons, even if the
+/// host is killed. It needs Linux, but no privileges.
+///
+/// Without a keeper, seats ends only the worker's process group, and only if the host is still
+/// alive.
 ///
 /// ```
 /// # use seats_adapters::{Keeper, Program};

@@ -10,7 +10,8 @@ use seats_core::{Failure, FailureKind};
 pub use self::version::Version;
 use crate::program::Program;
 
-/// An agent's CLI as it is on this machine, in a version that is not known to be too old.
+/// An agent's CLI as installed on this machine. Inspecting a version that is known to be too old
+/// gives an error instead.
 ///
 /// ```no_run
 /// # #[cfg(feature = "codex")]
@@ -41,7 +42,8 @@ pub struct Installation {
 pub enum SignIn {
     /// The CLI says that it has one.
     SignedIn,
-    /// The CLI reports none, but this variable is set. Its configuration decides if that is used.
+    /// The CLI reports no credential, but this environment variable is set. The CLI's configuration
+    /// decides whether the variable is used.
     Variable(&'static str),
     /// The CLI says that it has none. A provider of the user's own may not need one.
     SignedOut,

@@ -16,10 +16,11 @@ use super::wiring::{CALL_LIMIT, McpClient};
 /// The CLI gives up on a call first, which its model can recover from.
 const TOOL_WINDOW: Duration = CALL_LIMIT.saturating_add(Duration::from_secs(60));
 
-/// An agent that observes: a supervised, read-only run whose prompt is the watch brief, and to
-/// which only `watch` and `steer` are added.
+/// An agent that observes the workers of a pair. It is a supervised, read-only run. Its prompt is
+/// the observer's [brief](Post::brief), and it is given two extra tools, `watch` and `steer`.
 ///
-/// It inherits no variable, so list those that it needs. Real isolation needs another user or job.
+/// It inherits no environment variable, so pass on those that it needs with `inherit_env`. This is
+/// not a security boundary: for real isolation, run the agent as another user or in another job.
 ///
 /// ```no_run
 /// # use seats_adapters::{AgentObserver, Claude, Codex};
@@ -46,25 +47,27 @@ impl AgentObserver {
         Self { agent, policy: StallPolicy::default().timeout(Window::OFF), folder: None }
     }
 
-    /// Sets the policy of its own run, such as a cap on cost. The default has no wall clock, since
-    /// the pair ends its observers.
+    /// Sets the policy of the observer's own run, such as a cap on cost. The default has no overall
+    /// timeout, since the pair ends its observers.
     ///
-    /// Waiting over and over is its job, so the tool window is always 12 minutes and the loop
-    /// check is always off.
+    /// An observer spends its run in repeated, long calls to `watch`. So whatever the policy says,
+    /// the tool window is 12 minutes and the check for loops is off.
     #[must_use]
     pub fn policy(self, policy: StallPolicy) -> Self {
         Self { policy, ..self }
     }
 
-    /// Sets its working folder. The default is a new, empty one, because a CLI takes instructions
-    /// and hooks from its folder, and a worker can write to its own.
+    /// Sets the observer's working folder. The default is a new, empty one. A CLI loads
+    /// instructions and hooks from its folder, so a worker could influence an observer that shared
+    /// the worker's folder.
     #[must_use]
     pub fn in_folder(self, folder: impl Into<PathBuf>) -> Self {
         Self { folder: Some(folder.into()), ..self }
     }
 
-    /// Does what [`observe`](Observer::observe) does, but keeps the run's record, which has the
-    /// observer's closing words and its usage. It fails only if no run could be prepared.
+    /// Does what [`observe`](Observer::observe) does, but returns the run's record, which has the
+    /// observer's final reply and its usage. It returns an error only if the run could not be
+    /// prepared.
     pub async fn run(&self, post: Post) -> Result<Record, Failure> {
         let empty;
         let folder = match &self.folder {

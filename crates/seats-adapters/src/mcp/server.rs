@@ -31,9 +31,11 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// Serves one [`Post`] as the MCP tools `watch` and `steer`, over streamable HTTP on loopback.
 ///
-/// Whoever shows its [`secret`](Self::secret) is that post's observer, and nobody else is served.
-/// Dropping it closes the port and every connection. [`AgentObserver`](super::AgentObserver) starts
-/// one for codex or claude; use it directly for another MCP client.
+/// A client that sends the server's [`secret`](Self::secret) acts as that post's observer, and any
+/// other client is refused. Dropping the server closes the port and every connection.
+///
+/// [`AgentObserver`](super::AgentObserver) starts a server for its agent. Use this type directly
+/// for any other MCP client.
 ///
 /// ```
 /// # use seats_adapters::{Command, McpServer};

@@ -39,9 +39,9 @@ const LONGEST_PASTE: usize = 10 << 20;
 
 /// Runs a worker in a tmux pane, where a person can watch it, answer it and type to it.
 ///
-/// Each attempt gets a private server, and reports how to attach to it as
+/// Each attempt gets a private tmux server, and reports the command that attaches to it in an
 /// [`Event::Terminal`](seats_core::Event::Terminal). The server ends with the run, unless a person
-/// has opened a window there.
+/// has opened another window on it.
 ///
 /// ```no_run
 /// # use seats_adapters::{Claude, Tmux};
@@ -61,15 +61,16 @@ pub struct Tmux {
 }
 
 impl Tmux {
-    /// Any program. The prompt is its terminal's input, and its exit status decides.
+    /// Runs any program. The prompt is pasted into its terminal, and its exit status decides
+    /// whether the run succeeded.
     pub fn command(command: Command) -> Self {
         Self::new(command)
     }
 
     /// Uses a pane in which the program is already running, and starts and kills nothing.
     ///
-    /// `pane` is an id such as `%3`. Inside a pane, `tmux display -p '#{socket_path} #{pane_id}'`
-    /// prints both.
+    /// `socket` is the path of the tmux server's socket, and `pane` is an id such as `%3`. Inside a
+    /// pane, `tmux display -p '#{socket_path} #{pane_id}'` prints both.
     #[must_use]
     pub fn attach(self, socket: impl Into<PathBuf>, pane: impl Into<String>) -> Self {
         Self { existing: Some((socket.into(), pane.into())), ..self }

@@ -85,11 +85,16 @@ const PATIENCE: Duration = Duration::from_secs(90);
 /// A check's result, with the reason if it failed.
 type Checked = Result<(), String>;
 
-/// Runs every check in turn, each on a fresh stage from `fixture`.
+/// Runs the checks one after another, each on a fresh [`Stage`] from `fixture`.
 ///
-/// A check fails if its stage cannot be set, if it panics, or if it takes more than 90 seconds. The
-/// fixture is asked for an optional scenario only if the adapter claims its capability, as read
-/// from the stage for [`Scenario::Reply`]. An adapter without processes can use a paused clock.
+/// A check fails if `fixture` returns an error, if the check panics, or if it takes more than 90
+/// seconds.
+///
+/// The fixture is asked for an optional scenario only if the adapter claims the capability that the
+/// scenario tests. The claims are read from the adapter that the fixture returns for
+/// [`Scenario::Reply`].
+///
+/// An adapter that starts no process can be checked on tokio's paused clock.
 pub async fn check(fixture: impl AsyncFn(Scenario) -> io::Result<Stage>) -> Report {
     use Capability::{Approvals, CapCost, CapTokens, CapTurns, Interrupt, Nudge, Resume};
     use Scenario::{Ask, Fail, Hang, Recall, Repeat, Reply, Work};

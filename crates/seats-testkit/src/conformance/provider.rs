@@ -12,9 +12,9 @@ const ASKED_OUTPUT: &str = "it-ran";
 
 /// Starts a [`FakeProvider`] that plays `scenario`, and gives its URL to `connect`.
 ///
-/// The agent that `connect` stages must run shell commands outside any sandbox and without asking,
-/// except in [`Scenario::Ask`], where it must ask before a
-/// [`shell_needing_approval`](Response::shell_needing_approval).
+/// `connect` returns a [`Stage`] whose agent talks to that URL. The agent must run shell commands
+/// outside any sandbox and without asking. The exception is [`Scenario::Ask`], where it must ask
+/// before a [`shell_needing_approval`](Response::shell_needing_approval).
 ///
 /// ```no_run
 /// use seats_testkit::AgentHome;

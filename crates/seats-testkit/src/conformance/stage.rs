@@ -22,10 +22,12 @@ pub(super) const PROMPT: &str = "Do the work.";
 pub(super) const GRACE: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(20);
 
-/// How the agent should behave in every turn on a stage. A reply need only contain its text.
+/// How the agent should behave in every turn of one check. Where a scenario names a reply, the
+/// agent's reply need only contain that text.
 ///
-/// The first four are required, and each of the others if the adapter claims what it names.
-/// Later releases may add some for new capabilities; a fixture answers those with an error.
+/// Every fixture must support the first four scenarios. Each of the others is needed only if the
+/// adapter claims the capability that it names. Later releases may add scenarios for new
+/// capabilities, and a fixture should return an error for any that it does not know.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Scenario {
@@ -43,12 +45,14 @@ pub enum Scenario {
     Recall,
     /// Ask for one approval, and reply with [`ALLOWED`] or [`DENIED`]. For `Approvals`.
     Ask,
-    /// Take short steps without end, each a response of the model that uses tokens and money. On
-    /// getting [`MESSAGE`], reply with it. For `Nudge` and the three caps.
+    /// Take short steps without end. Each step is a response of the model that uses tokens and
+    /// costs money. On getting [`MESSAGE`], reply with it. For `Nudge`, `CapTurns`, `CapTokens` and
+    /// `CapCost`.
     Repeat,
 }
 
-/// An adapter that is ready to act out a [`Scenario`], with whatever that needs.
+/// The setup for one check: an adapter that will behave as a [`Scenario`] says, and any resources
+/// that it needs.
 #[must_use]
 pub struct Stage {
     pub(super) adapter: Box<dyn Adapter>,
@@ -68,10 +72,12 @@ impl Stage {
         Self { folder: Some(folder.into()), ..self }
     }
 
-    /// Tells the suite whether the work of [`Scenario::Work`] is running, which requires it.
+    /// Sets how the suite finds out whether the work of [`Scenario::Work`] is still running. That
+    /// scenario requires it.
     ///
-    /// Look at the work itself, such as a process or a task, and do not ask the adapter. A process
-    /// can hold a lock on a file for as long as it lives.
+    /// `is_working` should look at the work itself, such as a process or a task, and not ask the
+    /// adapter. For example, the process can hold a lock on a file for as long as it lives, and
+    /// `is_working` can test that lock.
     pub fn working_while(self, is_working: impl Fn() -> bool + 'static) -> Self {
         Self { is_working: Some(Box::new(is_working)), ..self }
     }

@@ -43,7 +43,7 @@ pub use record::Recorder;
 pub use replay::{Replay, Replayed};
 pub use transcript::Transcript;
 
-/// An adapter's way to its codec, such as `Codex::codec`.
+/// A function that makes an adapter's codec, such as `Codex::codec`.
 pub type MakeCodec<A> = fn(&A, &Attempt) -> Box<dyn Codec>;
 
 /// Takes what a codec has queued for stdin, and tells whether it has closed stdin.

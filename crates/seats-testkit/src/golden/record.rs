@@ -18,8 +18,9 @@ use crate::AgentHome;
 
 /// An adapter that runs a program with another adapter's codec, and keeps a [`Transcript`].
 ///
-/// A run that is stopped before its final event is recorded as a hang: what the stop itself brings
-/// about is left out. So are lines of more than 16 MiB, and all but 4 KiB of a line of stderr.
+/// A run that is stopped before its final event is recorded as a hang: output and an exit caused by
+/// the stop are left out. Lines of more than 16 MiB are also left out, and a line of stderr is cut
+/// to 4 KiB.
 ///
 /// ```no_run
 /// use seats_adapters::Claude;
@@ -49,8 +50,8 @@ pub struct Recorder<A> {
 }
 
 impl<A: Adapter> Recorder<A> {
-    /// Records `program`. Loopback ports are scrubbed; name anything else with
-    /// [`scrub`](Self::scrub).
+    /// Records `program`. Loopback port numbers are masked in the transcript. Use
+    /// [`scrub`](Self::scrub) to mask other text.
     pub fn new(adapter: A, codec: MakeCodec<A>, program: Program) -> Self {
         let recording = Arc::new(Mutex::new(Recording::new()));
         Self { adapter, codec, program, replacements: Vec::new(), recording }
@@ -78,7 +79,8 @@ impl<A: Adapter> Recorder<A> {
         self
     }
 
-    /// The latest attempt so far, scrubbed.
+    /// The transcript of the latest attempt so far, with the [`scrub`](Self::scrub) replacements
+    /// applied.
     pub fn transcript(&self) -> Transcript {
         let mut entries = lock(&self.recording).entries.clone();
         for entry in &mut entries {

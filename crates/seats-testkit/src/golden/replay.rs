@@ -42,16 +42,17 @@ pub struct Replayed {
 }
 
 impl<A: Adapter> Replay<A> {
-    /// A replay at the default windows, with nothing granted. The adapter is never started: it
-    /// only says what its workers show and can do.
+    /// A replay with the default policy, and a task that grants no approvals.
+    ///
+    /// The adapter is never started. It supplies only its codec, name, visibility and capabilities.
     pub fn new(adapter: A, codec: MakeCodec<A>) -> Self {
         Self { adapter, codec, task: Task::new("Do the work."), policy: StallPolicy::default() }
     }
 
     /// Sets the task, whose grant answers the transcript's approval requests.
     ///
-    /// A grant holds only within the task's folder, which must exist. Where requests name the
-    /// folder of the recording, use `/`.
+    /// A grant applies only inside the task's folder, which must exist. If the recorded requests
+    /// name the folder in which they were recorded, set the task's folder to `/`.
     #[must_use]
     pub fn task(self, task: Task) -> Self {
         Self { task, ..self }
@@ -115,7 +116,7 @@ impl<A: Adapter> Adapter for ReplayAdapter<'_, A> {
     }
 
     async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure> {
-        let mut player = ReplayWorker {
+        let mut worker = ReplayWorker {
             codec: (self.replay.codec)(&self.replay.adapter, attempt),
             out: Output::default(),
             entries: self.transcript.entries.clone().into(),
@@ -125,8 +126,8 @@ impl<A: Adapter> Adapter for ReplayAdapter<'_, A> {
             exit: None,
             timeline: Arc::clone(self.timeline),
         };
-        player.codec.open(&mut player.out);
-        Ok(Box::new(player))
+        worker.codec.open(&mut worker.out);
+        Ok(Box::new(worker))
     }
 }
 

@@ -115,8 +115,8 @@ impl AgentHome {
 
     /// Turns off the CLI's retries, so that a provider's failure ends the turn at once.
     ///
-    /// `claude` still makes the attempts that it does not count as retries, such as with another
-    /// model or without streaming.
+    /// `claude` may still repeat a request in ways that it does not count as retries, such as with
+    /// another model or without streaming.
     pub fn without_retries(mut self) -> io::Result<Self> {
         self.setup.no_retries = true;
         self.save()

@@ -1,10 +1,10 @@
 //! The ways a provider says no.
 
-/// A provider's failure, worded on each wire so that the CLI recognises it.
+/// A provider's failure. It is sent in the form that each API uses, so that the CLI recognises it.
 ///
 /// Send one in place of a response with [`Response::error`](crate::Response::error), or in the
-/// middle of one with [`Response::then_error`](crate::Response::then_error). The statuses below
-/// are those of the former.
+/// middle of a stream with [`Response::then_error`](crate::Response::then_error). The HTTP statuses
+/// below are the ones that `Response::error` sends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ProviderError {

@@ -24,9 +24,10 @@ pub use wire::Wire;
 
 /// A model provider that answers as the test says, for the real `codex` and `claude` to talk to.
 ///
-/// It speaks both [`Wire`]s on one port, so one script serves either CLI. The script sees the
-/// requests of the conversation, retries and compactions included. What a CLI asks on the side
-/// (titles, token counts, model lists, progress labels) is answered for it and not recorded.
+/// It serves both APIs (see [`Wire`]) on one port, so one script works for either CLI. The script
+/// sees the requests of the conversation, including retries and compactions. The provider itself
+/// answers a CLI's other requests (titles, token counts, model lists, progress labels), and does
+/// not record them.
 ///
 /// The server runs on the current tokio runtime. Dropping it closes the port and every connection.
 ///

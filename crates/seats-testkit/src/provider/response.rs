@@ -9,11 +9,11 @@ use super::ProviderError;
 
 /// One scripted answer: steps, played in the order they were added, and then an ending.
 ///
-/// Tool calls in one response are parallel calls. Texts with only pauses or pings between them
-/// make one message, which an ending that breaks the stream leaves unfinished.
+/// Tool calls in one response are parallel calls. Text steps with only pauses or pings between them
+/// form one message. If the response ends by breaking the stream, that message is left unfinished.
 ///
-/// A request that is not for a stream, as when `claude` falls back after a broken one, gets the
-/// same content in one piece, after the same delays.
+/// A request that does not ask for a stream gets the same content in one piece, after the same
+/// delays. `claude` makes such a request after a stream breaks.
 ///
 /// ```
 /// use std::time::Duration;
@@ -141,14 +141,15 @@ impl Response {
         self.step(Step::Say(TextKind::Text, text.into()))
     }
 
-    /// Thinks `text` aloud.
+    /// Sends `text` as the model's reasoning.
     pub fn reasoning(self, text: impl Into<String>) -> Self {
         self.step(Step::Say(TextKind::Reasoning, text.into()))
     }
 
     /// Runs `command` with the CLI's shell tool.
     ///
-    /// `codex` comes back after 10 s even if the command still runs: see [`poll`](Self::poll).
+    /// `codex` returns to the model after 10 s even if the command is still running: see
+    /// [`poll`](Self::poll).
     pub fn shell(self, command: impl Into<String>) -> Self {
         self.call(Call::Shell { command: command.into(), escalated: false })
     }
@@ -196,8 +197,9 @@ impl Response {
 
     /// Runs `javascript` in code mode.
     ///
-    /// Only `codex` has this tool, and only for a code-mode model such as its own default, which
-    /// [`with_config`](crate::AgentHome::with_config) restores given `json!({"model": null})`.
+    /// Only `codex` has this tool, and only with a model that uses code mode, such as codex's own
+    /// default. To use that default, pass `json!({"model": null})` to
+    /// [`with_config`](crate::AgentHome::with_config).
     pub fn code(self, javascript: impl Into<String>) -> Self {
         self.call(Call::Code(javascript.into()))
     }
@@ -219,8 +221,8 @@ impl Response {
 
     /// Tells the client how long to wait after this response's error.
     ///
-    /// An HTTP error carries it in `Retry-After`, rounded up to whole seconds. In a stream, only
-    /// OpenAI's rate limit has a place for it.
+    /// An HTTP error carries the delay in `Retry-After`, rounded up to whole seconds. Of the errors
+    /// inside a stream, only OpenAI's rate-limit error can carry it.
     pub fn retry_after(self, delay: Duration) -> Self {
         Self { retry_after: Some(delay), ..self }
     }

@@ -44,7 +44,8 @@ const STOP: &str = "/stop";
 const DENIED: &str = "That request was denied. Carry on without it.";
 
 impl Tmux {
-    /// codex's interactive interface, which is also what the arguments go to.
+    /// Runs codex's interactive interface. The arguments set on `codex` go to that interface, and
+    /// not to `app-server` or `exec`.
     pub fn codex(codex: Codex) -> Self {
         Self::new(codex)
     }
