@@ -9,7 +9,7 @@ use seats_core::{
     Worker, async_trait,
 };
 
-use crate::codec::{Output, last_words};
+use crate::codec::{Output, output_suffix};
 use crate::process::Protocol;
 use crate::program::{Program, program_setters};
 
@@ -18,9 +18,11 @@ const CALL_ID: &str = "command";
 
 /// Runs any program as one long tool call.
 ///
-/// The prompt, which may be empty, is its stdin. The last 8 MiB of its stdout are the reply, and a
-/// non-zero status is `exited`. Its stall window is off until set, since many programs print only
-/// when they are done.
+/// The prompt, which may be empty, is the program's stdin. The last 8 MiB of its stdout are the
+/// reply, and a non-zero exit status fails the run as `exited`.
+///
+/// Silence does not count as a stall unless the policy sets a window for it, since many programs
+/// print only when they are done.
 ///
 /// ```
 /// # use seats_adapters::Command;
@@ -111,7 +113,7 @@ impl Protocol for Plain {
     fn exited(&mut self, exit: Exit, stderr: &str, out: &mut Output) {
         out.emit(Event::ToolFinished { id: CALL_ID.to_owned(), output: exit.to_string() });
         if exit.code != Some(0) {
-            let detail = format!("`{}` ended with {exit}{}", self.name, last_words(stderr));
+            let detail = format!("`{}` ended with {exit}{}", self.name, output_suffix(stderr));
             return out.fail(FailureKind::Exited, detail);
         }
         // Keeping only the end may have cut a character in two.

@@ -13,7 +13,8 @@
 //! ```
 //!
 //! To take the agent and its settings from a file or a request, read a `WorkerSpec`.
-//! For another CLI that speaks in lines, write a [`Codec`] and start it with a [`Program`].
+//! To support another CLI whose protocol has one message per line, write a [`Codec`] and start it
+//! with a [`Program`].
 
 #[cfg(feature = "claude")]
 mod claude;

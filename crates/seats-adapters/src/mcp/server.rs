@@ -31,9 +31,11 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// Serves one [`Post`] as the MCP tools `watch` and `steer`, over streamable HTTP on loopback.
 ///
-/// Whoever shows its [`secret`](Self::secret) is that post's observer, and nobody else is served.
-/// Dropping it closes the port and every connection. [`AgentObserver`](super::AgentObserver) starts
-/// one for codex or claude; use it directly for another MCP client.
+/// A client that sends the server's [`secret`](Self::secret) acts as that post's observer, and any
+/// other client is refused. Dropping the server closes the port and every connection.
+///
+/// [`AgentObserver`](super::AgentObserver) starts a server for its agent. Use this type directly
+/// for any other MCP client.
 ///
 /// ```
 /// # use seats_adapters::{Command, McpServer};
@@ -64,10 +66,10 @@ impl McpServer {
         let mcp =
             StreamableHttpService::new(move || Ok(Tools(post.clone())), Arc::default(), config);
         let secret = Secret::random()?;
-        let door = Arc::new(Door { secret: secret.clone(), mcp });
+        let service = Arc::new(AuthenticatedService { secret: secret.clone(), mcp });
         let accepting = tokio::spawn(async move {
             let _guard = calls_end_with_server;
-            door.accept(listener).await;
+            service.accept(listener).await;
         });
         Ok(Self { url: format!("http://{address}/mcp"), secret, accepting })
     }
@@ -97,12 +99,12 @@ impl fmt::Debug for McpServer {
     }
 }
 
-struct Door {
+struct AuthenticatedService {
     secret: Secret,
     mcp: StreamableHttpService<Tools, NeverSessionManager>,
 }
 
-impl Door {
+impl AuthenticatedService {
     async fn accept(self: Arc<Self>, listener: TcpListener) {
         let mut connections = JoinSet::new();
         loop {
