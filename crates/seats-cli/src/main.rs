@@ -81,8 +81,7 @@ async fn main() -> ExitCode {
     let command = Cli::parse().command;
     // Every command needs a thread, and this way each reports the lack of one alike.
     if let Err(error) = unblock(|| ()).await {
-        let detail = format!("the system could not start a thread: {error}");
-        console::say(Failure::new(FailureKind::Adapter, detail));
+        console::say(Failure::new(FailureKind::Adapter, error.to_string()));
         return FailureKind::Adapter.exit_code().into();
     }
     let exit_code = match command {

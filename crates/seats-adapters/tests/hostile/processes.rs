@@ -72,10 +72,8 @@ fn a_journal_gives_an_error_and_does_not_act_later() {
         let folder = TempDir::new().unwrap();
         let (refused, opened) = (folder.path().join("refused"), folder.path().join("opened"));
         let open_both = async {
-            // tokio's own panic is caught, but is reported all the same.
-            let (limit, hook) = (Limit::set(Resource::Nproc, 0), std::panic::take_hook());
+            let limit = Limit::set(Resource::Nproc, 0);
             let error = Journal::open(&refused).await.unwrap_err();
-            std::panic::set_hook(hook);
             drop(limit);
             assert!(error.to_string().contains("no thread"), "{error}");
             Journal::open(&opened).await.unwrap();

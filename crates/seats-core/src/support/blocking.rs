@@ -80,7 +80,10 @@ where
         }
     });
     let started = if is_clock_paused() { hand_to_tokio(job) } else { hand_over(job) };
-    started.map(|()| receiver).map_err(|error| (error, lock(&ours).take()))
+    started.map(|()| receiver).map_err(|error| {
+        let problem = format!("the system has no thread to spare: {error}");
+        (io::Error::new(error.kind(), problem), lock(&ours).take())
+    })
 }
 
 async fn result_of<T>(result: oneshot::Receiver<T>) -> io::Result<T> {
@@ -100,7 +103,7 @@ fn is_clock_paused() -> bool {
 /// Only tokio's own pool holds it still.
 fn hand_to_tokio(job: Job) -> io::Result<()> {
     let spawned = panics::catch(|| drop(tokio::task::spawn_blocking(job)));
-    spawned.map_err(|_| io::Error::other("there is no thread to spare"))
+    spawned.map_err(|panic| io::Error::other(panic.0))
 }
 
 fn hand_over(job: Job) -> io::Result<()> {
