@@ -47,7 +47,6 @@ pub(crate) enum OnStall {
     /// A nudge at the first, and a stop at the next.
     Nudge,
     /// Nothing: the state is `Stalled`, and the host decides.
-    #[cfg_attr(not(feature = "pipeline"), expect(dead_code, reason = "only pipelines decide"))]
     Report,
 }
 
