@@ -4,9 +4,11 @@ use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use seats_core::{TextError, decode_text, unblock};
 use serde::de::DeserializeOwned;
+use toml::Value;
 use toml::de::{DeTable, DeValue};
 
 const LARGEST: u64 = 4 << 20;
@@ -54,6 +56,8 @@ impl fmt::Display for FileError {
 pub struct TomlFile {
     path: PathBuf,
     text: String,
+    /// Kept once parsed, since a file may have many tables to read.
+    root: OnceLock<Value>,
 }
 
 impl TomlFile {
@@ -68,7 +72,8 @@ impl TomlFile {
             _ => FileError::new(path, None, error),
         })?;
         // Line endings must not reach a multi-line string, or a new editor would look like an edit.
-        Ok(Self { path: absolute, text: text.replace("\r\n", "\n").replace('\r', "\n") })
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        Ok(Self { path: absolute, text, root: OnceLock::new() })
     }
 
     /// The file's absolute path.
@@ -101,6 +106,14 @@ impl TomlFile {
     pub fn mistake(&self, keys: &[&str], problem: impl fmt::Display) -> FileError {
         let line = self.offset_of(keys).map(|at| line_at(self.text.as_bytes(), at));
         FileError::new(&self.path, line, problem)
+    }
+
+    pub(super) fn root(&self) -> Result<&Value, FileError> {
+        if let Some(root) = self.root.get() {
+            return Ok(root);
+        }
+        let table = self.parse()?;
+        Ok(self.root.get_or_init(|| Value::Table(table)))
     }
 
     fn offset_of(&self, keys: &[&str]) -> Option<usize> {

@@ -10,14 +10,15 @@ impl TomlFile {
     /// Reads and checks the table that these keys lead to, as a worker. `others` are the keys in it
     /// that are the caller's own. A `bin` with a slash starts at the file's folder.
     pub fn worker(&self, keys: &[&str], others: &[&str]) -> Result<WorkerSpec, FileError> {
-        let root = Value::Table(self.parse()?);
-        let table = keys.iter().try_fold(&root, |table, key| table.get(key));
+        let table = keys.iter().try_fold(self.root()?, |table, key| table.get(key));
         let Some(mut table) = table.and_then(Value::as_table).cloned() else {
             return Err(self.mistake(keys, format_args!("there is no [{}]", keys.join("."))));
         };
         table.retain(|key, _| !others.contains(&key));
         let mut worker = read(table.clone()).map_err(|problem| match first_bad_entry(&table) {
-            Some((key, problem)) => self.mistake(&[keys, &[key]].concat(), problem),
+            Some((key, item, problem)) => {
+                self.mistake(&[keys, &[key, &item.to_string()]].concat(), problem)
+            }
             None => self.mistake(keys, format_args!("in [{}], {problem}", keys.join("."))),
         })?;
         worker.check(&Task::default()).map_err(|error| self.bad_setting(keys, &error))?;
@@ -39,16 +40,22 @@ fn read(table: Table) -> Result<WorkerSpec, String> {
     table.try_into().map_err(|error: toml::de::Error| error.message().to_owned())
 }
 
-/// serde does not say where a flattened struct went wrong, so each entry is tried alone.
-fn first_bad_entry(table: &Table) -> Option<(&str, String)> {
-    table.iter().find_map(|(key, value)| {
+/// serde does not say where a flattened struct went wrong, so each entry is tried alone. This gives
+/// the key, the index of the item at fault if it has a list, and the problem.
+fn first_bad_entry(table: &Table) -> Option<(&str, usize, String)> {
+    let problem_with = |key: &str, value: Value| {
         let mut trial = Table::from_iter([("agent".into(), AgentKind::COMMAND.name().into())]);
-        trial.insert(key.clone(), value.clone());
-        let mut problem = read(trial).err()?;
+        trial.insert(key.to_owned(), value);
+        read(trial).err()
+    };
+    table.iter().find_map(|(key, value)| {
+        let mut problem = problem_with(key, value.clone())?;
         if problem.starts_with("unknown field") {
             problem += &format!(", expected one of {}", known_keys().join(", "));
         }
-        Some((key.as_str(), problem))
+        let is_bad = |item: &Value| problem_with(key, vec![item.clone()].into()).is_some();
+        let item = value.as_array().and_then(|items| items.iter().position(is_bad));
+        Some((key.as_str(), item.unwrap_or(0), problem))
     })
 }
 

@@ -56,6 +56,10 @@ impl WorkerSpec {
         SettingError::refuse_any(&is_empty, "is empty; name one, or leave it out")?;
         self.agent.check(&self.settings, task)?;
         self.settings.check()?;
+        let RunSettings { stall, tool_stall, .. } = &self.settings;
+        let is_plain = self.agent.agent.cli().is_none();
+        let is_overridden = [("stall", is_plain && stall.is_some() && tool_stall.is_some())];
+        SettingError::refuse_any(&is_overridden, "has no effect once each window is set")?;
         self.fallback().map(drop)
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use seats_adapters::{TomlFile, WorkerSpec};
+use seats_adapters::{AgentKind, TomlFile, WorkerSpec};
 use seats_core::{Adapter, StallPolicy};
 use serde::Deserialize;
 
@@ -20,23 +20,36 @@ pub(super) struct Profile {
 #[derive(Deserialize)]
 struct Profiles {
     #[serde(default)]
-    profile: BTreeMap<String, OwnKeys>,
+    profile: BTreeMap<String, Outline>,
 }
 
-/// What a profile has beside a worker's keys.
+/// What must be known of a profile before it is read as a worker.
 #[derive(Deserialize)]
-struct OwnKeys {
+struct Outline {
+    agent: Option<AgentKind>,
     #[serde(default)]
     env: Vec<String>,
 }
 
 impl Profile {
-    pub(super) async fn read(policy: &Path, name: &str) -> Result<Self, Mistake> {
-        let (file, keys) = (TomlFile::read(policy).await?, ["profile", name]);
-        let own = file.parse::<Profiles>()?.profile.remove(name);
-        let env = own.map(|own| own.env).unwrap_or_default();
-        let profile = Self::new(&file.worker(&keys, &["env"])?, &env);
-        Ok(profile.map_err(|Mistake(problem)| file.mistake(&keys, problem))?)
+    /// It also finds a mistake in any other profile.
+    pub(super) async fn read(policy: &Path, chosen: &str) -> Result<Self, Mistake> {
+        let file = TomlFile::read(policy).await?;
+        let profiles = file.parse::<Profiles>()?.profile;
+        let worker = |name: &str| file.worker(&["profile", name], &["env"]);
+        for (name, outline) in &profiles {
+            match &outline.agent {
+                Some(agent) if agent.cli().is_none() => {
+                    let problem = "a plain command cannot supervise; name an agent with a model";
+                    Err(file.mistake(&["profile", name, "agent"], problem))?;
+                }
+                Some(_) => drop(worker(name)?),
+                None => {}
+            }
+        }
+        let env = profiles.get(chosen).map_or(&[][..], |outline| &outline.env);
+        let profile = Self::new(&worker(chosen)?, env);
+        Ok(profile.map_err(|Mistake(problem)| file.mistake(&["profile", chosen], problem))?)
     }
 
     /// `env` names the variables that the agent inherits.

@@ -148,6 +148,7 @@ async fn a_wrong_or_pointless_option_starts_nothing() {
         (shell("--timeout -5", touch), "`-5` is not a duration"),
         (shell("--retries -1", touch), "--retries"),
         (shell("--cwd /no/folder", touch), "`/no/folder` is not a folder"),
+        (shell("--stall 5m --tool-stall 1m", touch), "--stall has no effect"),
         (shell("--model big", touch), "--model has no effect"),
         (shell("--nudge", touch), "--nudge has no effect"),
         (shell("--json --max-turns 3", touch), "--max-turns has no effect"),

@@ -1,6 +1,6 @@
 //! Turns bytes into text, and makes a worker's text fit to keep and to show.
 
-use encoding_rs::{Encoding, UTF_8};
+use unicode_bom::Bom;
 
 /// Some bytes are not UTF-8.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -26,10 +26,11 @@ pub enum TextError {
 /// assert_eq!(decode_text(b"\xff\xfeh\0i\0"), Err(TextError::Utf16));
 /// ```
 pub fn decode_text(bytes: &[u8]) -> Result<&str, TextError> {
-    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
-    if encoding != UTF_8 {
-        return Err(TextError::Utf16);
-    }
+    let mark = match Bom::from(bytes) {
+        mark @ Bom::Utf8 => mark.len(),
+        Bom::Utf16Le | Bom::Utf16Be => return Err(TextError::Utf16),
+        _ => 0,
+    };
     str::from_utf8(&bytes[mark..])
         .map_err(|error| TextError::NotUtf8 { at: mark + error.valid_up_to() })
 }

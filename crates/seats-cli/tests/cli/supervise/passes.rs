@@ -61,6 +61,22 @@ async fn a_profile_and_the_options_set_the_agents_windows() {
 }
 
 #[tokio::test]
+async fn a_mistake_in_a_profile_that_was_not_chosen_is_found_too() {
+    for (wrong, message) in [
+        ("agent = 'codex'\nmodle = 'big'", "line 5: unknown field `modle`"),
+        ("agent = 'command'", "line 4: a plain command cannot supervise"),
+    ] {
+        let policy = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&policy, format!("[profile.a]\nagent = 'claude'\n[profile.b]\n{wrong}"))
+            .unwrap();
+        let mut seats = seats("supervise --session --profile a");
+        seats.arg(policy.path()).env("PATH", "/bin/none");
+        let ended = finish(seats).await;
+        assert!(ended.code == 2 && ended.stderr.contains(message), "{ended:?}");
+    }
+}
+
+#[tokio::test]
 async fn wrong_arguments_exit_2() {
     let rig = Rig::new();
     for (words, named) in [
