@@ -24,7 +24,8 @@ pub(super) fn markdown(scenarios: &[Scenario], cases: &[Case<'_>]) -> String {
         format!(
             "T is seats' window: {WINDOW:?}, or {PING_WINDOW:?} where claude's pings must fit into \
              it. Times are in multiples of T, from the start of the hang. A hang is watched for \
-             {HORIZON} T, so the longest any-byte windows miss some hangs that they would catch later.\n"
+             {HORIZON} T, so the longest any-byte windows miss some hangs that they would \
+             catch later.\n"
         ),
         OWN_LIMITS.to_owned(),
         details("Hang", &[Label::Hang], scenarios, cases),

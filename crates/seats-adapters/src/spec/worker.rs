@@ -20,7 +20,8 @@ use super::kind::AgentKind;
 /// let task = Task::new("hello");
 /// worker.check(&task)?;
 ///
-/// let mut run = Run::new(worker.agent.adapter(task.folder()), task).policy(worker.settings.policy());
+/// let agent = worker.agent.adapter(task.folder());
+/// let mut run = Run::new(agent, task).policy(worker.settings.policy());
 /// if let Some(fallback) = worker.fallback()? {
 ///     run = run.fallback(fallback.adapter(None));
 /// }

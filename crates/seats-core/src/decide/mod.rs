@@ -1,4 +1,4 @@
-//! The decisions about a run. They are synchronous and pure: nothing here reads a clock or does I/O.
+//! The decisions about a run. They are pure: nothing here reads a clock or does I/O.
 
 pub(crate) mod classifier;
 pub(crate) mod policy;

@@ -1,7 +1,7 @@
 //! What a run has spent, what it has left, and what comes after a stall or a failure.
 //!
-//! [`Run`](crate::Run), pipelines and `seats-temporal` all decide with a [`Recovery`]. Use it too if
-//! your host makes attempts of its own. It reads no clock and does no I/O.
+//! [`Run`](crate::Run), pipelines and `seats-temporal` all decide with a [`Recovery`]. Use it too
+//! if your host makes attempts of its own. It reads no clock and does no I/O.
 //!
 //! ```
 //! use seats_core::recovery::{FailedAttempt, Next, Recovery};

@@ -256,14 +256,13 @@ impl Pair {
                     work_is_over.wait_for(|is_over| *is_over).await.ok();
                     tokio::time::sleep(LAST_LOOK).await;
                 };
+                let observing = panics::catch_async(async { observer.observe(post).await });
                 let result = tokio::select! {
-                                    biased;
-                                    () = shared.until_cancelled() => Err(Failure::cancelled()),
-                                    result = panics::catch_async(async { observer.observe(post).await }) => {
-                 result.map_err(Failure::panicked).flatten()
-                },
-                                    () = is_late => Err(Failure::new(FailureKind::Timeout, "it outlasted the workers")),
-                                };
+                    biased;
+                    () = shared.until_cancelled() => Err(Failure::cancelled()),
+                    result = observing => result.map_err(Failure::panicked).flatten(),
+                    () = is_late => Err(Failure::new(FailureKind::Timeout, "it outlasted the workers")),
+                };
                 (name, result)
             }
         };

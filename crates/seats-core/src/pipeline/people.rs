@@ -34,8 +34,8 @@ impl Pipeline {
     /// Lets a pipeline that has stopped short go on from its phase, at the next tick, with a fresh
     /// nudge, restart and hand-off.
     ///
-    /// It also accepts an edited plan, if the finished phases still come first. A phase whose own
-    /// prompt or gates changed while it was running starts again, as does a worker whose grant changed.
+    /// It also accepts an edited plan, if the finished phases still come first. A running phase
+    /// starts again if its prompt or gates changed, and so does a worker whose grant changed.
     pub async fn resume(&self) -> Result<(), PipelineError> {
         let _lock = self.lock_ticks().await?;
         let plan = Plan::clone(&self.plan);

@@ -88,8 +88,8 @@ impl Supervisor {
         self
     }
 
-    /// Sets the agent that takes over a pass whose first turn meets a provider failure. It should be
-    /// read-only too. A later turn has no fallback, since no other agent has its conversation.
+    /// Sets the agent that takes over a pass whose first turn meets a provider failure. It should
+    /// be read-only too. A later turn has no fallback, since no other agent has its conversation.
     #[must_use]
     pub fn fallback(self, agent: impl Adapter + 'static) -> Self {
         Self { fallback: Some(Arc::new(agent)), ..self }

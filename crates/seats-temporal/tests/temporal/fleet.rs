@@ -176,3 +176,17 @@ async fn real_codex_hangs_and_is_resumed_by_a_retry() {
 
     assert_eq!(rig.run(turn("5s", 0)).await.failure_kind(), Some(FailureKind::Stuck));
 }
+
+#[tokio::test]
+#[ignore = "needs a Temporal server and the real codex"]
+async fn real_codex_runs_over_exec() {
+    let provider = FakeProvider::sequence([Response::reply("Done.")]).await.unwrap();
+    let (rig, home) = (Rig::new().await, AgentHome::codex(provider.url()).unwrap());
+    let _a =
+        rig.worker_command("a", "--agent codex --agent command").envs(home.env()).spawn().unwrap();
+    let (bin, cwd) = (home.bin(), home.work_dir());
+    // Only `codex exec` takes this argument.
+    let args = ["--skip-git-repo-check"];
+    let input = json!({"agent": "codex", "prompt": "Go.", "bin": bin, "cwd": cwd, "args": args, "exec": true});
+    assert_eq!(rig.run(input).await.into_result().unwrap(), "Done.");
+}
