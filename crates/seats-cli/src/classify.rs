@@ -2,10 +2,9 @@
 
 use std::io::{self, BufRead, Read, Write};
 
-use seats_core::{Classifier, Observation, Precedence, TextError, decode_text};
+use seats_core::{Classifier, Observation, Precedence, TextError, abridged, decode_text};
 use serde_json::{Deserializer, Map, Value, json};
 
-use crate::console::abridged;
 use crate::mistake::Mistake;
 
 const LARGEST_OBJECT: u64 = 1 << 20;

@@ -9,18 +9,6 @@ pub(crate) fn say(message: impl Display) {
     writeln!(io::stderr(), "seats: {line}").ok();
 }
 
-/// A parser's message, which may quote any amount of its input, less its middle.
-pub(crate) fn abridged(message: &str) -> String {
-    const KEPT_CHARS: usize = 300;
-    let starts = || message.char_indices().map(|(at, _)| at);
-    match (starts().nth(KEPT_CHARS), starts().nth_back(KEPT_CHARS)) {
-        (Some(head), Some(tail)) if head < tail => {
-            format!("{}…{}", &message[..head], &message[tail..])
-        }
-        _ => message.to_owned(),
-    }
-}
-
 /// Runs a future that prints on a thread of its own, starting now. A paused terminal or a full pipe
 /// blocks whoever prints, and that must not be the supervisor.
 pub(crate) fn in_background<F>(printing: F) -> impl Future<Output = io::Result<F::Output>>

@@ -89,5 +89,5 @@ pub use support::feed::Events;
 #[cfg(feature = "_journal")]
 pub use support::journal::{Journal, JournalError};
 pub use support::state_folder::state_folder;
-pub use support::text::{TextError, decode_text};
+pub use support::text::{TextError, abridged, decode_text};
 pub use support::window::{ParseWindowError, Window};

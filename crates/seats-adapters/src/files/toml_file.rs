@@ -6,15 +6,12 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use seats_core::{TextError, decode_text, unblock};
+use seats_core::{TextError, abridged, decode_text, unblock};
 use serde::de::DeserializeOwned;
 use toml::Value;
 use toml::de::{DeTable, DeValue};
 
 const LARGEST: u64 = 4 << 20;
-
-/// How much of each end of a long message is kept. A parser may quote any amount of its input.
-const KEPT_CHARS: usize = 300;
 
 /// A file cannot be used. It displays as `PATH: line N: PROBLEM`.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -30,14 +27,7 @@ pub struct FileError {
 
 impl FileError {
     fn new(path: &Path, line: Option<usize>, problem: impl fmt::Display) -> Self {
-        let mut problem = problem.to_string();
-        let starts = || problem.char_indices().map(|(at, _)| at);
-        if let (Some(head), Some(tail)) = (starts().nth(KEPT_CHARS), starts().nth_back(KEPT_CHARS))
-            && head < tail
-        {
-            problem.replace_range(head..tail, "…");
-        }
-        Self { path: path.to_owned(), line, problem }
+        Self { path: path.to_owned(), line, problem: abridged(&problem.to_string()) }
     }
 }
 

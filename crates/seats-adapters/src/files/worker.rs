@@ -22,9 +22,9 @@ impl TomlFile {
             None => self.mistake(keys, format_args!("in [{}], {problem}", keys.join("."))),
         })?;
         worker.check(&Task::default()).map_err(|error| self.bad_setting(keys, &error))?;
-        let has_slash =
-            |bin: &_| std::path::Path::as_os_str(bin).as_encoded_bytes().contains(&b'/');
-        if let Some(bin) = worker.agent.bin.as_mut().filter(|bin| has_slash(bin)) {
+        if let Some(bin) = &mut worker.agent.bin
+            && bin.as_os_str().as_encoded_bytes().contains(&b'/')
+        {
             *bin = self.resolve(&bin);
         }
         Ok(worker)

@@ -56,11 +56,12 @@ impl WorkerSpec {
         ];
         SettingError::refuse_any(&is_empty, "is empty; name one, or leave it out")?;
         self.agent.check(&self.settings, task)?;
-        self.settings.check()?;
-        let RunSettings { stall, tool_stall, .. } = &self.settings;
-        let is_plain = self.agent.agent.cli().is_none();
-        let is_overridden = [("stall", is_plain && stall.is_some() && tool_stall.is_some())];
+        let RunSettings { stall, model_stall, tool_stall, .. } = &self.settings;
+        let sets_model_window = model_stall.is_none() && self.agent.agent.cli().is_some();
+        let is_overridden =
+            [("stall", stall.is_some() && tool_stall.is_some() && !sets_model_window)];
         SettingError::refuse_any(&is_overridden, "has no effect once each window is set")?;
+        self.settings.check()?;
         self.fallback().map(drop)
     }
 

@@ -64,9 +64,6 @@ pub struct RunSettings {
 impl RunSettings {
     /// Refuses a value that is probably a slip, whichever agent is to run.
     pub fn check(&self) -> Result<(), SettingError> {
-        let has_both_windows = self.model_stall.is_some() && self.tool_stall.is_some();
-        let is_overridden = [("stall", self.stall.is_some() && has_both_windows)];
-        SettingError::refuse_any(&is_overridden, "has no effect once each window is set")?;
         let is_one = [("loop_repeats", self.loop_repeats == Some(1))];
         SettingError::refuse_any(&is_one, "must be 2 or more, or 0 to turn the check off")?;
         let is_amount = |cost: f64| cost.is_finite() && cost > 0.0;

@@ -103,22 +103,22 @@ impl ActiveRun {
     async fn start_to_stop(&mut self, adapter: &dyn Adapter, task: &Task) -> Attempted {
         let cost_left = self.recovery().left().cost_usd;
         let launch = panics::catch_async(self.launch(adapter, task, cost_left)).await;
-        let (worker, result, reach) =
-            match launch.map_err(Failure::panicked).unwrap_or_else(Launch::Refused) {
-                Launch::Refused(failure) => {
-                    let result = self.conceal(Err(failure), adapter, task);
-                    return Attempted { result, reach: Reach::Refused, is_gone: true };
-                }
-                Launch::GivenUp(failure, worker) => {
-                    self.begin(adapter, task);
-                    (worker, Err(failure), Reach::Spawned)
-                }
-                Launch::Started(mut worker) => {
-                    self.begin(adapter, task);
-                    let (result, reach) = self.watch(adapter, worker.as_mut(), task).await;
-                    (Some(worker), result, reach)
-                }
-            };
+        let launch = launch.map_err(Failure::panicked).unwrap_or_else(Launch::Refused);
+        let (worker, result, reach) = match launch {
+            Launch::Refused(failure) => {
+                let result = self.conceal(Err(failure), adapter, task);
+                return Attempted { result, reach: Reach::Refused, is_gone: true };
+            }
+            Launch::GivenUp(failure, worker) => {
+                self.begin(adapter, task);
+                (worker, Err(failure), Reach::Spawned)
+            }
+            Launch::Started(mut worker) => {
+                self.begin(adapter, task);
+                let (result, reach) = self.watch(adapter, worker.as_mut(), task).await;
+                (Some(worker), result, reach)
+            }
+        };
         let result = self.conceal(result, adapter, task);
         self.enter(RunPhase::Stopping, Some(self.policy.grace_period()), result.as_ref().err());
         self.host.publish(&RunEvent::Stopping { failure: result.as_ref().err().cloned() });
@@ -177,11 +177,12 @@ impl ActiveRun {
 
     fn give_up_after(&self, window: Option<Duration>) -> impl Future<Output = Failure> + '_ {
         let cancelled = self.host.asked_to(Urgency::Cancel);
+        let deadline = self.policy.timeout.get().map(|limit| self.began + limit);
         async move {
             tokio::select! {
                 biased;
                 () = cancelled => Failure::cancelled(),
-                () = alarm(self.policy.timeout.get().map(|limit| self.began + limit)) => self.policy.timed_out(),
+                () = alarm(deadline) => self.policy.timed_out(),
                 () = alarm(window.map(|window| Instant::now() + window)) => {
                     let window = Window::from(window.unwrap_or_default());
                     let detail = format!("the adapter did not start a worker within {window}");
@@ -285,7 +286,7 @@ impl ActiveRun {
             }
         };
         let ending = panics::catch_async(stopping).await.ok().flatten();
-        // Shielded apart, so that a worker whose events panic keeps the ending that it reported.
+        // Caught apart, so that a worker whose events panic keeps the ending that it reported.
         panics::catch(|| self.read_late_usage(worker.as_mut())).ok();
         let dropped = panics::catch(|| drop(worker));
         if ending.is_none() || dropped.is_err() {

@@ -35,6 +35,19 @@ pub fn decode_text(bytes: &[u8]) -> Result<&str, TextError> {
         .map_err(|error| TextError::NotUtf8 { at: mark + error.valid_up_to() })
 }
 
+/// A message without its middle, if it has over about 600 characters. It is for a parser's errors,
+/// which may quote any amount of their input.
+pub fn abridged(message: &str) -> String {
+    const KEPT_CHARS: usize = 300;
+    let starts = || message.char_indices().map(|(at, _)| at);
+    match (starts().nth(KEPT_CHARS), starts().nth_back(KEPT_CHARS)) {
+        (Some(head), Some(tail)) if head < tail => {
+            format!("{}…{}", &message[..head], &message[tail..])
+        }
+        _ => message.to_owned(),
+    }
+}
+
 /// One line of at most `limit` characters and an ellipsis, with nothing that a terminal acts on.
 pub(crate) fn one_line(text: &str, limit: usize) -> String {
     let is_plain = text.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic());
