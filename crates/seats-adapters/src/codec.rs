@@ -6,7 +6,7 @@ pub(crate) mod fuzz;
 use std::collections::VecDeque;
 use std::ffi::OsString;
 
-use seats_core::{Control, Event, Exit, Failure, FailureKind};
+use seats_core::{Control, Event, Exit, Failure, FailureKind, Warning};
 
 /// Notices and unknown messages are passed on up to this size.
 const EXCERPT_BYTES: usize = 4096;
@@ -48,6 +48,12 @@ pub trait Codec: Send {
         user_args.to_vec()
     }
 
+    /// Whether every hook that a turn waits for is reported, as a call of the kind `Hook`. If so, a
+    /// hook that runs unreported is asynchronous, and its work is not the turn's progress.
+    fn reports_hooks(&self) -> bool {
+        false
+    }
+
     /// Called once the program has started. Emit [`Event::TurnStarted`] here, unless the program
     /// will announce its turn in a later line.
     fn open(&mut self, out: &mut Output);
@@ -75,13 +81,18 @@ pub trait Codec: Send {
     /// The default fails the turn as `exited`. If the turn had not begun, exit status 1 or 2 fails
     /// it as `setup` instead, and 126 or 127 as `not_installed`.
     fn exited_early(&mut self, exit: Exit, stderr: &str, out: &mut Output) {
-        let (kind, when) = match exit.code {
-            Some(126 | 127) if !out.has_started => (FailureKind::NotInstalled, "at once"),
-            Some(1 | 2) if !out.has_started => (FailureKind::Setup, "before the turn began"),
-            _ => (FailureKind::Exited, "without a final event"),
-        };
-        out.fail(kind, format!("the agent ended with {exit} {when}{}", output_suffix(stderr)));
+        fail_by_exit(exit, stderr, out);
     }
+}
+
+/// Names an early exit by its status alone.
+pub(crate) fn fail_by_exit(exit: Exit, stderr: &str, out: &mut Output) {
+    let (kind, when) = match exit.code {
+        Some(126 | 127) if !out.has_started => (FailureKind::NotInstalled, "at once"),
+        Some(1 | 2) if !out.has_started => (FailureKind::Setup, "before the turn began"),
+        _ => (FailureKind::Exited, "without a final event"),
+    };
+    out.fail(kind, format!("the agent ended with {exit} {when}{}", output_suffix(stderr)));
 }
 
 /// The end of stderr, as a suffix for a failure's detail.
@@ -99,7 +110,9 @@ pub struct Output {
     pub(crate) is_input_closed: bool,
     /// The longest message in `input`, which for a prompt may be most of it.
     pub(crate) longest_input: usize,
-    has_started: bool,
+    /// How much of `input` may be written before the CLI's commands have been asked to end.
+    pub(crate) held_after: Option<usize>,
+    pub(crate) has_started: bool,
     has_final_event: bool,
 }
 
@@ -129,6 +142,11 @@ impl Output {
         self.emit(Event::Unknown { kind: excerpt(kind).to_owned(), raw: excerpt(line).to_owned() });
     }
 
+    /// Reports something that the run's record must mention, even if the turn succeeds.
+    pub fn warn(&mut self, warning: Warning, detail: &str) {
+        self.emit(Event::Warning { warning, detail: excerpt(detail).to_owned() });
+    }
+
     /// Reports that the turn failed.
     pub fn fail(&mut self, kind: FailureKind, detail: impl AsRef<str>) {
         self.emit(Event::Failed(Failure::new(kind, detail)));
@@ -153,6 +171,14 @@ impl Output {
         self.is_input_closed = true;
     }
 
+    /// Says that what is sent from here on, or the CLI's end, kills its commands outright. The
+    /// driver first gives them SIGTERM and a moment to clean up: all of them in a stop, and
+    /// otherwise the awaited ones.
+    #[cfg_attr(not(feature = "codex"), allow(dead_code, reason = "claude does this by itself"))]
+    pub(crate) fn end_commands_first(&mut self) {
+        self.held_after.get_or_insert(self.input.len());
+    }
+
     /// Takes the oldest event.
     pub fn next_event(&mut self) -> Option<Event> {
         self.events.pop_front()
@@ -160,6 +186,7 @@ impl Output {
 
     /// Takes the queued input, to test a codec without a process.
     pub fn take_input(&mut self) -> Vec<u8> {
+        self.held_after = None;
         std::mem::take(&mut self.input).into()
     }
 

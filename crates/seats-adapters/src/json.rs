@@ -2,20 +2,43 @@
 
 use std::borrow::Cow;
 
-use seats_core::FailureKind;
+use seats_core::{FailureKind, Warning};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::codec::Output;
 
-/// Reads a message of a known type. One that has changed its shape is noted, so that drift shows.
+/// How many of a line's braces are tried as the start of its message, each at the cost of a parse.
+const MOST_STARTS: usize = 16;
+
+/// The message on a line, without what a wrapper printed in front of it and did not end with a
+/// newline: a window title, a banner or a byte-order mark. Any other line is returned whole.
+///
+/// Once the turn has begun, only an escape sequence is cut off: a log line may quote a message.
+pub(crate) fn message<'a>(line: &'a str, out: &mut Output) -> &'a str {
+    if out.has_started && !line.starts_with('\u{1b}') {
+        return line;
+    }
+    let is_whole = |start: &usize| serde_json::from_str::<&RawValue>(&line[*start..]).is_ok();
+    let starts = line.match_indices('{').map(|(start, _)| start);
+    let Some(start) = starts.take(MOST_STARTS).find(is_whole) else { return line };
+    let (noise, message) = line.split_at(start);
+    if !noise.trim().is_empty() {
+        out.notice(noise);
+    }
+    message
+}
+
+/// Reads a message of a known type. One that has changed its shape is warned of.
 pub(crate) fn read<'a, T: Deserialize<'a>>(
     kind: &str,
     json: &'a str,
     out: &mut Output,
 ) -> Option<T> {
-    let note = |error: &_| out.notice(&format!("could not read a `{kind}` message: {error}"));
-    serde_json::from_str(json).inspect_err(note).ok()
+    let warn = |error: &_| {
+        out.warn(Warning::ProtocolDrift, &format!("could not read a `{kind}` message: {error}"));
+    };
+    serde_json::from_str(json).inspect_err(warn).ok()
 }
 
 /// Reads a message that the turn cannot go on without.
@@ -83,6 +106,23 @@ mod tests {
         let line = r#""\ud83e\udd80 \ud83e \\ud83e \udd80\n""#;
         let text: String = serde_json::from_str(&replace_lone_surrogates(line)).unwrap();
         assert_eq!(text, "🦀 \u{fffd} \\ud83e \u{fffd}\n");
+    }
+
+    #[test]
+    fn a_message_is_found_behind_a_wrappers_bytes() {
+        let json = r#"{"id":1,"result":{"a":{}}}"#;
+        for noise in ["", "\u{feff}", "\u{1b}]0;{title}\u{7}", "Loading... ", r#"{"log":1}"#] {
+            assert_eq!(message(&format!("{noise}{json}"), &mut Output::default()), json);
+        }
+    }
+
+    #[test]
+    fn a_message_that_is_quoted_in_mid_turn_is_not_taken() {
+        let mut out = Output::default();
+        out.emit(seats_core::Event::TurnStarted);
+        let quote = r#"debug: {"type":"result"}"#;
+        assert_eq!(message(quote, &mut out), quote);
+        assert_eq!(message("\u{1b}[0m{}", &mut out), "{}");
     }
 
     #[test]

@@ -234,9 +234,9 @@ impl Program {
         args: Vec<OsString>,
         protocol: impl Protocol + 'static,
     ) -> Result<Box<dyn Worker>, Failure> {
-        let spawned = containment::spawn(self.launch(attempt, args)).await;
+        let spawned = containment::spawn(self.launch(attempt, args.clone())).await;
         let spawned = spawned.map_err(|error| self.explain(error, &attempt.task))?;
-        Ok(Box::new(Process::new(spawned, protocol, self.keep_daemons)))
+        Ok(Box::new(Process::new(spawned, &args, protocol, self.keep_daemons)))
     }
 
     pub(crate) fn launch(&self, attempt: &Attempt, args: Vec<OsString>) -> Launch {

@@ -55,12 +55,15 @@ struct Windows {
     /// The wall clock, over all attempts [default: 2h]
     #[arg(long, value_name = "D", allow_hyphen_values = true)]
     timeout: Option<Window>,
+    /// Stop the wall clock while an approval waits for a person
+    #[arg(long)]
+    approvals_pause_timeout: bool,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Recovery and caps")]
 struct Recovery {
-    /// At the first stall, interrupt the agent and ask it to carry on
+    /// At the first stall, interrupt the agent and ask it to carry on; also tell it if it repeats itself
     #[arg(long)]
     nudge: bool,
     /// Try up to N more times after stuck, exited, provider_unavailable or rate_limited
@@ -101,6 +104,7 @@ impl WorkerFlags {
         settings.startup = windows.startup;
         settings.grace = windows.grace;
         settings.timeout = windows.timeout;
+        settings.approvals_pause_timeout = windows.approvals_pause_timeout;
         settings.nudge = recovery.nudge;
         settings.retries = recovery.retries.unwrap_or(0);
         settings.fallback = recovery.fallback.as_ref().map(AgentKind::to_string);

@@ -76,6 +76,7 @@ pub use contract::observation::{Observation, Wait};
 pub use contract::record::{Outcome, QuietGaps, Record};
 pub use contract::task::Task;
 pub use contract::usage::Usage;
+pub use contract::warning::Warning;
 pub use decide::classifier::{Classifier, Precedence, State};
 pub use decide::policy::StallPolicy;
 pub use decide::recovery;

@@ -85,10 +85,14 @@ pub struct RunRequest {
     #[serde(alias = "max-cost-usd")]
     pub max_cost_usd: Option<f64>,
 
+    // These are left out unless set, since hosts of an earlier release refuse a key that they do not
+    // know.
     /// Whether codex runs over `exec --json`.
-    // Left out unless set, since hosts of an earlier release refuse a key that they do not know.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub exec: bool,
+    /// See [`StallPolicy::approvals_pause_timeout`].
+    #[serde(alias = "approvals-pause-timeout", skip_serializing_if = "std::ops::Not::not")]
+    pub approvals_pause_timeout: bool,
 }
 
 impl RunRequest {
@@ -106,6 +110,7 @@ impl RunRequest {
         settings.startup = self.startup;
         settings.grace = self.grace;
         settings.timeout = self.timeout;
+        settings.approvals_pause_timeout = self.approvals_pause_timeout;
         settings.nudge = self.nudge;
         settings.retries = self.retries;
         settings.fallback = self.fallback.clone();

@@ -16,6 +16,6 @@ mod home;
 mod provider;
 mod scripted;
 
-pub use home::AgentHome;
+pub use home::{AgentHome, Credential};
 pub use provider::{FakeProvider, ProviderError, ProviderRequest, Response, Wire};
 pub use scripted::{Script, Scripted};

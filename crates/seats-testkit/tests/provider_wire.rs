@@ -210,3 +210,27 @@ async fn the_unreachable_url_refuses_connections() {
     let url = FakeProvider::unreachable_url().unwrap();
     assert_eq!(connect(&url).await.unwrap_err().kind(), ErrorKind::ConnectionRefused);
 }
+
+#[tokio::test]
+async fn headers_go_out_with_streams_and_errors() {
+    let body = json!({"error": {"code": "teapot"}});
+    for (response, status) in [
+        (Response::reply("hi"), 200),
+        (Response::error(ProviderError::Internal), 500),
+        (Response::http_error(418, body.clone()), 418),
+    ] {
+        let answer = answer(response.header("x-left", 3), &streaming(OPENAI)).await;
+        assert!(answer.starts_with(&format!("HTTP/1.1 {status} ")), "{answer}");
+        assert!(answer.contains("\r\nx-left: 3\r\n"), "{answer}");
+        assert!(status != 418 || json_body(&answer) == body, "{answer}");
+    }
+}
+
+#[tokio::test]
+async fn a_raw_item_is_sent_as_it_is_and_uses_up_an_index() {
+    let search = json!({"type": "response.output_item.done", "item": {"type": "web_search_call"}});
+    let response = Response::new().event(search.clone()).text("Found.");
+    let events = events(&answer(response, &streaming(OPENAI)).await);
+    assert_eq!(events[1], search);
+    assert_eq!(events[2]["output_index"], 1);
+}

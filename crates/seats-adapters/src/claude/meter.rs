@@ -1,57 +1,96 @@
 //! This run's own usage. Responses give an early count; each result then settles the account.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use seats_core::Usage;
 
-use super::wire::{Message, ModelUsage, Tokens};
+use super::wire::{Message, ModelUsage, Tokens, TurnResult};
+use crate::Version;
 
 /// Messages arrive a block at a time, and those of parallel subagents interleave.
 const REMEMBERED_MESSAGES: usize = 64;
 
+/// Up to here, a resumed conversation's totals start from zero.
+const LAST_WITHOUT_HISTORY: Version = Version::new(2, 1, 258);
+
 #[derive(Default)]
 pub(super) struct UsageMeter {
-    streaming: Tokens,
+    streaming: Option<Tokens>,
     seen: VecDeque<String>,
-    /// Input and output tokens, as emitted so far and as results have stated them.
-    emitted: (u64, u64),
-    stated: (u64, u64),
+    /// As emitted so far, and as results have stated it.
+    emitted: Spent,
+    stated: Spent,
+    /// The last result's running totals. `None` while they may hold earlier runs.
+    totals: Option<Spent>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Spent {
+    input: u64,
+    output: u64,
+    /// The tokens, weighted as every Claude model prices them.
+    weight: f64,
+    cost: f64,
 }
 
 impl UsageMeter {
+    pub(super) fn new(resumes: bool) -> Self {
+        Self { totals: (!resumes).then(Spent::default), ..Self::default() }
+    }
+
+    pub(super) fn set_version(&mut self, version: Version) {
+        if version <= LAST_WITHOUT_HISTORY {
+            self.totals.get_or_insert_default();
+        }
+    }
+
     pub(super) fn stream_started(&mut self, message: &Message<'_>) {
         self.is_new(message);
-        self.streaming = message.usage.unwrap_or_default();
+        self.streaming = Some(message.usage.unwrap_or_default());
     }
 
     pub(super) fn stream_ended(&mut self, last: Tokens) -> Usage {
-        let first = std::mem::take(&mut self.streaming);
-        let input = input_of(first).max(input_of(last));
-        self.count(input, last.output_tokens.or(first.output_tokens).unwrap_or(0)).with_turns(1)
+        let first = self.streaming.take().unwrap_or_default();
+        let output_tokens = last.output_tokens.or(first.output_tokens);
+        let fuller = if Spent::of(last).input > Spent::of(first).input { last } else { first };
+        self.count(Spent::of(Tokens { output_tokens, ..fuller })).with_turns(1)
+    }
+
+    /// What is known of a response that will never end. It was paid for all the same.
+    pub(super) fn stream_cut(&mut self) -> Option<Usage> {
+        let tokens = self.streaming.take()?;
+        Some(self.count(Spent::of(tokens)))
     }
 
     /// Counts a message that was not streamed, such as a subagent's.
     pub(super) fn message(&mut self, message: &Message<'_>) -> Option<Usage> {
         let tokens = message.usage.filter(|_| self.is_new(message))?;
-        Some(self.count(input_of(tokens), tokens.output_tokens.unwrap_or(0)))
+        Some(self.count(Spent::of(tokens)).with_turns(1))
     }
 
     /// What the result adds to the early count: the cost, and tokens that no line showed.
-    pub(super) fn settle(&mut self, models: impl Iterator<Item = ModelUsage>) -> Usage {
-        let mut cost = 0.0;
-        for model in models {
-            let cached = [model.cache_read_input_tokens, model.cache_creation_input_tokens];
-            self.stated.0 = sum([self.stated.0, model.input_tokens, sum(cached)]);
-            self.stated.1 = sum([self.stated.1, model.output_tokens]);
-            cost += model.cost_usd;
-        }
-        let input = self.stated.0.saturating_sub(self.emitted.0);
-        self.count(input, self.stated.1.saturating_sub(self.emitted.1)).with_cost_usd(cost)
+    pub(super) fn settle(&mut self, result: &TurnResult<'_>) -> Option<Usage> {
+        self.streaming = None;
+        let mut totals = Spent::of_models(result.model_usage.as_ref().unwrap_or(&BTreeMap::new()));
+        totals.cost = result.total_cost_usd.unwrap_or(totals.cost);
+        // The result of a crash has zeros.
+        let has_totals = totals.weight > 0.0 || totals.cost > 0.0;
+        let added = match (&result.model_usage_since_last_result, self.totals) {
+            (Some(models), _) => Spent::of_models(models),
+            (None, _) if !has_totals => return None,
+            (None, Some(before)) if before.cost <= totals.cost => totals.minus(before),
+            // `/clear` starts the totals again.
+            (None, Some(_)) => totals,
+            (None, None) => self.emitted.minus(self.stated).as_share_of(totals),
+        };
+        self.totals = has_totals.then_some(totals).or(self.totals);
+        self.stated = self.stated.plus(added);
+        Some(self.count(self.stated.minus(self.emitted)).with_cost_usd(added.cost))
     }
 
-    fn count(&mut self, input: u64, output: u64) -> Usage {
-        self.emitted = (sum([self.emitted.0, input]), sum([self.emitted.1, output]));
-        Usage::default().with_tokens(input, output)
+    fn count(&mut self, spent: Spent) -> Usage {
+        self.emitted = self.emitted.plus(spent);
+        Usage::default().with_tokens(spent.input, spent.output)
     }
 
     fn is_new(&mut self, message: &Message<'_>) -> bool {
@@ -64,11 +103,58 @@ impl UsageMeter {
     }
 }
 
-fn input_of(tokens: Tokens) -> u64 {
-    let Tokens { input_tokens, cache_read_input_tokens, cache_creation_input_tokens, .. } = tokens;
-    sum([input_tokens, cache_read_input_tokens, cache_creation_input_tokens].into_iter().flatten())
-}
+impl Spent {
+    fn of(tokens: Tokens) -> Self {
+        let [fresh, read, written, output] = [
+            tokens.input_tokens,
+            tokens.cache_read_input_tokens,
+            tokens.cache_creation_input_tokens,
+            tokens.output_tokens,
+        ]
+        .map(Option::unwrap_or_default);
+        let weight = fresh as f64 + 0.1 * read as f64 + 1.25 * written as f64 + 5.0 * output as f64;
+        Self {
+            input: fresh.saturating_add(read).saturating_add(written),
+            output,
+            weight,
+            cost: 0.0,
+        }
+    }
 
-fn sum(counts: impl IntoIterator<Item = u64>) -> u64 {
-    counts.into_iter().fold(0, u64::saturating_add)
+    fn of_models(models: &BTreeMap<String, ModelUsage>) -> Self {
+        let of_model = |model: &ModelUsage| {
+            let tokens = Tokens {
+                input_tokens: Some(model.input_tokens),
+                cache_read_input_tokens: Some(model.cache_read_input_tokens),
+                cache_creation_input_tokens: Some(model.cache_creation_input_tokens),
+                output_tokens: Some(model.output_tokens),
+            };
+            Self { cost: model.cost_usd, ..Self::of(tokens) }
+        };
+        models.values().map(of_model).fold(Self::default(), Self::plus)
+    }
+
+    /// Prices these tokens from totals that hold others too.
+    fn as_share_of(self, totals: Self) -> Self {
+        let share = if totals.weight > self.weight { self.weight / totals.weight } else { 1.0 };
+        Self { cost: totals.cost * share, ..self }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self {
+            input: self.input.saturating_add(other.input),
+            output: self.output.saturating_add(other.output),
+            weight: self.weight + other.weight,
+            cost: self.cost + other.cost,
+        }
+    }
+
+    fn minus(self, other: Self) -> Self {
+        Self {
+            input: self.input.saturating_sub(other.input),
+            output: self.output.saturating_sub(other.output),
+            weight: (self.weight - other.weight).max(0.0),
+            cost: (self.cost - other.cost).max(0.0),
+        }
+    }
 }

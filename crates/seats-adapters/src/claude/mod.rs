@@ -1,14 +1,23 @@
 //! Claude Code, over two-way `stream-json` or in its terminal interface.
 
+mod arguments;
 mod calls;
 mod codec;
 mod failure;
+mod halt;
+mod inbox;
+mod limits;
+mod meanings;
 mod meter;
 #[cfg(feature = "mcp")]
 mod observer;
+mod own_work;
+mod requests;
 mod sign_in;
+mod tasks;
 #[cfg(feature = "tmux")]
 mod terminal;
+mod tools;
 mod wire;
 
 use std::ffi::OsString;
@@ -16,13 +25,16 @@ use std::ffi::OsString;
 use seats_core::{Adapter, Attempt, Capability, Failure, Task, Visibility, Worker, async_trait};
 
 use crate::codec::Codec;
-use crate::installation::{Installation, Releases, Version};
+use crate::installation::{Ask, Installation, Releases, Version};
 use crate::program::{Program, program_setters};
 use crate::provider::check_task;
 
 const LONGEST_PROMPT_BYTES: usize = 10 << 20;
-const RELEASES: Releases =
-    Releases { oldest: Version::new(2, 0, 0), tested: Claude::TESTED_VERSION };
+const RELEASES: Releases = Releases {
+    oldest: Version::new(2, 0, 0),
+    floor: Claude::FLOOR_VERSION,
+    tested: Claude::TESTED_VERSION,
+};
 
 /// Runs a turn of the `claude` CLI, with the user's own settings and permissions.
 ///
@@ -45,6 +57,10 @@ pub struct Claude {
 impl Claude {
     /// The version of the CLI that seats is tested with.
     pub const TESTED_VERSION: Version = Version::new(2, 1, 358);
+
+    /// The oldest version that passes the conformance suite. A run on an older one has the warning
+    /// `untested_version`.
+    pub const FLOOR_VERSION: Version = Version::new(2, 1, 198);
 
     /// The `claude` on `PATH`, with its configured model.
     pub fn new() -> Self {
@@ -91,7 +107,7 @@ impl Claude {
     /// Returns the codec without starting a process, to replay a transcript or to run the CLI some
     /// other way.
     pub fn codec(&self, attempt: &Attempt) -> Box<dyn Codec> {
-        Box::new(codec::StreamJson::new(attempt, self.model.as_deref()))
+        Box::new(codec::StreamJson::new(self, attempt))
     }
 }
 
@@ -112,11 +128,9 @@ impl Adapter for Claude {
     }
 
     fn supports(&self, capability: Capability) -> bool {
-        use Capability::{Approvals, CapCost, CapTokens, CapTurns, Interrupt, Nudge, Resume};
-        matches!(
-            capability,
-            Resume | Approvals | Nudge | Interrupt | CapTurns | CapTokens | CapCost
-        )
+        use Capability::{Approvals, CapCost, CapTokens, CapTurns, Interrupt, Nudge};
+        matches!(capability, Approvals | Nudge | Interrupt | CapTurns | CapTokens | CapCost)
+            || matches!(capability, Capability::Resume | Capability::ProbeOwnWork)
     }
 
     async fn check(&self, task: &Task) -> Result<(), Failure> {
@@ -133,6 +147,7 @@ impl Adapter for Claude {
     }
 
     async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure> {
-        self.program.start(attempt, self.codec(attempt)).await
+        let worker = self.program.start(attempt, self.codec(attempt)).await?;
+        Ok(RELEASES.watch(worker, &self.program, &attempt.task, Ask::IfStartFails))
     }
 }

@@ -1,7 +1,6 @@
 //! The parts of claude's lines that matter here. Large values that do not are skipped unread.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -56,6 +55,26 @@ pub(super) struct MessageLine<'a> {
     pub(super) error: Option<String>,
     #[serde(default)]
     pub(super) refusal_retry: bool,
+    #[serde(alias = "toolUseResult")]
+    pub(super) tool_use_result: Option<&'a RawValue>,
+    pub(super) local_command_outcome: Option<&'a RawValue>,
+}
+
+impl<'a> MessageLine<'a> {
+    pub(super) fn blocks(&self) -> Vec<Block<'a>> {
+        let blocks = self.message.content.and_then(|raw| serde_json::from_str(raw.get()).ok());
+        blocks.unwrap_or_default()
+    }
+
+    /// The content, if it is a plain string.
+    pub(super) fn plain_text(&self) -> Option<String> {
+        serde_json::from_str(self.message.content?.get()).ok()
+    }
+
+    /// claude writes some messages in the model's place, such as an error or a command's output.
+    pub(super) fn is_from_model(&self) -> bool {
+        self.message.model.as_deref() != Some("<synthetic>")
+    }
 }
 
 #[derive(Deserialize)]
@@ -78,12 +97,19 @@ pub(super) struct Block<'a> {
     pub(super) text: Option<String>,
     #[serde(alias = "input")]
     pub(super) content: Option<&'a RawValue>,
+    pub(super) is_error: Option<bool>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Subtype<'a> {
+    pub(super) subtype: &'a str,
 }
 
 #[derive(Deserialize)]
 pub(super) struct System<'a> {
-    pub(super) subtype: &'a str,
+    pub(super) claude_code_version: Option<String>,
     pub(super) session_id: Option<String>,
+    #[serde(borrow)]
     pub(super) status: Option<&'a RawValue>,
     pub(super) error: Option<&'a RawValue>,
     pub(super) error_status: Option<u16>,
@@ -92,11 +118,30 @@ pub(super) struct System<'a> {
     pub(super) task_id: Option<String>,
     pub(super) tool_use_id: Option<String>,
     pub(super) tool_name: Option<String>,
+    pub(super) task_type: Option<String>,
+    pub(super) is_backgrounded: Option<bool>,
+    pub(super) description: Option<String>,
+    pub(super) usage: Option<&'a RawValue>,
+    pub(super) summary: Option<&'a RawValue>,
+    pub(super) usage_limit: Option<UsageLimit>,
+    pub(super) hook_id: Option<String>,
+    pub(super) hook_name: Option<String>,
+    pub(super) hook_event: Option<String>,
+    pub(super) stdout: Option<&'a RawValue>,
+    pub(super) content: Option<&'a RawValue>,
+    pub(super) prevent_continuation: Option<bool>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct UsageLimit {
+    pub(super) resets_at: Option<f64>,
 }
 
 #[derive(Deserialize)]
 pub(super) struct Task {
     pub(super) task_id: String,
+    /// Housekeeping or a watcher, which no turn waits for.
+    pub(super) ambient: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -106,19 +151,13 @@ pub(super) struct ControlRequest<'a> {
     pub(super) request: Option<Question<'a>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub(super) struct Question<'a> {
     pub(super) subtype: String,
+    pub(super) mcp_server_name: Option<String>,
     pub(super) tool_name: Option<String>,
     #[serde(borrow)]
     pub(super) input: Option<&'a RawValue>,
-}
-
-#[derive(Default, Deserialize)]
-pub(super) struct ToolInput {
-    pub(super) command: Option<String>,
-    #[serde(alias = "notebook_path")]
-    pub(super) file_path: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -136,11 +175,13 @@ pub(super) struct RateLimitEvent {
 #[serde(rename_all = "camelCase")]
 pub(super) struct RateLimit {
     pub(super) status: String,
-    pub(super) resets_at: Option<u64>,
+    pub(super) resets_at: Option<f64>,
+    pub(super) is_using_overage: Option<bool>,
+    pub(super) overage_status: Option<String>,
 }
 
 #[derive(Deserialize)]
-pub(super) struct TurnResult {
+pub(super) struct TurnResult<'a> {
     pub(super) is_error: bool,
     pub(super) subtype: Option<String>,
     pub(super) result: Option<String>,
@@ -151,6 +192,24 @@ pub(super) struct TurnResult {
     pub(super) api_error_status: Option<u16>,
     pub(super) queued_turn_count: Option<u64>,
     pub(super) model_usage_since_last_result: Option<BTreeMap<String, ModelUsage>>,
+    #[serde(rename = "modelUsage")]
+    pub(super) model_usage: Option<BTreeMap<String, ModelUsage>>,
+    pub(super) total_cost_usd: Option<f64>,
+    pub(super) num_turns: Option<u64>,
+    pub(super) stopped_by_permission_check: Option<bool>,
+    #[serde(borrow)]
+    pub(super) origin: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub(super) permission_denials: Option<Vec<Denial<'a>>>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Denial<'a> {
+    pub(super) tool_use_id: Option<String>,
+    #[serde(borrow)]
+    pub(super) tool_input: Option<&'a RawValue>,
+    /// Why auto mode's review gave no verdict on it.
+    pub(super) auto_mode_unchecked: Option<String>,
 }
 
 #[derive(Default, Deserialize)]

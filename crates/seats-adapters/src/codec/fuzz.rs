@@ -148,8 +148,9 @@ fn claude() {
     let mut corpus = transcripts(&["recorded/claude", "endings/claude", "long/claude"]);
     corpus.push(unrecorded(&corpus[0], include_str!("../../tests/golden/made/claude.jsonl")));
     let fuzzer = Fuzzer::new("claude codec", corpus)
-        .words_quoted_in(include_str!("../claude/codec.rs"))
-        .words_quoted_in(include_str!("../claude/calls.rs"))
+        .words_quoted_in(include_str!("../claude/meanings.rs"))
+        .words_quoted_in(include_str!("../claude/codec/system.rs"))
+        .words_quoted_in(include_str!("../claude/tools.rs"))
         .words_quoted_in(include_str!("../claude/failure.rs"));
     fuzz(fuzzer, |attempt| Claude::new().codec(attempt));
 }
@@ -159,7 +160,8 @@ fn codex_app_server() {
     let mut corpus = transcripts(&["recorded/codex_app_server"]);
     corpus.push(unrecorded(&corpus[0], include_str!("../../tests/golden/made/app_server.jsonl")));
     let fuzzer = Fuzzer::new("codex app-server codec", corpus)
-        .words_quoted_in(include_str!("../codex/app_server.rs"))
+        .words_quoted_in(include_str!("../codex/meanings.rs"))
+        .words_quoted_in(include_str!("../codex/raw.rs"))
         .words_quoted_in(include_str!("../codex/calls.rs"))
         .words_quoted_in(include_str!("../codex/failure.rs"))
         .words_quoted_in(include_str!("../codex/requests.rs"));
@@ -170,8 +172,7 @@ fn codex_app_server() {
 fn codex_exec() {
     let corpus = transcripts(&["recorded/codex_exec", "endings/codex_exec", "long/codex_exec"]);
     let fuzzer = Fuzzer::new("codex exec codec", corpus)
-        .words_quoted_in(include_str!("../codex/exec.rs"))
-        .words_quoted_in(include_str!("../codex/calls.rs"))
+        .words_quoted_in(include_str!("../codex/meanings.rs"))
         .words_quoted_in(include_str!("../codex/failure.rs"));
     fuzz(fuzzer, |attempt| Codex::exec().codec(attempt));
 }

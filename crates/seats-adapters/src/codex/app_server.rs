@@ -1,36 +1,32 @@
 //! The conversation with `codex app-server`: JSON-RPC, one message a line.
 
-use std::ffi::OsString;
-use std::time::SystemTime;
+mod handshake;
+mod hooks;
+mod notifications;
+mod review;
 
-use seats_core::{Control, DeltaKind, Event, FailureKind, Request, Task, Usage};
+use std::ffi::OsString;
+
+use seats_core::{Control, Event, Failure, FailureKind, Request, Task};
 use serde_json::{Value, json};
 
+pub(super) use self::handshake::introduction;
+use self::handshake::{Handshake, IN_MEMORY, Step, cannot_begin};
+use self::hooks::Hooks;
 use super::failure;
-use super::requests::{METHOD_NOT_FOUND, Requests, refuse};
+use super::goal::Goal;
+use super::limits::Limits;
+use super::meanings::{self, Notification, TurnStatus};
+use super::reply::Reply;
+use super::requests::{Requests, refuse};
 use super::subagents::{Agent, Subagents};
-use super::wire::{Error, Item, Opened, Params, Rpc, TokenUsage, Tokens, TurnInfo};
+use super::wire::{Error, Rpc, TurnInfo};
 use crate::codec::{Codec, Output};
 use crate::json;
 
-/// Notifications that say nothing about progress or the ending.
-const ROUTINE: &[&str] = &[
-    "thread/",
-    "turn/",
-    "account/",
-    "hook/",
-    "mcpServer/",
-    "remoteControl/",
-    "rawResponse/",
-    "skills/",
-    "item/reasoning/",
-    "item/commandExecution/",
-];
-
 /// What a request of ours was for.
 enum RequestPurpose {
-    Initialize,
-    Thread,
+    Handshake(Step),
     Turn,
     Steer(String),
     /// Its failure changes nothing.
@@ -39,7 +35,10 @@ enum RequestPurpose {
 
 #[derive(Default)]
 pub(super) struct AppServer {
-    thread_params: Value,
+    handshake: Handshake,
+    is_retry: bool,
+    /// On a retry, when the thread last changed, in Unix seconds.
+    last_attempt_ended_at: Option<u64>,
     thread_id: Option<String>,
     turn_id: Option<String>,
     last_request: u64,
@@ -49,25 +48,28 @@ pub(super) struct AppServer {
     /// A turn has been asked for, and has not completed.
     is_busy: bool,
     wants_interrupt: bool,
-    /// The turn has completed, but a subagent is still at work.
+    interrupted_turn: Option<String>,
+    /// The turn has completed, but a subagent is still at work or the goal is still active.
     is_lingering: bool,
     agent: Agent,
     subagents: Subagents,
     requests: Requests,
-    reply: String,
-    quota_resets_at: Option<SystemTime>,
+    hooks: Hooks,
+    goal: Goal,
+    limits: Limits,
+    reply: Reply,
+    /// What the automatic reviewer said, if the model has done nothing since.
+    review_warning: Option<String>,
 }
 
 impl AppServer {
-    pub(super) fn new(task: &Task, model: Option<&str>) -> Self {
-        let mut thread_params = match task.conversation_id() {
-            Some(id) => json!({"threadId": id, "excludeTurns": true}),
-            None => json!({"experimentalRawEvents": true}),
-        };
-        // Without these, a resumed thread keeps its old folder and model.
-        thread_params["cwd"] = ".".into();
-        thread_params["model"] = model.into();
-        Self { thread_params, queued: vec![task.prompt().to_owned()], ..Self::default() }
+    pub(super) fn new(task: &Task, model: Option<&str>, key: Option<String>) -> Self {
+        Self {
+            handshake: Handshake::new(task, model, key),
+            is_retry: task.has_begun(),
+            queued: vec![task.prompt().to_owned()],
+            ..Self::default()
+        }
     }
 
     fn request(&mut self, method: &str, params: Value, purpose: RequestPurpose, out: &mut Output) {
@@ -80,33 +82,14 @@ impl AppServer {
         let id: u64 = id.parse().ok()?;
         let (_, asked) = self.asked.extract_if(.., |(open, _)| *open == id).next()?;
         match (asked, result) {
-            (RequestPurpose::Initialize, Ok(_)) => {
-                out.send_line(json!({"method": "initialized"}));
-                let params = self.thread_params.take();
-                let method =
-                    if params["threadId"].is_null() { "thread/start" } else { "thread/resume" };
-                self.request(method, params, RequestPurpose::Thread, out);
-            }
-            (RequestPurpose::Thread, Ok(result)) => {
-                let Opened { thread } = json::require("thread", result, out)?;
-                out.emit(Event::Conversation { id: thread.id.clone() });
-                self.thread_id = Some(thread.id);
-                self.carry_on(out);
-            }
+            (RequestPurpose::Handshake(step), result) => self.step_answered(step, result, out)?,
             (RequestPurpose::Steer(text), result) => {
                 // A turn that ended first refuses the message, which then gets a turn of its own.
                 self.queued.extend(result.err().map(|_| text));
                 self.carry_on(out);
             }
             (RequestPurpose::Turn, Ok(_)) | (RequestPurpose::BestEffort, _) => {}
-            (
-                RequestPurpose::Initialize | RequestPurpose::Thread | RequestPurpose::Turn,
-                Err(error),
-            ) => {
-                let is_unknown = error.code == Some(METHOD_NOT_FOUND);
-                let kind = if is_unknown { FailureKind::Unsupported } else { FailureKind::Setup };
-                out.fail(kind, error.message);
-            }
+            (RequestPurpose::Turn, Err(error)) => cannot_begin(&error, out),
         }
         Some(())
     }
@@ -123,20 +106,35 @@ impl AppServer {
             (self.is_busy, self.wants_interrupt) = (true, false);
             let params = json!({"threadId": self.thread_id, "input": input});
             self.request("turn/start", params, RequestPurpose::Turn, out);
+        } else if self.goal.is_active() {
+            // codex starts the next turn itself. No result is reported that could pass for the end.
+            self.linger(out);
+        } else if let Some(failure) = self.unfinished_work().filter(|_| !self.is_steering()) {
+            fail(failure, out);
         } else if self.subagents.are_working() {
-            self.is_lingering = true;
-            self.agent.calls.leave_running(out);
-            out.emit(Event::Interim { reply: self.reply.clone() });
-            self.subagents.start_waiting(out);
+            out.emit(Event::Interim { reply: self.reply.text() });
+            self.linger(out);
         } else if !self.is_steering() {
-            out.emit(Event::Finished { reply: std::mem::take(&mut self.reply) });
+            out.emit(Event::Finished { reply: self.reply.text() });
             out.close_input();
         }
     }
 
+    fn linger(&mut self, out: &mut Output) {
+        self.is_lingering = true;
+        self.agent.calls.leave_running(out);
+        self.subagents.keep_waiting(out);
+    }
+
+    /// Why a turn that codex calls complete has not done its work.
+    fn unfinished_work(&self) -> Option<Failure> {
+        let of_the_goal = || self.goal.failure(&self.reply.text());
+        self.agent.calls.sandbox.failure().or_else(of_the_goal)
+    }
+
     /// The subagent's thread that a message is about, unless it is about our own.
     fn other_thread<'a>(&self, thread_id: Option<&'a str>) -> Option<&'a str> {
-        thread_id.filter(|id| Some(*id) != self.thread_id.as_deref())
+        thread_id.filter(|id| self.thread_id.as_deref().is_some_and(|ours| ours != *id))
     }
 
     fn agent(&mut self, subagent: Option<&str>) -> &mut Agent {
@@ -146,7 +144,7 @@ impl AppServer {
         }
     }
 
-    /// A message to send, or the last subagent's end, is what a lingering run waits for.
+    /// A lingering run waits for a message to send, the last subagent's end, or the goal's.
     fn end_lingering(&mut self, out: &mut Output) {
         if self.is_lingering && !(self.queued.is_empty() && self.subagents.are_working()) {
             self.carry_on(out);
@@ -163,14 +161,15 @@ impl AppServer {
         let Some(turn_id) = &self.turn_id else { return };
         let params = json!({"threadId": self.thread_id, "turnId": turn_id});
         self.request("turn/interrupt", params, RequestPurpose::BestEffort, out);
-        self.terminate_commands(out);
+        self.interrupted_turn.clone_from(&self.turn_id);
+        out.end_commands_first();
+        self.terminate_commands(|_| true, out);
     }
 
-    /// An interrupt alone leaves the turn's commands running.
-    fn terminate_commands(&mut self, out: &mut Output) {
-        for process_id in
-            self.agent.calls.awaited_processes().map(str::to_owned).collect::<Vec<_>>()
-        {
+    /// An interrupt alone leaves the turn's commands running. `which` is given a process id.
+    fn terminate_commands(&mut self, which: impl Fn(&str) -> bool, out: &mut Output) {
+        let processes = self.agent.calls.awaited_processes().filter(|id| which(id));
+        for process_id in processes.map(str::to_owned).collect::<Vec<_>>() {
             let params = json!({"threadId": self.thread_id, "processId": process_id});
             self.request(
                 "thread/backgroundTerminals/terminate",
@@ -181,125 +180,9 @@ impl AppServer {
         }
     }
 
-    fn notification(&mut self, method: &str, params: &str, out: &mut Output) -> Option<()> {
-        let read = |out: &mut Output| {
-            let read = if method == "turn/completed" { json::require } else { json::read };
-            let params: Params<'_> = read(method, params, out)?;
-            Some((self.other_thread(params.thread_id), params))
-        };
-        let delta_kind = match method {
-            "item/agentMessage/delta" | "item/plan/delta" => Some(DeltaKind::Text),
-            "item/reasoning/summaryTextDelta" | "item/reasoning/textDelta" => {
-                Some(DeltaKind::Reasoning)
-            }
-            _ => None,
-        };
-        match method {
-            _ if delta_kind.is_some() => match read(out)? {
-                (None, params) => out.emit(Event::Delta { kind: delta_kind?, text: params.delta? }),
-                (Some(_), _) => self.subagents.showed_life(out),
-            },
-            "item/commandExecution/outputDelta"
-            | "item/fileChange/outputDelta"
-            | "item/mcpToolCall/progress" => {
-                let (_, params) = read(out)?;
-                let text = params.delta.unwrap_or_default();
-                out.emit(Event::ToolOutput { id: params.item_id?, text });
-            }
-            "item/fileChange/patchUpdated" => out.emit(Event::Progress),
-            "item/commandExecution/terminalInteraction" => {
-                let (subagent, params) = read(out)?;
-                self.agent(subagent).calls.poll_returned(&params.item_id?);
-            }
-            "item/started" => {
-                let (subagent, params) = read(out)?;
-                self.item_started(&json::read(method, params.item?.get(), out)?, subagent, out);
-            }
-            "item/completed" => {
-                let (subagent, params) = read(out)?;
-                self.item_completed(json::read(method, params.item?.get(), out)?, subagent, out);
-            }
-            "rawResponseItem/completed" => {
-                let (subagent, params) = read(out)?;
-                self.agent(subagent).calls.raw(json::read(method, params.item?.get(), out)?, out);
-            }
-            "thread/tokenUsage/updated" => {
-                let (subagent, params) = read(out)?;
-                self.usage(params.token_usage?, subagent, out);
-            }
-            "account/rateLimits/updated" => {
-                self.quota_resets_at = read(out)?.1.rate_limits?.reset_time();
-            }
-            "serverRequest/resolved" => self.requests.resolved(read(out)?.1.request_id?.get(), out),
-            "error" => match read(out)? {
-                (None, Params { will_retry: Some(true), error: Some(error), .. }) => {
-                    out.emit(failure::retry(&error));
-                }
-                _ => out.notice(params),
-            },
-            "turn/started" | "turn/completed" => match read(out)? {
-                (Some(id), _) if method == "turn/started" => self.subagents.turn_started(id, out),
-                (Some(id), _) => {
-                    self.subagents.turn_completed(id, out);
-                    self.end_lingering(out);
-                }
-                (None, Params { turn: None, .. }) => {
-                    out.fail(FailureKind::Protocol, format!("`{method}` came without its turn"));
-                }
-                (None, params) if method == "turn/started" => self.turn_started(params.turn?, out),
-                (None, params) => self.turn_completed(params.turn?, out),
-            },
-            "warning" | "configWarning" | "deprecationNotice" => out.notice(params),
-            _ if ROUTINE.iter().any(|prefix| method.starts_with(prefix)) => {}
-            _ => out.unknown(method, params),
-        }
-        Some(())
-    }
-
-    fn item_started(&mut self, item: &Item<'_>, subagent: Option<&str>, out: &mut Output) {
-        self.agent(subagent).calls.item_started(item, out);
-        if subagent.is_none() && item.waits_for_subagents() {
-            self.subagents.start_waiting(out);
-        }
-        // This crossed our interrupt, which did not yet know of its process.
-        if self.wants_interrupt {
-            self.terminate_commands(out);
-        }
-    }
-
-    fn item_completed(&mut self, item: Item<'_>, subagent: Option<&str>, out: &mut Output) {
-        self.agent(subagent).calls.item_completed(&item, out);
-        if let Some(thread_id) = item.spawned_thread() {
-            self.subagents.get_or_add(thread_id);
-        }
-        match item.kind {
-            _ if item.waits_for_subagents() && subagent.is_some() => {}
-            _ if item.waits_for_subagents() => self.subagents.stop_waiting(out),
-            _ if subagent.is_some() => self.subagents.showed_life(out),
-            "agentMessage" | "plan" => {
-                self.reply = item.text.unwrap_or_default();
-                out.emit(Event::Message { text: self.reply.clone() });
-            }
-            "reasoning" | "imageView" => out.emit(Event::Progress),
-            _ => {}
-        }
-    }
-
-    fn usage(&mut self, usage: TokenUsage, subagent: Option<&str>, out: &mut Output) {
-        let is_in_turn = subagent.is_some() || self.turn_id.is_some();
-        let agent = self.agent(subagent);
-        // A resumed thread first repeats its old count, and so does a failed request.
-        let is_new = std::mem::replace(&mut agent.total, usage.total) != usage.total;
-        if is_new && is_in_turn && usage.last != Tokens::default() {
-            let spent =
-                Usage::default().with_tokens(usage.last.input_tokens, usage.last.output_tokens);
-            out.emit(Event::Usage(if subagent.is_none() { spent.with_turns(1) } else { spent }));
-            agent.calls.response_ended(out);
-        }
-    }
-
     fn turn_started(&mut self, turn: TurnInfo, out: &mut Output) {
         (self.turn_id, self.is_busy) = (Some(turn.id), true);
+        self.reply.turn_started();
         out.emit(Event::TurnStarted);
         self.subagents.stop_waiting(out);
         if self.wants_interrupt {
@@ -309,43 +192,66 @@ impl AppServer {
 
     fn turn_completed(&mut self, turn: TurnInfo, out: &mut Output) {
         (self.turn_id, self.is_busy) = (None, false);
-        match turn.status.as_deref() {
-            Some("completed") if self.queued.is_empty() && !self.is_steering() => {}
-            Some("completed") => out.emit(Event::Interim { reply: self.reply.clone() }),
-            Some("interrupted") if self.wants_interrupt && self.queued.is_empty() => return,
-            Some("interrupted") if self.wants_interrupt => self.agent.calls.abort(out),
-            Some("interrupted") => {
-                return out
-                    .fail(FailureKind::Exited, "something other than seats interrupted the turn");
+        let halt = self.hooks.turn_ended(None, out);
+        let name = turn.status.unwrap_or_default();
+        let status = meanings::turn_status(&name);
+        if status.is_none() {
+            out.unknown("turn status", &name);
+        }
+        let error =
+            turn.error.or_else(|| (status == Some(TurnStatus::Failed)).then(Error::default));
+        if let Some(error) = error {
+            failure::check_type(&error, out);
+            return fail(failure::name(&error, self.limits.reset_time()), out);
+        }
+        match (status, halt) {
+            (Some(TurnStatus::Interrupted), _) if self.wants_interrupt => {
+                if self.queued.is_empty() {
+                    return;
+                }
+                self.agent.calls.abort(out);
             }
-            Some("failed") => {
-                let error = turn.error.unwrap_or_default();
-                out.emit(Event::Failed(failure::name(&error, self.quota_resets_at)));
-                return out.close_input();
+            (_, Some(halt)) => return fail(halt, out),
+            (Some(TurnStatus::Interrupted), None) => return fail(self.interruption(), out),
+            (Some(TurnStatus::Completed), None) => {
+                if (!self.queued.is_empty() || self.is_steering()) && !self.goal.is_active() {
+                    out.emit(Event::Interim { reply: self.reply.text() });
+                }
             }
-            status => {
-                let status = status.unwrap_or_default();
-                return out.fail(FailureKind::Protocol, format!("the turn ended as `{status}`"));
+            (Some(TurnStatus::Failed | TurnStatus::NotOver) | None, None) => {
+                return out.fail(FailureKind::Protocol, format!("the turn ended as `{name}`"));
             }
         }
         self.carry_on(out);
+    }
+
+    /// Why codex interrupted its own turn.
+    fn interruption(&self) -> Failure {
+        let by_review = |warning| Failure::new(FailureKind::Blocked, warning);
+        let known = self.review_warning.as_ref().map(by_review).or_else(|| self.unfinished_work());
+        known.unwrap_or_else(|| {
+            Failure::new(FailureKind::Exited, "something other than seats interrupted the turn")
+        })
     }
 }
 
 impl Codec for AppServer {
     fn arguments(&self, users: &[OsString]) -> Vec<OsString> {
-        std::iter::once("app-server".into()).chain(users.iter().cloned()).collect()
+        // Last, so that no argument of the user's can send the key to the disk.
+        let in_memory = self.handshake.key.as_ref().map(|_| IN_MEMORY.into());
+        ["app-server".into()].into_iter().chain(users.iter().cloned()).chain(in_memory).collect()
+    }
+
+    fn reports_hooks(&self) -> bool {
+        true
     }
 
     fn open(&mut self, out: &mut Output) {
-        let params = json!({
-            "clientInfo": {"name": "seats", "version": env!("CARGO_PKG_VERSION")},
-            "capabilities": {"experimentalApi": true},
-        });
-        self.request("initialize", params, RequestPurpose::Initialize, out);
+        self.take_step(Step::Initialize, out);
     }
 
     fn line(&mut self, line: &str, out: &mut Output) {
+        let line = json::message(line, out);
         let Ok(rpc) = serde_json::from_str::<Rpc<'_>>(line) else { return out.notice(line) };
         let body = rpc.params.or(rpc.result).map_or("{}", |raw| raw.get());
         match (rpc.method, rpc.id) {
@@ -357,8 +263,6 @@ impl Codec for AppServer {
                 };
                 self.requests.ask(id.get(), method, body, &mut agent.calls, out);
             }
-            // With its input closed codex is about to exit, and nothing can reopen the turn.
-            (Some(method), None) if out.is_input_closed() && method.starts_with("item/") => {}
             (Some(method), None) => drop(self.notification(method, body, out)),
             (None, Some(id)) => drop(self.response(id.get(), rpc.error.map_or(Ok(body), Err), out)),
             (None, None) => out.notice(line),
@@ -367,16 +271,17 @@ impl Codec for AppServer {
 
     fn long_line(&mut self, head: &str, tail: &str, out: &mut Output) {
         let envelope = head.split_once(r#""params":"#).map_or(head, |(envelope, _)| envelope);
-        match (json::find_string(envelope, "method").as_deref(), json::find(envelope, "id")) {
+        let method = json::find_string(envelope, "method");
+        match (method.as_deref().map(meanings::notification), json::find(envelope, "id")) {
             (Some(_), Some(id)) => {
                 let description = "a request of more than 16 MiB".to_owned();
                 out.emit(Event::Denied(Request::Other { description }));
                 refuse(id, out);
             }
-            (Some("turn/completed"), _) | (None, Some(_)) => {
+            (Some(Some(Notification::TurnCompleted)), _) | (None, Some(_)) => {
                 out.fail(FailureKind::Protocol, "an essential message is longer than 16 MiB");
             }
-            (Some("item/completed" | "rawResponseItem/completed"), _) => {
+            (Some(Some(Notification::ItemCompleted | Notification::RawItem)), _) => {
                 let ids = [(head, "call_id"), (tail, "call_id"), (head, "id")];
                 for id in ids.into_iter().filter_map(|(end, key)| json::find_string(end, key)) {
                     for agent in self.subagents.agents().chain([&mut self.agent]) {
@@ -414,6 +319,11 @@ impl Codec for AppServer {
         out.close_input();
         true
     }
+}
+
+fn fail(failure: Failure, out: &mut Output) {
+    out.emit(Event::Failed(failure));
+    out.close_input();
 }
 
 fn text_input(text: String) -> Value {

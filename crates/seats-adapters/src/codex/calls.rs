@@ -7,26 +7,21 @@
 
 use std::path::PathBuf;
 
-use seats_core::{Event, ToolCall, ToolKind};
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use seats_core::{Event, ToolCall, ToolKind, Warning};
 
-use super::wire::{Change, Item, RawItem};
+use super::items;
+use super::meanings::ItemKind;
+use super::raw::{self, RawResult};
+use super::sandbox::Sandbox;
+use super::wire::{Item, RawItem, result_text};
 use crate::codec::Output;
 use crate::json;
 
 /// Past this many, the oldest call is forgotten.
 pub(super) const MOST_CALLS: usize = 256;
 
-/// How a result's header says that the command or script goes on, and under which handle.
-const STILL_RUNNING: [&str; 2] =
-    ["Process running with session ID ", "Script running with cell ID "];
-
-/// Header lines that differ from one call to the next.
-const VOLATILE: [&str; 2] = ["Chunk ID", "Wall time"];
-
-/// The same, in a command's result that a script prints whole.
-const VOLATILE_FIELDS: [&str; 2] = [r#""chunk_id":"#, r#""wall_time_seconds":"#];
+/// codex's answer to the model's question outside plan mode, where no client is asked.
+const NOBODY_ASKED: &str = "request_user_input is unavailable";
 
 /// The calls of one thread.
 #[derive(Default)]
@@ -36,6 +31,10 @@ pub(super) struct Calls {
     polls: Vec<(String, String)>,
     has_raw_events: bool,
     response_made_a_call: bool,
+    subagent: Option<String>,
+    /// Counts the responses. It is `None` until codex shows where one ends, which it may never do.
+    batch: Option<u64>,
+    pub(super) sandbox: Sandbox,
 }
 
 #[derive(Default)]
@@ -45,7 +44,13 @@ struct Call {
     parent: Option<String>,
     /// The session or cell by which the model polls it.
     handle: Option<String>,
-    paths: Vec<PathBuf>,
+    batch: Option<u64>,
+    subject: Subject,
+    has_failed: bool,
+    is_command: bool,
+    /// The provider runs it, within a response.
+    is_hosted: bool,
+    names_the_sandbox: bool,
     is_awaited: bool,
     /// Its raw result is yet to come, and will say how it ended.
     expects_raw_result: bool,
@@ -56,14 +61,30 @@ struct Call {
     was_polled: bool,
 }
 
+/// What a call's item says that it will do, which a request to approve it may leave out.
+#[derive(Clone, Default)]
+pub(super) struct Subject {
+    pub(super) paths: Vec<PathBuf>,
+    pub(super) command: Option<String>,
+    pub(super) cwd: Option<PathBuf>,
+}
+
 impl Calls {
+    pub(super) fn of_subagent(thread_id: &str) -> Self {
+        Self { subagent: Some(thread_id.to_owned()), batch: Some(0), ..Self::default() }
+    }
+
     pub(super) fn raw(&mut self, item: RawItem<'_>, out: &mut Output) {
         self.has_raw_events = true;
+        self.batch.get_or_insert(0);
         match (item.kind, item.call_id) {
             ("function_call" | "custom_tool_call", Some(id)) => {
-                self.raw_call(id, item.name.unwrap_or_default(), json::text(item.arguments), out);
+                let (name, input) = (item.name.unwrap_or_default(), json::text(item.arguments));
+                let namespace = item.namespace.unwrap_or_default();
+                self.raw_call(raw::tool_call(id, &namespace, name, input), out);
             }
             ("function_call_output" | "custom_tool_call_output", Some(id)) => {
+                self.next_batch();
                 self.raw_result(id, &result_text(item.output), out);
             }
             _ => {}
@@ -71,7 +92,7 @@ impl Calls {
     }
 
     pub(super) fn item_started(&mut self, item: &Item<'_>, out: &mut Output) {
-        let Some(call) = tool_call(item) else { return };
+        let Some(call) = items::tool_call(item) else { return };
         if item.waits_for_subagents() {
             return self.move_on(out);
         }
@@ -83,25 +104,45 @@ impl Calls {
                 .max_by_key(|script| script.is_awaited)
                 .filter(|script| script.is_awaited || call.kind != ToolKind::Compaction);
             let is_in_background = script.is_some_and(|script| !script.is_awaited);
-            let parent = script.map(|script| script.id.clone());
-            self.begin(call, Call { parent, ..Call::default() }, out);
+            let state = Call {
+                parent: script.map(|script| script.id.clone()),
+                batch: script.and_then(|script| script.batch),
+                is_hosted: script.is_none() && item.meaning() == Some(ItemKind::Search),
+                ..Call::default()
+            };
+            self.begin(call, state, out);
             self.set_awaited(false, |call| is_in_background && call.id == item.id, out);
         }
         if let Some(call) = self.find(&item.id) {
             call.handle = item.process_id.clone().or(call.handle.take());
-            call.paths = changed_paths(item);
+            call.subject = Subject {
+                paths: items::changed_paths(item),
+                command: item.command.map(|command| json::text(Some(command))),
+                cwd: item.cwd.as_ref().map(PathBuf::from),
+            };
         }
     }
 
     pub(super) fn item_completed(&mut self, item: &Item<'_>, out: &mut Output) {
-        match self.find(&item.id) {
-            // Always taking the raw result keeps repeated calls comparable.
-            Some(call) if call.expects_raw_result => {
-                call.has_process_ended = true;
-                out.emit(Event::ToolOutput { id: item.id.clone(), text: String::new() });
-            }
-            Some(_) => self.finish(&item.id, item_result(item), out),
-            None => {}
+        let Some(call) = self.find(&item.id) else { return };
+        (call.has_process_ended, call.has_failed) = (true, items::has_failed(item));
+        // Always taking the raw result keeps repeated calls comparable.
+        if call.expects_raw_result {
+            return out.emit(Event::ToolOutput { id: item.id.clone(), text: String::new() });
+        }
+        self.note_exit(&item.id, item.exit_code, &json::text(item.aggregated_output));
+        self.finish(&item.id, items::result(item), out);
+    }
+
+    /// The model's next calls come after it has seen some results.
+    pub(super) fn next_batch(&mut self) {
+        self.batch = Some(self.batch.map_or(0, |batch| batch + 1));
+    }
+
+    /// The provider's own calls end with the response that they were part of.
+    pub(super) fn stream_broke(&mut self, out: &mut Output) {
+        for call in self.open.extract_if(.., |call| call.is_hosted) {
+            out.emit(Event::ToolFinished { output: call.id.clone(), id: call.id });
         }
     }
 
@@ -114,6 +155,7 @@ impl Calls {
     /// Every call of a response has returned. Without raw events, a response that showed no call
     /// and yet does not end the turn was a poll, and the next is likely to be of the same command.
     pub(super) fn response_ended(&mut self, out: &mut Output) {
+        self.stream_broke(out);
         if !std::mem::take(&mut self.response_made_a_call) && !self.has_raw_events {
             if self.open.iter().any(|call| call.was_polled) {
                 self.set_awaited(false, |call| !call.was_polled, out);
@@ -147,14 +189,21 @@ impl Calls {
         }
     }
 
-    pub(super) fn paths_of(&mut self, id: &str) -> Vec<PathBuf> {
-        self.find(id).map(|call| call.paths.clone()).unwrap_or_default()
+    pub(super) fn subject_of(&mut self, id: &str) -> Subject {
+        self.find(id).map(|call| call.subject.clone()).unwrap_or_default()
     }
 
     pub(super) fn finish(&mut self, id: &str, output: String, out: &mut Output) {
         let Some(call) = self.open.extract_if(.., |call| call.id == id).next() else { return };
         // A command that a script leaves running is no longer waited for.
         self.set_awaited(false, |call| call.parent.as_deref() == Some(id), out);
+        if call.has_failed {
+            out.emit(Event::ToolFailed { id: call.id.clone() });
+            // The script's result will hold this one, with its timings.
+            if let Some(script) = call.parent.as_deref().and_then(|id| self.find(id)) {
+                script.has_failed = true;
+            }
+        }
         out.emit(Event::ToolFinished { id: call.id, output });
 
         // With its last call over, the wait is for the script itself.
@@ -174,21 +223,16 @@ impl Calls {
         }
     }
 
-    fn raw_call(&mut self, id: String, name: String, input: String, out: &mut Output) {
-        if let Some(polled) = self.polled_by(&name, &input) {
+    fn raw_call(&mut self, call: ToolCall, out: &mut Output) {
+        if let Some(polled) = self.polled_by(&call.name, &call.input) {
             self.set_awaited(true, |call| call.belongs_to(&polled), out);
             self.polls.truncate(MOST_CALLS);
-            self.polls.push((id, polled));
-        } else if let Some(call) = self.find(&id) {
-            call.expects_raw_result = true;
-        } else if name != "wait_agent" {
-            let kind = match name.as_str() {
-                "exec_command" | "shell_command" | "shell" => ToolKind::Command,
-                _ => ToolKind::Other,
-            };
-            let state =
-                Call { expects_raw_result: true, is_script: name == "exec", ..Call::default() };
-            self.begin(ToolCall::new(id, kind, name).with_input(input), state, out);
+            self.polls.push((call.id, polled));
+        } else if let Some(open) = self.find(&call.id) {
+            open.expects_raw_result = true;
+        } else if call.name != "wait_agent" {
+            let is_script = call.name == "exec";
+            self.begin(call, Call { expects_raw_result: true, is_script, ..Call::default() }, out);
         }
     }
 
@@ -207,9 +251,11 @@ impl Calls {
     }
 
     fn raw_result(&mut self, id: String, text: &str, out: &mut Output) {
-        let (header, body) = text.split_once("Output:\n").unwrap_or((text, ""));
-        let handle =
-            header.lines().find_map(|line| STILL_RUNNING.iter().find_map(|s| line.strip_prefix(s)));
+        if text.starts_with(NOBODY_ASKED) {
+            out.warn(Warning::QuestionUnanswered, "the model asked a question outside plan mode");
+        }
+        let result = RawResult::new(text);
+        let handle = result.handle();
         let poll = self.polls.extract_if(.., |(poll, _)| *poll == id).next();
         let is_poll = poll.is_some();
         let id = poll.map_or(id, |(_, polled)| polled);
@@ -218,19 +264,48 @@ impl Calls {
 
         // A polled command's end is known from its item, whatever the poll's result looks like.
         if !call.has_process_ended && (handle.is_some() || is_poll && !call.is_script) {
-            call.handle = call.handle.take().or(handle.map(|handle| handle.trim().to_owned()));
+            call.handle = call.handle.take().or(handle.map(str::to_owned));
+            if call.is_command {
+                self.sandbox.command_ran();
+            }
             return self.set_awaited(false, |call| call.belongs_to(&id), out);
         }
-        let stable = header.lines().filter(|line| !VOLATILE.iter().any(|s| line.starts_with(s)));
-        let body = if call.is_script { &without_volatile_fields(body) } else { body };
-        self.finish(&id, stable.chain([body]).collect::<Vec<_>>().join("\n"), out);
+        let is_script = call.is_script;
+        if is_script {
+            call.has_failed |= result.is_of_a_failed_script();
+            if !call.names_the_sandbox {
+                self.sandbox.script_printed(result.body);
+            }
+        } else if call.is_command && !call.has_process_ended {
+            call.has_failed = result.exit_code() != Some(0);
+        }
+        self.note_exit(&id, result.exit_code(), result.body);
+        self.finish(&id, result.comparable(is_script), out);
     }
 
-    fn begin(&mut self, call: ToolCall, state: Call, out: &mut Output) {
+    fn note_exit(&mut self, id: &str, code: Option<i64>, output: &str) {
+        let Some(call) = self.find(id).filter(|call| call.is_command) else { return };
+        match code {
+            Some(1..) if !call.names_the_sandbox => self.sandbox.command_failed(output),
+            Some(_) => self.sandbox.command_ran(),
+            None => {}
+        }
+    }
+
+    fn begin(&mut self, mut call: ToolCall, state: Call, out: &mut Output) {
         if self.open.len() == MOST_CALLS {
             self.open.remove(0);
         }
-        self.open.push(Call { id: call.id.clone(), is_awaited: true, ..state });
+        let batch = state.batch.or(self.batch);
+        (call.subagent, call.batch) = (self.subagent.clone(), batch.map(|batch| batch.to_string()));
+        self.open.push(Call {
+            id: call.id.clone(),
+            batch,
+            is_awaited: true,
+            is_command: call.kind == ToolKind::Command,
+            names_the_sandbox: Sandbox::is_named_in(&call.input),
+            ..state
+        });
         out.emit(Event::ToolStarted(call));
     }
 
@@ -261,7 +336,7 @@ impl Calls {
     pub(super) fn continues_as_command(
         &mut self,
         id: &str,
-        result: Option<&RawValue>,
+        result: Option<&serde_json::value::RawValue>,
         out: &mut Output,
     ) -> bool {
         let Some(script) = self.find(id).filter(|call| call.is_script) else { return false };
@@ -271,8 +346,19 @@ impl Calls {
             return false;
         };
         *script = Call { id: id.to_owned(), handle: Some(session.to_owned()), ..Call::default() };
+        self.sandbox.command_ran();
         out.emit(Event::ToolYielded { id: id.to_owned() });
         true
+    }
+
+    /// Starts the call of a command that is already over, if a script that is awaited ran it.
+    pub(super) fn catch_up_with(&mut self, item: &Item<'_>, out: &mut Output) {
+        if item.meaning() == Some(ItemKind::Command)
+            && self.find(&item.id).is_none()
+            && self.open.iter().any(|call| call.is_script && call.is_awaited)
+        {
+            self.item_started(item, out);
+        }
     }
 
     pub(super) fn has_script_in_background(&self) -> bool {
@@ -290,55 +376,4 @@ impl Call {
     fn belongs_to(&self, id: &str) -> bool {
         self.id == id || self.parent.as_deref() == Some(id)
     }
-}
-
-/// The call that an item stands for, if any.
-pub(super) fn tool_call(item: &Item<'_>) -> Option<ToolCall> {
-    let (kind, name) = match item.kind {
-        "commandExecution" | "command_execution" => (ToolKind::Command, "exec_command"),
-        "fileChange" | "file_change" => (ToolKind::Other, "apply_patch"),
-        "webSearch" | "web_search" => (ToolKind::Other, "web_search"),
-        "collabAgentToolCall" | "collab_tool_call" => (ToolKind::Subagent, "agent"),
-        "contextCompaction" => (ToolKind::Compaction, "compaction"),
-        "mcpToolCall" | "mcp_tool_call" | "dynamicToolCall" | "imageGeneration" | "sleep" => {
-            (ToolKind::Other, item.kind)
-        }
-        _ => return None,
-    };
-    let input = json::text(item.command.or(item.arguments).or(item.changes).or(item.query));
-    Some(ToolCall::new(&item.id, kind, item.tool.as_deref().unwrap_or(name)).with_input(input))
-}
-
-/// Where an item shows no result, its id stands in, so that such calls never look like a loop.
-pub(super) fn item_result(item: &Item<'_>) -> String {
-    match (item.exit_code, item.result.or(item.error).or(item.changes)) {
-        (Some(code), _) => format!("status {code}\n{}", json::text(item.aggregated_output)),
-        (None, Some(result)) => result.get().to_owned(),
-        (None, None) if item.command.is_some() => "not run".to_owned(),
-        (None, None) => item.id.clone(),
-    }
-}
-
-fn changed_paths(item: &Item<'_>) -> Vec<PathBuf> {
-    let changes = item.changes.and_then(|raw| serde_json::from_str::<Vec<Change>>(raw.get()).ok());
-    let paths =
-        changes.into_iter().flatten().map(|change| [Some(change.path), change.kind.move_path]);
-    paths.flatten().flatten().collect()
-}
-
-fn without_volatile_fields(text: &str) -> String {
-    let is_stable =
-        |piece: &&str| !VOLATILE_FIELDS.iter().any(|key| piece.trim_start().starts_with(key));
-    text.split_inclusive(['{', ',']).filter(is_stable).collect()
-}
-
-/// A raw result is a string, or a list of parts.
-fn result_text(output: Option<&RawValue>) -> String {
-    #[derive(Deserialize)]
-    struct Part {
-        text: String,
-    }
-
-    let parts = output.and_then(|raw| serde_json::from_str::<Vec<Part>>(raw.get()).ok());
-    parts.map_or_else(|| json::text(output), |parts| parts.into_iter().map(|p| p.text).collect())
 }

@@ -1,16 +1,28 @@
 //! `codex exec --json`: a prompt on stdin, and a line for each item.
 
+mod repeats;
+
 use std::ffi::OsString;
 
-use seats_core::{Event, FailureKind, Task, Usage};
+use seats_core::{Event, Exit, FailureKind, Request, Task, ToolCall, ToolKind, Usage};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::calls::{MOST_CALLS, item_result, tool_call};
-use super::failure;
+use self::repeats::Repeats;
+use super::calls::MOST_CALLS;
+use super::meanings::{self, ExecLine, ItemKind};
+use super::reply::Reply;
 use super::wire::{Error, Item, Tokens};
-use crate::codec::{Codec, Output};
+use super::{REVIEWER_DENIAL, STOPPED_BY_REVIEW, failure, items};
+use crate::codec::{Codec, Output, fail_by_exit};
 use crate::json;
+
+/// exec ends with its first turn, and would leave a goal half met without a word.
+const NO_GOALS: &str = "--config=features.goals=false";
+
+/// exec shows no hooks, so this is all that can be said.
+const NEVER_ASKED: &str =
+    "codex ended the turn without asking the model, as it does when a hook blocks the prompt";
 
 #[derive(Deserialize)]
 struct Tag<'a> {
@@ -27,88 +39,119 @@ struct Fields<'a> {
     error: Option<Error>,
 }
 
+#[derive(Default)]
 pub(super) struct Exec {
     prompt: String,
     model: Option<String>,
     resume: Option<String>,
-    reply: String,
+    reply: Reply,
     /// The calls under way. Some kinds are shown only once they are complete.
-    started: Vec<String>,
+    started: Vec<(String, ItemKind)>,
+    repeats: Repeats,
+    has_model_answered: bool,
+    was_last_call_declined: bool,
 }
 
 impl Exec {
     pub(super) fn new(task: &Task, model: Option<String>) -> Self {
         let resume = task.conversation_id().map(str::to_owned);
-        let prompt = task.prompt().to_owned();
-        Self { prompt, model, resume, reply: String::new(), started: Vec::new() }
+        Self { prompt: task.prompt().to_owned(), model, resume, ..Self::default() }
     }
 
     fn decode(&mut self, kind: &str, line: &str, out: &mut Output) -> Option<()> {
         let fields = |out: &mut Output| json::read::<Fields<'_>>(kind, line, out);
-        match kind {
-            "thread.started" => {
+        match meanings::exec_line(kind) {
+            Some(ExecLine::ThreadStarted) => {
                 let id = fields(out)?.thread_id?;
                 out.emit(Event::Conversation { id });
             }
-            "turn.started" => out.emit(Event::TurnStarted),
-            "item.started" | "item.updated" | "item.completed" => {
-                let item = json::read(kind, fields(out)?.item?.get(), out)?;
-                self.item(item, kind == "item.completed", out);
+            Some(ExecLine::TurnStarted) => out.emit(Event::TurnStarted),
+            Some(meaning @ (ExecLine::ItemUnderway | ExecLine::ItemCompleted)) => {
+                let item = Item::read(fields(out)?.item?, out)?;
+                self.item(&item, meaning == ExecLine::ItemCompleted, out)?;
             }
-            "error" => {
-                let error: Error = json::read(kind, line, out)?;
-                if error.message.starts_with("Reconnecting") {
-                    out.emit(failure::retry(&error));
-                } else {
-                    out.notice(&error.message);
-                }
-            }
-            "turn.completed" => {
-                // After a resume the count covers the whole thread, so this run's share is unknown.
+            Some(ExecLine::Error) => self.error(&json::read(kind, line, out)?, out),
+            Some(ExecLine::TurnCompleted) => {
                 let usage = fields(out).and_then(|fields| fields.usage);
-                if let Some(tokens) = usage.filter(|_| self.resume.is_none()) {
-                    let usage =
-                        Usage::default().with_tokens(tokens.input_tokens, tokens.output_tokens);
-                    out.emit(Event::Usage(usage));
-                }
-                out.emit(Event::Finished { reply: std::mem::take(&mut self.reply) });
+                self.turn_completed(usage, out);
             }
-            "turn.failed" => {
+            Some(ExecLine::TurnFailed) => {
                 let error = json::require::<Fields<'_>>(kind, line, out)?.error.unwrap_or_default();
                 out.emit(Event::Failed(failure::name(&error, None)));
             }
-            _ => out.unknown(kind, line),
+            None => out.unknown(kind, line),
         }
         Some(())
     }
 
-    fn item(&mut self, item: Item<'_>, is_complete: bool, out: &mut Output) {
-        let Some(call) = tool_call(&item) else {
-            return match item.kind {
-                "error" => out.notice(&item.text.unwrap_or_default()),
-                "agent_message" if is_complete => {
-                    self.reply = item.text.unwrap_or_default();
-                    out.emit(Event::Message { text: self.reply.clone() });
-                }
-                "agent_message" | "reasoning" | "todo_list" => out.emit(Event::Progress),
-                kind => out.unknown(kind, &item.id),
-            };
-        };
-        if self.started.extract_if(.., |id| *id == item.id).count() == 0 {
-            out.emit(Event::ToolStarted(call));
+    fn error(&mut self, error: &Error, out: &mut Output) {
+        if !error.message.starts_with("Reconnecting") {
+            return out.notice(&error.message);
         }
-        if is_complete {
-            out.emit(Event::ToolFinished { output: item_result(&item), id: item.id });
-        } else {
-            self.started.truncate(MOST_CALLS - 1);
-            self.started.insert(0, item.id);
+        // The provider's own calls end with the response that they were part of.
+        for (id, _) in self.started.extract_if(.., |(_, kind)| *kind == ItemKind::Search) {
+            out.emit(Event::ToolFinished { output: id.clone(), id });
         }
+        out.emit(failure::retry(error));
+    }
+
+    fn turn_completed(&mut self, usage: Option<Tokens>, out: &mut Output) {
+        if usage == Some(Tokens::default()) && !self.has_model_answered {
+            return out.fail(FailureKind::Blocked, NEVER_ASKED);
+        }
+        // After a resume the count covers the whole thread, so this run's share is unknown.
+        if let Some(tokens) = usage.filter(|_| self.resume.is_none()) {
+            let usage = Usage::default().with_tokens(tokens.input_tokens, tokens.output_tokens);
+            out.emit(Event::Usage(usage));
+        }
+        out.emit(Event::Finished { reply: self.reply.text() });
+    }
+
+    fn item(&mut self, item: &Item<'_>, is_complete: bool, out: &mut Output) -> Option<()> {
+        let meaning = item.meaning()?;
+        if meaning != ItemKind::Notice {
+            self.has_model_answered = true;
+            self.was_last_call_declined = items::was_declined(item);
+        }
+        match (meaning, items::tool_call(item)) {
+            (_, Some(call)) if is_complete => self.call_completed(call, item, out),
+            (_, Some(call)) if !self.started.iter().any(|(id, _)| *id == call.id) => {
+                self.started.truncate(MOST_CALLS - 1);
+                self.started.insert(0, (call.id.clone(), meaning));
+                out.emit(Event::ToolStarted(self.repeats.mark(call)));
+            }
+            (ItemKind::Notice, _) => out.notice(&item.message_text()),
+            (ItemKind::Message, _) if is_complete => self.reply.message(item, out),
+            (ItemKind::Message | ItemKind::Step, _) => out.emit(Event::Progress),
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn call_completed(&mut self, call: ToolCall, item: &Item<'_>, out: &mut Output) {
+        let (id, is_command) = (call.id.clone(), call.kind == ToolKind::Command);
+        let failed_line = items::has_failed(item).then(|| call.input.clone());
+        if items::was_declined(item) {
+            let (name, input) = (call.name.clone(), call.input.clone());
+            out.emit(Event::Denied(match is_command {
+                true => Request::Command { line: input, cwd: None },
+                false => Request::Tool { name, input },
+            }));
+        }
+        if self.started.extract_if(.., |(started, _)| *started == id).count() == 0 {
+            out.emit(Event::ToolStarted(self.repeats.mark(call)));
+        }
+        if let Some(line) = failed_line {
+            self.repeats.failed(&line);
+            out.emit(Event::ToolFailed { id: id.clone() });
+        }
+        out.emit(Event::ToolFinished { id, output: items::result(item) });
     }
 }
 
 impl Codec for Exec {
     fn arguments(&self, users: &[OsString]) -> Vec<OsString> {
-        let mut arguments: Vec<OsString> = vec!["exec".into(), "--json".into()];
+        let mut arguments: Vec<OsString> = vec!["exec".into(), "--json".into(), NO_GOALS.into()];
         arguments.extend(self.model.iter().map(|model| format!("--model={model}").into()));
         arguments.extend_from_slice(users);
         // A resumed thread would keep its old folder. codex refuses the flag if it comes twice.
@@ -126,6 +169,7 @@ impl Codec for Exec {
     }
 
     fn line(&mut self, line: &str, out: &mut Output) {
+        let line = json::message(line, out);
         match serde_json::from_str(line) {
             Ok(Tag { kind }) => drop(self.decode(kind, line, out)),
             Err(_) => out.notice(line),
@@ -133,11 +177,12 @@ impl Codec for Exec {
     }
 
     fn long_line(&mut self, head: &str, _tail: &str, out: &mut Output) {
-        match (json::find_string(head, "type").as_deref(), json::find_string(head, "id")) {
-            (Some("item.completed"), Some(id)) => {
+        let meaning = json::find_string(head, "type").and_then(|kind| meanings::exec_line(&kind));
+        match (meaning, json::find_string(head, "id")) {
+            (Some(ExecLine::ItemCompleted), Some(id)) => {
                 out.emit(Event::ToolFinished { output: id.clone(), id });
             }
-            (Some("turn.completed" | "turn.failed"), _) => {
+            (Some(ExecLine::TurnCompleted | ExecLine::TurnFailed), _) => {
                 out.fail(FailureKind::Protocol, "the agent's final event is longer than 16 MiB");
             }
             _ => {}
@@ -146,7 +191,16 @@ impl Codec for Exec {
 
     /// A turn that has ended is followed by an exit; one that has not needs a signal.
     fn wind_down(&mut self, out: &mut Output) -> bool {
+        out.end_commands_first();
         out.has_final_event()
+    }
+
+    /// An interrupted turn has no final event.
+    fn exited_early(&mut self, exit: Exit, stderr: &str, out: &mut Output) {
+        if exit.code == Some(1) && self.was_last_call_declined && stderr.contains(REVIEWER_DENIAL) {
+            return out.fail(FailureKind::Blocked, STOPPED_BY_REVIEW);
+        }
+        fail_by_exit(exit, stderr, out);
     }
 }
 

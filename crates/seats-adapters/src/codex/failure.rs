@@ -6,7 +6,9 @@ use jiff::Zoned;
 use jiff::civil::{DateTime, Time};
 use seats_core::{Event, Failure, FailureKind, RetryCause, Window};
 
+use super::meanings::{self, ErrorType};
 use super::wire::Error;
+use crate::codec::Output;
 use crate::json;
 use crate::provider::{from_now, kind_of_status, retrying_at};
 
@@ -46,10 +48,40 @@ pub(super) fn name(error: &Error, quota_resets_at: Option<SystemTime>) -> Failur
 }
 
 pub(super) fn retry(error: &Error) -> Event {
-    let failure = failure(error, FailureKind::ProviderUnavailable);
-    let is_silence = failure.kind() == FailureKind::Stuck;
-    let cause = if is_silence { RetryCause::Silence } else { RetryCause::Error(failure) };
+    let is_upgrade = ["url: ws://", "url: wss://"].iter().any(|url| error.mentions(url));
+    retry_event(failure(error, FailureKind::ProviderUnavailable), is_upgrade)
+}
+
+/// The screen cuts a long notice short, and with it the address that tells the transports apart.
+#[cfg(feature = "tmux")]
+pub(super) fn retry_on_screen(notice: String) -> Event {
+    let error = Error { message: notice, ..Error::default() };
+    let may_be_upgrade = error.mentions("nexpected status") && !error.mentions("url: http");
+    retry_event(failure(&error, FailureKind::ProviderUnavailable), may_be_upgrade)
+}
+
+/// A refused WebSocket upgrade says nothing of the request, which codex goes on to send by HTTPS.
+fn retry_event(failure: Failure, is_upgrade: bool) -> Event {
+    let cause = match failure.kind() {
+        FailureKind::Stuck => RetryCause::Silence,
+        kind if is_upgrade && !kind.is_retryable() => {
+            RetryCause::Error(Failure::new(FailureKind::ProviderUnavailable, failure.detail()))
+        }
+        _ => RetryCause::Error(failure),
+    };
     Event::Retry { cause, delay: Duration::ZERO }
+}
+
+/// Reports a type of error that is not known. Such an error is named by its status or message.
+pub(super) fn check_type(error: &Error, out: &mut Output) {
+    if let Some(name) = type_of(error).filter(|name| meanings::error_type(name).is_none()) {
+        out.unknown("codexErrorInfo", name);
+    }
+}
+
+/// The type is a string, or an object's only key.
+fn type_of(error: &Error) -> Option<&str> {
+    error.codex_error_info.as_deref()?.get().split('"').nth(1)
 }
 
 fn failure(error: &Error, otherwise: FailureKind) -> Failure {
@@ -62,7 +94,7 @@ fn failure(error: &Error, otherwise: FailureKind) -> Failure {
     let status = json::find(info, "httpStatusCode").and_then(|code| code.parse().ok());
     let is_outage = OUTAGES.iter().any(|words| text.contains(words));
     let by_message = MESSAGES.iter().find(|(words, _)| text.contains(words)).map(|(_, kind)| *kind);
-    let kind = match (by_type(info), status.or_else(|| status_in(&text)).map(kind_of_status)) {
+    let kind = match (by_type(error), status.or_else(|| status_in(&text)).map(kind_of_status)) {
         (Some(kind), _) => kind,
         // The body of a 400 may say more than its status does.
         (None, Some(FailureKind::Rejected)) => by_message.unwrap_or(FailureKind::Rejected),
@@ -73,24 +105,11 @@ fn failure(error: &Error, otherwise: FailureKind) -> Failure {
     retrying_at(Failure::new(kind, &detail), retry_time(&text))
 }
 
-fn by_type(info: &str) -> Option<FailureKind> {
-    Some(match info.trim_matches('"') {
-        "contextWindowExceeded" => FailureKind::MaxTokens,
-        "sessionBudgetExceeded" => FailureKind::Budget,
-        "usageLimitExceeded" => FailureKind::Quota,
-        name if name.ends_with("SpendLimitExceeded") => FailureKind::Quota,
-        "rateLimitExceeded" => FailureKind::RateLimited,
-        "serverOverloaded" | "internalServerError" | "flexUnavailable" => {
-            FailureKind::ProviderUnavailable
-        }
-        "policyCapacityUnavailable" => FailureKind::ProviderUnavailable,
-        "cyberPolicy" | "bioPolicy" | "misalignmentPolicyViolation" => FailureKind::Refusal,
-        "tooManyDenials" | "inferenceHookDenied" => FailureKind::Refusal,
-        "unauthorized" => FailureKind::NotAuthenticated,
-        "modelNotFound" => FailureKind::Rejected,
-        "sandboxError" => FailureKind::Setup,
-        _ => return None,
-    })
+fn by_type(error: &Error) -> Option<FailureKind> {
+    match meanings::error_type(type_of(error)?)? {
+        ErrorType::Named(kind) => Some(kind),
+        ErrorType::ByStatusOrMessage => None,
+    }
 }
 
 fn status_in(text: &str) -> Option<u16> {

@@ -4,14 +4,23 @@ mod app_server;
 mod calls;
 mod exec;
 mod failure;
+mod goal;
+mod home;
+mod items;
+mod limits;
 mod mcp_servers;
+mod meanings;
 #[cfg(feature = "mcp")]
 mod observer;
+mod raw;
+mod reply;
 mod requests;
+mod sandbox;
 mod sign_in;
 mod subagents;
 #[cfg(feature = "tmux")]
 mod terminal;
+mod unseen_commands;
 mod wire;
 
 use std::ffi::OsString;
@@ -21,13 +30,24 @@ use seats_core::{
 };
 
 use crate::codec::Codec;
-use crate::installation::{Installation, Releases, Version};
+use crate::installation::{Ask, Installation, Releases, Version};
 use crate::program::{Program, program_setters};
 use crate::provider::check_task;
 
 const LONGEST_PROMPT_CHARS: usize = 1 << 20;
-const RELEASES: Releases =
-    Releases { oldest: Version::new(0, 40, 0), tested: Codex::TESTED_VERSION };
+const RELEASES: Releases = Releases {
+    oldest: Version::new(0, 40, 0),
+    floor: Codex::FLOOR_VERSION,
+    tested: Codex::TESTED_VERSION,
+};
+
+/// The name of the wait for the automatic reviewer.
+const REVIEW: &str = "the automatic review";
+
+/// How the automatic reviewer's denial begins, as the model is told it.
+const REVIEWER_DENIAL: &str = "This action was rejected due to unacceptable risk";
+const STOPPED_BY_REVIEW: &str =
+    "codex's automatic review denied too many requests, and stopped the turn";
 
 /// Runs a turn of the `codex` CLI, with the user's own configuration and sandbox.
 ///
@@ -50,6 +70,10 @@ pub struct Codex {
 impl Codex {
     /// The version of the CLI that seats is tested with.
     pub const TESTED_VERSION: Version = Version::new(0, 177, 3);
+
+    /// The oldest version that passes the conformance suite. A run on an older one has the warning
+    /// `untested_version`.
+    pub const FLOOR_VERSION: Version = Version::new(0, 142, 5);
 
     /// Runs the `codex` on `PATH` as `codex app-server`. Any arguments that you add go to that
     /// subcommand, which accepts `-c` settings.
@@ -74,8 +98,8 @@ impl Codex {
     }
 
     /// Restricts codex for use as an observer or a supervising agent. It runs in the read-only
-    /// sandbox and never asks to leave it. It loads none of the user's MCP servers, and inherits no
-    /// environment variable.
+    /// sandbox and never asks to leave it. It loads none of the user's MCP servers or ChatGPT
+    /// connectors, and inherits no environment variable.
     ///
     /// To add an MCP server, or keep one of the user's, pass `-c mcp_servers.NAME.KEY=VALUE` after
     /// this call.
@@ -89,7 +113,9 @@ impl Codex {
     /// ```
     #[must_use]
     pub fn read_only(self) -> Self {
-        let flags = ["-c", r#"sandbox_mode="read-only""#, "-c", r#"approval_policy="never""#];
+        let settings =
+            [r#"sandbox_mode="read-only""#, r#"approval_policy="never""#, "features.apps=false"];
+        let flags = settings.into_iter().flat_map(|setting| ["-c", setting]);
         Self { is_read_only: true, ..self.args(flags).env_clear() }
     }
 
@@ -108,7 +134,8 @@ impl Codex {
         if self.uses_exec {
             Box::new(exec::Exec::new(&attempt.task, self.model.clone()))
         } else {
-            Box::new(app_server::AppServer::new(&attempt.task, self.model.as_deref()))
+            let key = sign_in::key(&self.program, &attempt.task);
+            Box::new(app_server::AppServer::new(&attempt.task, self.model.as_deref(), key))
         }
     }
 
@@ -139,9 +166,9 @@ impl Adapter for Codex {
     }
 
     fn supports(&self, capability: Capability) -> bool {
-        use Capability::{Approvals, CapTokens, CapTurns, Interrupt, Nudge, Resume};
+        use Capability::{Approvals, CapTokens, CapTurns, Interrupt, Nudge, ProbeOwnWork, Resume};
         match capability {
-            Resume => true,
+            Resume | ProbeOwnWork => true,
             Approvals | Nudge | Interrupt | CapTurns | CapTokens => !self.uses_exec,
             _ => false,
         }
@@ -158,7 +185,8 @@ impl Adapter for Codex {
     }
 
     async fn check_version(&self) -> Result<(), Failure> {
-        RELEASES.check(&self.program).await.map(drop)
+        RELEASES.check(&self.program).await?;
+        sign_in::check(&self.program).await
     }
 
     fn environment(&self, task: &Task) -> Vec<(OsString, OsString)> {
@@ -166,6 +194,12 @@ impl Adapter for Codex {
     }
 
     async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure> {
-        self.program_for(&attempt.task).await?.start(attempt, self.codec(attempt)).await
+        let task = &attempt.task;
+        let mut worker = self.program_for(task).await?.start(attempt, self.codec(attempt)).await?;
+        if self.uses_exec || task.conversation_id().is_some() {
+            worker = unseen_commands::check(worker, home::of(&self.program, task));
+        }
+        let ask = if self.uses_exec { Ask::Always } else { Ask::IfStartFails };
+        Ok(RELEASES.watch(worker, &self.program, task, ask))
     }
 }

@@ -1,10 +1,11 @@
 //! The questions that app-server asks, and the answers that it takes.
 
-use seats_core::{Approval, Decision, Event, Request};
+use seats_core::{Approval, Decision, Event, Request, Warning};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::calls::Calls;
+use super::meanings::{self, ServerRequest};
 use super::wire::Question;
 use crate::codec::Output;
 use crate::json;
@@ -34,11 +35,14 @@ impl Requests {
         calls: &mut Calls,
         out: &mut Output,
     ) {
-        let question = serde_json::from_str(params).ok();
-        let Some((request, form)) = question.and_then(|asked| understand(method, asked, calls))
-        else {
+        let Some(meaning) = meanings::server_request(method) else {
             out.unknown(method, params);
             return refuse(id, out);
+        };
+        let question = serde_json::from_str(params).ok();
+        let Some((request, form)) = question.and_then(|asked| approval(meaning, asked, calls))
+        else {
+            return decline(id, method, meaning, params, out);
         };
         if self.0.len() == MOST_OPEN {
             self.0.remove(0);
@@ -60,7 +64,7 @@ impl Requests {
             }
             None => return,
         };
-        out.send_line(format_args!(r#"{{"id":{id},"result":{result}}}"#));
+        respond(id, &result, out);
     }
 
     pub(super) fn resolved(&mut self, id: &str, out: &mut Output) {
@@ -74,20 +78,60 @@ impl Requests {
     }
 }
 
+fn respond(id: &str, result: &Value, out: &mut Output) {
+    out.send_line(format_args!(r#"{{"id":{id},"result":{result}}}"#));
+}
+
+/// Answers a request that is not an approval, and so has nobody to decide it.
+fn decline(id: &str, method: &str, meaning: ServerRequest, params: &str, out: &mut Output) {
+    use ServerRequest::*;
+
+    let field = |name| json::find_string(params, name).unwrap_or_default();
+    match meaning {
+        UserInput => {
+            let detail = format!("the model asked: {}", field("question"));
+            out.warn(Warning::QuestionUnanswered, &detail);
+            respond(id, &json!({"answers": {}}), out);
+        }
+        Elicitation => {
+            let (server, message) = (field("serverName"), field("message"));
+            out.warn(Warning::QuestionUnanswered, &format!("`{server}` asked: {message}"));
+            respond(id, &json!({"action": "decline"}), out);
+        }
+        CommandApproval | FileApproval | PermissionsApproval | NotOffered => {
+            if meaning != NotOffered {
+                out.unknown(method, params);
+            }
+            let description = format!("a `{method}` request, which seats cannot answer");
+            out.emit(Event::Denied(Request::Other { description }));
+            refuse(id, out);
+        }
+    }
+}
+
 /// Answers with an error, so that codex does not wait.
 pub(super) fn refuse(id: &str, out: &mut Output) {
     let error = json!({"code": METHOD_NOT_FOUND, "message": "this client cannot answer that"});
     out.send_line(format_args!(r#"{{"id":{id},"error":{error}}}"#));
 }
 
-fn understand(method: &str, asked: Question<'_>, calls: &mut Calls) -> Option<(Request, Form)> {
+fn approval(
+    meaning: ServerRequest,
+    mut asked: Question<'_>,
+    calls: &mut Calls,
+) -> Option<(Request, Form)> {
+    let subject = asked.item_id.as_deref().map(|id| calls.subject_of(id)).unwrap_or_default();
+    // Old versions name only the item.
+    if meaning == ServerRequest::CommandApproval && asked.is_bare() {
+        (asked.command, asked.cwd) = (subject.command, subject.cwd);
+    }
     let other = |what: &str, about: Option<&RawValue>| {
         let parts = [asked.command.as_deref(), about.map(RawValue::get), asked.reason.as_deref()];
         let parts: Vec<_> = parts.into_iter().flatten().collect();
         Request::Other { description: format!("{what}: {}", parts.join(" ")) }
     };
-    Some(match method {
-        "item/commandExecution/requestApproval" => {
+    Some(match meaning {
+        ServerRequest::CommandApproval => {
             // A rule names a command. It does not name input for a running one, or wider access.
             let wider = asked.network_approval_context.or(asked.additional_permissions);
             let request = match (&asked.command, asked.kind.unwrap_or("command"), wider) {
@@ -98,19 +142,19 @@ fn understand(method: &str, asked: Question<'_>, calls: &mut Calls) -> Option<(R
             };
             (request, Form::Decision)
         }
-        "item/fileChange/requestApproval" => {
-            let paths = calls.paths_of(asked.item_id.as_deref()?);
+        ServerRequest::FileApproval => {
+            let paths = subject.paths;
             let is_plain = asked.grant_root.is_none() && !paths.is_empty();
             let request =
                 if is_plain { Request::Write { paths } } else { other("files", asked.grant_root) };
             (request, Form::Decision)
         }
-        "item/permissions/requestApproval" => {
+        ServerRequest::PermissionsApproval => {
             let permissions = serde_json::from_str(asked.permissions?.get()).ok()?;
             (other("permissions", asked.permissions), Form::Permissions(permissions))
         }
-        "mcpServer/elicitation/request" => (elicitation(&asked)?, Form::Elicitation),
-        _ => return None,
+        ServerRequest::Elicitation => (elicitation(&asked)?, Form::Elicitation),
+        ServerRequest::UserInput | ServerRequest::NotOffered => return None,
     })
 }
 

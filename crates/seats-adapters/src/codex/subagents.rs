@@ -53,6 +53,10 @@ impl Subagents {
         self.all.iter().any(|subagent| subagent.is_working)
     }
 
+    pub(super) fn is_working(&self, thread_id: &str) -> bool {
+        self.all.iter().any(|subagent| subagent.is_working && subagent.thread_id == thread_id)
+    }
+
     pub(super) fn turn_started(&mut self, thread_id: &str, out: &mut Output) {
         self.entry(thread_id).is_working = true;
         self.showed_life(out);
@@ -77,9 +81,20 @@ impl Subagents {
 
     pub(super) fn start_waiting(&mut self, out: &mut Output) {
         out.emit(match std::mem::replace(&mut self.wait, Wait::Underway) {
-            Wait::None => Event::ToolStarted(ToolCall::new(CALL_ID, ToolKind::Subagent, "agent")),
+            Wait::None => {
+                let mut call = ToolCall::new(CALL_ID, ToolKind::Subagent, "agent");
+                call.comparable_input = Some(self.finished_turns.to_string());
+                Event::ToolStarted(call)
+            }
             Wait::Underway | Wait::Paused => Event::ToolPolled { id: CALL_ID.into() },
         });
+    }
+
+    /// Waits for those at work, if any, unless that wait is already under way.
+    pub(super) fn keep_waiting(&mut self, out: &mut Output) {
+        if self.are_working() && self.wait != Wait::Underway {
+            self.start_waiting(out);
+        }
     }
 
     pub(super) fn stop_waiting(&mut self, out: &mut Output) {
@@ -105,8 +120,8 @@ impl Subagents {
                 let idle = self.all.iter().position(|subagent| !subagent.is_working);
                 self.all.remove(idle.unwrap_or(0));
             }
-            let (thread_id, agent) = (thread_id.to_owned(), Agent::default());
-            self.all.push(Subagent { thread_id, is_working: true, agent });
+            let agent = Agent { calls: Calls::of_subagent(thread_id), ..Agent::default() };
+            self.all.push(Subagent { thread_id: thread_id.to_owned(), is_working: true, agent });
             self.all.len() - 1
         });
         &mut self.all[index]

@@ -1,12 +1,13 @@
 //! The parts of app-server's messages that matter here.
 
 use std::path::PathBuf;
-use std::time::SystemTime;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::provider::from_unix;
+use super::meanings::{self, ItemKind};
+use crate::codec::Output;
+use crate::json;
 
 /// A request, a notification or a response.
 #[derive(Deserialize)]
@@ -18,30 +19,16 @@ pub(super) struct Rpc<'a> {
     pub(super) error: Option<Error>,
 }
 
-/// The fields of every notification that is acted on.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Params<'a> {
-    pub(super) thread_id: Option<&'a str>,
-    pub(super) item_id: Option<String>,
-    pub(super) delta: Option<String>,
-    pub(super) item: Option<&'a RawValue>,
-    pub(super) turn: Option<TurnInfo>,
-    pub(super) error: Option<Error>,
-    pub(super) will_retry: Option<bool>,
-    pub(super) token_usage: Option<TokenUsage>,
-    pub(super) rate_limits: Option<RateLimits>,
-    pub(super) request_id: Option<&'a RawValue>,
-}
-
 #[derive(Deserialize)]
 pub(super) struct Opened {
     pub(super) thread: Thread,
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Thread {
     pub(super) id: String,
+    pub(super) updated_at: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -61,6 +48,12 @@ pub(super) struct Error {
     pub(super) additional_details: Option<String>,
 }
 
+impl Error {
+    pub(super) fn mentions(&self, words: &str) -> bool {
+        self.additional_details.iter().chain([&self.message]).any(|text| text.contains(words))
+    }
+}
+
 #[derive(Deserialize)]
 pub(super) struct TokenUsage {
     pub(super) last: Tokens,
@@ -76,30 +69,6 @@ pub(super) struct Tokens {
     pub(super) output_tokens: u64,
 }
 
-#[derive(Deserialize)]
-pub(super) struct RateLimits {
-    pub(super) primary: Option<RateLimit>,
-    pub(super) secondary: Option<RateLimit>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct RateLimit {
-    #[serde(alias = "used_percent")]
-    used_percent: f64,
-    #[serde(alias = "resets_at")]
-    resets_at: Option<u64>,
-}
-
-impl RateLimits {
-    /// When the last of the exhausted limits resets.
-    pub(super) fn reset_time(self) -> Option<SystemTime> {
-        let limits = [self.primary, self.secondary].into_iter().flatten();
-        let exhausted = limits.filter(|limit| limit.used_percent >= 100.0);
-        exhausted.filter_map(|limit| from_unix(limit.resets_at?)).max()
-    }
-}
-
 /// An item of a turn, as app-server, `exec` or the rollout shows it.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -109,6 +78,15 @@ pub(super) struct Item<'a> {
     pub(super) id: String,
     #[serde(alias = "message")]
     pub(super) text: Option<String>,
+    /// The rollout's form of a message's text.
+    content: Option<&'a RawValue>,
+    pub(super) phase: Option<String>,
+    pub(super) delivery: Option<String>,
+    questions: Option<&'a RawValue>,
+    pub(super) status: Option<&'a RawValue>,
+    pub(super) cwd: Option<String>,
+    pub(super) server: Option<String>,
+    pub(super) duration_ms: Option<f64>,
     pub(super) tool: Option<String>,
     #[serde(alias = "process_id")]
     pub(super) process_id: Option<String>,
@@ -130,7 +108,34 @@ pub(super) struct Item<'a> {
     pub(super) activity: Option<&'a RawValue>,
 }
 
-impl Item<'_> {
+impl<'a> Item<'a> {
+    /// Reports an item whose type is not known.
+    pub(super) fn read(json: &'a RawValue, out: &mut Output) -> Option<Self> {
+        let item: Self = json::read("item", json.get(), out)?;
+        if item.meaning().is_none() {
+            out.unknown(item.kind, json.get());
+        }
+        Some(item)
+    }
+
+    pub(super) fn meaning(&self) -> Option<ItemKind> {
+        meanings::item(self.kind)
+    }
+
+    pub(super) fn message_text(&self) -> String {
+        self.text.clone().unwrap_or_else(|| result_text(self.content))
+    }
+
+    pub(super) fn is_plan(&self) -> bool {
+        matches!(self.kind, "plan" | "Plan")
+    }
+
+    /// What a message asks of the user, while the model works on.
+    pub(super) fn question(&self) -> Option<String> {
+        let title = json::find_string(self.questions?.get(), "title")?;
+        Some(format!("the model asked: {title}"))
+    }
+
     pub(super) fn waits_for_subagents(&self) -> bool {
         self.kind == "collabAgentToolCall" && self.tool.as_deref() == Some("wait")
     }
@@ -164,6 +169,7 @@ pub(super) struct RawItem<'a> {
     pub(super) kind: &'a str,
     pub(super) call_id: Option<String>,
     pub(super) name: Option<String>,
+    pub(super) namespace: Option<String>,
     #[serde(alias = "input")]
     pub(super) arguments: Option<&'a RawValue>,
     pub(super) output: Option<&'a RawValue>,
@@ -185,4 +191,30 @@ pub(super) struct Question<'a> {
     pub(super) message: Option<String>,
     #[serde(rename = "_meta")]
     pub(super) meta: Option<&'a RawValue>,
+}
+
+impl Question<'_> {
+    /// Whether it says nothing of what is asked for.
+    pub(super) fn is_bare(&self) -> bool {
+        let wider = self.network_approval_context.or(self.additional_permissions);
+        self.command.is_none() && self.kind.is_none() && wider.is_none()
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct RolloutLine<'a> {
+    #[serde(rename = "type")]
+    pub(super) kind: &'a str,
+    pub(super) payload: &'a RawValue,
+}
+
+/// A raw result is a string, or a list of parts.
+pub(super) fn result_text(output: Option<&RawValue>) -> String {
+    #[derive(Deserialize)]
+    struct Part {
+        text: String,
+    }
+
+    let parts = output.and_then(|raw| serde_json::from_str::<Vec<Part>>(raw.get()).ok());
+    parts.map_or_else(|| json::text(output), |parts| parts.into_iter().map(|p| p.text).collect())
 }

@@ -17,6 +17,8 @@ mod lease;
 #[cfg(all(feature = "tmux", not(target_os = "linux")))]
 mod no_pane;
 #[cfg(target_os = "linux")]
+mod orderly;
+#[cfg(target_os = "linux")]
 mod pidfd;
 #[path = "../../keeper/procfs.rs"]
 #[allow(dead_code, reason = "the keeper uses the rest")]
@@ -46,6 +48,8 @@ use launch::ResolvedLaunch;
 pub(crate) use launch::{Launch, find_program};
 #[cfg(all(feature = "tmux", not(target_os = "linux")))]
 pub(crate) use no_pane::PaneLaunch;
+#[cfg(target_os = "linux")]
+pub(crate) use orderly::end_in_order;
 #[cfg(feature = "git")]
 pub(crate) use reclaim::reclaim;
 
@@ -135,6 +139,19 @@ pub(crate) struct TreeOutcome {
     /// How many processes still live. Known only if a keeper held the tree to the end.
     pub survivors: Option<u32>,
 }
+
+/// A process that was found in a run's tree.
+#[derive(Debug, Clone, Copy)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only Linux can signal one safely"))]
+pub(crate) struct Target {
+    pub pid: i32,
+    /// Tells it from a later process with the same pid.
+    pub started: u64,
+    pub parent: i32,
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn end_in_order(_: &[Target], _: &[Target], _: Duration) {}
 
 /// Starts a worker. If this future is dropped, the worker is stopped or never started.
 pub(crate) async fn spawn(launch: Launch) -> Result<Spawned, SpawnError> {

@@ -36,7 +36,7 @@ impl PidFd {
             return;
         }
         // Older kernels need the number. A process that is frozen alive keeps it reserved.
-        if pidfd_send_signal(&self.fd, Signal::STOP).is_ok() && self.is_alive() {
+        if self.signal(Signal::STOP) && self.is_alive() {
             let _ = kill_process_group(self.pid, Signal::KILL);
         }
     }
@@ -49,7 +49,12 @@ impl PidFd {
         unsafe { libc::syscall(libc::SYS_pidfd_send_signal, fd, libc::SIGKILL, info, flags) == 0 }
     }
 
-    fn is_alive(&self) -> bool {
+    /// Says whether it was sent.
+    pub(super) fn signal(&self, signal: Signal) -> bool {
+        pidfd_send_signal(&self.fd, signal).is_ok()
+    }
+
+    pub(super) fn is_alive(&self) -> bool {
         poll(&mut [PollFd::new(&self.fd, PollFlags::IN)], Some(&Timespec::default())) == Ok(0)
     }
 }

@@ -1,124 +1,159 @@
-//! Whether a silent tool is working, judged by its processes. Without `/proc`, it never is.
+//! What a run's processes show: whether a silent wait is working, and which of them are its
+//! commands. Without `/proc`, they show nothing.
 
+mod commands;
+mod history;
+mod inspect;
+mod member;
+mod own_work;
 mod ownership;
+mod roles;
 mod snapshot;
+mod timeline;
 
-use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::ffi::OsString;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
-use seats_core::RunningCall;
+use seats_core::{Event, RunningCall, ToolKind, Warning};
 
-use self::ownership::{Owner, Span};
-use self::snapshot::{Counters, Member, TreeSnapshot};
-use crate::containment::Tree;
+use self::history::History;
+use self::roles::Cli;
+use self::snapshot::{Root, TreeSnapshot};
+use self::timeline::Timeline;
+use crate::containment::{self, Tree};
 
-/// CPU time is work from one part in this many of a core. An idle timer stays well below.
-const CPU_FLOOR: u64 = 50;
+/// The longest that a command gets to clean up, before its CLI kills it.
+const CLEAN_UP: Duration = Duration::from_secs(1);
 
-/// Fewer ticks than this may be rounding, so a short interval is added to the next.
-const FEWEST_CPU_TICKS: u64 = 3;
+/// How long a CLI gets to take an interrupt, before it sees a command end.
+const HEAD_START: Duration = Duration::from_millis(250);
 
-/// What an event loop writes and reads to wake another of its threads.
-const WAKE_UP_BYTES: u64 = 8;
+const NO_PROC: &str =
+    "seats cannot read this run's processes from /proc, so silent work is not seen";
+const OUT_OF_SIGHT: &str = "no process of this run belongs to the running command, so silent work \
+                            is not seen; a launcher may run the agent elsewhere";
 
-pub(crate) struct Evidence {
-    root: i32,
-    /// The CLI's first process, or `None` for a plain command, all of whose processes count.
-    agent: Option<i32>,
-    history: Arc<Mutex<History>>,
+/// Clones share one state.
+#[derive(Clone)]
+pub(crate) struct Evidence(Arc<Shared>);
+
+struct Shared {
+    root: Root,
+    timeline: Mutex<Timeline>,
+    history: Mutex<History>,
+    has_warned: AtomicBool,
+}
+
+/// What one probe found.
+#[derive(Default)]
+pub(crate) struct Finding {
+    pub(crate) is_working: bool,
+    /// To be reported. Only the first probe that is blind has one.
+    pub(crate) warning: Option<Event>,
 }
 
 impl Evidence {
-    pub(crate) fn new(tree: &Tree, is_agent: bool) -> Self {
-        Self {
-            root: tree.keeper().unwrap_or(tree.leader()).cast_signed(),
-            agent: is_agent.then_some(tree.leader().cast_signed()),
-            history: Arc::default(),
-        }
+    /// `arguments` are those of an agent's CLI. A plain command has `None`, and all its processes
+    /// count.
+    pub(crate) fn new(tree: &Tree, arguments: Option<&[OsString]>) -> Self {
+        let leader = tree.leader().cast_signed();
+        let cli = arguments.map(|arguments| Cli::new(leader, arguments));
+        Self::of(Root::held(tree.keeper().map(u32::cast_signed), leader, cli))
     }
 
-    /// For processes that seats did not start, under the leader of a terminal's session.
+    /// For processes that seats did not start, under the leader of a terminal's session. None of
+    /// them is ever signalled.
     #[cfg(feature = "tmux")]
     pub(crate) fn of_session(leader: u32, is_agent: bool) -> Self {
-        let root = leader.cast_signed();
-        Self { root, agent: is_agent.then_some(root), history: Arc::default() }
+        let leader = leader.cast_signed();
+        Self::of(Root::foreign(leader, is_agent.then(|| Cli::new(leader, &[]))))
+    }
+
+    fn of(root: Root) -> Self {
+        let (timeline, history, has_warned) = Default::default();
+        Self(Arc::new(Shared { root, timeline, history, has_warned }))
+    }
+
+    /// For a CLI that reports each hook that a turn waits for.
+    pub(crate) fn ignore_unreported_hooks(&self) {
+        self.timeline().are_hooks_reported = true;
+    }
+
+    /// Takes each event that the worker's own output caused, as it is reported.
+    pub(crate) fn follow(&self, event: &Event) {
+        self.timeline().follow(event);
     }
 
     /// Whether the processes of these calls have worked since the last look.
-    pub(crate) async fn shows_work(&self, calls: &[RunningCall]) -> bool {
+    pub(crate) async fn probe(&self, calls: &[RunningCall]) -> Finding {
         // A read of `/proc` can hang with its process. Later looks must not pile up behind it.
-        if self.history.try_lock().ok().is_none_or(|mut history| history.is_still_asleep()) {
-            return false;
+        if self.0.history.try_lock().ok().is_none_or(|mut history| history.is_still_asleep()) {
+            return Finding::default();
         }
-        let (root, agent, history) = (self.root, self.agent, Arc::clone(&self.history));
-        let (calls, asked) = (calls.to_vec(), Instant::now());
-        let look = seats_core::unblock(move || {
-            let mut history = history.try_lock().ok()?;
-            let (snapshot, taken) = TreeSnapshot::take(root, agent)?;
-            let lag = taken.duration_since(asked);
-            let spans: Vec<_> =
-                calls.iter().map(|call| Span::of(call, snapshot.now, lag)).collect();
-            history.taken = Some(taken);
-            Some(history.compare(snapshot, &spans))
+        let (evidence, calls, asked) = (self.clone(), calls.to_vec(), Instant::now());
+        let look = seats_core::unblock(move || evidence.look(&calls, asked));
+        look.await.ok().flatten().unwrap_or_default()
+    }
+
+    fn look(&self, calls: &[RunningCall], asked: Instant) -> Option<Finding> {
+        let mut history = self.0.history.try_lock().ok()?;
+        let timeline = self.timeline().clone();
+        let Some(snapshot) = TreeSnapshot::take(&self.0.root, timeline.turn_began) else {
+            // A wait for the model is not worth a warning, since it seldom has a process.
+            let is_real = |call: &RunningCall| call.kind != ToolKind::Hook || timeline.has_hook();
+            let warning = calls.iter().any(is_real).then(|| self.warn_once(NO_PROC)).flatten();
+            return Some(Finding { is_working: false, warning });
+        };
+        let lag = snapshot.taken.duration_since(asked);
+        let is_working = history.compare(snapshot, calls, lag, &timeline);
+        let warning = history.is_blind().then(|| self.warn_once(OUT_OF_SIGHT)).flatten();
+        Some(Finding { is_working, warning })
+    }
+
+    fn warn_once(&self, detail: &str) -> Option<Event> {
+        let is_first = !self.0.has_warned.swap(true, Ordering::Relaxed);
+        is_first.then(|| Event::Warning { warning: Warning::EvidenceBlind, detail: detail.into() })
+    }
+
+    /// For an interrupt that has just been sent: a job that asks the commands that are awaited now
+    /// to end, and waits a moment for them. The job blocks.
+    pub(crate) fn end_awaited_commands(&self) -> impl FnOnce() + Send + use<> {
+        let (evidence, timeline) = (self.clone(), self.timeline().clone());
+        move || {
+            let root = &evidence.0.root;
+            // Not commands alone: one that a script has just begun is reported during the wait.
+            if !timeline.calls.iter().any(|call| call.is_awaited) {
+                return;
+            }
+            std::thread::sleep(HEAD_START);
+            if let Some(snapshot) = TreeSnapshot::take_to_signal(root, timeline.turn_began) {
+                let shells = commands::awaited(&snapshot, &timeline);
+                containment::end_in_order(&commands::targets(&snapshot, &shells), &[], CLEAN_UP);
+            }
+        }
+    }
+
+    /// For a stop with this grace period: asks every command that the CLI holds to end, and waits a
+    /// moment for them. The CLI is paused meanwhile, so that it tells the model nothing.
+    pub(crate) async fn end_all_commands(&self, grace: Duration) {
+        let (evidence, turn_began) = (self.clone(), self.timeline().turn_began);
+        let patience = CLEAN_UP.min(grace / 3);
+        if patience.is_zero() || !self.0.root.is_agent() {
+            return;
+        }
+        let job = seats_core::unblock(move || {
+            let snapshot = TreeSnapshot::take_to_signal(&evidence.0.root, turn_began)?;
+            let shells: Vec<_> = snapshot.shells().collect();
+            let holders = commands::holders(&snapshot, &shells);
+            containment::end_in_order(&commands::targets(&snapshot, &shells), &holders, patience);
+            Some(())
         });
-        look.await.ok().flatten().unwrap_or(false)
-    }
-}
-
-#[derive(Default)]
-struct History {
-    last: TreeSnapshot,
-    taken: Option<Instant>,
-    /// CPU ticks since `cpu_from`, which were too few to judge by.
-    cpu: u64,
-    cpu_from: u64,
-}
-
-impl History {
-    /// The cheap look, which is all that a sleeping tree costs.
-    fn is_still_asleep(&mut self) -> bool {
-        let Some(taken) = self.taken.filter(|_| self.last.is_current()) else { return false };
-        // Work that begins later is not averaged over this sleep.
-        (self.cpu, self.cpu_from) = (0, self.last.now + snapshot::ticks(taken.elapsed()));
-        true
+        tokio::time::timeout(patience * 3 / 2, job).await.ok();
     }
 
-    fn compare(&mut self, snapshot: TreeSnapshot, calls: &[Span]) -> bool {
-        let mut is_active = false;
-        for (member, owner) in ownership::owners(&snapshot, calls) {
-            let before = self.last.find(member);
-            self.cpu += match (before, owner) {
-                (Some(before), _) => member.stat.cpu.saturating_sub(before.stat.cpu),
-                (None, Owner::Helper) => 0,
-                (None, _) => member.stat.cpu,
-            };
-            is_active |= match owner {
-                Owner::Call => before.is_none_or(|before| {
-                    member.stat.child_faults > before.stat.child_faults || did_io(before, member)
-                }),
-                Owner::HelpersChild => before.is_some_and(|before| did_io(before, member)),
-                // Even an idle server may log, answer pings and start a child now and then.
-                Owner::Helper | Owner::Background => false,
-            };
-        }
-        let floor = snapshot.now.saturating_sub(self.cpu_from) / CPU_FLOOR;
-        is_active |= self.cpu >= floor.max(FEWEST_CPU_TICKS);
-        if is_active || floor >= FEWEST_CPU_TICKS {
-            (self.cpu, self.cpu_from) = (0, snapshot.now);
-        }
-        self.last = snapshot;
-        is_active
+    fn timeline(&self) -> MutexGuard<'_, Timeline> {
+        self.0.timeline.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-fn did_io(before: &Member, now: &Member) -> bool {
-    let moved_data = |before: Counters, after: Counters| {
-        let bytes = after.bytes.saturating_sub(before.bytes);
-        let calls = after.calls.saturating_sub(before.calls);
-        let only_woke = now.stat.threads > 1
-            && bytes.is_multiple_of(WAKE_UP_BYTES)
-            && bytes / WAKE_UP_BYTES <= calls;
-        bytes > 0 && !only_woke
-    };
-    moved_data(before.read, now.read) || moved_data(before.written, now.written)
 }

@@ -8,30 +8,34 @@ use std::time::Duration;
 
 use seats_core::{RunningCall, ToolKind};
 
-use super::snapshot::{Member, Role, TICKS_PER_SECOND, TreeSnapshot, ticks};
+use super::member::{Member, Role};
+use super::snapshot::{TICKS_PER_SECOND, TreeSnapshot, ticks};
 
 /// How much later than its shell a call may be reported, where an older process could be
 /// mistaken for that shell.
-const REPORTING_LAG: u64 = 2 * TICKS_PER_SECOND;
+pub(super) const REPORTING_LAG: u64 = 2 * TICKS_PER_SECOND;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+/// Why a process's work may count. The first gives the strongest evidence.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Owner {
     /// The call started it.
     Call,
+    /// Started during the call, within the CLI's own session.
+    HelpersChild,
+    /// A server that start-up waits for, which may have to be installed first.
+    StartingServer,
     /// A call that was left in the background started it.
     Background,
     /// A server from before the call, which may be the one serving it.
     Helper,
-    /// Started during the call, within the CLI's own session.
-    HelpersChild,
 }
 
 /// When a call may have started processes, in clock ticks since boot.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Span {
-    is_command: bool,
+    pub(super) is_command: bool,
     is_background: bool,
-    from: u64,
+    pub(super) from: u64,
     until: u64,
 }
 
@@ -54,7 +58,8 @@ impl Span {
 
 pub(super) fn owners<'a>(snapshot: &'a TreeSnapshot, calls: &[Span]) -> Vec<(&'a Member, Owner)> {
     let origins = origins(snapshot);
-    let shells = shells(snapshot);
+    let mut shells: Vec<_> = snapshot.shells().map(|shell| shell.stat.started).collect();
+    shells.sort_unstable();
     let has_sessions = !shells.is_empty();
     let calls = widen(calls, shells);
     let may_use_helper = calls.iter().any(|call| !call.is_command);
@@ -86,6 +91,16 @@ pub(super) fn owners<'a>(snapshot: &'a TreeSnapshot, calls: &[Span]) -> Vec<(&'a
     snapshot.members.iter().filter_map(|member| Some((member, owner(member)?))).collect()
 }
 
+/// The processes that have lost their parents, in sessions that began at `time` or later.
+pub(super) fn daemons_since(snapshot: &TreeSnapshot, time: u64) -> Vec<&Member> {
+    let (origins, members) = (origins(snapshot), snapshot.pids(|_| true));
+    let is_daemon = |member: &&Member| {
+        !members.contains(&member.stat.parent)
+            && origins.get(&member.pid).is_some_and(|origin| *origin >= time)
+    };
+    snapshot.members.iter().filter(is_daemon).collect()
+}
+
 /// For each tool process, when the oldest session that it descends from began.
 fn origins(snapshot: &TreeSnapshot) -> HashMap<i32, u64> {
     let tools = || snapshot.members.iter().filter(|member| member.role == Role::Tool);
@@ -101,17 +116,6 @@ fn origins(snapshot: &TreeSnapshot) -> HashMap<i32, u64> {
         origins.insert(*pid, origin);
     }
     origins
-}
-
-/// When each command that the CLI still holds began, oldest first.
-fn shells(snapshot: &TreeSnapshot) -> Vec<u64> {
-    let is_holder = |member: &&Member| matches!(member.role, Role::Agent | Role::Helper);
-    let holders: Vec<_> = snapshot.members.iter().filter(is_holder).map(|m| m.pid).collect();
-    let is_shell = |m: &&Member| m.role == Role::Tool && holders.contains(&m.stat.parent);
-    let mut shells: Vec<_> =
-        snapshot.members.iter().filter(is_shell).map(|m| m.stat.started).collect();
-    shells.sort_unstable();
-    shells
 }
 
 /// A call may be reported after its shell began. So a command with no shell of its own in its span
@@ -131,7 +135,7 @@ fn widen(calls: &[Span], mut shells: Vec<u64>) -> Vec<Span> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::snapshot::Counters;
+    use super::super::member::Counters;
     use super::*;
     use crate::containment::procfs::Stat;
 
@@ -143,10 +147,13 @@ mod tests {
         let member = |&(pid, parent, session, started, role)| {
             let (group, threads, cpu, child_faults, alive) = (session, 1, 0, 0, true);
             let stat = Stat { parent, group, session, threads, started, cpu, child_faults, alive };
-            Member { pid, stat, role, read: Counters::default(), written: Counters::default() }
+            let (read, written) = (Counters::default(), Counters::default());
+            Member { pid, stat, role, has_input: true, read, written }
         };
         let snapshot = TreeSnapshot {
             now: 9000,
+            taken: std::time::Instant::now(),
+            turn_began: Some(50),
             members: [AGENT].iter().chain(tree).map(member).collect(),
             clocks: Vec::new(),
         };
@@ -190,6 +197,12 @@ mod tests {
         ];
         let calls = [(true, 1000, u64::MAX), (true, 1010, u64::MAX), (true, 1010, u64::MAX)];
         assert_eq!(owned(&tree, &calls), [(10, Owner::Call), (20, Owner::Call)]);
+    }
+
+    #[test]
+    fn a_cli_that_was_not_found_is_not_taken_for_a_shell() {
+        let tree = [(3, 2, 3, 10, Role::Tool), (10, 3, 10, 1001, Role::Tool)];
+        assert_eq!(owned(&tree, &[(true, 1000, u64::MAX)]), []);
     }
 
     #[test]

@@ -1,8 +1,11 @@
 //! One reading of a run's own processes.
 
+use std::collections::HashSet;
 use std::fs;
 use std::time::{Duration, Instant};
 
+use super::member::{Counters, Member, Role};
+use super::roles::Cli;
 use crate::containment::cpu_clock::cpu_time;
 use crate::containment::procfs::{self, Stat};
 
@@ -12,71 +15,135 @@ pub(super) const TICKS_PER_SECOND: u64 = 100;
 /// A larger tree is judged by this many of its processes.
 const MOST_MEMBERS: usize = 4096;
 
-#[derive(Default)]
+/// Where a run's processes are found.
+pub(super) struct Root {
+    pid: i32,
+    is_keeper: bool,
+    /// `None` for a plain command.
+    cli: Option<Cli>,
+    /// When it started. Known only in an agent's tree that seats started, and so may signal.
+    started: Option<u64>,
+}
+
+impl Root {
+    pub(super) fn held(keeper: Option<i32>, leader: i32, cli: Option<Cli>) -> Self {
+        let pid = keeper.unwrap_or(leader);
+        let started = cli.as_ref().and_then(|_| Stat::of(pid)).map(|stat| stat.started);
+        Self { pid, is_keeper: keeper.is_some(), cli, started }
+    }
+
+    #[cfg(feature = "tmux")]
+    pub(super) fn foreign(pid: i32, cli: Option<Cli>) -> Self {
+        Self { pid, is_keeper: false, cli, started: None }
+    }
+
+    pub(super) fn is_agent(&self) -> bool {
+        self.cli.is_some()
+    }
+}
+
 pub(super) struct TreeSnapshot {
     /// Clock ticks since boot.
     pub(super) now: u64,
+    /// The instant that `now` stands for.
+    pub(super) taken: Instant,
+    /// In clock ticks since boot.
+    pub(super) turn_began: Option<u64>,
     /// Each comes after its parent.
     pub(super) members: Vec<Member>,
     /// The CPU time of every process just before it was read, the keeper's included.
     pub(super) clocks: Vec<(i32, Option<Duration>)>,
 }
 
-pub(super) struct Member {
-    pub(super) pid: i32,
-    pub(super) stat: Stat,
-    pub(super) role: Role,
-    pub(super) read: Counters,
-    pub(super) written: Counters,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Role {
-    /// The CLI itself and its launchers, whose counters never stand still.
-    Agent,
-    /// Anything else in the CLI's session, such as an MCP server.
-    Helper,
-    /// In another session. Both CLIs give each shell command a session of its own.
-    Tool,
-    /// Any process of a plain command.
-    Plain,
-}
-
-#[derive(Clone, Copy, Default)]
-pub(super) struct Counters {
-    pub(super) bytes: u64,
-    pub(super) calls: u64,
-}
-
 impl TreeSnapshot {
-    /// Reads `root` and its descendants. Also returns the instant that `now` stands for.
-    pub(super) fn take(root: i32, agent: Option<i32>) -> Option<(Self, Instant)> {
-        let uptime = fs::read_to_string("/proc/uptime").ok()?;
+    /// Reads `root` and its descendants. `None` if `/proc` does not show them.
+    pub(super) fn take(root: &Root, turn_began: Option<Instant>) -> Option<Self> {
+        let uptime = fs::read_to_string("/proc/uptime").ok().filter(|_| procfs::is_usable())?;
         let taken = Instant::now();
         // Seconds with two decimals, which is ticks with a point in them.
         let now = uptime.split(' ').next()?.replace('.', "").parse().ok()?;
 
-        let agents_stdout = agent.and_then(stdout_of);
-        let role_of = |pid, stat: &Stat| match agent {
-            None => Role::Plain,
-            // The worker leads its session, in a pane too. Only it and its launchers print to the
-            // supervisor or the terminal: it reads what its helpers print.
-            Some(agent) if stat.session != agent => Role::Tool,
-            Some(agent) if pid == agent => Role::Agent,
-            Some(_) if stdout_of(pid).is_none_or(|to| Some(to) == agents_stdout) => Role::Agent,
-            Some(_) => Role::Helper,
-        };
-        let (mut members, mut clocks, mut unread) = (Vec::new(), Vec::new(), vec![root]);
-        while let Some(pid) = unread.pop().filter(|_| members.len() < MOST_MEMBERS) {
+        let (mut members, mut clocks) = (Vec::new(), Vec::new());
+        let mut unread = vec![(root.pid, None)];
+        while let Some((pid, parent)) = unread.pop().filter(|_| members.len() < MOST_MEMBERS) {
             clocks.push((pid, cpu_time(pid)));
-            let Some(stat) = Stat::of(pid) else { continue };
-            let (read, written) = io_of(pid);
-            members.push(Member { pid, stat, role: role_of(pid, &stat), read, written });
-            unread.extend(procfs::children(pid));
+            // Any other parent means that the pid has changed hands since it was listed.
+            let is_listed =
+                |stat: &Stat| parent.is_none_or(|parent| [parent, root.pid].contains(&stat.parent));
+            let Some(stat) = Stat::of(pid).filter(is_listed) else { continue };
+            // An agent's keeper is not one of its processes.
+            if pid != root.pid || !(root.is_keeper && root.is_agent()) {
+                let (read, written) = io_of(pid);
+                members.push(Member {
+                    pid,
+                    stat,
+                    role: Role::Plain,
+                    has_input: false,
+                    read,
+                    written,
+                });
+            }
+            unread.extend(procfs::children(pid).into_iter().map(|child| (child, Some(pid))));
         }
-        // An agent's keeper is not one of its tools.
-        members.retain(|member| member.pid != root || member.role != Role::Tool);
-        Some((Self { now, members, clocks }, taken))
+        let mut snapshot = Self { now, taken, turn_began: None, members, clocks };
+        snapshot.turn_began = turn_began.map(|time| snapshot.tick_of(time));
+        if let Some(cli) = &root.cli {
+            cli.assign_roles(&mut snapshot.members, snapshot.turn_began);
+        }
+        Some(snapshot)
+    }
+
+    /// As [`take`](Self::take), but only if the root is still the process that seats started.
+    pub(super) fn take_to_signal(root: &Root, turn_began: Option<Instant>) -> Option<Self> {
+        let started = root.started?;
+        Self::take(root, turn_began)
+            .filter(|_| Stat::of(root.pid).is_some_and(|stat| stat.started == started))
+    }
+
+    /// An earlier instant, in clock ticks since boot.
+    pub(super) fn tick_of(&self, time: Instant) -> u64 {
+        self.now.saturating_sub(ticks(self.taken.saturating_duration_since(time)))
+    }
+
+    pub(super) fn is_older_than_the_turn(&self, member: &Member) -> bool {
+        self.turn_began.is_some_and(|began| member.stat.started < began)
+    }
+
+    pub(super) fn children_of_the_cli(&self) -> impl Iterator<Item = &Member> {
+        let agents = self.pids(|role| role == Role::Agent);
+        let is_child = move |member: &&Member| agents.contains(&member.stat.parent);
+        self.members.iter().filter(is_child).filter(|m| m.role != Role::Agent && m.stat.alive)
+    }
+
+    /// The first process of each command or hook that the CLI still holds.
+    pub(super) fn shells(&self) -> impl Iterator<Item = &Member> {
+        let holders = self.pids(|role| matches!(role, Role::Agent | Role::Helper));
+        let is_held = move |member: &&Member| holders.contains(&member.stat.parent);
+        let held = self.members.iter().filter(|member| member.role == Role::Tool).filter(is_held);
+        held.filter(|member| !self.may_be_the_cli(member))
+    }
+
+    /// A CLI that was not found behind its launcher looks like a shell, but starts sessions.
+    fn may_be_the_cli(&self, shell: &Member) -> bool {
+        shell.has_input
+            && self.is_older_than_the_turn(shell)
+            && self.below(&[shell]).iter().any(|member| member.stat.session != shell.stat.session)
+    }
+
+    /// These members and their descendants, each after its parent.
+    pub(super) fn below(&self, tops: &[&Member]) -> Vec<&Member> {
+        let mut pids: HashSet<_> = tops.iter().map(|top| top.pid).collect();
+        let is_below = |member: &&Member| {
+            if pids.contains(&member.stat.parent) {
+                pids.insert(member.pid);
+            }
+            pids.contains(&member.pid)
+        };
+        self.members.iter().filter(is_below).collect()
+    }
+
+    pub(super) fn pids(&self, has_role: impl Fn(Role) -> bool) -> HashSet<i32> {
+        self.members.iter().filter(|member| has_role(member.role)).map(|m| m.pid).collect()
     }
 
     /// Whether none of its processes has run since, so that another snapshot would show nothing new.
@@ -88,13 +155,8 @@ impl TreeSnapshot {
 
     /// The same process as `member` of another snapshot, and not merely the same pid.
     pub(super) fn find(&self, member: &Member) -> Option<&Member> {
-        let identity = |member: &Member| (member.pid, member.stat.started);
-        self.members.iter().find(|other| identity(other) == identity(member))
+        self.members.iter().find(|other| other.identity() == member.identity())
     }
-}
-
-fn stdout_of(pid: i32) -> Option<std::path::PathBuf> {
-    fs::read_link(format!("/proc/{pid}/fd/1")).ok()
 }
 
 /// Zero where the kernel does not count I/O, or will not tell.

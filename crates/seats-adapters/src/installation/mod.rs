@@ -1,12 +1,14 @@
 //! What can be learnt about an agent's CLI without running a turn.
 
 pub(crate) mod probe;
+mod untested;
 mod version;
 
 use std::path::PathBuf;
 
-use seats_core::{Failure, FailureKind};
+use seats_core::{Event, Failure, FailureKind, Task, Warning};
 
+pub(crate) use self::untested::Ask;
 pub use self::version::Version;
 use crate::program::Program;
 
@@ -51,14 +53,35 @@ pub enum SignIn {
     Unknown,
 }
 
+/// The version of the program that this task would run, if it says.
+pub(crate) async fn version_for(program: &Program, task: &Task) -> Option<Version> {
+    // A version manager chooses by the folder and the variables.
+    let program = program.clone().envs(task.env());
+    let place =
+        task.folder().map_or_else(|| Task::new(""), |folder| Task::new("").in_folder(folder));
+    let answer = probe::ask_in(place, &program, &["--version"], &[0]).await.ok()?;
+    Version::named_in(&answer.stdout).filter(|version| *version != Version::UNRELEASED)
+}
+
 /// The releases of one CLI that matter to seats.
 pub(crate) struct Releases {
-    /// Anything before this cannot speak the protocol.
+    /// Preflight refuses anything before this.
     pub(crate) oldest: Version,
+    /// The oldest that passes the conformance suite.
+    pub(crate) floor: Version,
     pub(crate) tested: Version,
 }
 
 impl Releases {
+    /// The warning that a run needs, if the CLI says in these words that it is below the floor.
+    pub(crate) fn warning(&self, words: &str) -> Option<Event> {
+        let is_old = |version: &Version| *version < self.floor && *version != Version::UNRELEASED;
+        let version = Version::named_in(words).filter(is_old)?;
+        let Self { floor, tested, .. } = self;
+        let detail = format!("version {version} is older than {floor}; install {tested}");
+        Some(Event::Warning { warning: Warning::UntestedVersion, detail })
+    }
+
     /// Asks the program for its version, and refuses one that is too old.
     pub(crate) async fn check(&self, program: &Program) -> Result<Version, Failure> {
         let answer = probe::ask(program, &["--version"], &[0]).await?;
@@ -79,7 +102,7 @@ impl Releases {
         program: &Program,
         sign_in: impl Future<Output = SignIn>,
     ) -> Result<Installation, Failure> {
-        let path = program.locate(&seats_core::Task::new("")).await?;
+        let path = program.locate(&Task::new("")).await?;
         let version = self.check(program).await?;
         Ok(Installation { path, version, sign_in: sign_in.await })
     }

@@ -16,7 +16,7 @@ impl Version {
     }
 
     /// Reads from the last line up, since a wrapper's banner comes before the CLI's own words.
-    pub(super) fn named_in(output: &str) -> Option<Self> {
+    pub(crate) fn named_in(output: &str) -> Option<Self> {
         output.lines().rev().flat_map(str::split_whitespace).find_map(Self::parse)
     }
 

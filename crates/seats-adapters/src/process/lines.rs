@@ -29,6 +29,10 @@ impl Lines {
 impl Protocol for Lines {
     const IS_AGENT: bool = true;
 
+    fn reports_hooks(&self) -> bool {
+        self.codec.reports_hooks()
+    }
+
     fn open(&mut self, out: &mut Output) {
         self.codec.open(out);
     }

@@ -6,7 +6,9 @@
 mod lines;
 mod pipes;
 
+use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
+use std::pin::Pin;
 use std::process::ExitStatus;
 use std::time::Duration;
 
@@ -19,13 +21,16 @@ pub(crate) use self::lines::Lines;
 use self::pipes::Pipes;
 use crate::codec::Output;
 use crate::containment::{Spawned, Tree, TreeOutcome};
-use crate::evidence::Evidence;
+use crate::evidence::{Evidence, Finding};
 
 /// How long the pipes are read after the leader's exit. Fixed, since a survivor may never stop.
 const DRAIN: Duration = Duration::from_millis(500);
 
 /// How long a CLI that was asked to end may take, before it is signalled.
 const WIND_DOWN: Duration = Duration::from_secs(1);
+
+/// Input is held back this long at most, since a read of `/proc` can hang.
+const LONGEST_HOLD: Duration = Duration::from_secs(3);
 
 /// Reads that give no event, such as those of an endless line, before yielding to the supervisor.
 const READS_BEFORE_YIELDING: u32 = 32;
@@ -40,6 +45,10 @@ pub(crate) trait Protocol: Send {
     fn stderr(&mut self, bytes: &[u8], out: &mut Output);
     fn exited(&mut self, exit: Exit, stderr: &str, out: &mut Output);
 
+    fn reports_hooks(&self) -> bool {
+        false
+    }
+
     fn control(&mut self, _control: Control, _out: &mut Output) {}
 
     fn wind_down(&mut self, _out: &mut Output) -> bool {
@@ -53,6 +62,8 @@ pub(crate) struct Process<P> {
     state: ProcessState,
     keep_daemons: bool,
     evidence: Evidence,
+    /// Ready once the commands of an interrupted turn have had their moment to end.
+    commands_ended: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,11 +74,21 @@ enum ProcessState {
 }
 
 impl<P: Protocol> Process<P> {
-    pub(crate) fn new(spawned: Spawned, protocol: P, keep_daemons: bool) -> Self {
+    pub(crate) fn new(
+        spawned: Spawned,
+        args: &[OsString],
+        protocol: P,
+        keep_daemons: bool,
+    ) -> Self {
         let Spawned { stdin, stdout, stderr, tree } = spawned;
+        let evidence = Evidence::new(&tree, P::IS_AGENT.then_some(args));
+        if protocol.reports_hooks() {
+            evidence.ignore_unreported_hooks();
+        }
         let pipes = Pipes::new(protocol, stdin, stdout, stderr);
         Self {
-            evidence: Evidence::new(&tree, P::IS_AGENT),
+            evidence,
+            commands_ended: None,
             tree,
             pipes,
             state: ProcessState::Running,
@@ -77,8 +98,10 @@ impl<P: Protocol> Process<P> {
 
     /// Waits for one thing to happen. Cancel-safe.
     async fn step(&mut self) {
+        self.end_commands_if_asked();
         match self.state {
             ProcessState::Running => tokio::select! {
+                () = finished(&mut self.commands_ended) => self.pipes.out.held_after = None,
                 () = self.pipes.step() => {}
                 status = self.tree.leader_exit() => self.leader_exited(status),
             },
@@ -94,6 +117,15 @@ impl<P: Protocol> Process<P> {
         }
     }
 
+    fn end_commands_if_asked(&mut self) {
+        if self.pipes.out.held_after.is_some() && self.commands_ended.is_none() {
+            let job = self.evidence.end_awaited_commands();
+            self.commands_ended = Some(Box::pin(async {
+                timeout(LONGEST_HOLD, seats_core::unblock(job)).await.ok();
+            }));
+        }
+    }
+
     fn leader_exited(&mut self, status: Option<ExitStatus>) {
         if status.is_none() && self.tree.keeper().is_some() {
             self.pipes.out.emit(Event::Failed(lost_keeper()));
@@ -103,9 +135,18 @@ impl<P: Protocol> Process<P> {
     }
 
     /// Uses the protocol's own way to end a turn, which lets the CLI save its conversation.
-    async fn wind_down(&mut self, patience: Duration) {
-        let asks = self.state == ProcessState::Running && !patience.is_zero();
-        if asks && self.pipes.protocol.wind_down(&mut self.pipes.out) {
+    async fn wind_down(&mut self, grace: Duration) {
+        let patience = WIND_DOWN.min(grace / 2);
+        if self.state != ProcessState::Running || patience.is_zero() {
+            return;
+        }
+        let is_asked = self.pipes.protocol.wind_down(&mut self.pipes.out);
+        if self.pipes.out.held_after.is_some() {
+            self.pipes.write();
+            self.evidence.end_all_commands(grace).await;
+            (self.pipes.out.held_after, self.commands_ended) = (None, None);
+        }
+        if is_asked {
             let ended = async {
                 while self.state == ProcessState::Running {
                     self.step().await;
@@ -140,6 +181,12 @@ impl<P: Protocol> Worker for Process<P> {
         loop {
             for _ in 0..READS_BEFORE_YIELDING {
                 let event = self.pipes.out.next_event();
+                // What a codec reports as it opens says nothing of the CLI.
+                if let Some(event) =
+                    event.as_ref().filter(|_| P::IS_AGENT && self.pipes.has_printed)
+                {
+                    self.evidence.follow(event);
+                }
                 if event.is_some() || self.state == ProcessState::Ended {
                     return event;
                 }
@@ -151,11 +198,16 @@ impl<P: Protocol> Worker for Process<P> {
 
     fn control(&mut self, control: Control) {
         self.pipes.protocol.control(control, &mut self.pipes.out);
+        self.end_commands_if_asked();
     }
 
     async fn probe(&mut self, calls: &[RunningCall]) -> bool {
         if self.state == ProcessState::Running {
-            return self.evidence.shows_work(calls).await;
+            let Finding { is_working, warning } = self.evidence.probe(calls).await;
+            if let Some(warning) = warning {
+                self.pipes.out.emit(warning);
+            }
+            return is_working;
         }
         // The drain is short and fixed, and the result is about to follow.
         self.state != ProcessState::Running
@@ -167,7 +219,7 @@ impl<P: Protocol> Worker for Process<P> {
         {
             self.tree.release().await
         } else {
-            self.wind_down(WIND_DOWN.min(stop.grace / 2)).await;
+            self.wind_down(stop.grace).await;
             self.stop_tree(stop.grace.saturating_sub(began.elapsed())).await
         };
         let exit = outcome.status.map(exit_of);
@@ -186,6 +238,15 @@ impl<P: Protocol> Worker for Process<P> {
             (Some(_), None) => Ending::lost(),
         }
     }
+}
+
+/// Waits for the job, if there is one, and clears it. Cancel-safe.
+async fn finished(job: &mut Option<impl Future<Output = ()> + Unpin>) {
+    match job {
+        Some(job) => job.await,
+        None => std::future::pending().await,
+    }
+    *job = None;
 }
 
 /// Not a kind that is retried, since a second worker might meet the first.

@@ -27,6 +27,7 @@ pub(super) struct Pipes<P> {
     stderr: Option<Receiver>,
     stderr_tail: VecDeque<u8>,
     last_reads: usize,
+    pub(super) has_printed: bool,
 }
 
 impl<P: Protocol> Pipes<P> {
@@ -34,7 +35,17 @@ impl<P: Protocol> Pipes<P> {
         let mut out = Output::default();
         protocol.open(&mut out);
         let (stdin, stdout, stderr) = (Some(stdin), Some(stdout), Some(stderr));
-        Self { protocol, out, stdin, stdout, stderr, stderr_tail: VecDeque::new(), last_reads: 0 }
+        let stderr_tail = VecDeque::new();
+        Self {
+            protocol,
+            out,
+            stdin,
+            stdout,
+            stderr,
+            stderr_tail,
+            last_reads: 0,
+            has_printed: false,
+        }
     }
 
     pub(super) fn is_silent_for_good(&self) -> bool {
@@ -44,7 +55,7 @@ impl<P: Protocol> Pipes<P> {
     /// Waits until a pipe is ready, and moves one buffer. Cancel-safe.
     pub(super) async fn step(&mut self) {
         self.write();
-        let stdin = self.stdin.as_ref().filter(|_| !self.out.input.is_empty());
+        let stdin = self.stdin.as_ref().filter(|_| !self.sendable().is_empty());
         tokio::select! {
             () = ready(stdin.map(Sender::writable)) => {}
             () = ready(self.stdout.as_ref().map(Receiver::readable)) => {}
@@ -74,6 +85,7 @@ impl<P: Protocol> Pipes<P> {
         let mut buffer = [0; READ_BYTES];
         let printed = read_some(&mut self.stdout, &mut buffer);
         if printed > 0 {
+            self.has_printed = true;
             self.protocol.stdout(&buffer[..printed], &mut self.out);
         }
         let complained = read_some(&mut self.stderr, &mut buffer);
@@ -91,20 +103,28 @@ impl<P: Protocol> Pipes<P> {
         printed + complained > 0
     }
 
-    fn write(&mut self) {
-        let input = &mut self.out.input;
-        if let Some(stdin) = self.stdin.as_ref().filter(|_| !input.is_empty()) {
-            match stdin.try_write(input.as_slices().0) {
-                Ok(written) => drop(input.drain(..written)),
+    /// Writes what it can without waiting.
+    pub(super) fn write(&mut self) {
+        if let Some(stdin) = self.stdin.as_ref().filter(|_| !self.sendable().is_empty()) {
+            match stdin.try_write(self.sendable()) {
+                Ok(written) => {
+                    self.out.input.drain(..written);
+                    self.out.held_after = self.out.held_after.map(|free| free - written);
+                }
                 Err(error) if is_transient(&error) => {}
                 // It has stopped listening; how it ends will say why.
                 Err(_) => self.stdin = None,
             }
         }
-        if input.is_empty() || self.stdin.is_none() {
-            *input = VecDeque::new();
-            self.stdin.take_if(|_| self.out.is_input_closed);
+        if self.out.input.is_empty() || self.stdin.is_none() {
+            self.out.input = VecDeque::new();
+            self.stdin.take_if(|_| self.out.is_input_closed && self.out.held_after.is_none());
         }
+    }
+
+    fn sendable(&self) -> &[u8] {
+        let queued = self.out.input.as_slices().0;
+        self.out.held_after.and_then(|free| queued.get(..free)).unwrap_or(queued)
     }
 }
 

@@ -25,7 +25,9 @@ pub(super) const CODEX: Definition = Definition {
     cli: Some(CliInfo {
         package: "@openai/codex",
         tested: Codex::TESTED_VERSION,
-        how_to_sign_in: "run `codex login`, unless its configuration names a provider of your own",
+        floor: Codex::FLOOR_VERSION,
+        how_to_sign_in: "run `codex login`, or set CODEX_API_KEY; codex reads OPENAI_API_KEY only \
+                         for a provider of your own, which may need no sign-in",
         inspect: || Box::pin(async { Codex::new().inspect().await }),
         read_only: |setup| setup.place(codex(setup).read_only(), Tmux::codex),
         #[cfg(feature = "mcp")]
@@ -40,6 +42,7 @@ pub(super) const CLAUDE: Definition = Definition {
     cli: Some(CliInfo {
         package: "@anthropic-ai/claude-code",
         tested: Claude::TESTED_VERSION,
+        floor: Claude::FLOOR_VERSION,
         how_to_sign_in: "run `claude auth login`, or set ANTHROPIC_API_KEY",
         inspect: || Box::pin(async { Claude::new().inspect().await }),
         read_only: |setup| setup.place(claude(setup).read_only(), Tmux::claude),
@@ -97,6 +100,8 @@ pub struct CliInfo {
     pub package: &'static str,
     /// The version that seats is tested with.
     pub tested: Version,
+    /// The oldest version that passes the conformance suite.
+    pub floor: Version,
     /// What to tell a person who is not signed in.
     pub how_to_sign_in: &'static str,
     inspect: fn() -> Inspection,

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::panic::RefUnwindSafe;
 
-use seats_core::{Adapter, Attempt, Failure, Task, async_trait};
+use seats_core::{Adapter, Attempt, Failure, Task, Worker, async_trait};
 
 use super::interface::Interface;
 use crate::program::Program;
@@ -18,4 +18,9 @@ pub(crate) trait RunsInPane: Adapter + Debug + RefUnwindSafe {
 
     /// A reader of the program's terminal interface, for one attempt.
     fn interface(&self, attempt: &Attempt) -> Box<dyn Interface>;
+
+    /// Lets the adapter add events of its own to those of a pane that seats has launched.
+    fn watch(&self, worker: Box<dyn Worker>, _task: &Task) -> Box<dyn Worker> {
+        worker
+    }
 }

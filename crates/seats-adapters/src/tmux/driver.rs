@@ -13,6 +13,7 @@ use super::delivery::{Delivery, Purpose, Step, StepContext, as_text};
 use super::interface::{Answer, Interface, View};
 use super::pane::{Look, Pane};
 use crate::codec::Output;
+use crate::evidence::Evidence;
 
 const TICK: Duration = Duration::from_millis(100);
 
@@ -97,15 +98,20 @@ impl Driver {
         orders: &Receiver<Order>,
         events: &mpsc::Sender<Event>,
         moved: &watch::Sender<Option<Instant>>,
+        evidence: &Evidence,
     ) {
         let mut exit = None;
         loop {
             exit = exit.or_else(|| self.tick(moved));
+            // Before the interrupt's events, which close the calls that were awaited.
+            if self.out.held_after.take().is_some() {
+                evidence.end_awaited_commands()();
+            }
             if let Some(exit) = exit {
-                self.report(events);
+                self.report(events, evidence);
                 self.exited(exit);
             }
-            self.report(events);
+            self.report(events, evidence);
             let result = self.result.take_if(|_| self.deliveries.is_empty() && !self.has_failed);
             if let Some(reply) = result {
                 events.blocking_send(Event::Finished { reply }).ok();
@@ -250,8 +256,9 @@ impl Driver {
         self.result = self.result.take().or(self.earlier_result.take());
     }
 
-    fn report(&mut self, events: &mpsc::Sender<Event>) {
+    fn report(&mut self, events: &mpsc::Sender<Event>, evidence: &Evidence) {
         while let Some(event) = self.out.next_event() {
+            evidence.follow(&event);
             match event {
                 Event::Finished { reply } => {
                     self.result = Some(reply);

@@ -113,12 +113,17 @@ impl Tmux {
         })
         .await?;
 
-        let waiting = PaneLaunch::prepare(program.launch(attempt, args)).await.map_err(explain)?;
+        let waiting =
+            PaneLaunch::prepare(program.launch(attempt, args.clone())).await.map_err(explain)?;
         let (command, pipe) = (waiting.command(), interface.output_pipe());
         let open = move || Ok((server.open(command, pipe)?, server));
         let (pane, server) = unblock("cannot start tmux", open).await?;
         let tree = waiting.connect().await.map_err(explain)?;
-        Ok((pane, interface, Launched { tree, server, grace, keep_daemons: program.keep_daemons }))
+        Ok((
+            pane,
+            interface,
+            Launched { tree, server, args, grace, keep_daemons: program.keep_daemons },
+        ))
     }
 }
 
@@ -133,10 +138,10 @@ impl Adapter for Tmux {
     }
 
     fn supports(&self, capability: Capability) -> bool {
-        use Capability::{Approvals, AsksInPerson, Interrupt, Nudge, Resume};
+        use Capability::{Approvals, AsksInPerson, Interrupt, Nudge, ProbeOwnWork, Resume};
         match capability {
             Nudge | Interrupt => true,
-            Approvals | AsksInPerson => !self.is_plain(),
+            Approvals | AsksInPerson | ProbeOwnWork => !self.is_plain(),
             Resume => !self.is_plain() && self.existing.is_none(),
             _ => false,
         }
@@ -183,7 +188,8 @@ impl Adapter for Tmux {
             let driver = Driver::new(pane, interface, launched.is_some(), &prompt)?;
             InPane::start(driver, launched, is_agent)
         };
-        Ok(Box::new(unblock("cannot use the pane", start).await?))
+        let worker = Box::new(unblock("cannot use the pane", start).await?);
+        Ok(if self.existing.is_none() { self.agent.watch(worker, &attempt.task) } else { worker })
     }
 }
 

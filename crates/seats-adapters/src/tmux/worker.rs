@@ -1,5 +1,6 @@
 //! The asynchronous face of a driver, and the hold on its processes.
 
+use std::ffi::OsString;
 use std::sync::mpsc::{Sender, channel};
 use std::time::{Duration, Instant};
 use std::{io, thread};
@@ -10,7 +11,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use super::driver::{Driver, Order};
 use super::server::Server;
 use crate::containment::{Tree, TreeOutcome};
-use crate::evidence::Evidence;
+use crate::evidence::{Evidence, Finding};
 use crate::process::{exit_of, lost_keeper};
 
 const QUEUED_EVENTS: usize = 16;
@@ -22,6 +23,7 @@ const SLOWEST_FRAME: Duration = Duration::from_secs(2);
 pub(super) struct Launched {
     pub(super) tree: Tree,
     pub(super) server: Server,
+    pub(super) args: Vec<OsString>,
     pub(super) grace: Duration,
     pub(super) keep_daemons: bool,
 }
@@ -34,6 +36,8 @@ pub(super) struct InPane {
     outcome: Option<TreeOutcome>,
     closing: Option<oneshot::Receiver<()>>,
     evidence: Evidence,
+    /// From a probe, until it is reported.
+    warning: Option<Event>,
     is_agent: bool,
     moved: watch::Receiver<Option<Instant>>,
     probed: Instant,
@@ -46,15 +50,16 @@ impl InPane {
         is_agent: bool,
     ) -> io::Result<Self> {
         let evidence = match &launched {
-            Some(launched) => Evidence::new(&launched.tree, is_agent),
+            Some(launched) => Evidence::new(&launched.tree, is_agent.then_some(&launched.args)),
             None => Evidence::of_session(driver.pid(), is_agent),
         };
         let (orders, their_orders) = channel();
         let (their_events, events) = mpsc::channel(QUEUED_EVENTS);
         let (their_moved, moved) = watch::channel(None);
-        thread::Builder::new()
-            .name("seats-tmux".to_owned())
-            .spawn(move || driver.run(&their_orders, &their_events, &their_moved))?;
+        let their_evidence = evidence.clone();
+        thread::Builder::new().name("seats-tmux".to_owned()).spawn(move || {
+            driver.run(&their_orders, &their_events, &their_moved, &their_evidence)
+        })?;
         Ok(Self {
             events,
             orders: Some(orders),
@@ -63,6 +68,7 @@ impl InPane {
             outcome: None,
             closing: None,
             evidence,
+            warning: None,
             is_agent,
             moved,
             probed: Instant::now(),
@@ -92,6 +98,9 @@ impl Launched {
 #[async_trait]
 impl Worker for InPane {
     async fn next_event(&mut self) -> Option<Event> {
+        if let Some(warning) = self.warning.take() {
+            return Some(warning);
+        }
         if let Some(launched) = self.launched.as_mut().filter(|_| self.outcome.is_none()) {
             let outcome = tokio::select! {
                 biased;
@@ -115,14 +124,22 @@ impl Worker for InPane {
         let mut calls = calls.to_vec();
         // Drawing a spinner takes writes and often forks, so only computing counts beside one.
         calls.iter_mut().for_each(|call| call.is_background |= has_drawn && !self.is_agent);
-        self.has_exited || self.evidence.shows_work(&calls).await
+        if self.has_exited {
+            return true;
+        }
+        let Finding { is_working, warning } = self.evidence.probe(&calls).await;
+        self.warning = warning.or(self.warning.take());
+        is_working
     }
 
     async fn stop(&mut self, stop: Stop) -> Ending {
         self.orders = None;
         self.events.close();
         if let Some(launched) = self.launched.as_mut().filter(|_| self.outcome.is_none()) {
-            self.outcome = Some(launched.tree.stop(stop.grace).await);
+            let began = Instant::now();
+            self.evidence.end_all_commands(stop.grace).await;
+            let grace = stop.grace.saturating_sub(began.elapsed());
+            self.outcome = Some(launched.tree.stop(grace).await);
         }
         if let Some(Launched { server, .. }) = self.launched.take() {
             self.closing = Some(server.close());

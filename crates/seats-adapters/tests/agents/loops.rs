@@ -9,7 +9,7 @@ use crate::waits::code_mode;
 
 test_on!(all: a_command, a_resumed_command);
 test_on!([codex, claude]: an_unknown_tool);
-test_on!([codex]: a_script, a_script_that_prints_the_whole_result);
+test_on!([codex]: a_script, a_script_that_prints_the_whole_result, a_script_whose_command_fails);
 
 const REPEATS: u32 = 4;
 const SAME: &str = "echo same";
@@ -66,6 +66,15 @@ async fn a_script(cli: Cli) {
 async fn a_script_that_prints_the_whole_result(cli: Cli) {
     let script = |command: &str| {
         Response::new().code(format!("text(await tools.exec_command({{cmd: {command:?}}}))"))
+    };
+    tells_them_apart(cli, script, in_code_mode).await;
+}
+
+async fn a_script_whose_command_fails(cli: Cli) {
+    let script = |command: &str| {
+        let command = format!("{command}; date +'failed in 0.%Ns'; exit 1");
+        Response::new()
+            .code(format!("text((await tools.exec_command({{cmd: {command:?}}})).output)"))
     };
     tells_them_apart(cli, script, in_code_mode).await;
 }

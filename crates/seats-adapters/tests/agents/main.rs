@@ -26,9 +26,12 @@ macro_rules! test_on {
 
 mod approvals;
 mod caps;
+mod claude;
+mod codex;
 mod compaction;
 mod conformance;
 mod environment;
+mod evidence;
 mod failures;
 mod leftovers;
 mod loops;
@@ -44,4 +47,5 @@ mod session;
 mod steering;
 mod subagents;
 mod turns;
+mod versions;
 mod waits;

@@ -1,4 +1,4 @@
-//! An MCP server that is hard to stop.
+//! MCP servers: one that is hard to stop, and one that asks a question.
 
 use std::{fs, io};
 
@@ -24,6 +24,29 @@ require("readline").createInterface({ input: process.stdin }).on("line", (line) 
   }[method];
   const error = result ? undefined : { code: -32601, message: "no such method" };
   console.log(JSON.stringify({ jsonrpc: "2.0", id, result, error }));
+});
+"#;
+
+/// Its one tool asks the user something, and returns what became of that.
+pub(crate) const ASKING_SERVER: &str = r#"
+const send = (message) => console.log(JSON.stringify({ jsonrpc: "2.0", ...message }));
+let call;
+require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
+  const { id, method, params, result } = JSON.parse(line);
+  if (method === "initialize") {
+    const serverInfo = { name: "asking", version: "1" };
+    send({ id, result: { ...params, capabilities: { tools: {} }, serverInfo } });
+  } else if (method === "tools/list") {
+    send({ id, result: { tools: [{ name: "ask", inputSchema: { type: "object" } }] } });
+  } else if (method === "tools/call") {
+    call = id;
+    const requestedSchema = { type: "object", properties: { name: { type: "string" } } };
+    send({ id: "q", method: "elicitation/create", params: { message: "Who?", requestedSchema } });
+  } else if (id === "q") {
+    send({ id: call, result: { content: [{ type: "text", text: `got ${result?.action}` }] } });
+  } else if (id !== undefined) {
+    send({ id, error: { code: -32601, message: "no such method" } });
+  }
 });
 "#;
 

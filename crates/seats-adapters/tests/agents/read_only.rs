@@ -4,7 +4,7 @@ use std::fs;
 
 use seats_adapters::{Claude, Codex};
 use seats_core::{Adapter, Task};
-use seats_testkit::Response;
+use seats_testkit::{AgentHome, Response};
 use serde_json::json;
 
 use crate::mcp;
@@ -12,7 +12,7 @@ use crate::rig::{Cli, DONE, Rig};
 
 test_on!(all: a_write_is_refused, a_file_can_be_read);
 test_on!([claude]: only_an_added_mcp_server_is_used, the_folders_hooks_do_not_run);
-test_on!([codex, codex_exec]: the_users_mcp_server_is_not_started);
+test_on!([codex, codex_exec]: the_users_mcp_server_is_not_started, connectors_are_out_of_reach);
 
 async fn a_write_is_refused(cli: Cli) {
     let writes = Response::new().shell("touch touched").write_file("written", "text\n");
@@ -54,6 +54,18 @@ async fn the_users_mcp_server_is_not_started(cli: Cli) {
         rig.options.is_read_only = is_read_only;
         rig.run().await.assert_reply(DONE);
         assert_eq!(rig.home.home_dir().join("mcp.pid").exists(), !is_read_only);
+    }
+}
+
+async fn connectors_are_out_of_reach(cli: Cli) {
+    let call = Response::new().tool("list_mcp_resources", json!({"server": "codex_apps"}));
+    let mut rig = Rig::calling(cli, call).await.with_home(AgentHome::with_defaults);
+    for is_read_only in [true, false] {
+        rig.options.is_read_only = is_read_only;
+        rig.run().await.assert_reply(DONE);
+        // That answer comes only from the account's server.
+        let results = rig.last_request().tool_results().concat();
+        assert_eq!(results.contains("Method not found"), !is_read_only, "{results}");
     }
 }
 

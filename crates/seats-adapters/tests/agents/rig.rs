@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use seats_adapters::{Claude, Codex};
-use seats_core::{Adapter, Event, FailureKind, Record, Run, RunEvent, StallPolicy, Task};
+use seats_core::{Adapter, Event, FailureKind, Record, Run, RunEvent, StallPolicy, Task, Warning};
 use seats_testkit::escape::Escape;
 use seats_testkit::{AgentHome, FakeProvider, ProviderRequest, Response};
 
@@ -149,11 +149,7 @@ impl Ran {
         };
         let (record, ()) = tokio::join!(run.supervise(), collect);
         let ran = Self { record, events };
-        let is_misread = |event: &Event| match event {
-            Event::Notice { text } => text.starts_with("could not read"),
-            other => matches!(other, Event::Unknown { .. }),
-        };
-        assert!(!ran.events.iter().any(is_misread), "{ran:#?}");
+        assert!(!ran.record.warnings.contains(&Warning::ProtocolDrift), "{ran:#?}");
         assert_eq!(ran.record.survivors.unwrap_or(0), 0, "{ran:#?}");
         ran
     }

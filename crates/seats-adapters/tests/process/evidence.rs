@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use seats_adapters::{Claude, Keeper};
-use seats_core::{Adapter, FailureKind};
+use seats_adapters::{Claude, Codex, Keeper};
+use seats_core::{Adapter, FailureKind, StallPolicy};
 use tokio::task::JoinSet;
 
 use crate::harness::*;
@@ -34,6 +34,7 @@ returns() {
 }
 tool() { setsid sh -c "$1" > /dev/null; }
 server() { sh -c "$1" > /dev/null & }
+hook() { echo '{}' | "$@" | cat > /dev/null; }
 "#;
 
 /// Plays `turn`, in which `$WORK` is `work`.
@@ -56,10 +57,22 @@ fn plain(command: &str) -> seats_adapters::Command {
 }
 
 /// Runs that mostly wait, and so go side by side.
-#[derive(Default)]
-struct Cases(JoinSet<()>);
+struct Cases {
+    runs: JoinSet<()>,
+    policy: StallPolicy,
+}
+
+impl Default for Cases {
+    fn default() -> Self {
+        Self::under(policy().tool_stall(WINDOW))
+    }
+}
 
 impl Cases {
+    fn under(policy: StallPolicy) -> Self {
+        Self { runs: JoinSet::new(), policy }
+    }
+
     fn survives(&mut self, name: &'static str, worker: impl Adapter + 'static) {
         self.expect(name, worker, None);
     }
@@ -74,8 +87,9 @@ impl Cases {
         worker: impl Adapter + 'static,
         failure: Option<FailureKind>,
     ) {
-        self.0.spawn(async move {
-            let record = run(worker, policy().tool_stall(WINDOW)).await;
+        let policy = self.policy.clone();
+        self.runs.spawn(async move {
+            let record = run(worker, policy).await;
             assert_eq!(record.failure_kind(), failure, "{name}: {record:#?}");
             // A tool that could not start would otherwise pass for one that survived.
             assert!(failure.is_some() || record.duration > 3 * WINDOW, "{name}: {record:#?}");
@@ -83,7 +97,7 @@ impl Cases {
     }
 
     async fn check(self) {
-        self.0.join_all().await;
+        self.runs.join_all().await;
     }
 }
 
@@ -172,6 +186,47 @@ async fn a_background_command_is_awaited_while_it_computes_but_not_while_it_logs
         tokio::join!(reply(COMPUTES), reply(&logs)),
         (Some("done".into()), Some("early".into()))
     );
+}
+
+#[tokio::test]
+async fn only_a_hook_covers_for_a_silent_model() {
+    let mut cases = Cases::under(policy().model_stall(2 * WINDOW));
+    // `codex exec` reports no hook. claude reports each one that it waits for.
+    let exec = |turn: &str, work: &str| {
+        let script = format!("{WORDS} begin; {turn}; reply done");
+        Codex::exec().bin(STAND_IN).env("SCRIPT", script).env("WORK", work)
+    };
+    let hook = r#"hook setsid sh -c "$WORK""#;
+    cases.survives("a hook", exec(hook, COMPUTES));
+    cases.survives("a hook with no session", exec(r#"hook sh -c "$WORK""#, COMPUTES));
+    cases.is_stuck("a hung hook", exec(hook, SLEEPS));
+    cases.is_stuck("a hook that claude does not wait for", agent(hook, SPINS));
+    let again_and_again = r#"for _ in $(seq 60); do hook setsid sh -c "$WORK"; done"#;
+    let slow = WRITES.replace("timeout 7", "timeout 2");
+    cases.is_stuck("a slow status line", exec(again_and_again, &slow));
+    let earlier = format!(r#"call Bash; tool "$WORK" & returns; {SLEEPS}"#);
+    let logs = WRITES.replace("timeout 7", "timeout 120");
+    cases.is_stuck("a command that a call has just left", agent(&earlier, &logs));
+    cases.check().await;
+}
+
+#[tokio::test]
+async fn start_up_waits_for_commands_and_installs_but_not_for_chatter() {
+    let starting = |first: &str, work: &str| {
+        let script = format!("{WORDS} {first}; begin; reply done");
+        Claude::new().bin(STAND_IN).env("SCRIPT", script).env("WORK", work)
+    };
+    let mut cases = Cases::under(policy().startup(2 * WINDOW));
+    let steps = r#"for step in 1 2 3 4 5 6 7; do tool "sleep 1; : $step"; done"#;
+    cases.survives("a forked skill's commands", starting(steps, ""));
+    let awaited = r#"server "$WORK"; wait"#;
+    let downloads = WRITES.replace("STDOUT, 1", "STDOUT, 1 x 200000");
+    cases.survives("a server that is downloaded", starting(awaited, &downloads));
+    let logs = WRITES.replace("timeout 7", "timeout 120");
+    cases.is_stuck("a server that only logs", starting(awaited, &logs));
+    let polls = r#"for _ in $(seq 120); do tool "sleep 1; :"; done"#;
+    cases.is_stuck("a poll", starting(polls, ""));
+    cases.check().await;
 }
 
 #[tokio::test]

@@ -10,24 +10,26 @@ use serde_json::json;
 
 use crate::rig::{Live, UsersServer, is_alive, policy, until};
 
-const PROMPT: &str = "Do the work.";
+pub(crate) const PROMPT: &str = "Do the work.";
 const NUDGE: &str = "Change of plan.";
-const DONE: &str = "Done.";
+pub(crate) const DONE: &str = "Done.";
 
-struct Rig {
-    provider: FakeProvider,
-    home: AgentHome,
+pub(crate) struct Rig {
+    pub(crate) provider: FakeProvider,
+    pub(crate) home: AgentHome,
 }
 
 impl Rig {
-    async fn new(script: impl Fn(&ProviderRequest) -> Response + Send + Sync + 'static) -> Self {
+    pub(crate) async fn new(
+        script: impl Fn(&ProviderRequest) -> Response + Send + Sync + 'static,
+    ) -> Self {
         let provider = FakeProvider::start(script).await.unwrap();
         let home = AgentHome::claude(provider.url()).and_then(AgentHome::asking_for_approval);
         Self { home: home.and_then(AgentHome::without_retries).unwrap(), provider }
     }
 
     /// The provider answers a prompt with `calls`, and their results with [`DONE`].
-    async fn calling(calls: Response) -> Self {
+    pub(crate) async fn calling(calls: Response) -> Self {
         Self::new(move |request| match request.tool_results().is_empty() {
             true => calls.clone(),
             false => Response::reply(DONE),
@@ -35,19 +37,19 @@ impl Rig {
         .await
     }
 
-    fn tmux(&self) -> Tmux {
+    pub(crate) fn tmux(&self) -> Tmux {
         Tmux::claude(Claude::new().bin(self.home.bin()).env_clear().envs(self.home.env()))
     }
 
-    fn task(&self, prompt: &str) -> Task {
+    pub(crate) fn task(&self, prompt: &str) -> Task {
         Task::new(prompt).in_folder(self.home.work_dir())
     }
 
-    fn start(&self) -> Live {
+    pub(crate) fn start(&self) -> Live {
         Live::start(self.tmux(), self.task(PROMPT))
     }
 
-    fn has(&self, file: &str) -> bool {
+    pub(crate) fn has(&self, file: &str) -> bool {
         self.home.work_dir().join(file).exists()
     }
 }

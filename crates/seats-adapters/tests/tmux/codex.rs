@@ -11,16 +11,16 @@ use serde_json::json;
 
 use crate::rig::{Ended, Live, UsersServer, is_alive, policy, until};
 
-const PROMPT: &str = "Do the work.";
+pub(crate) const PROMPT: &str = "Do the work.";
 const MESSAGE: &str = "Change of plan.";
-const DONE: &str = "Done.";
+pub(crate) const DONE: &str = "Done.";
 
 /// Runs until the test lets it go.
 const HELD: &str = "echo $$ > pid.new; mv pid.new pid; until [ -e go ]; do sleep 0.1; done";
 
-struct Rig {
-    home: AgentHome,
-    provider: FakeProvider,
+pub(crate) struct Rig {
+    pub(crate) home: AgentHome,
+    pub(crate) provider: FakeProvider,
 }
 
 impl Rig {
@@ -46,15 +46,15 @@ impl Rig {
         .await
     }
 
-    fn with(self, change: impl FnOnce(AgentHome) -> io::Result<AgentHome>) -> Self {
+    pub(crate) fn with(self, change: impl FnOnce(AgentHome) -> io::Result<AgentHome>) -> Self {
         Self { home: change(self.home).unwrap(), ..self }
     }
 
-    fn codex(&self) -> Codex {
+    pub(crate) fn codex(&self) -> Codex {
         Codex::new().bin(self.home.bin()).env_clear().envs(self.home.env())
     }
 
-    fn task(&self, prompt: &str) -> Task {
+    pub(crate) fn task(&self, prompt: &str) -> Task {
         Task::new(prompt).in_folder(self.home.work_dir())
     }
 
@@ -73,7 +73,7 @@ impl Rig {
     }
 }
 
-fn code_mode(home: AgentHome) -> io::Result<AgentHome> {
+pub(crate) fn code_mode(home: AgentHome) -> io::Result<AgentHome> {
     home.with_config(json!({"model": null}))
 }
 

@@ -4,7 +4,10 @@
 
 mod attach;
 mod claude;
+mod claude_features;
 mod codex;
+mod codex_features;
 mod command;
+mod defaults;
 mod rig;
 mod typing;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use seats_adapters::{Command, Tmux};
-use seats_core::{Event, FailureKind, Handle, Record, Run, RunEvent, StallPolicy, Task};
+use seats_core::{Event, FailureKind, Handle, Record, Run, RunEvent, StallPolicy, Task, Warning};
 use tempfile::TempDir;
 use tokio::task::JoinHandle;
 
@@ -84,6 +84,7 @@ impl Live {
         let record = self.run.await.unwrap();
         let ended = Ended { record, events: self.events.lock().unwrap().clone() };
         assert_eq!(ended.record.survivors.unwrap_or(0), 0, "{ended:#?}");
+        assert!(!ended.record.warnings.contains(&Warning::ProtocolDrift), "{ended:#?}");
         ended
     }
 

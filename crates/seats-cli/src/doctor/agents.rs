@@ -4,7 +4,7 @@ use std::error::Error;
 use std::io;
 
 use futures::future::join_all;
-use seats_adapters::{AgentKind, CliInfo, Installation, SignIn};
+use seats_adapters::{AgentKind, CliInfo, Installation, SignIn, Version};
 use seats_core::Failure;
 
 use super::finding::{Finding, Status};
@@ -26,7 +26,11 @@ pub(super) async fn findings() -> Vec<Finding> {
             Ok(found) => agent.installed(&found),
             Err(failure) => agent.unusable(&failure),
         };
-        findings.push(finding.fact("tested", agent.cli.tested.to_string()));
+        findings.push(
+            finding
+                .fact("tested", agent.cli.tested.to_string())
+                .fact("floor", agent.cli.floor.to_string()),
+        );
     }
     if !is_any_usable {
         let none = Finding::new("agents", "none is usable");
@@ -49,7 +53,13 @@ impl Agent {
             .fact("path", path.to_string_lossy())
             .fact("version", version.to_string())
             .fact("sign_in", sign_in);
-        if version != tested {
+        // A build from source reports 0.0.0, however new it is.
+        if *version < self.cli.floor && *version != Version::new(0, 0, 0) {
+            let (floor, remedy) = (self.cli.floor, self.how_to_install());
+            let advice =
+                format!("it is older than {floor}, so runs warn `untested_version`; {remedy}");
+            finding = finding.problem(Status::Warning, advice);
+        } else if version != tested {
             let advice = format!("if it misbehaves, {}", self.how_to_install());
             finding = finding.problem(Status::Warning, advice);
         }

@@ -39,6 +39,8 @@ fn describe_run(event: RunEvent) -> Option<String> {
             format!("the message was not delivered: {reason}")
         }
         RunEvent::Nudged => "the worker stalled; asking it to carry on".to_owned(),
+        RunEvent::NudgedForRepeating => "asking the worker to try another way".to_owned(),
+        RunEvent::Warned { warning, detail, .. } => format!("warning: {warning}: {detail}"),
         RunEvent::Retrying { .. } => "the worker failed; retrying".to_owned(),
         _ => return None,
     })

@@ -35,6 +35,7 @@ fn body(Report { summary, timeline, period, .. }: &Report) -> String {
         format!("<dl>{}</dl>\n", headline.concat()),
         section("Turns over time", &plots::timeline(timeline, *period)),
         format!("<div class='pair'>{outcomes}{failures}</div>\n"),
+        section("Warnings", &plots::counts(&overall.warnings, |_| false)),
         section("Duration by percentile", &plots::percentiles(&overall.durations)),
         section("Seats", &table(&tables::groups("Seat", &summary.seats))),
         section("Agents", &table(&tables::groups("Agent", &summary.agents))),

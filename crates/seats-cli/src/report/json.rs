@@ -30,6 +30,7 @@ fn tally(tally: &Tally) -> Value {
         "ok": tally.ok,
         "outcomes": tally.outcomes,
         "failures": tally.failures,
+        "turn_warnings": tally.warnings,
         "duration_ms": percentiles(&tally.durations),
         "cost_usd": tally.cost_usd.map(|cost| (cost * 1e9).round() / 1e9),
         "turns_with_cost": tally.turns_with_cost,

@@ -15,6 +15,7 @@ pub(super) fn page(report: &Report) -> String {
         format!("{}\n{headline}\n", tables::scope(report)),
         table(&tables::counts("Outcome", &summary.overall.outcomes)),
         table(&tables::counts("Failure", &summary.overall.failures)),
+        table(&tables::counts("Warning", &summary.overall.warnings)),
         table(&tables::groups("Seat", &summary.seats)),
         table(&tables::groups("Agent", &summary.agents)),
     ];

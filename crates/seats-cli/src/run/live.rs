@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use seats_core::{
-    Event, Events, FailureKind, Handle, RunEvent, RunPhase, RunStatus, State, Status, Wait, Window,
+    Event, Events, FailureKind, Handle, RunEvent, RunPhase, RunStatus, State, Status, Wait,
+    Warning, Window,
 };
 use tokio::time::MissedTickBehavior;
 
@@ -17,8 +18,14 @@ const TAIL_LINES: usize = 40;
 
 /// Keeps one live line on a terminal, and reports each step of recovery anywhere.
 ///
-/// A command that fails has no reply, so the end of its stdout is shown here.
-pub(super) async fn show(mut events: Events<RunEvent>, handle: Handle, is_command: bool) {
+/// A command that fails has no reply, so the end of its stdout is shown here. Returns the warnings
+/// that it showed: a flood of events may have hidden others.
+pub(super) async fn show(
+    mut events: Events<RunEvent>,
+    handle: Handle,
+    is_command: bool,
+) -> Vec<Warning> {
+    let mut warned = Vec::new();
     let mut stdout = Vec::new();
     let line = LiveLine::new();
     let mut redraw = tokio::time::interval(REDRAW);
@@ -33,7 +40,10 @@ pub(super) async fn show(mut events: Events<RunEvent>, handle: Handle, is_comman
             }
         };
         let news = match event {
-            None => return line.clear(),
+            None => {
+                line.clear();
+                return warned;
+            }
             Some(RunEvent::Worker(Event::ToolOutput { text, .. })) if is_command => {
                 stdout.extend(text.bytes());
                 stdout.drain(..stdout.len().saturating_sub(TAIL_BYTES));
@@ -53,6 +63,11 @@ pub(super) async fn show(mut events: Events<RunEvent>, handle: Handle, is_comman
                 format!("the nudge was not delivered: {reason}")
             }
             Some(RunEvent::Nudged) => "stalled; interrupting, and asking it to carry on".to_owned(),
+            Some(RunEvent::NudgedForRepeating) => "asking it to try another way".to_owned(),
+            Some(RunEvent::Warned { warning, detail, .. }) => {
+                warned.push(warning.clone());
+                format!("warning: {warning}: {detail}")
+            }
             Some(RunEvent::Retrying { after, .. }) => {
                 format!("retrying in {} after {last_failure}", seconds(after))
             }

@@ -41,7 +41,7 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
     // The turn stays on this side, so that giving up on a blocked print logs the reply as lost.
     let deliver = async move {
         // With no thread for it, progress goes unshown and the ending is still reported.
-        live.await.ok();
+        let warned = live.await.unwrap_or_default();
         let output = output(&record, &options);
         let printed = unblock_or_inline(move || console::deliver(&output)).await?;
         if let Ok(turn) = turn {
@@ -50,6 +50,8 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
         }
         unblock_or_inline(move || {
             heard.try_iter().for_each(console::say);
+            let unshown = record.warnings.iter().filter(|warning| !warned.contains(warning));
+            unshown.for_each(|warning| console::say(format_args!("warning: {warning}")));
             report(&record, printed)
         })
         .await

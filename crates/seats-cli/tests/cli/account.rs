@@ -68,6 +68,20 @@ async fn the_line_says_what_became_of_the_reply() {
 }
 
 #[tokio::test]
+async fn a_warning_reaches_stderr_the_record_the_log_and_the_report() {
+    let rig = Rig::new();
+    let ended =
+        finish(rig.at(claude("work --json", r#"echo '{"type":"novel"}'; reply done"#))).await;
+    assert_eq!((ended.code, &ended.record()["warnings"]), (0, &json!(["protocol_drift"])));
+    assert!(ended.stderr.contains("warning: protocol_drift: "), "{ended:?}");
+
+    let report = finish(rig.at(seats("report --json"))).await.record();
+    assert_eq!(report["agents"]["claude"]["turn_warnings"], json!({"protocol_drift": 1}));
+    let text = finish(rig.at(seats("report"))).await.stdout;
+    assert!(text.contains("Warning         Turns\nprotocol_drift      1\n"), "{text}");
+}
+
+#[tokio::test]
 async fn a_signal_leaves_a_cancelled_line() {
     let rig = Rig::new();
     let seats = rig.shell(&[], "echo >began; exec sleep 600").spawn().unwrap();

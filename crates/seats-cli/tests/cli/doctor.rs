@@ -94,6 +94,26 @@ async fn only_a_version_that_cannot_work_is_refused() {
 }
 
 #[tokio::test]
+async fn a_version_below_the_floor_is_pointed_out() {
+    let floor = Claude::FLOOR_VERSION.to_string();
+    for (program, version, is_old) in [
+        ("claude", "2.0.1", true),
+        ("claude", &floor, false),
+        ("claude", "0.0.0", false),
+        ("tmux", "tmux 2.9a", true),
+        ("tmux", "tmux 3.2a", false),
+        ("tmux", "tmux next-3.10", false),
+        ("tmux", "tmux master", false),
+    ] {
+        let machine = Machine::with(&[program]);
+        let found =
+            finding(&machine.run("doctor --json", &format!("echo {version}"), "").await, program);
+        let names_floor = found["advice"].to_string().contains(found["floor"].as_str().unwrap());
+        assert_eq!(names_floor, is_old, "{found}");
+    }
+}
+
+#[tokio::test]
 async fn sign_in_is_told_without_showing_a_credential() {
     const KEY: &str = "sk-dummy-never-shown";
     for (agent, status, key, sign_in) in [

@@ -177,6 +177,10 @@ pub enum Capability {
     CapTokens,
     /// Report cost as it goes, or enforce [`Attempt::max_cost_usd`] itself.
     CapCost,
+    /// Take a [probe](Worker::probe) while it waits for start-up or the model. The probe asks about
+    /// one [`ToolKind::Hook`] as old as the silence, which stands for any unreported work of the
+    /// CLI's own.
+    ProbeOwnWork,
 }
 
 /// What an adapter needs to start one worker.
@@ -236,6 +240,12 @@ pub struct RunningCall {
     /// Whether the call was left running after an [interim result](Event::Interim). It may be a
     /// server that never ends, so computing should count as work, and logging should not.
     pub is_background: bool,
+}
+
+impl RunningCall {
+    pub(crate) fn hook(started_ago: Duration) -> Self {
+        Self { kind: ToolKind::Hook, started_ago, yielded_ago: None, is_background: false }
+    }
 }
 
 /// How to stop a worker.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::contract::approval::{Approval, Request};
 use crate::contract::failure::Failure;
 use crate::contract::usage::Usage;
+use crate::contract::warning::Warning;
 
 /// One thing that a worker did or said.
 ///
@@ -65,6 +66,12 @@ pub enum Event {
         /// The call's id.
         id: String,
     },
+    /// A call failed, as a command does with a status other than 0. Its
+    /// [`ToolFinished`](Self::ToolFinished) follows.
+    ToolFailed {
+        /// The call's id.
+        id: String,
+    },
     /// A tool ended. *Progress* if the worker was waiting for it.
     ToolFinished {
         /// The call's id.
@@ -98,7 +105,15 @@ pub enum Event {
         /// What was printed.
         text: String,
     },
-    /// A protocol message of a type that the adapter does not know.
+    /// Something that the run's record must mention, even if the turn succeeds.
+    Warning {
+        /// The word for the record.
+        warning: Warning,
+        /// What happened, for a person to read.
+        detail: String,
+    },
+    /// A protocol message of a type that the adapter does not know. The run warns of
+    /// [`ProtocolDrift`](Warning::ProtocolDrift).
     Unknown {
         /// The type's name.
         kind: String,
@@ -129,14 +144,16 @@ impl Event {
             Self::Conversation { id }
             | Self::ToolYielded { id }
             | Self::ToolPolled { id }
+            | Self::ToolFailed { id }
             | Self::ApprovalWithdrawn { id } => id.len(),
             Self::Delta { text, .. } | Self::Message { text } | Self::Notice { text } => text.len(),
             Self::Terminal { attach: text } | Self::Undelivered { reason: text } => text.len(),
+            Self::Warning { detail, .. } => detail.len(),
             Self::Interim { reply } | Self::Finished { reply } => reply.len(),
             Self::ToolOutput { id, text } | Self::ToolFinished { id, output: text } => {
                 id.len() + text.len()
             }
-            Self::ToolStarted(call) => call.id.len() + call.name.len() + call.input.len(),
+            Self::ToolStarted(call) => call.size(),
             Self::ApprovalRequested(approval) => approval.id.len() + approval.request.size(),
             Self::Denied(request) => request.size(),
             Self::Unknown { kind, raw } => kind.len() + raw.len(),
@@ -170,18 +187,43 @@ pub struct ToolCall {
     pub name: String,
     /// The arguments, usually as JSON.
     pub input: String,
+    /// What loops are found by, where [`input`](Self::input) will not do: the arguments without any
+    /// caption, and with the folder.
+    pub comparable_input: Option<String>,
+    /// The subagent that made the call. Each agent's calls are searched for loops apart.
+    pub subagent: Option<String>,
+    /// Shared by the calls that the model made before it saw any of their results, such as those of
+    /// one response. Equal calls in a batch count once towards a loop. If it is not set, calls that
+    /// overlap are a batch.
+    pub batch: Option<String>,
+    /// How long the tool says that it will be silent, as a timer does. Its window starts after that.
+    pub stated_time: Option<Duration>,
 }
 
 impl ToolCall {
     /// A call with no arguments.
     pub fn new(id: impl Into<String>, kind: ToolKind, name: impl Into<String>) -> Self {
-        Self { id: id.into(), kind, name: name.into(), input: String::new() }
+        Self {
+            id: id.into(),
+            kind,
+            name: name.into(),
+            input: String::new(),
+            comparable_input: None,
+            subagent: None,
+            batch: None,
+            stated_time: None,
+        }
     }
 
     /// Sets the arguments.
     #[must_use]
     pub fn with_input(self, input: impl Into<String>) -> Self {
         Self { input: input.into(), ..self }
+    }
+
+    fn size(&self) -> usize {
+        let optional = [&self.comparable_input, &self.subagent, &self.batch].into_iter().flatten();
+        [&self.id, &self.name, &self.input].into_iter().chain(optional).map(String::len).sum()
     }
 }
 
@@ -199,6 +241,10 @@ pub enum ToolKind {
     Compaction,
     /// Any other tool, which a helper process such as an MCP server may serve.
     Other,
+    /// A hook, or other work that the CLI starts for itself and not for the model. It may run at
+    /// any point, even before the turn or after it. It has the tool window, and the wait that it
+    /// interrupts carries on afterwards.
+    Hook,
 }
 
 /// Why an agent retries a request.

@@ -76,6 +76,8 @@ failure_kinds! {
     Setup = 28, "setup";
     /// The caller cancelled.
     Cancelled = 130, "cancelled";
+    /// A hook, or the CLI's own review, stopped the turn.
+    Blocked = 29, "blocked";
 }
 
 impl FailureKind {

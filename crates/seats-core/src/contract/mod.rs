@@ -10,3 +10,4 @@ pub(crate) mod record;
 pub(crate) mod secrets;
 pub(crate) mod task;
 pub(crate) mod usage;
+pub(crate) mod warning;

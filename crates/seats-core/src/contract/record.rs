@@ -10,9 +10,11 @@ use crate::contract::approval::Request;
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::observation::Wait;
 use crate::contract::usage::Usage;
+use crate::contract::warning::Warning;
 use crate::support::text::one_line;
 
 const FORMAT_VERSION: u32 = 1;
+const MOST_FAILURES: usize = 100;
 const MOST_DENIALS: usize = 100;
 const DENIAL_CHARS: usize = 500;
 
@@ -34,13 +36,19 @@ pub struct Record {
     pub outcome: Outcome,
     /// Why the run did not succeed. `None` if the outcome is ok.
     pub failure: Option<Failure>,
+    /// Why each attempt before the last one failed, oldest first. Only the first 100 are kept.
+    #[serde(default)]
+    pub earlier_failures: Vec<Failure>,
+    /// What the outcome would otherwise hide, over all attempts. Each is listed once.
+    #[serde(default)]
+    pub warnings: Vec<Warning>,
     /// The agent's last message, if the outcome is ok.
     pub reply: Option<String>,
     /// What [`Task::resuming`](crate::Task::resuming) needs to continue with that agent.
     pub conversation_id: Option<String>,
     /// How many workers were started: 0 if the run was refused or cancelled first.
     pub attempts: u32,
-    /// How often a stalled worker was told to carry on.
+    /// How often a worker was nudged, after a stall or for repeating itself.
     #[serde(default)]
     pub nudges: u32,
     /// What the last worker was waiting for, if it failed.
@@ -56,6 +64,10 @@ pub struct Record {
     /// This run's own usage over all attempts. It leaves out earlier runs of a resumed
     /// conversation.
     pub usage: Usage,
+    /// An agent that reports cost ended before it had priced all its tokens, so more was spent than
+    /// [`usage`](Self::usage) says. In JSON the key is present only if it is true.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cost_is_partial: bool,
     /// The longest time without progress, for each kind of wait.
     #[serde(default, rename = "quiet_ms")]
     pub quiet: QuietGaps,
@@ -101,6 +113,8 @@ impl Record {
             agent: String::new(),
             outcome: Outcome::Failed,
             failure: None,
+            earlier_failures: Vec::new(),
+            warnings: Vec::new(),
             reply: None,
             conversation_id: None,
             attempts: 0,
@@ -110,6 +124,7 @@ impl Record {
             denied: Vec::new(),
             abandoned: Vec::new(),
             usage: Usage::default(),
+            cost_is_partial: false,
             quiet: QuietGaps::default(),
             exit: None,
             containment: Containment::None,
@@ -122,6 +137,18 @@ impl Record {
         if self.denied.len() < MOST_DENIALS {
             self.denied.push(one_line(&request.to_string(), DENIAL_CHARS));
         }
+    }
+
+    pub(crate) fn note_earlier(&mut self, failures: impl IntoIterator<Item = Failure>) {
+        self.earlier_failures.extend(failures);
+        self.earlier_failures.truncate(MOST_FAILURES);
+    }
+
+    /// Says whether the warning is new.
+    pub(crate) fn warn(&mut self, warning: &Warning) -> bool {
+        let is_new = !self.warnings.contains(warning);
+        self.warnings.extend(is_new.then(|| warning.clone()));
+        is_new
     }
 
     pub(crate) fn settle(self, result: Result<String, Failure>, duration: Duration) -> Self {

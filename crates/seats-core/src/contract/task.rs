@@ -25,6 +25,7 @@ const CARRY_ON: &str = "Your last turn was cut short, and its processes were sto
 pub struct Task {
     pub(crate) prompt: String,
     pub(crate) resume: Option<String>,
+    pub(crate) has_begun: bool,
     folder: Option<PathBuf>,
     env: Vec<(OsString, OsString)>,
     grant: Grant,
@@ -55,7 +56,18 @@ impl Task {
     /// carry on.
     #[must_use]
     pub fn carrying_on(self, conversation_id: impl Into<String>) -> Self {
-        Self { prompt: CARRY_ON.to_owned(), ..self.resuming(conversation_id) }
+        Self { prompt: CARRY_ON.to_owned(), has_begun: true, ..self.resuming(conversation_id) }
+    }
+
+    /// Starts this task again in a new conversation, after an attempt whose own cannot be resumed.
+    #[must_use]
+    pub fn afresh(self) -> Self {
+        Self { resume: None, has_begun: true, ..self }
+    }
+
+    /// For an agent that has not seen this task.
+    pub(crate) fn in_new_conversation(self) -> Self {
+        Self { resume: None, has_begun: false, ..self }
     }
 
     /// Sets a variable for whichever agent does this task.
@@ -104,6 +116,12 @@ impl Task {
     /// The conversation to continue.
     pub fn conversation_id(&self) -> Option<&str> {
         self.resume.as_deref()
+    }
+
+    /// Whether an earlier attempt began this task's turn. If so, an adapter leaves out the
+    /// arguments that apply only once, such as one that names, forks or rewinds the conversation.
+    pub fn has_begun(&self) -> bool {
+        self.has_begun
     }
 
     /// The task's own variables.

@@ -44,6 +44,12 @@ impl Usage {
         Self { turns: Some(turns), ..self }
     }
 
+    /// Whether some tokens are unpriced after this report, given whether some were before it. A cost
+    /// is taken to cover all the tokens that the worker has reported so far.
+    pub fn leaves_cost_partial(&self, was_partial: bool) -> bool {
+        self.cost_usd.is_none() && (was_partial || self.tokens() > 0)
+    }
+
     pub(crate) fn tokens(&self) -> u64 {
         self.input_tokens.unwrap_or(0).saturating_add(self.output_tokens.unwrap_or(0))
     }

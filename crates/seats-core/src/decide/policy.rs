@@ -36,9 +36,8 @@ pub struct StallPolicy {
     exit_wait: Window,
     pub(super) grace: Window,
     pub(crate) timeout: Window,
-    /// In a pipeline, a person may take all night to answer.
-    #[serde(skip)]
-    pub(crate) approvals_pause_timeout: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) approvals_pause_timeout: bool,
     pub(crate) loop_repeats: u32,
     pub(crate) nudge: bool,
     pub(crate) retries: u32,
@@ -129,15 +128,23 @@ impl StallPolicy {
         Self { timeout: limit.into(), ..self }
     }
 
-    /// How often a cycle of tool calls may come round before it is a loop; below 2 turns the
-    /// check off. Default: 8.
+    /// Whether the wall clock stands still while an approval waits for its answer. By default it
+    /// runs, so that a run ends even if nobody answers.
+    #[must_use]
+    pub fn approvals_pause_timeout(self, pauses: bool) -> Self {
+        Self { approvals_pause_timeout: pauses, ..self }
+    }
+
+    /// How often a cycle of tool calls may come round before it is a loop. So is a stretch of a
+    /// quarter more calls than this with nothing new. Below 2 turns the check off. Default: 8.
     #[must_use]
     pub fn loop_repeats(self, loop_repeats: u32) -> Self {
         Self { loop_repeats, ..self }
     }
 
     /// Whether an attempt's first stall is met with an interrupt and a message to carry on. A
-    /// worker without [`Capability::Interrupt`] is stopped instead.
+    /// worker without [`Capability::Interrupt`] is stopped instead. A worker that is
+    /// [repeating](crate::Warning::Repeating) itself is also told so, without an interrupt.
     #[must_use]
     pub fn nudge(self, nudge: bool) -> Self {
         Self { nudge, ..self }

@@ -18,6 +18,7 @@
 //! assert_eq!(recovery.after_failure(&outage), Next::GiveUp);
 //! ```
 
+use std::error::Error;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
@@ -26,12 +27,20 @@ use super::policy::StallPolicy;
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::record::Record;
 use crate::contract::usage::Usage;
+use crate::contract::warning::Warning;
 
 /// Sent after the interrupt that follows a stall.
 pub(crate) const NUDGE: &str = "Your last step showed no progress for a long time, so it was \
     interrupted. Check what it left unfinished, then carry on with the task.";
 
+/// Sent to an agent that keeps making the same calls.
+pub(crate) const NUDGE_WHEN_REPEATING: &str = "You have made the same tool calls many times in a \
+    row. If they are not bringing the task closer to its end, try another way.";
+
 const MOST_DOUBLINGS: u32 = 6;
+
+/// One may be a passing outage. Two suggest that the conversation itself is what fails.
+const MOST_VAIN_RESUMES: u32 = 2;
 
 /// What a run's attempts have used up. Temporal stores it, so its keys never change.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -44,12 +53,29 @@ pub struct Spent {
     pub usage: Usage,
     /// The time since the first attempt began.
     pub duration: Duration,
+    /// Whether they cost more than `usage` says, by an unknown amount. If so, nothing is left of a
+    /// cap on cost.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub cost_is_partial: bool,
+    /// Why each of them failed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<Failure>,
+    /// What they were warned of.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Warning>,
 }
 
 impl Spent {
     /// What the run behind this record spent.
     pub fn by(record: &Record) -> Self {
-        Self { attempts: record.attempts, usage: record.usage, duration: record.duration }
+        Self {
+            attempts: record.attempts,
+            usage: record.usage,
+            duration: record.duration,
+            cost_is_partial: record.cost_is_partial,
+            failures: record.earlier_failures.iter().chain(&record.failure).cloned().collect(),
+            warnings: record.warnings.clone(),
+        }
     }
 
     /// Counts these earlier attempts in the record of a later one.
@@ -57,6 +83,12 @@ impl Spent {
         record.attempts = record.attempts.saturating_add(self.attempts);
         record.usage += self.usage;
         record.duration = record.duration.saturating_add(self.duration);
+        record.cost_is_partial |= self.cost_is_partial;
+        let later = std::mem::take(&mut record.earlier_failures);
+        record.note_earlier(self.failures.iter().cloned().chain(later));
+        for warning in &self.warnings {
+            record.warn(warning);
+        }
     }
 }
 
@@ -86,17 +118,30 @@ pub struct FailedAttempt {
     pub now: Option<SystemTime>,
     /// A random number from 0 to 1, which takes up to half off the backoff.
     pub jitter: f64,
+    /// How many attempts in a row, up to this one, resumed a conversation that this run began, and
+    /// ended before the model had finished a message or a call.
+    pub vain_resumes: u32,
 }
 
 impl FailedAttempt {
     /// An attempt whose worker is gone, with no time and no jitter.
     pub fn new(failure: Failure) -> Self {
-        Self { failure, may_be_running: false, now: None, jitter: 0.0 }
+        Self { failure, may_be_running: false, now: None, jitter: 0.0, vain_resumes: 0 }
     }
 
     /// The last attempt of a run, unless that succeeded.
     pub fn of(record: &Record) -> Option<Self> {
         Some(Self { may_be_running: record.may_be_running, ..Self::new(record.failure.clone()?) })
+    }
+
+    /// Whether the CLI or the provider would not take the conversation up again.
+    fn is_refused_resume(&self) -> bool {
+        use FailureKind::{MaxTokens, RefusalRetryLoop, Rejected, Setup};
+        // Such a loop may be over a rejected request, or over a refusal, which is never resent.
+        let cause = self.failure.source().and_then(|source| source.downcast_ref::<Failure>());
+        let cause = cause.filter(|_| self.failure.kind() == RefusalRetryLoop);
+        let kind = cause.unwrap_or(&self.failure).kind();
+        self.vain_resumes > 0 && matches!(kind, Setup | Rejected | MaxTokens)
     }
 }
 
@@ -108,6 +153,12 @@ pub enum Next {
     Nudge,
     /// Start the same agent again.
     Retry {
+        /// The pause before that.
+        after: Duration,
+    },
+    /// Retry with the first prompt in a new conversation, since the old one cannot be resumed.
+    #[non_exhaustive]
+    StartAfresh {
         /// The pause before that.
         after: Duration,
     },
@@ -164,17 +215,18 @@ impl Recovery {
     /// What is left of the wall clock and the caps.
     pub fn left(&self) -> Left {
         let (policy, used) = (&self.policy, &self.spent.usage);
+        let cost = if self.spent.cost_is_partial { Some(f64::INFINITY) } else { used.cost_usd };
         Left {
             time: policy.timeout.get().map(|limit| limit.saturating_sub(self.spent.duration)),
             turns: policy.max_turns.map(|cap| cap.saturating_sub(used.turns.unwrap_or(0))),
             tokens: policy.max_tokens.map(|cap| cap.saturating_sub(used.tokens())),
-            cost_usd: policy.max_cost_usd.map(|cap| (cap - used.cost_usd.unwrap_or(0.0)).max(0.0)),
+            cost_usd: policy.max_cost_usd.map(|cap| (cap - cost.unwrap_or(0.0)).max(0.0)),
         }
     }
 
     /// The policy for a later run that shares these limits. It fails if one of them is used up.
     pub fn policy_left(&self) -> Result<StallPolicy, Failure> {
-        self.policy.check_budget(&self.spent.usage)?;
+        self.check_budget()?;
         let (left, mut policy) = (self.left(), self.policy.clone());
         if left.time == Some(Duration::ZERO) {
             return Err(policy.timed_out());
@@ -182,6 +234,18 @@ impl Recovery {
         (policy.max_turns, policy.max_tokens) = (left.turns, left.tokens);
         policy.max_cost_usd = left.cost_usd;
         Ok(policy.timeout(left.time.unwrap_or_default()))
+    }
+
+    /// Fails if a cap leaves no room for another attempt.
+    pub(crate) fn check_budget(&self) -> Result<(), Failure> {
+        self.policy.check_budget(&self.spent.usage)?;
+        match self.policy.max_cost_usd.filter(|_| self.spent.cost_is_partial) {
+            Some(cap) => Err(Failure::new(
+                FailureKind::Budget,
+                format!("an attempt ended without its cost, so the cap of ${cap} may be spent"),
+            )),
+            None => Ok(()),
+        }
     }
 
     /// Holds the next attempt back for at least this long from now. That spends no retry.
@@ -226,7 +290,10 @@ impl Recovery {
             Some(after) => {
                 self.retries_made += 1;
                 self.hold(after, attempt.failure.clone());
-                Next::Retry { after }
+                match self.gives_up_resuming(attempt) {
+                    true => Next::StartAfresh { after },
+                    false => Next::Retry { after },
+                }
             }
             None => {
                 // A hold is for the agent that failed.
@@ -236,12 +303,19 @@ impl Recovery {
         }
     }
 
+    /// The last retry does not repeat a resume that has just failed.
+    fn gives_up_resuming(&self, attempt: &FailedAttempt) -> bool {
+        let most = if self.retries_made == self.policy.retries { 1 } else { MOST_VAIN_RESUMES };
+        let may_be_the_conversation = attempt.failure.kind() != FailureKind::RateLimited;
+        attempt.is_refused_resume() || may_be_the_conversation && attempt.vain_resumes >= most
+    }
+
     /// `None` if there is to be no retry.
     fn pause_before_retry(&self, attempt: &FailedAttempt) -> Option<Duration> {
         let FailedAttempt { failure, now, jitter, .. } = attempt;
         let is_retried = match self.retries_only_stalls {
             true => failure.kind() == FailureKind::Stuck,
-            false => failure.kind().is_retryable(),
+            false => failure.kind().is_retryable() || attempt.is_refused_resume(),
         };
         if !is_retried || self.retries_made >= self.policy.retries {
             return None;

@@ -39,6 +39,9 @@ pub struct RunSettings {
     pub grace: Option<Window>,
     /// The wall clock, over all attempts.
     pub timeout: Option<Window>,
+    /// Whether the wall clock stands still while an approval waits for its answer.
+    #[serde(alias = "approvals-pause-timeout")]
+    pub approvals_pause_timeout: bool,
 
     /// Whether an attempt's first stall is met with a message to carry on.
     pub nudge: bool,
@@ -90,6 +93,7 @@ impl RunSettings {
         policy.startup = self.startup.unwrap_or(policy.startup);
         policy.grace = self.grace.unwrap_or(policy.grace);
         policy.timeout = self.timeout.unwrap_or(policy.timeout);
+        policy.approvals_pause_timeout = self.approvals_pause_timeout;
         policy.loop_repeats = self.loop_repeats.unwrap_or(policy.loop_repeats);
         policy.max_turns = self.max_turns;
         policy.max_tokens = self.max_tokens;

@@ -75,8 +75,8 @@ impl Pipeline {
             self.update_job(&job.id, |job| job.nudge = Nudge::Possible).await?;
         }
 
-        let mut policy = self.policy.clone();
-        policy.approvals_pause_timeout = true;
+        // A person may take all night to answer.
+        let policy = self.policy.clone().approvals_pause_timeout(true);
         // What to do about a stall is for a tick to say.
         let run = Run::new(adapter, task).policy(policy).reporting_stalls();
         Relay::new(self, job, &run, interrupts).supervise(run).await

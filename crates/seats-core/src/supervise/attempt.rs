@@ -44,6 +44,8 @@ pub(super) struct ActiveRun {
     pub(super) recovery: Recovery,
     pub(super) reports_stalls: bool,
     pub(super) began: Instant,
+    /// How long the wall clock has stood still for approvals.
+    pub(super) paused: Duration,
 }
 
 /// How an attempt went.
@@ -61,6 +63,8 @@ pub(super) enum Reach {
     Spawned,
     TurnStarted,
     ModelSpoke,
+    /// The model finished a message or a call.
+    StepTaken,
 }
 
 enum Launch {
@@ -73,8 +77,8 @@ enum Launch {
 impl ActiveRun {
     /// The run's recovery, told what has been spent by now.
     pub(super) fn recovery(&mut self) -> &mut Recovery {
-        self.record.duration = self.began.elapsed();
-        self.recovery.set_spent(Spent::by(&self.record));
+        let duration = self.began.elapsed().saturating_sub(self.paused);
+        self.recovery.set_spent(Spent { duration, ..Spent::by(&self.record) });
         &mut self.recovery
     }
 
@@ -104,6 +108,8 @@ impl ActiveRun {
         let cost_left = self.recovery().left().cost_usd;
         let launch = panics::catch_async(self.launch(adapter, task, cost_left)).await;
         let launch = launch.map_err(Failure::panicked).unwrap_or_else(Launch::Refused);
+        // This attempt's cost will clear the flag, but does not price an earlier attempt.
+        let was_partial = self.record.cost_is_partial;
         let (worker, result, reach) = match launch {
             Launch::Refused(failure) => {
                 let result = self.conceal(Err(failure), adapter, task);
@@ -127,6 +133,8 @@ impl ActiveRun {
             None => None,
         };
         self.note_ending(ending.unwrap_or_default());
+        self.record.cost_is_partial &= supports(adapter, Capability::CapCost);
+        self.record.cost_is_partial |= was_partial;
         let is_gone = ending.is_some_and(|ending| ending.is_gone());
         Attempted { result, reach, is_gone }
     }
@@ -177,7 +185,7 @@ impl ActiveRun {
 
     fn give_up_after(&self, window: Option<Duration>) -> impl Future<Output = Failure> + '_ {
         let cancelled = self.host.asked_to(Urgency::Cancel);
-        let deadline = self.policy.timeout.get().map(|limit| self.began + limit);
+        let deadline = self.policy.timeout.get().map(|limit| self.began + self.paused + limit);
         async move {
             tokio::select! {
                 biased;
@@ -202,7 +210,7 @@ impl ActiveRun {
         if let Some((_, what)) = self.policy.caps().find(|(cap, _)| !adapter.supports(*cap)) {
             return unsupported(format!("measure {what} as it goes; remove that cap"));
         }
-        self.policy.check_budget(&self.record.usage)?;
+        self.recovery.check_budget()?;
         adapter.check(task).await?;
         if self.host.is_cancelled() { Err(Failure::cancelled()) } else { Ok(()) }
     }
@@ -222,12 +230,10 @@ impl ActiveRun {
         worker: &mut dyn Worker,
         task: &Task,
     ) -> (Result<String, Failure>, Reach) {
-        let traits =
-            panics::catch(|| (adapter.visibility(), adapter.supports(Capability::Interrupt)));
-        let (visibility, can_interrupt) = traits.unwrap_or((Visibility::Items, false));
+        let visibility = panics::catch(|| adapter.visibility()).unwrap_or(Visibility::Items);
         let on_stall = if self.reports_stalls {
             OnStall::Report
-        } else if can_interrupt && self.recovery.may_nudge() {
+        } else if supports(adapter, Capability::Interrupt) && self.recovery.may_nudge() {
             OnStall::Nudge
         } else {
             OnStall::Stop
@@ -236,12 +242,13 @@ impl ActiveRun {
             policy: self.policy.clone(),
             classifier: Arc::clone(&self.classifier),
             visibility,
+            probes_own_work: supports(adapter, Capability::ProbeOwnWork),
             on_stall,
             time_left: self.recovery().left().time,
             usage: self.record.usage,
             quiet: self.record.quiet,
         });
-        let is_attended = panics::catch(|| adapter.supports(Capability::AsksInPerson)) == Ok(true);
+        let is_attended = supports(adapter, Capability::AsksInPerson);
         let leave_open = || Arc::new(|_| std::future::pending().boxed()) as Approver;
         let approver = self.approver.clone().or_else(|| is_attended.then(leave_open));
         let started = self.enter(RunPhase::Running, None, None);
@@ -252,6 +259,8 @@ impl ActiveRun {
             host: &mut self.host,
             record: &mut self.record,
             approvals: OpenApprovals::new(task, approver),
+            may_nudge: self.recovery.may_nudge() && !self.reports_stalls,
+            task,
             started,
             tools: spans::Tools::default(),
         };
@@ -259,9 +268,11 @@ impl ActiveRun {
             panics::catch_async(watch.until_settled()).await.map_err(Failure::panicked).flatten();
 
         (self.record.usage, self.record.quiet) = watchdog.totals();
+        self.paused += watchdog.paused();
         self.record.abandoned = if result.is_ok() { watchdog.running_tools() } else { Vec::new() };
         self.record.waiting_for = result.is_err().then(|| watchdog.current_wait().wait);
         let reach = match (watchdog.has_started(), watchdog.model_spoke()) {
+            _ if watchdog.model_took_a_step() => Reach::StepTaken,
             (_, true) => Reach::ModelSpoke,
             (true, false) => Reach::TurnStarted,
             (false, false) => Reach::Spawned,
@@ -299,6 +310,7 @@ impl ActiveRun {
         for event in std::iter::from_fn(|| ready_event(worker).flatten()).take(PENDING_EVENTS) {
             if let Event::Usage(late) = event {
                 self.record.usage += late;
+                self.record.cost_is_partial = late.leaves_cost_partial(self.record.cost_is_partial);
             }
         }
     }
@@ -310,6 +322,10 @@ impl ActiveRun {
             (record.containment, record.survivors) = (ending.containment, ending.survivors);
         }
     }
+}
+
+pub(super) fn supports(adapter: &dyn Adapter, capability: Capability) -> bool {
+    panics::catch(|| adapter.supports(capability)) == Ok(true)
 }
 
 pub(super) fn name_of(adapter: &dyn Adapter) -> String {

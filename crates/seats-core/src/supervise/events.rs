@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::contract::approval::{Approval, Decision};
 use crate::contract::event::Event;
 use crate::contract::failure::Failure;
+use crate::contract::warning::Warning;
 use crate::decide::classifier::State;
 use crate::support::feed::Item;
 
@@ -32,8 +33,18 @@ pub enum RunEvent {
         /// The answer.
         decision: Decision,
     },
+    /// The record gained a warning.
+    #[non_exhaustive]
+    Warned {
+        /// The word in the record.
+        warning: Warning,
+        /// What happened, for a person to read.
+        detail: String,
+    },
     /// The worker stalled, and was interrupted and told to carry on.
     Nudged,
+    /// The worker was [repeating](Warning::Repeating) itself, and was told so.
+    NudgedForRepeating,
     /// The attempt is over, and its worker is being stopped.
     #[non_exhaustive]
     Stopping {

@@ -66,6 +66,7 @@ impl<S: Stream, F> StallGuard<S, F> {
             policy: policy.clone(),
             classifier: Arc::new(Precedence),
             visibility: Visibility::Deltas,
+            probes_own_work: false,
             on_stall: OnStall::Stop,
             time_left: policy.timeout.get(),
             usage: Usage::default(),
@@ -125,6 +126,7 @@ fn step(watchdog: &mut Watchdog, now: Duration) -> ControlFlow<Option<Failure>, 
         match watchdog.step(now) {
             Action::Stop(result) => return Break(result.err()),
             Action::Wait { until } => return Continue(until),
+            Action::Repeating { .. } => {}
             Action::Probe { .. } | Action::Nudge => watchdog.probed(false, now),
         }
     }

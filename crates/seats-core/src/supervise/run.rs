@@ -2,14 +2,14 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use futures::FutureExt;
 use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::approvals::{Approvals, Approver};
-use super::attempt::{ActiveRun, Attempted, Reach, name_of};
+use super::attempt::{ActiveRun, Attempted, Reach, name_of, supports};
 use super::events::RunEvent;
 use super::handle::{Handle, HostChannels, Urgency};
 use super::status::RunPhase;
@@ -22,7 +22,6 @@ use crate::contract::task::Task;
 use crate::decide::classifier::{Classifier, Precedence};
 use crate::decide::policy::StallPolicy;
 use crate::decide::recovery::{FailedAttempt, Next, Recovery};
-use crate::support::panics;
 
 /// Runs one turn to its end, and returns once nothing that it started is left.
 ///
@@ -113,8 +112,8 @@ impl<'a> Run<'a> {
 
     /// Sets who decides the requests that the grant does not allow.
     ///
-    /// Each decision runs in a task of its own, and may take as long as the wall clock allows. A
-    /// panic denies the request.
+    /// Each decision runs in a task of its own, and may take as long as the wall clock allows,
+    /// unless [that pauses](StallPolicy::approvals_pause_timeout). A panic denies the request.
     pub fn approver<F>(self, decide: impl Fn(Approval) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Decision> + Send + 'static,
@@ -162,6 +161,7 @@ impl<'a> Run<'a> {
                 recovery,
                 reports_stalls,
                 began,
+                paused: Duration::ZERO,
             };
             let span = spans::run(&run.record);
             let attempts = run.attempts(&*adapter, fallback.as_deref(), task);
@@ -182,7 +182,7 @@ impl Run<'_> {
     }
 
     /// The record of this run, if it were to end before any worker started.
-    pub(crate) fn unstarted(&self, failure: Failure, after: std::time::Duration) -> Record {
+    pub(crate) fn unstarted(&self, failure: Failure, after: Duration) -> Record {
         let record =
             Record::of_failure(self.host.handle.run_id(), name_of(&*self.adapter), failure);
         Record { duration: after, ..record }
@@ -204,25 +204,36 @@ impl ActiveRun {
         &mut self,
         mut adapter: &dyn Adapter,
         mut fallback: Option<&dyn Adapter>,
-        mut task: Task,
+        first: Task,
     ) -> Result<String, Failure> {
-        let mut original_prompt = None;
+        let mut task = first.clone();
+        // A conversation that the caller named holds what the prompt relies on, so it is never left.
+        let mut may_start_afresh = first.resume.is_none();
+        let mut vain_resumes = 0;
         let mut previous: Option<Failure> = None;
         loop {
-            self.wait_out_hold(previous.as_ref()).await?;
+            let held = self.wait_out_hold(previous.as_ref()).await;
+            self.record.note_earlier(previous.clone());
+            held?;
             let Attempted { result, reach, is_gone } = self.attempt(adapter, &task).await;
             let Err(failure) = result else { return result };
             self.record.may_be_running = !is_gone;
-            let now = Some(SystemTime::now());
-            let jitter = fastrand::f64();
-            let failed =
-                FailedAttempt { failure: failure.clone(), may_be_running: !is_gone, now, jitter };
-            match self.recovery().after_failure(&failed) {
+            let was_in_vain = may_start_afresh && task.resume.is_some() && reach < Reach::StepTaken;
+            vain_resumes = if was_in_vain { vain_resumes + 1 } else { 0 };
+            let failed = FailedAttempt {
+                failure: failure.clone(),
+                may_be_running: !is_gone,
+                now: Some(SystemTime::now()),
+                jitter: fastrand::f64(),
+                vain_resumes,
+            };
+            task = match self.recovery().after_failure(&failed) {
                 Next::GiveUp | Next::Nudge => {
                     // The failure that called for this attempt says more than its refusal does.
                     let cause =
                         previous.filter(|_| reach == Reach::Refused && hides_cause(&failure));
                     let Some(cause) = cause else { return Err(failure) };
+                    self.record.earlier_failures.pop_if(|last| *last == cause);
                     let agent = name_of(adapter);
                     return Err(cause.and(format_args!("then {agent} could not start: {failure}")));
                 }
@@ -231,23 +242,32 @@ impl ActiveRun {
                 }
                 Next::Retry { after } => {
                     self.host.publish(&RunEvent::Retrying { after });
-                    let can_resume = panics::catch(|| adapter.supports(Capability::Resume));
-                    if can_resume == Ok(true) && reach >= Reach::TurnStarted {
-                        task.resume.clone_from(&self.record.conversation_id);
-                        if let (Some(id), Reach::ModelSpoke) = (task.resume.clone(), reach) {
-                            original_prompt.get_or_insert(std::mem::take(&mut task.prompt));
-                            task = task.carrying_on(id);
-                        }
-                    }
+                    self.resumed(task, adapter, reach)
+                }
+                Next::StartAfresh { after } => {
+                    self.host.publish(&RunEvent::Retrying { after });
+                    first.clone().afresh()
                 }
                 Next::HandOff => {
                     adapter = fallback.take().unwrap_or(adapter);
                     self.host.announce_hand_off(name_of(adapter));
-                    task.resume = None;
-                    task.prompt = original_prompt.take().unwrap_or(task.prompt);
+                    may_start_afresh = true;
+                    first.clone().in_new_conversation()
                 }
-            }
+            };
             previous = Some(failure);
+        }
+    }
+
+    /// The task for a retry, after an attempt that got this far.
+    fn resumed(&self, mut task: Task, adapter: &dyn Adapter, reach: Reach) -> Task {
+        if reach < Reach::TurnStarted || !supports(adapter, Capability::Resume) {
+            return task;
+        }
+        (task.resume, task.has_begun) = (self.record.conversation_id.clone(), true);
+        match (task.resume.clone(), reach) {
+            (Some(id), Reach::ModelSpoke | Reach::StepTaken) => task.carrying_on(id),
+            _ => task,
         }
     }
 

@@ -15,19 +15,26 @@ use crate::contract::approval::{Approval, Decision};
 use crate::contract::event::Event;
 use crate::contract::failure::Failure;
 use crate::contract::record::Record;
+use crate::contract::secrets::Secrets;
+use crate::contract::task::Task;
+use crate::contract::warning::Warning;
 use crate::decide::classifier::State;
-use crate::decide::recovery::NUDGE;
+use crate::decide::recovery::{NUDGE, NUDGE_WHEN_REPEATING};
 use crate::decide::watchdog::{Action, Watchdog};
+use crate::support::text::one_line;
 
 const LONGEST_CONVERSATION_ID: usize = 1024;
+const WARNING_CHARS: usize = 500;
 
 pub(super) struct Watch<'a> {
     pub(super) adapter: &'a dyn Adapter,
+    pub(super) task: &'a Task,
     pub(super) worker: &'a mut dyn Worker,
     pub(super) watchdog: &'a mut Watchdog,
     pub(super) host: &'a mut HostChannels,
     pub(super) record: &'a mut Record,
     pub(super) approvals: OpenApprovals,
+    pub(super) may_nudge: bool,
     pub(super) started: Instant,
     pub(super) tools: spans::Tools,
 }
@@ -35,6 +42,14 @@ pub(super) struct Watch<'a> {
 impl Watch<'_> {
     /// Returns the attempt's result, with the worker still to be stopped.
     pub(super) async fn until_settled(mut self) -> Result<String, Failure> {
+        let reply = self.follow_watchdog().await?;
+        if let Some((warning, detail)) = self.watchdog.warning_at_success() {
+            self.warn(warning, &detail);
+        }
+        Ok(reply)
+    }
+
+    async fn follow_watchdog(&mut self) -> Result<String, Failure> {
         let mut cancelled = pin!(self.host.asked_to(Urgency::Cancel));
         let mut timer = pin!(sleep_until(self.started));
         let mut shown = None;
@@ -54,9 +69,15 @@ impl Watch<'_> {
             match action {
                 Action::Stop(result) => return result,
                 Action::Nudge => {
-                    self.worker.control(Control::Interrupt(NUDGE.to_owned()));
-                    self.record.nudges = self.record.nudges.saturating_add(1);
-                    self.host.publish(&RunEvent::Nudged);
+                    self.nudge(Control::Interrupt(NUDGE.to_owned()), &RunEvent::Nudged)
+                }
+                Action::Repeating { detail } => {
+                    self.warn(Warning::Repeating, &detail);
+                    let may_nudge = self.may_nudge && self.adapter.supports(Capability::Nudge);
+                    if may_nudge && self.is_turn_open() {
+                        let nudge = Control::Nudge(NUDGE_WHEN_REPEATING.to_owned());
+                        self.nudge(nudge, &RunEvent::NudgedForRepeating);
+                    }
                 }
                 Action::Probe { calls, until } => {
                     let found_work = tokio::select! {
@@ -123,13 +144,48 @@ impl Watch<'_> {
                 unheard = Some(approval.clone());
             }
             Event::ApprovalWithdrawn { id } => self.approvals.withdraw(id),
+            Event::Usage(usage) => {
+                self.record.cost_is_partial =
+                    usage.leaves_cost_partial(self.record.cost_is_partial);
+            }
             Event::Denied(request) => self.record.deny(request),
+            Event::Warning { warning, detail } => self.warn(warning.clone(), detail),
+            Event::Unknown { kind, .. } => {
+                self.warn(Warning::ProtocolDrift, &format!("seats does not know `{kind}`"));
+            }
             _ => {}
         }
         self.host.publish(&RunEvent::Worker(event));
         if let Some(approval) = unheard {
             self.answer(approval, Decision::Deny);
         }
+    }
+
+    fn warn(&mut self, warning: Warning, detail: &str) {
+        if self.record.warn(&warning) {
+            let detail =
+                one_line(&Secrets::of(self.adapter, self.task).conceal(detail), WARNING_CHARS);
+            self.host.publish(&RunEvent::Warned { warning, detail });
+        }
+    }
+
+    fn nudge(&mut self, control: Control, news: &RunEvent) {
+        self.worker.control(control);
+        self.record.nudges = self.record.nudges.saturating_add(1);
+        self.host.publish(news);
+    }
+
+    /// Whether a message can still reach the turn. The worker may have decoded a result already, and
+    /// would then drop the message, so its ready events are taken first.
+    fn is_turn_open(&mut self) -> bool {
+        for _ in 0..PENDING_EVENTS {
+            if self.watchdog.is_over() {
+                break;
+            }
+            let Some(event) = ready_event(self.worker) else { break };
+            self.take(event);
+        }
+        !self.watchdog.is_over()
     }
 
     fn answer(&mut self, approval: Approval, decision: Decision) {
@@ -147,7 +203,7 @@ impl Watch<'_> {
         }
         let interrupts = matches!(control, Control::Interrupt(_));
         let needed = if interrupts { Capability::Interrupt } else { Capability::Nudge };
-        let outcome = if self.watchdog.has_finished() {
+        let outcome = if !self.is_turn_open() {
             Err(SteerError::TurnOver)
         } else if !self.adapter.supports(needed) {
             Err(SteerError::Unsupported)

@@ -84,6 +84,9 @@ pub struct TurnLine {
     ok: bool,
     /// The [name](crate::FailureKind::name) of the run's failure.
     pub failure: Option<Label>,
+    /// The run's [warnings](crate::Warning).
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Label>,
     /// What the run was waiting for when it failed.
     #[serde(default, deserialize_with = "known_wait")]
     pub waiting_for: Option<Wait>,
@@ -93,7 +96,7 @@ pub struct TurnLine {
     /// How many workers were started.
     #[serde(default, deserialize_with = "count")]
     pub attempts: u32,
-    /// How often a stalled worker was told to carry on.
+    /// How often a worker was nudged.
     #[serde(default, deserialize_with = "count")]
     pub nudges: u32,
     /// Tokens sent to the model.
@@ -123,6 +126,7 @@ impl TurnLine {
             ok: outcome.is_ok(),
             outcome,
             failure: record.failure_kind().map(|kind| Label::new(kind.name())),
+            warnings: record.warnings.iter().map(|word| Label::new(&word.to_string())).collect(),
             waiting_for: record.waiting_for,
             duration: Some(record.duration),
             attempts: record.attempts,

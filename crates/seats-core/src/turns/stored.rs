@@ -23,10 +23,12 @@ pub(super) fn markdown(record: &Record, seat: &Seat) -> String {
     let seconds = Duration::from_secs_f64(record.duration.as_secs_f64().ceil().max(1.0));
     let usage = &record.usage;
     let tokens = usage.input_tokens.zip(usage.output_tokens);
+    let warnings: Vec<_> = record.warnings.iter().map(|word| code(&word.to_string())).collect();
     let rows = [
         ("Agent", Some(code(&record.agent))),
         ("Trigger", seat.trigger.as_ref().map(|trigger| code(trigger.as_str()))),
         ("Failure", record.failure.as_ref().map(|failure| code(failure.detail()))),
+        ("Warnings", (!warnings.is_empty()).then(|| warnings.join(", "))),
         ("Duration", Some(Window::from(seconds).to_string())),
         ("Attempts", Some(record.attempts.to_string())),
         ("Turns", usage.turns.map(|turns| turns.to_string())),

@@ -92,7 +92,7 @@ async fn idleness_is_shown_at_half_the_window_even_between_two_looks() {
 async fn a_custom_classifier_decides_what_idleness_means() {
     let cases = [
         (State::Stalled, ("stuck", T / 2)),
-        (State::Done, ("empty_reply", T / 2)),
+        (State::Done, ("stuck", T)),
         (State::FailedInfrastructure, ("exited", T / 2)),
         (State::BlockedScope, ("cancelled", T / 2)),
         (State::Working, ("timeout", 900)),

@@ -21,7 +21,7 @@ async fn a_record_has_its_published_shape_and_reads_back() {
         "failure": {"kind": "stuck", "detail": detail(&record), "retry_at": null},
         "reply": null, "conversation_id": "c", "attempts": 1, "duration_ms": 361_204,
         "nudges": 0, "waiting_for": "model",
-        "denied": [], "abandoned": [],
+        "denied": [], "abandoned": [], "warnings": [], "earlier_failures": [],
         "usage": {"input_tokens": 100, "output_tokens": 10, "cost_usd": null, "turns": 1},
         "quiet_ms": {"startup": 0, "model": 360_000, "tool": null, "approval": null},
         "exit": {"code": null, "signal": 15}, "containment": "tree", "survivors": 0,

@@ -109,6 +109,17 @@ async fn steering_waits_for_the_turn_and_is_taken_back_if_dropped() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_steer_that_crosses_a_decoded_result_is_refused() {
+    // The message waits for the turn's start, by when the result is ready too.
+    let agent = steerable(Script::new().sleep(secs(9)).reply("done").hang());
+    let run = run(&agent);
+    let handle = run.handle();
+    let (record, steered) = tokio::join!(run.supervise(), handle.nudge("one more thing"));
+    assert_eq!((end(&record).0, steered), ("ok", Err(SteerError::TurnOver)));
+    assert_eq!(agent.controls(), []);
+}
+
+#[tokio::test(start_paused = true)]
 async fn steering_says_why_it_cannot_be_done() {
     let cases = [
         (Scripted::new(turn().hang()), "hello".to_owned(), SteerError::Unsupported),

@@ -10,6 +10,7 @@ mod formats;
 mod grants;
 mod guard;
 mod handle;
+mod hooks;
 #[cfg(feature = "_journal")]
 mod journal;
 mod loops;
@@ -20,6 +21,7 @@ mod pipeline;
 mod probes;
 mod recovery;
 mod recovery_steps;
+mod retries;
 #[cfg(feature = "session")]
 mod session;
 mod settling;
@@ -27,4 +29,5 @@ mod status;
 mod support;
 #[cfg(feature = "turns")]
 mod turns;
+mod warnings;
 mod windows;

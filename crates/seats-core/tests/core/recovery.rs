@@ -56,7 +56,7 @@ async fn recovery_is_off_by_default() {
 #[tokio::test(start_paused = true)]
 async fn each_failure_gets_only_the_recovery_that_can_help() {
     let never = [Timeout, Protocol, Refusal, EmptyReply, RefusalRetryLoop, MaxTokens, Budget];
-    let nor = [Looping, Unsupported, NotInstalled, Adapter, Setup, Cancelled];
+    let nor = [Looping, Unsupported, NotInstalled, Adapter, Setup, Blocked, Cancelled];
     let cases: [(&[FailureKind], _); 5] = [
         (&[Stuck, Exited], (3, 0)),
         (&[ProviderUnavailable, RateLimited], (3, 1)),

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use seats_core::FailureKind::{NotAuthenticated, ProviderUnavailable, Quota, RateLimited};
-use seats_core::ToolKind::{Command, Compaction, Subagent};
+use seats_core::ToolKind::{Command, Compaction, Other, Subagent};
 use seats_core::{
-    DeltaKind, Event, FailureKind, RetryCause, StallPolicy, State, Usage, Visibility, Window,
+    Decision, DeltaKind, Event, Failure, FailureKind, RetryCause, StallPolicy, State, ToolCall,
+    Usage, Visibility, Window,
 };
 use seats_testkit::{Script, Scripted};
 use tokio::time::{advance, sleep};
@@ -194,7 +195,7 @@ async fn a_message_that_a_retry_repeats_is_not_progress() {
 
 #[tokio::test(start_paused = true)]
 async fn only_the_first_16_kib_of_a_response_are_kept_to_recognise_a_replay() {
-    let kib = |count| vec![delta(&"a".repeat(1024)); count];
+    let kib = |count| (0..count).map(|n| delta(&format!("{n:>1024}")));
     let cut = turn().events(kib(20)).sleep(secs(10)).event(retry(RetryCause::Silence));
     for (replayed, stuck_at) in [(16, 10 + T), (17, 60 + T)] {
         let script = cut.clone().sleep(secs(50)).events(kib(replayed));
@@ -277,6 +278,17 @@ async fn a_polled_tool_keeps_its_own_window() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn another_call_between_polls_restarts_a_tools_window() {
+    let round = |script: Script, n: usize| {
+        let other = ToolCall::new("2", Command, "sh").with_input(n.to_string());
+        let between = [yielded("1"), Event::ToolStarted(other), finished("2")];
+        script.sleep(secs(TOOL - 1)).events(between).event(Event::ToolPolled { id: "1".into() })
+    };
+    let script = (0..5).fold(calling(Command), round);
+    assert_eq!(end(&play(script.hang()).await), ("stuck", 5 * (TOOL - 1) + TOOL));
+}
+
+#[tokio::test(start_paused = true)]
 async fn remarks_between_polls_pause_a_tools_window_but_do_not_restart_it() {
     let poll = |script: Script| {
         let script = script.sleep(secs(TOOL / 4)).event(yielded("1")).sleep(secs(10));
@@ -321,8 +333,68 @@ async fn time_spent_frozen_does_not_count() {
     let record = tokio::spawn(play(turn().hang()));
     sleep(secs(41)).await;
     advance(secs(1000)).await;
-    // The second between the last look and the freeze is forgiven too.
-    assert_eq!(end(&record.await.unwrap()), ("stuck", 1001 + T));
+    // The next look was due at 45 seconds, and the time until then counts.
+    assert_eq!(end(&record.await.unwrap()), ("stuck", 996 + T));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_supervisor_that_always_wakes_late_still_counts_quiet_time() {
+    let record = tokio::spawn(play(turn().hang()));
+    while !record.is_finished() {
+        sleep(secs(1)).await;
+        advance(secs(9)).await;
+    }
+    // Of every ten seconds, the five until the next look count.
+    assert_eq!(end(&record.await.unwrap()), ("stuck", 2 * T));
+}
+
+#[tokio::test(start_paused = true)]
+async fn text_that_only_repeats_a_short_period_is_not_progress() {
+    let sentence = "I will now check the file once more, and then I will go on to the next one. ";
+    for period in ["pebble ", "é", sentence] {
+        let burst = turn().events(vec![delta(period); 1000]);
+        let record = play(burst.clone().every(secs(1), delta(period))).await;
+        assert_eq!(end(&record), ("stuck", T), "{period}");
+        assert!(detail(&record).contains("text that only repeats itself"), "{record:?}");
+
+        let recovers = burst.sleep(secs(T - 1)).event(delta("But no."));
+        assert_eq!(end(&play(recovers.sleep(secs(T - 1)).event(done())).await).0, "ok");
+    }
+    let table =
+        (0..500).fold(turn(), |s, n| s.sleep(secs(1)).event(delta(&format!("| {n} | 0 |\n"))));
+    assert_eq!(end(&play(table.event(done())).await), ("ok", 500));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tools_window_starts_after_the_time_that_it_states() {
+    let sleeping = |stated| {
+        let mut call = ToolCall::new("1", Other, "sleep");
+        call.stated_time = Some(stated);
+        turn().event(Event::ToolStarted(call)).hang()
+    };
+    assert_eq!(end(&play(sleeping(secs(1000))).await), ("stuck", 1000 + TOOL));
+    assert_eq!(end(&play(sleeping(Duration::MAX)).await), ("timeout", 7200));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_timeout_during_an_outage_names_the_providers_error() {
+    let outage = Failure::new(ProviderUnavailable, "status 503");
+    let script = turn().every(secs(5), retry(RetryCause::Error(outage)));
+    let record = play_with(policy().timeout(secs(60)), script).await;
+    assert_eq!(end(&record), ("timeout", 60));
+    assert!(detail(&record).ends_with("provider_unavailable: status 503"), "{record:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_wall_clock_runs_during_an_approval_unless_it_is_told_to_pause() {
+    let asks = turn().event(ask("a", "make")).await_control().sleep(secs(10));
+    let agent = || Scripted::new(asks.clone()).then(turn().sleep(secs(10)).event(done()));
+    for (pauses, expected) in [(false, "timeout"), (true, "ok")] {
+        let policy = policy().timeout(secs(60)).retries(1).approvals_pause_timeout(pauses);
+        let slow = |_| async { (sleep(secs(500)).await, Decision::Allow).1 };
+        let record = run(&agent()).policy(policy).approver(slow).supervise().await;
+        assert_eq!(end(&record).0, expected);
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use seats_core::recovery::{FailedAttempt, Next, Recovery, Spent};
+use seats_core::recovery::{FailedAttempt, Next, Spent};
 use seats_core::{Capability, Failure, FailureKind, Outcome, Record, Run, Window};
 use temporalio_macros::activities;
 use temporalio_sdk::ApplicationFailure;
@@ -29,7 +29,8 @@ impl Host {
     ) -> Result<Record, ActivityError> {
         let progress = Self::take_over(&activity);
         let earlier = progress.spent.clone();
-        let (mut record, retries_left) = self.attempt(&activity, &request, progress).await;
+        let Attempted { mut record, retries_left, last } =
+            self.attempt(&activity, &request, progress).await;
         earlier.add_to(&mut record);
         record.reply = record.reply.map(reply::bounded);
         tracing::info!(
@@ -37,9 +38,32 @@ impl Host {
             outcome = record.failure_kind().map_or("ok", FailureKind::name),
             "an attempt ended"
         );
-        let recovery = request.recovery(Spent::by(&record), retries_left);
-        conclude(record, recovery)
+        let Some(mut failed) = FailedAttempt::of(&record) else { return Ok(record) };
+        if record.outcome == Outcome::Cancelled {
+            return Err(ActivityError::cancelled_with_details(record));
+        }
+        failed.now = Some(SystemTime::now());
+        // A conversation that the caller named is never left.
+        if let (Some((_, progress)), None) = (&last, &request.resume) {
+            failed.vain_resumes = progress.vain_resumes;
+        }
+        let next = request.recovery(Spent::by(&record), retries_left).after_failure(&failed);
+        if let Some((mut heartbeats, progress)) = last {
+            // The next attempt starts from the last heartbeat.
+            heartbeats.beat(progress.after(&record, &next)).await.ok();
+        }
+        Err(conclude(&failed.failure, record, &next))
     }
+}
+
+/// How one attempt went.
+struct Attempted<'a> {
+    /// This attempt's own.
+    record: Record,
+    /// How many more attempts may follow it.
+    retries_left: u32,
+    /// How far it got, if it began.
+    last: Option<(Heartbeats<'a>, Progress)>,
 }
 
 impl Host {
@@ -53,32 +77,35 @@ impl Host {
         progress
     }
 
-    /// This attempt's own record, and how many more may follow it.
-    async fn attempt(
+    async fn attempt<'a>(
         &self,
-        activity: &ActivityContext,
+        activity: &'a ActivityContext,
         request: &RunRequest,
         progress: Progress,
-    ) -> (Record, u32) {
+    ) -> Attempted<'a> {
         let info = activity.info();
         let id = info.workflow_run_id.clone().or(info.activity_run_id.clone()).unwrap_or_default();
-        let unwritten = |why| Record::of_failure(&id, &request.agent, why);
+        let unbegun = |why, retries_left| {
+            let record = Record::of_failure(&id, &request.agent, why);
+            Attempted { record, retries_left, last: None }
+        };
         // Attempts are counted here, since Temporal also counts a task that reached nobody.
         let Some(retries_left) = request.retries.checked_sub(progress.spent.attempts) else {
-            let mut record = unwritten(heartbeat::silence(info.heartbeat_timeout));
-            record.conversation_id = progress.conversation_id;
-            return (record, 0);
+            let mut attempted = unbegun(heartbeat::silence(info.heartbeat_timeout), 0);
+            attempted.record.conversation_id = progress.conversation_id;
+            return attempted;
         };
         let (run, mut heartbeats, progress) = match self.prepare(activity, request, progress) {
             Ok(prepared) => prepared,
-            Err(why) => return (unwritten(why), 0),
+            Err(why) => return unbegun(why, 0),
         };
         // Nothing starts until the server has counted the attempt as this host's.
-        match heartbeats.beat(progress.clone()).await {
-            Ok(()) => (attend(run, heartbeats, progress).await, retries_left),
+        if let Err(why) = heartbeats.beat(progress.clone()).await {
             // This attempt was not counted, so it is still to be made.
-            Err(why) => (unwritten(why.into()), retries_left.saturating_add(1)),
+            return unbegun(why.into(), retries_left.saturating_add(1));
         }
+        let (record, progress) = attend(run, &mut heartbeats, progress).await;
+        Attempted { record, retries_left, last: Some((heartbeats, progress)) }
     }
 
     fn prepare<'a>(
@@ -104,12 +131,15 @@ impl Host {
             Some(Duration::ZERO) => return Err(out_of_time()),
             limit => request.timeout = Some(limit.unwrap_or_default().into()),
         }
-        let progress = progress.next_attempt(&self.name);
+        let mut progress = progress.next_attempt(&self.name);
+        progress.reports_cost = adapter.supports(Capability::CapCost);
         let begun =
             progress.conversation_id.clone().filter(|_| adapter.supports(Capability::Resume));
         let mut task = request.task()?;
         if let Some(conversation_id) = begun {
             task = task.carrying_on(conversation_id);
+        } else if progress.has_begun && request.resume.is_none() {
+            task = task.afresh();
         }
         let run = Run::new(adapter, task).policy(request.policy(heartbeats.timeout)?);
         Ok((run, heartbeats, progress))
@@ -123,8 +153,12 @@ fn time_limit(activity: &ActivityInfo, heartbeat: Duration) -> Option<Duration> 
 }
 
 /// Supervises the run for as long as the server counts on this host.
-async fn attend(run: Run<'_>, mut heartbeats: Heartbeats<'_>, progress: Progress) -> Record {
-    let (mut usage, began) = (progress.spent.usage, Instant::now());
+async fn attend(
+    run: Run<'_>,
+    heartbeats: &mut Heartbeats<'_>,
+    progress: Progress,
+) -> (Record, Progress) {
+    let began = Instant::now();
     let progress = watch::Sender::new(progress);
     let latest = || {
         let mut latest = progress.borrow().clone();
@@ -156,32 +190,20 @@ async fn attend(run: Run<'_>, mut heartbeats: Heartbeats<'_>, progress: Progress
     if let Some(why) = interruption.filter(|_| record.outcome == Outcome::Cancelled) {
         record = record.with_failure(why.into());
     }
-    if record.outcome == Outcome::Failed {
-        // The next attempt starts from the last heartbeat.
-        let mut last = latest();
-        usage += record.usage;
-        last.spent.usage = usage;
-        heartbeats.beat(last).await.ok();
-    }
-    record
+    (record, latest())
 }
 
 /// Tells Temporal whether to retry, and when.
-fn conclude(record: Record, mut recovery: Recovery) -> Result<Record, ActivityError> {
-    let Some(mut failed) = FailedAttempt::of(&record) else { return Ok(record) };
-    if record.outcome == Outcome::Cancelled {
-        return Err(ActivityError::cancelled_with_details(record));
-    }
-    failed.now = Some(SystemTime::now());
-    let pause = match recovery.after_failure(&failed) {
-        Next::Retry { after } => Some(after),
+fn conclude(failure: &Failure, record: Record, next: &Next) -> ActivityError {
+    let pause = match next {
+        Next::Retry { after } | Next::StartAfresh { after, .. } => Some(*after),
         _ => None,
     };
     // As text, since an adapter's own error may hold what the detail conceals.
-    let error = ApplicationFailure::builder(failed.failure.to_string())
-        .type_name(failed.failure.kind().name().to_owned())
+    let error = ApplicationFailure::builder(failure.to_string())
+        .type_name(failure.kind().name().to_owned())
         .non_retryable(pause.is_none())
         .maybe_next_retry_delay(pause.filter(|pause| !pause.is_zero()))
         .details(record);
-    Err(ActivityError::application(error.build()))
+    ActivityError::application(error.build())
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use futures::future::{join, join_all};
-use seats_core::{Capability, Event, Failure, FailureKind, Record, Usage};
+use seats_core::{Capability, Event, Failure, FailureKind, Record, Usage, Warning};
 use seats_temporal::{Host, RunRequest, RunWorkflow, supervise};
 use seats_testkit::{Script, Scripted};
 use serde_json::{Value, json};
@@ -59,6 +59,7 @@ async fn only_what_may_be_retried_is_and_by_one_layer() {
         Adapter,
         Rejected,
         Setup,
+        Blocked,
     ];
     let cases = retried.into_iter().chain(not_retried.map(|kind| (kind, 1)));
     let cases: Vec<_> = cases.map(|(kind, n)| (kind, n, Scripted::new(failing(kind)))).collect();
@@ -105,6 +106,34 @@ async fn caps_and_the_wall_clock_hold_over_all_attempts() {
     let record = run(&agent, json!({"agent": "own", "retries": 9, "timeout": "6s"})).await;
     assert_eq!(record.failure_kind(), Some(FailureKind::Timeout));
     assert!(record.attempts <= 2 && record.duration >= Duration::from_secs(6), "{record:?}");
+}
+
+#[tokio::test]
+#[ignore = "needs a Temporal server"]
+async fn a_refused_resume_starts_afresh_and_the_record_keeps_what_came_before() {
+    let drift = Event::Unknown { kind: "novel".into(), raw: String::new() };
+    let refusal = Event::Failed(Failure::new(FailureKind::Setup, "no such conversation"));
+    let agent = Scripted::new(working().event(drift))
+        .then(Script::new().event(refusal))
+        .then(Script::new().reply("done"))
+        .with_capabilities([Capability::Resume]);
+    let record = run(&agent, json!({"agent": "own", "prompt": "work", "retries": 3})).await;
+
+    let earlier: Vec<_> = record.earlier_failures.iter().map(Failure::kind).collect();
+    assert_eq!(earlier, [FailureKind::Exited, FailureKind::Setup]);
+    assert_eq!((record.failure, record.warnings), (None, vec![Warning::ProtocolDrift]));
+    let last = &agent.attempts()[2].task;
+    assert_eq!((last.prompt(), last.conversation_id(), last.has_begun()), ("work", None, true));
+}
+
+#[tokio::test]
+#[ignore = "needs a Temporal server"]
+async fn spending_that_is_unknown_leaves_nothing_of_a_cap() {
+    let unpriced = working().event(Event::Usage(Usage::default().with_tokens(100_000, 10)));
+    let agent = Scripted::new(unpriced).with_capabilities([Capability::CapCost]);
+    let record = run(&agent, json!({"agent": "own", "retries": 3, "max_cost_usd": 1})).await;
+    assert_eq!((record.failure_kind(), agent.attempts().len()), (Some(FailureKind::Budget), 1));
+    assert!(record.cost_is_partial);
 }
 
 #[tokio::test]

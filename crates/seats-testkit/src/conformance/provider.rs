@@ -42,7 +42,9 @@ pub async fn with_provider(
     let words = [work.program().into()].into_iter().chain(work.args(false));
     let quote = |word: &str| format!("'{}' ", word.replace('\'', r"'\''"));
     let command: String = words.map(|word| quote(&word.to_string_lossy())).collect();
-    let provider = FakeProvider::start(move |request| respond(scenario, request, &command)).await?;
+    let provider =
+        FakeProvider::start(move |request| respond(scenario, request, &command).in_code_mode())
+            .await?;
     let stage = connect(provider.url())?.keeping(provider);
     Ok(stage.working_while(move || !work.survivors().is_empty()))
 }

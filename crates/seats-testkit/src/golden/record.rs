@@ -182,6 +182,10 @@ impl Codec for RecordingCodec {
         self.codec.arguments(users)
     }
 
+    fn reports_hooks(&self) -> bool {
+        self.codec.reports_hooks()
+    }
+
     fn open(&mut self, out: &mut Output) {
         self.codec.open(&mut self.out);
         self.forward(out);

@@ -121,6 +121,7 @@ impl Timeline {
             }
             Event::ToolOutput { id, text } => ("tool output", self.of_call(id, &text)),
             Event::ToolYielded { id } => ("tool yielded", self.of_call(id, "")),
+            Event::ToolFailed { id } => ("tool failed", self.of_call(id, "")),
             Event::ToolPolled { id } => ("tool polled", self.of_call(id, "")),
             Event::ToolFinished { id, output } => ("tool finished", self.of_call(id, &output)),
             Event::ApprovalRequested(approval) => ("approval", approval.request.to_string()),

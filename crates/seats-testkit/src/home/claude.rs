@@ -6,8 +6,8 @@ use std::{fs, io};
 
 use serde_json::{Value, json};
 
-use super::config::merge;
-use super::{AgentHome, Setup};
+use super::config::{merge, write_or_remove};
+use super::{AgentHome, Credential, Setup, credential};
 
 /// `claude` remembers an approved key by this many of its last characters.
 const KEY_SUFFIX_LENGTH: usize = 20;
@@ -17,10 +17,15 @@ pub(super) fn env(setup: &Setup) -> Vec<(&'static str, OsString)> {
         ("CLAUDE_CONFIG_DIR", config_dir(setup).into()),
         ("CLAUDE_CODE_TMPDIR", setup.temp_dir.clone().into()),
         ("ANTHROPIC_BASE_URL", setup.provider_url.clone().into()),
-        ("ANTHROPIC_API_KEY", AgentHome::API_KEY.into()),
-        ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".into()),
+        // In every home, since an update would replace the CLI under other tests.
         ("DISABLE_AUTOUPDATER", "1".into()),
     ];
+    if setup.credential() == Credential::KeyVariable {
+        env.push(("ANTHROPIC_API_KEY", AgentHome::API_KEY.into()));
+    }
+    if !setup.has_defaults {
+        env.push(("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".into()));
+    }
     if setup.no_retries {
         env.push(("CLAUDE_CODE_MAX_RETRIES", "0".into()));
     }
@@ -30,6 +35,8 @@ pub(super) fn env(setup: &Setup) -> Vec<(&'static str, OsString)> {
 pub(super) fn write_config(setup: &Setup) -> io::Result<()> {
     let dir = config_dir(setup);
     fs::create_dir_all(&dir)?;
+    let is_subscribed = setup.credential() == Credential::Subscription;
+    write_or_remove(&dir.join(".credentials.json"), is_subscribed.then(credential::claude_tokens))?;
     fs::write(dir.join("settings.json"), format!("{:#}\n", settings(setup)))?;
     fs::write(dir.join(".claude.json"), format!("{:#}\n", state(setup)))
 }
@@ -46,12 +53,14 @@ fn settings(setup: &Setup) -> Value {
     }
     let mut settings = json!({
         "permissions": {"defaultMode": "acceptEdits", "allow": allow, "ask": ask},
-        // Suggestions are requests that look like the conversation's own.
-        "promptSuggestionEnabled": false,
     });
+    if !setup.has_defaults {
+        settings["promptSuggestionEnabled"] = json!(false);
+    }
     if setup.sandboxed {
         settings["sandbox"] = json!({"enabled": true, "failIfUnavailable": true});
     }
+    merge(&mut settings, &setup.hooks.config());
     for patch in &setup.config_patches {
         merge(&mut settings, patch);
     }
@@ -66,8 +75,13 @@ fn state(setup: &Setup) -> Value {
         "hasSeenAutoDefaultNotice": true,
         "hasSeenAutoDefaultNudge": true,
         "customApiKeyResponses": {"approved": [key_suffix], "rejected": []},
-        "projects": {setup.work_dir.to_string_lossy(): {"hasTrustDialogAccepted": true}},
+        "projects": {setup.work_dir.to_string_lossy(): {"hasTrustDialogAccepted": true, "allowedTools": []}},
     });
+    match setup.credential() {
+        Credential::Subscription => state["oauthAccount"] = credential::claude_account(),
+        Credential::StoredKey => state["primaryApiKey"] = json!(AgentHome::API_KEY),
+        Credential::KeyVariable | Credential::SignedOut => {}
+    }
     for (name, server) in &setup.mcp_servers {
         state["mcpServers"][name] =
             json!({"type": "stdio", "command": server.command, "args": server.args});

@@ -1,5 +1,8 @@
 //! Configuration as JSON values, whatever the format of the file.
 
+use std::path::Path;
+use std::{fs, io};
+
 use serde_json::{Map, Value};
 
 /// Applies a JSON merge patch (RFC 7396).
@@ -20,6 +23,15 @@ pub(super) fn merge(target: &mut Value, patch: &Value) {
         }
     }
     *target = Value::Object(fields);
+}
+
+/// Leaves a JSON file with `content`, or no file.
+pub(super) fn write_or_remove(path: &Path, content: Option<Value>) -> io::Result<()> {
+    match content {
+        Some(content) => fs::write(path, format!("{content:#}\n")),
+        None if path.exists() => fs::remove_file(path),
+        None => Ok(()),
+    }
 }
 
 /// Writes the object `config` as a TOML document.

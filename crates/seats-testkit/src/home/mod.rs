@@ -3,6 +3,8 @@
 mod claude;
 mod codex;
 mod config;
+mod credential;
+mod hooks;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -10,14 +12,19 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
+
+pub use credential::Credential;
+use hooks::Hooks;
+
+const LOOPBACK_HOSTS: &str = "127.0.0.1,::1,localhost";
 
 /// Everything the real `codex` or `claude` needs to run in a test: a home, a git repository to
 /// work in, a dummy key, and a provider on loopback.
 ///
-/// Update checks and telemetry are off, and the first-run dialogs are answered. Unless a builder
-/// says otherwise, tools run without asking and without a sandbox, also as root. The builders
+/// The first-run dialogs are answered. Unless a builder says otherwise, update checks and telemetry
+/// are off, and tools run without asking and without a sandbox, also as root. The builders
 /// rewrite the CLI's configuration, which is why they can fail. Dropping the home deletes it.
 ///
 /// ```no_run
@@ -58,11 +65,22 @@ struct Setup {
     home_dir: PathBuf,
     work_dir: PathBuf,
     temp_dir: PathBuf,
+    has_defaults: bool,
+    credential: Option<Credential>,
     asks_for_approval: bool,
     sandboxed: bool,
     no_retries: bool,
     mcp_servers: BTreeMap<String, McpServer>,
+    hooks: Hooks,
     config_patches: Vec<Value>,
+}
+
+impl Setup {
+    fn credential(&self) -> Credential {
+        let usual =
+            if self.has_defaults { Credential::Subscription } else { Credential::KeyVariable };
+        self.credential.clone().unwrap_or(usual)
+    }
 }
 
 #[derive(Debug)]
@@ -93,6 +111,29 @@ impl AgentHome {
     /// A home for `claude`. The `url` is checked as for [`codex`](Self::codex).
     pub fn claude(url: impl AsRef<str>) -> io::Result<Self> {
         Self::new(Cli::Claude, url.as_ref())
+    }
+
+    /// Leaves the CLI as its users have it: signed in with a
+    /// [`Subscription`](Credential::Subscription), with its default model, features and background
+    /// traffic. Approvals and the sandbox remain as the other builders set them.
+    ///
+    /// `codex` then uses its built-in provider, over a WebSocket, and a model that calls its tools
+    /// from scripts. That provider's retries cannot be turned off.
+    ///
+    /// Every address that can be set is the fake provider's. It is also the proxy for all others,
+    /// and refuses them.
+    pub fn with_defaults(mut self) -> io::Result<Self> {
+        self.setup.has_defaults = true;
+        self.save()
+    }
+
+    /// Replaces the CLI's credential.
+    ///
+    /// With `codex`, use it in a home [`with_defaults`](Self::with_defaults). In any other, the
+    /// provider takes only the [`KeyVariable`](Credential::KeyVariable).
+    pub fn with_credential(mut self, credential: Credential) -> io::Result<Self> {
+        self.setup.credential = Some(credential);
+        self.save()
     }
 
     /// Makes the CLI ask before a
@@ -132,6 +173,25 @@ impl AgentHome {
         let command = command.as_ref().to_string_lossy().into_owned();
         let args = args.into_iter().map(Into::into).collect();
         self.setup.mcp_servers.insert(name.into(), McpServer { command, args });
+        self.save()
+    }
+
+    /// Has the CLI run the shell command `command` as a hook for `event`, such as `SessionStart`,
+    /// `UserPromptSubmit`, `PreToolUse` or `Stop`.
+    ///
+    /// `codex` runs only the hooks that its user has trusted. To learn what to record, this runs
+    /// the [`bin`](Self::bin) for a moment, and blocks until it has answered.
+    pub fn with_hook(self, event: &str, command: impl Into<String>) -> io::Result<Self> {
+        self.with_hook_handler(event, json!({"type": "command", "command": command.into()}))
+    }
+
+    /// Like [`with_hook`](Self::with_hook), with the whole handler as the CLI's configuration has
+    /// it, such as `{"type": "command", "command": "make lint", "async": true}`.
+    pub fn with_hook_handler(mut self, event: &str, handler: Value) -> io::Result<Self> {
+        self.setup.hooks.add(event, handler);
+        if let Cli::Codex = self.cli {
+            self.setup.hooks.trust_in(&codex::config_dir(&self.setup))?;
+        }
         self.save()
     }
 
@@ -183,10 +243,15 @@ impl AgentHome {
             ("TMPDIR", self.setup.temp_dir.clone().into()),
             ("LANG", "C.UTF-8".into()),
         ];
-        let specific = match self.cli {
+        let mut specific = match self.cli {
             Cli::Codex => codex::env(&self.setup),
             Cli::Claude => claude::env(&self.setup),
         };
+        if self.setup.has_defaults {
+            let proxies = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"];
+            specific.extend(proxies.map(|name| (name, self.setup.provider_url.clone().into())));
+            specific.extend(["NO_PROXY", "no_proxy"].map(|name| (name, LOOPBACK_HOSTS.into())));
+        }
         let ours = common.into_iter().chain(specific).map(|(name, value)| (name.into(), value));
         BTreeMap::from_iter(ours.chain(self.extra_env.iter().cloned())).into_iter().collect()
     }

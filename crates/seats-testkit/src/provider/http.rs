@@ -1,7 +1,8 @@
 //! Just enough HTTP/1.1, written by hand so that a response can stop at any byte.
 
-use std::io;
+use std::io::{self, Read};
 
+use ruzstd::decoding::StreamingDecoder;
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::tcp::{ReadHalf, WriteHalf};
@@ -9,13 +10,17 @@ use tokio::net::tcp::{ReadHalf, WriteHalf};
 const MAX_HEAD_BYTES: usize = 256 * 1024;
 const MAX_HEADERS: usize = 128;
 
-pub(super) type Header = (&'static str, String);
+pub(super) type Header = (String, String);
+
+pub(super) fn header(name: &str, value: impl ToString) -> Header {
+    (name.to_owned(), value.to_string())
+}
 
 pub(super) struct HttpRequest {
     pub(super) method: String,
     /// Without the query string.
     pub(super) path: String,
-    headers: Vec<(String, String)>,
+    pub(super) headers: Vec<Header>,
     pub(super) body: Vec<u8>,
 }
 
@@ -23,6 +28,30 @@ impl HttpRequest {
     pub(super) fn header(&self, name: &str) -> Option<&str> {
         let (_, value) = self.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name))?;
         Some(value)
+    }
+
+    pub(super) fn without_body(&self) -> Self {
+        let Self { method, path, headers, .. } = self;
+        Self {
+            method: method.clone(),
+            path: path.clone(),
+            headers: headers.clone(),
+            body: Vec::new(),
+        }
+    }
+
+    pub(super) fn is_websocket_upgrade(&self) -> bool {
+        self.header("upgrade").is_some_and(|protocol| protocol.eq_ignore_ascii_case("websocket"))
+    }
+
+    /// `codex` compresses what it sends for a ChatGPT account.
+    pub(super) fn json(&self) -> io::Result<Value> {
+        if self.header("content-encoding") != Some("zstd") {
+            return Ok(serde_json::from_slice(&self.body)?);
+        }
+        let mut plain = Vec::new();
+        StreamingDecoder::new(&self.body[..]).map_err(io::Error::other)?.read_to_end(&mut plain)?;
+        Ok(serde_json::from_slice(&plain)?)
     }
 
     /// Parses the head in `bytes`, if it is complete. What follows it is the start of the body.
@@ -93,10 +122,8 @@ impl<'a> Responder<'a> {
         body: &Value,
     ) -> io::Result<()> {
         let body = body.to_string();
-        let framing = [
-            ("content-type", "application/json".to_owned()),
-            ("content-length", body.len().to_string()),
-        ];
+        let framing =
+            [header("content-type", "application/json"), header("content-length", body.len())];
         self.head(status, &[&framing, headers].concat()).await?;
         self.write(&body).await
     }
@@ -106,26 +133,12 @@ impl<'a> Responder<'a> {
         self.json(status, &[], &json!({"error": {"message": reason}})).await
     }
 
-    /// Chunked, so that the client can tell a cut stream from one that ended.
-    pub(super) async fn open_stream(&mut self) -> io::Result<()> {
-        let headers = [
-            ("content-type", "text/event-stream".to_owned()),
-            ("transfer-encoding", "chunked".to_owned()),
-        ];
-        self.head(200, &headers).await
+    pub(super) async fn accept_websocket(&mut self, accept_key: &str) -> io::Result<()> {
+        let upgrade = "HTTP/1.1 101 \r\nconnection: upgrade\r\nupgrade: websocket";
+        self.write(&format!("{upgrade}\r\nsec-websocket-accept: {accept_key}\r\n\r\n")).await
     }
 
-    /// Sends a server-sent event. Both wires name an event after its `type` field.
-    pub(super) async fn event(&mut self, event: &Value) -> io::Result<()> {
-        let name = event["type"].as_str().unwrap_or_default();
-        self.chunk(&format!("event: {name}\ndata: {event}\n\n")).await
-    }
-
-    pub(super) async fn close_stream(&mut self) -> io::Result<()> {
-        self.chunk("").await
-    }
-
-    async fn chunk(&mut self, data: &str) -> io::Result<()> {
+    pub(super) async fn chunk(&mut self, data: &str) -> io::Result<()> {
         self.write(&format!("{:x}\r\n{data}\r\n", data.len())).await
     }
 

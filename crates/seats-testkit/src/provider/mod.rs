@@ -1,16 +1,19 @@
 //! A scripted model provider on a loopback socket.
 
+mod channel;
 mod error;
 mod http;
 mod playback;
 mod request;
 mod response;
 mod server;
+mod side_routes;
+mod websocket;
 mod wire;
 
 use std::io;
 use std::net::{Ipv4Addr, TcpStream};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use tokio::net::TcpListener;
 use tokio::sync::watch;
@@ -26,8 +29,11 @@ pub use wire::Wire;
 ///
 /// It serves both APIs (see [`Wire`]) on one port, so one script works for either CLI. The script
 /// sees the requests of the conversation, including retries and compactions. The provider itself
-/// answers a CLI's other requests (titles, token counts, model lists, progress labels), and does
-/// not record them.
+/// answers a CLI's other requests (titles, token counts, model lists, progress labels, warm-ups),
+/// and does not record them.
+///
+/// OpenAI's API is also served over a WebSocket, which `codex` uses in a home
+/// [`with_defaults`](crate::AgentHome::with_defaults). There an HTTP error is sent as an event.
 ///
 /// The server runs on the current tokio runtime. Dropping it closes the port and every connection.
 ///
@@ -50,6 +56,7 @@ pub use wire::Wire;
 pub struct FakeProvider {
     url: String,
     requests: watch::Sender<Vec<ProviderRequest>>,
+    websocket_refusal: Arc<OnceLock<u16>>,
     server: JoinHandle<()>,
 }
 
@@ -63,8 +70,13 @@ impl FakeProvider {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let url = format!("http://{}", listener.local_addr()?);
         let requests = watch::Sender::new(Vec::new());
-        let server = Server { script: Box::new(script), requests: requests.clone() };
-        Ok(Self { url, requests, server: tokio::spawn(server.run(listener)) })
+        let websocket_refusal = Arc::default();
+        let server = Server {
+            script: Box::new(script),
+            requests: requests.clone(),
+            websocket_refusal: Arc::clone(&websocket_refusal),
+        };
+        Ok(Self { url, requests, websocket_refusal, server: tokio::spawn(server.run(listener)) })
     }
 
     /// Starts a provider that gives `responses` in order, then repeats the last.
@@ -89,6 +101,12 @@ impl FakeProvider {
             io::Error::new(io::ErrorKind::InvalidInput, "a sequence needs at least one response")
         })?;
         Self::start(move |request| responses.get(request.number()).unwrap_or(&last).clone()).await
+    }
+
+    /// Answers every later upgrade to a WebSocket with this HTTP status, as a proxy may. Only the
+    /// first call has an effect.
+    pub fn refuse_websockets(&self, status: u16) {
+        self.websocket_refusal.get_or_init(|| status);
     }
 
     /// A loopback URL that refuses connections for as long as this process lives.

@@ -7,44 +7,54 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::sleep;
 
-use super::http::Responder;
+use super::channel::Channel;
+use super::http::header;
 use super::response::{Ending, Opening, Step, TextKind};
-use super::wire::{Encoder, Rejection};
+use super::wire::{self, Encoder, Rejection};
 use super::{ProviderError, ProviderRequest, Response};
 
 /// Never returns from a response that hangs: the caller watches for the client to leave.
 pub(super) async fn play(
     response: &Response,
     request: &ProviderRequest,
-    responder: Responder<'_>,
+    channel: &mut impl Channel,
 ) -> io::Result<()> {
     let mut writer = ResponseWriter {
         response,
-        responder,
-        encoder: request.wire().encoder(request.model(), response.usage),
+        channel,
+        encoder: wire::encoder(request, response),
         streaming: request.wants_stream(),
         open_block: None,
     };
-    match response.opening {
+    match &response.opening {
         Opening::Accept => writer.play().await,
         Opening::Hang => pending().await,
-        Opening::Reject(error) => writer.reject(error).await,
+        Opening::Reject(error) => writer.reject(*error).await,
+        Opening::HttpError { status, body } => {
+            writer
+                .send_rejection(Rejection {
+                    status: *status,
+                    headers: Vec::new(),
+                    body: body.clone(),
+                })
+                .await
+        }
     }
 }
 
-struct ResponseWriter<'a> {
+struct ResponseWriter<'a, C> {
     response: &'a Response,
-    responder: Responder<'a>,
+    channel: &'a mut C,
     encoder: Box<dyn Encoder>,
     streaming: bool,
     /// The block that is open, and its text so far.
     open_block: Option<(TextKind, String)>,
 }
 
-impl ResponseWriter<'_> {
+impl<C: Channel> ResponseWriter<'_, C> {
     async fn play(&mut self) -> io::Result<()> {
         if self.streaming {
-            self.responder.open_stream().await?;
+            self.channel.open_stream(&self.response.headers).await?;
         }
         self.send([self.encoder.start()]).await?;
         for step in &self.response.steps {
@@ -71,6 +81,10 @@ impl ResponseWriter<'_> {
                 let events = self.encoder.call(call);
                 self.send(events).await?;
             }
+            Step::Event(event) => {
+                self.encoder.count_raw(event);
+                self.send([event.clone()]).await?;
+            }
             Step::Pause(duration) => sleep(*duration).await,
             Step::Pings { every, count } => {
                 for _ in 0..*count {
@@ -86,14 +100,17 @@ impl ResponseWriter<'_> {
             Ending::Stop(stop) => {
                 self.close_block().await?;
                 if !self.streaming {
-                    return self.responder.json(200, &[], &self.encoder.whole(stop)).await;
+                    return self
+                        .channel
+                        .whole(200, &self.response.headers, &self.encoder.whole(stop))
+                        .await;
                 }
                 self.send(self.encoder.finish(stop)).await?;
-                self.responder.close_stream().await
+                self.channel.close_stream().await
             }
             Ending::Error(error) if self.streaming => {
                 self.send([self.encoder.fail(error, self.response.retry_after)]).await?;
-                self.responder.close_stream().await
+                self.channel.close_stream().await
             }
             Ending::Error(error) => self.reject(error).await,
             Ending::Hang => pending().await,
@@ -128,18 +145,24 @@ impl ResponseWriter<'_> {
     }
 
     async fn reject(&mut self, error: ProviderError) -> io::Result<()> {
-        let retry_after = self.response.retry_after;
-        let Rejection { status, mut headers, body } = self.encoder.reject(error, retry_after);
-        if let Some(delay) = retry_after {
-            headers.push(("retry-after", delay.as_secs_f64().ceil().to_string()));
+        self.send_rejection(self.encoder.reject(error, self.response.retry_after)).await
+    }
+
+    async fn send_rejection(&mut self, rejection: Rejection) -> io::Result<()> {
+        let Rejection { status, mut headers, body } = rejection;
+        if let Some(delay) = self.response.retry_after {
+            headers.push(header("retry-after", delay.as_secs_f64().ceil()));
         }
-        self.responder.json(status, &headers, &body).await
+        let scripted = &self.response.headers;
+        headers.retain(|(name, _)| !scripted.iter().any(|(own, _)| own.eq_ignore_ascii_case(name)));
+        headers.extend_from_slice(scripted);
+        self.channel.whole(status, &headers, &body).await
     }
 
     async fn send(&mut self, events: impl IntoIterator<Item = Value>) -> io::Result<()> {
         if self.streaming {
             for event in events {
-                self.responder.event(&event).await?;
+                self.channel.event(&event).await?;
             }
         }
         Ok(())

@@ -22,6 +22,7 @@ const INJECTED: &[&str] = &[
     CLAUDE_COMPACTION,
 ];
 const CLAUDE_COMPACTION: &str = "CRITICAL: Respond with TEXT ONLY";
+const CLAUDE_SUGGESTION: &str = "[SUGGESTION MODE";
 const CLAUDE_PROGRESS_LABEL: &str = "most recent action in 3-5 words using present tense";
 
 /// A request for the model's next response. Cheap to clone.
@@ -31,16 +32,20 @@ pub struct ProviderRequest {
     pub(super) purpose: Purpose,
     wire: Wire,
     body: Arc<Value>,
+    /// Of the upgrade, on a WebSocket.
+    head: Arc<HttpRequest>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Purpose {
     Turn,
     Compaction,
-    /// A few words on what a subagent is doing.
+    /// A few words on what a subagent is doing, or on what the user might type next.
     Label,
     /// Any other question outside the conversation, usually for its title.
     SideQuestion,
+    /// Gives a WebSocket the start of the conversation, and asks for no output.
+    WarmUp,
 }
 
 /// A piece of the conversation that came from the CLI's side.
@@ -51,9 +56,11 @@ enum Input<'a> {
 
 impl ProviderRequest {
     pub(super) fn new(wire: Wire, body: Value, http: &HttpRequest) -> Self {
-        let mut request = Self { number: 0, purpose: Purpose::Turn, wire, body: Arc::new(body) };
+        let head = Arc::new(http.without_body());
+        let mut request =
+            Self { number: 0, purpose: Purpose::Turn, wire, body: Arc::new(body), head };
         request.purpose = match wire {
-            Wire::OpenAi => codex_purpose(http),
+            Wire::OpenAi => codex_purpose(&request),
             Wire::Anthropic => claude_purpose(&request),
         };
         request
@@ -107,8 +114,24 @@ impl ProviderRequest {
     /// left its command running.
     pub fn running_session(&self) -> Option<u64> {
         let result = self.tool_results().pop()?;
+        // A script prints the result of its call as JSON.
+        let printed = result.lines().last().filter(|_| result.starts_with("Script completed"));
+        if let Some(printed) = printed {
+            return serde_json::from_str::<Value>(printed).ok()?["session_id"].as_u64();
+        }
         let mut status = result.lines().take_while(|line| *line != "Output:");
         status.find_map(|line| line.strip_prefix("Process running with session ID ")?.parse().ok())
+    }
+
+    /// Whether the model is offered a tool of this name, in any namespace.
+    pub fn offers_tool(&self, name: &str) -> bool {
+        fn is_among(tools: &Value, name: &str) -> bool {
+            elements(tools)
+                .iter()
+                .any(|tool| tool["name"] == name || is_among(&tool["tools"], name))
+        }
+        // For some models, codex lists the tools in the conversation.
+        self.messages().iter().chain([&*self.body]).any(|item| is_among(&item["tools"], name))
     }
 
     /// Whether the CLI wants a summary to replace the conversation with.
@@ -116,13 +139,24 @@ impl ProviderRequest {
         self.purpose == Purpose::Compaction
     }
 
-    /// The request as it was sent.
+    /// The value of an HTTP header, such as `authorization`. On a WebSocket it is the upgrade's.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.head.header(name)
+    }
+
+    /// Whether the request came over a WebSocket.
+    pub fn is_over_websocket(&self) -> bool {
+        self.head.is_websocket_upgrade()
+    }
+
+    /// The request as it was sent. If it continues an earlier response on a WebSocket, its `input`
+    /// is filled in to hold the whole conversation.
     pub fn body(&self) -> &Value {
         &self.body
     }
 
     pub(super) fn wants_stream(&self) -> bool {
-        self.body["stream"] == true
+        self.body["stream"] == true || self.is_over_websocket()
     }
 
     fn messages(&self) -> &[Value] {
@@ -182,10 +216,13 @@ impl<'a> Input<'a> {
     }
 }
 
-fn codex_purpose(http: &HttpRequest) -> Purpose {
-    let metadata = http.header("x-codex-turn-metadata").unwrap_or_default();
-    let metadata: Value = serde_json::from_str(metadata).unwrap_or_default();
-    if metadata["thread_source"] == "thread_title" {
+fn codex_purpose(request: &ProviderRequest) -> Purpose {
+    const METADATA: &str = "x-codex-turn-metadata";
+    let metadata = request.body["client_metadata"][METADATA].as_str().or(request.header(METADATA));
+    let metadata: Value = serde_json::from_str(metadata.unwrap_or_default()).unwrap_or_default();
+    if request.body["generate"] == false {
+        Purpose::WarmUp
+    } else if metadata["thread_source"] == "thread_title" {
         Purpose::SideQuestion
     } else if metadata["request_kind"] == "compaction" {
         Purpose::Compaction
@@ -205,11 +242,14 @@ fn claude_purpose(request: &ProviderRequest) -> Purpose {
     let system = elements(&request.body["system"]);
     let is_one_off =
         !system.is_empty() && system.iter().all(|part| part["cache_control"].is_null());
+    // One asks how much of a subscription is left. With the other, an old claude fills the cache.
+    let is_probe = request.body["max_tokens"] == 1 || last_text == "Warmup";
     if last_text.starts_with(CLAUDE_COMPACTION) {
         Purpose::Compaction
-    } else if last_text.contains(CLAUDE_PROGRESS_LABEL) {
+    } else if last_text.contains(CLAUDE_PROGRESS_LABEL) || last_text.starts_with(CLAUDE_SUGGESTION)
+    {
         Purpose::Label
-    } else if is_one_off && !has_tools {
+    } else if is_one_off && !has_tools || is_probe {
         Purpose::SideQuestion
     } else {
         Purpose::Turn

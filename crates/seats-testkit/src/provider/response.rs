@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::ProviderError;
+use super::http::Header;
 
 /// One scripted answer: steps, played in the order they were added, and then an ending.
 ///
@@ -35,21 +36,28 @@ pub struct Response {
     pub(super) gap: Option<Duration>,
     pub(super) retry_after: Option<Duration>,
     pub(super) usage: Usage,
+    pub(super) in_code_mode: bool,
+    pub(super) headers: Vec<Header>,
 }
 
 /// What happens where the response's headers are due.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) enum Opening {
     #[default]
     Accept,
     Hang,
     Reject(ProviderError),
+    HttpError {
+        status: u16,
+        body: Value,
+    },
 }
 
 #[derive(Clone, Debug)]
 pub(super) enum Step {
     Say(TextKind, String),
     Call(Call),
+    Event(Value),
     Pause(Duration),
     Pings { every: Duration, count: usize },
 }
@@ -136,6 +144,26 @@ impl Response {
         Self { opening: Opening::Reject(error), ..Self::default() }
     }
 
+    /// An HTTP error that [`ProviderError`] has no name for. Steps are not played.
+    pub fn http_error(status: u16, body: Value) -> Self {
+        Self { opening: Opening::HttpError { status, body }, ..Self::default() }
+    }
+
+    /// Adds an HTTP header, whether the response is a stream or an error.
+    pub fn header(mut self, name: impl Into<String>, value: impl ToString) -> Self {
+        self.headers.push((name.into(), value.to_string()));
+        self
+    }
+
+    /// Sends a stream event as it is, under the name in its `type` field.
+    ///
+    /// It does not close a message that is open. A whole item or content block sent this way is
+    /// counted, so that later steps get the next index. A request that does not ask for a stream
+    /// does not get the event.
+    pub fn event(self, event: Value) -> Self {
+        self.step(Step::Event(event))
+    }
+
     /// Says `text`.
     pub fn text(self, text: impl Into<String>) -> Self {
         self.step(Step::Say(TextKind::Text, text.into()))
@@ -198,10 +226,17 @@ impl Response {
     /// Runs `javascript` in code mode.
     ///
     /// Only `codex` has this tool, and only with a model that uses code mode, such as codex's own
-    /// default. To use that default, pass `json!({"model": null})` to
-    /// [`with_config`](crate::AgentHome::with_config).
+    /// default. A home [`with_defaults`](crate::AgentHome::with_defaults) has that model.
     pub fn code(self, javascript: impl Into<String>) -> Self {
         self.call(Call::Code(javascript.into()))
+    }
+
+    /// Makes this response's [`shell`](Self::shell), [`write_file`](Self::write_file) and
+    /// [`poll`](Self::poll) calls from scripts, as a model that uses code mode does.
+    ///
+    /// It has no effect unless the request offers `codex`'s tool for scripts.
+    pub fn in_code_mode(self) -> Self {
+        Self { in_code_mode: true, ..self }
     }
 
     /// Sends nothing for `duration`.

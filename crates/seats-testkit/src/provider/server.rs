@@ -1,10 +1,9 @@
 //! Accepts connections and decides who answers each request.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
@@ -13,8 +12,7 @@ use tokio::task::JoinSet;
 use super::http::{self, HttpRequest, Responder};
 use super::playback::play;
 use super::request::Purpose;
-use super::response::Usage;
-use super::{ProviderRequest, Response, Wire};
+use super::{ProviderRequest, Response, Wire, side_routes, websocket};
 
 /// Keeps a lack of file descriptors from turning the accept loop into a spin.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(20);
@@ -22,6 +20,8 @@ const ACCEPT_BACKOFF: Duration = Duration::from_millis(20);
 pub(super) struct Server {
     pub(super) script: Box<dyn Fn(&ProviderRequest) -> Response + Send + Sync>,
     pub(super) requests: watch::Sender<Vec<ProviderRequest>>,
+    /// The status with which to refuse an upgrade to a WebSocket.
+    pub(super) websocket_refusal: Arc<OnceLock<u16>>,
 }
 
 impl Server {
@@ -43,7 +43,7 @@ impl Server {
         }
     }
 
-    /// Answers one request, then closes the connection.
+    /// Answers one request, or those of a WebSocket, then closes the connection.
     async fn serve(self: Arc<Self>, mut socket: TcpStream) -> io::Result<()> {
         socket.set_nodelay(true)?;
         let (mut reader, writer) = socket.split();
@@ -52,6 +52,12 @@ impl Server {
             Ok(request) => request,
             Err(error) => return responder.reject(400, &error.to_string()).await,
         };
+        if request.path == "/v1/responses" && request.is_websocket_upgrade() {
+            return match self.websocket_refusal.get() {
+                Some(status) => responder.reject(*status, "no WebSockets here").await,
+                None => websocket::serve(&|asked| self.respond(asked), &request, socket).await,
+            };
+        }
         let hang_up = async { while let Ok(1..) = reader.read(&mut [0; 64]).await {} };
         tokio::select! {
             biased;
@@ -64,33 +70,35 @@ impl Server {
         let wire = match (http.method.as_str(), http.path.as_str()) {
             ("POST", "/v1/responses") => Wire::OpenAi,
             ("POST", "/v1/messages") => Wire::Anthropic,
-            ("POST", "/v1/messages/count_tokens") => {
-                let count = json!({"input_tokens": Usage::default().input});
-                return responder.json(200, &[], &count).await;
-            }
-            ("GET", "/v1/models") => {
-                let none = json!({"data": [], "models": [], "has_more": false});
-                return responder.json(200, &[], &none).await;
-            }
             ("HEAD", _) => return responder.head(200, &[]).await,
-            _ => return responder.reject(404, "the fake provider has no such route").await,
+            _ => {
+                return match side_routes::answer(&http) {
+                    Some((status, body)) => responder.json(status, &[], &body).await,
+                    None => responder.reject(404, "the fake provider has no such route").await,
+                };
+            }
         };
-        let body: Value = match serde_json::from_slice(&http.body) {
+        let body = match http.json() {
             Ok(body) => body,
             Err(error) => return responder.reject(400, &error.to_string()).await,
         };
         let mut request = ProviderRequest::new(wire, body, &http);
-        let response = match request.purpose {
+        play(&self.respond(&mut request), &request, &mut responder).await
+    }
+
+    /// Numbers and records the request, if it is one for the script.
+    fn respond(&self, request: &mut ProviderRequest) -> Response {
+        match request.purpose {
             Purpose::SideQuestion => Response::reply(r#"{"title": "Fake title"}"#),
             Purpose::Label => Response::reply("Working"),
+            Purpose::WarmUp => Response::new().usage(0, 0),
             Purpose::Turn | Purpose::Compaction => {
                 self.requests.send_modify(|requests| {
                     request.number = requests.len();
                     requests.push(request.clone());
                 });
-                (self.script)(&request)
+                (self.script)(request)
             }
-        };
-        play(&response, &request, responder).await
+        }
     }
 }

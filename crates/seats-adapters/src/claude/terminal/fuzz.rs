@@ -17,7 +17,9 @@ fn only_a_box_around_the_cursor_is_typed_into() {
         let view = screen::view(&seen);
         if let View::Input(typed) = &view {
             let (above, below) = seen.rows.split_at(seen.cursor_y);
-            assert!([above, below].iter().all(|rows| rows.iter().any(|row| row.starts_with('─'))));
+            let has_rule = |rows: &[String]| rows.iter().any(|row| row.starts_with('─'));
+            let is_text = above.iter().skip(1).all(|row| row.is_empty() || row.starts_with("  "));
+            assert!(has_rule(below) && (has_rule(above) || is_text));
             assert!(!screen::shows(typed, "No screen has 八"), "{typed:?}");
         }
 
@@ -52,6 +54,7 @@ fn hooks_entries_and_statuses_make_a_turn_that_ends() {
     fs::create_dir(path("sessions")).unwrap();
     let fuzzer = Fuzzer::new("claude files", recorded("panes/claude", "log"))
         .words_quoted_in(include_str!("turn.rs"))
+        .words_quoted_in(include_str!("transcript.rs"))
         .words(["busy", "waiting", "idle", "Bash", "Write", "Agent"]);
     fuzzer.run(150, |log, rng| {
         fs::write(path("order"), "").unwrap();

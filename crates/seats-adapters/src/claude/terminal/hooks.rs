@@ -3,25 +3,24 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use seats_core::Decision;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 
 use super::file::read_up_to;
-use crate::claude::codec::verdict;
 use crate::codec::Output;
 use crate::json;
 use crate::tmux::client::quote;
 use crate::tmux::tail::Tail;
 
-const EVENTS: [&str; 11] = [
+const EVENTS: [&str; 12] = [
     "SessionStart",
     "UserPromptSubmit",
     "PreToolUse",
     "PermissionRequest",
     "PostToolUse",
     "PostToolUseFailure",
+    "PostToolBatch",
     "SubagentStop",
     "PreCompact",
     "PostCompact",
@@ -109,11 +108,10 @@ impl Hooks {
         self.order.lines().into_iter().filter_map(read).collect()
     }
 
-    /// Lets a `PermissionRequest` hook return, with a decision or with none.
-    pub(super) fn answer(&self, id: &str, decision: Option<Decision>) -> io::Result<()> {
-        let output = decision.map_or(json!({}), |decision| {
-            let output =
-                json!({"hookEventName": "PermissionRequest", "decision": verdict(decision)});
+    /// Lets a `PermissionRequest` hook return, with a verdict or with none.
+    pub(super) fn answer(&self, id: &str, verdict: Option<Value>) -> io::Result<()> {
+        let output = verdict.map_or(json!({}), |verdict| {
+            let output = json!({"hookEventName": "PermissionRequest", "decision": verdict});
             json!({"hookSpecificOutput": output})
         });
         let draft = self.folder.join("answer");

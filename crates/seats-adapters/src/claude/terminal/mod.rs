@@ -3,9 +3,11 @@
 mod file;
 #[cfg(all(test, feature = "codex"))]
 mod fuzz;
+mod hook_wait;
 mod hooks;
 mod screen;
 mod session;
+mod transcript;
 mod turn;
 
 use std::ffi::OsString;
@@ -13,13 +15,17 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{env, io};
 
-use seats_core::{Attempt, Decision, Event, Failure, Task, async_trait};
+use seats_core::{Attempt, Decision, Event, Failure, FailureKind, Task, Worker, async_trait};
 
+use self::hook_wait::HookWait;
 use self::hooks::{Hook, Hooks};
 use self::session::{Session, Status};
 use self::turn::TurnTracker;
-use super::Claude;
+use super::arguments::Start;
+use super::requests::verdict;
+use super::{Claude, RELEASES};
 use crate::codec::Output;
+use crate::installation::Ask;
 use crate::json;
 use crate::program::Program;
 use crate::tmux::Tmux;
@@ -34,6 +40,9 @@ const DIALOG_GUARD: Duration = Duration::from_millis(1500);
 /// How long an abort is waited for. A background subagent keeps the status busy after one.
 const LONGEST_ABORT: Duration = Duration::from_secs(5);
 
+const AUTO_MODE_UNAVAILABLE: &str = "auto mode's safety check does not reach this provider; \
+                                     choose another `--permission-mode`";
+
 impl Tmux {
     /// claude's interactive interface.
     pub fn claude(claude: Claude) -> Self {
@@ -47,6 +56,10 @@ impl RunsInPane for Claude {
         Ok(self.program.clone())
     }
 
+    fn watch(&self, worker: Box<dyn Worker>, task: &Task) -> Box<dyn Worker> {
+        super::RELEASES.watch(worker, &self.program, task, Ask::Always)
+    }
+
     fn interface(&self, attempt: &Attempt) -> Box<dyn Interface> {
         Box::new(Tui::new(self, attempt))
     }
@@ -55,6 +68,7 @@ impl RunsInPane for Claude {
 #[derive(Default)]
 struct Tui {
     flags: Vec<String>,
+    start: Start,
     /// claude's configuration folder, until a hook says better.
     config: PathBuf,
     hooks: Option<Hooks>,
@@ -64,6 +78,7 @@ struct Tui {
     status: Option<Status>,
     transcript: Option<Tail>,
     turn: TurnTracker,
+    hook_wait: HookWait,
     aborting_since: Option<Instant>,
     streamed_tokens: String,
     retry_attempt: String,
@@ -81,7 +96,7 @@ impl Tui {
         };
         let config = variable("CLAUDE_CONFIG_DIR").or(variable("HOME").map(|h| h.join(".claude")));
         let (flags, config) = (flags.into_iter().flatten().collect(), config.unwrap_or_default());
-        Self { flags, config, ..Self::default() }
+        Self { flags, start: Start::of(&attempt.task), config, ..Self::default() }
     }
 
     fn session_started(&mut self, hook: Hook, out: &mut Output) {
@@ -99,6 +114,9 @@ impl Tui {
     fn read_files(&mut self, pane: u32, out: &mut Output) {
         if self.is_ready && self.session.is_none() {
             self.session = Session::find(&self.config, pane);
+        }
+        if let Some(version) = self.session.as_mut().and_then(|session| session.version.take()) {
+            RELEASES.warning(&version).into_iter().for_each(|warning| out.emit(warning));
         }
         // The status comes first, so that whatever led up to it is read before it is judged.
         // A file that is being rewritten says nothing new.
@@ -133,6 +151,14 @@ impl Tui {
             attempt.clone_into(&mut self.retry_attempt);
             out.emit(retry);
         }
+        // In a pane that was attached to, its owner is there to choose.
+        if self.hooks.is_some()
+            && self.status == Some(Status::Waiting)
+            && screen::is_auto_mode_unavailable(screen)
+        {
+            self.turn.abort(out);
+            out.fail(FailureKind::Blocked, AUTO_MODE_UNAVAILABLE);
+        }
     }
 }
 
@@ -145,7 +171,7 @@ impl Interface for Tui {
         self.turn.has_hooks = true;
         let own =
             self.flags.iter().map(OsString::from).chain(["--settings".into(), settings.into()]);
-        Ok(own.chain(users.iter().cloned()).collect())
+        Ok(own.chain(self.start.keep(users)).collect())
     }
 
     fn attach(&mut self, screen: &Screen) {
@@ -156,6 +182,11 @@ impl Interface for Tui {
 
     fn observe(&mut self, screen: &Screen, out: &mut Output) {
         self.read_files(screen.pid, out);
+        if self.hooks.is_some() && self.turn.submissions == 0 && !self.turn.is_running {
+            self.hook_wait.watch_prompt(screen, out);
+        } else {
+            self.hook_wait.watch_turn(screen, out);
+        }
         if self.turn.is_running {
             self.read_screen(screen, out);
         }
@@ -170,7 +201,7 @@ impl Interface for Tui {
         match screen::view(screen) {
             View::Input(_) if is_asking => View::Dialog("a request for permission".to_owned()),
             View::Input(_) if !is_heard || self.aborting_since.is_some() => View::Unknown,
-            View::Dialog(name) if self.turn.submissions == 0 => View::FirstRun(name),
+            View::Dialog(name) if self.submissions() == 0 => View::FirstRun(name),
             view => view,
         }
     }
@@ -184,7 +215,7 @@ impl Interface for Tui {
     }
 
     fn submissions(&self) -> u64 {
-        self.turn.submissions
+        self.turn.submissions.max(self.hook_wait.is_prompt_taken().into())
     }
 
     fn stash_draft(&self) -> &'static [Key] {
@@ -214,7 +245,7 @@ impl Interface for Tui {
                 _ => Answer::Press(&["Escape"]),
             };
         };
-        if hooks.answer(id, Some(*decision)).is_err() {
+        if hooks.answer(id, Some(verdict(*decision, &questions[index].input))).is_err() {
             return Answer::NotYet;
         }
         questions.remove(index);

@@ -38,6 +38,9 @@ pub(super) fn view(screen: &Screen) -> View {
         let is_hint = (screen.cursor_x, screen.cursor_y) == (2, top + 1) && screen.is_dim_at_cursor;
         return View::Input(if is_hint { String::new() } else { typed.to_owned() });
     }
+    if let Some(typed) = overgrown_box(screen) {
+        return View::Input(typed);
+    }
     if let Some((_, name)) = FIRST_RUN.iter().find(|(words, _)| screen.contains(words)) {
         return View::FirstRun((*name).to_owned());
     }
@@ -80,15 +83,34 @@ fn is_command(message: &str) -> bool {
     message.starts_with('/') || ["exit", "quit", ":q", ":q!", ":wq", ":wq!"].contains(&message)
 }
 
+/// No hook marks this dialog, which holds up the first call that auto mode would have to check.
+pub(super) fn is_auto_mode_unavailable(screen: &Screen) -> bool {
+    matches!(view(screen), View::Dialog(title) if title.starts_with("Auto mode can't check actions"))
+}
+
 /// The count in `✶ Pondering… (7s · ↓ 4 tokens)`. Nothing else on that row means progress.
 pub(super) fn streamed_tokens(screen: &Screen) -> Option<&str> {
     let (_, details) = status_row(screen)?.split_once("… (")?;
     details.split_once(" tokens")?.0.rsplit(' ').next().filter(|count| *count != "0")
 }
 
+/// Whether the spinner turns, as in `✶ Pondering…`.
+pub(super) fn is_working(screen: &Screen) -> bool {
+    status_row(screen).is_some_and(|row| row.ends_with('…') || row.contains("… ("))
+}
+
+/// The hook in `✶ Pondering… (running Stop hooks… 1/2 · 7s)`, or the hook's own message there.
+pub(super) fn running_hook(screen: &Screen) -> Option<&str> {
+    let (_, details) = status_row(screen)?.split_once("… (")?;
+    let first = details.split(" · ").next()?;
+    let event = first.strip_prefix("running ").and_then(|rest| rest.split_once(" hook"));
+    event.or(first.split_once('…')).map(|(name, _)| name)
+}
+
 /// Reads `✻ 500 server error · retrying in 6s · attempt 5/10` as its attempt and an event.
 pub(super) fn retry(screen: &Screen) -> Option<(&str, Event)> {
-    let (error, rest) = status_row(screen)?.split_once(" · retrying in ")?;
+    let row = status_row(screen)?;
+    let (error, rest) = row.split_once(" · retrying in ").or(row.split_once(" · Retrying in "))?;
     let (delay, attempt) = rest.split_once(" · attempt ")?;
     let (_, error) = error.split_once(' ')?;
     let status = error.split(' ').next().and_then(|word| word.parse().ok());
@@ -114,6 +136,18 @@ fn input_box(screen: &Screen) -> Option<(usize, usize)> {
     // A long text scrolls the mark away, and the rule then reads `─── ↑ 110 more ───`.
     (screen.rows[top + 1].starts_with('❯') || screen.rows[top].contains('↑'))
         .then_some((top, bottom))
+}
+
+/// In older versions the box grows with its text, until its top has left the screen.
+fn overgrown_box(screen: &Screen) -> Option<String> {
+    let (text, below) = screen.rows.split_at_checked(screen.cursor_y + 1)?;
+    let is_text = |row: &String| row.is_empty() || row.starts_with("  ");
+    let fills_screen = text.len() > below.len()
+        && text.split_first().is_some_and(|(first, rest)| {
+            (is_text(first) || first.starts_with('❯')) && rest.iter().all(is_text)
+        });
+    let typed = text.join("\n").trim_start_matches('❯').trim().to_owned();
+    (fills_screen && is_rule(below.first()?) && !typed.is_empty()).then_some(typed)
 }
 
 fn is_rule(row: &str) -> bool {

@@ -29,10 +29,12 @@ struct StatusFile {
     pid: u32,
     session_id: String,
     status: Option<Status>,
+    version: Option<String>,
 }
 
 pub(super) struct Session {
     pub(super) id: String,
+    pub(super) version: Option<String>,
     config: PathBuf,
     file: PathBuf,
 }
@@ -42,9 +44,14 @@ impl Session {
     pub(super) fn find(config: &Path, pane: u32) -> Option<Self> {
         fs::read_dir(config.join("sessions")).ok()?.flatten().find_map(|entry| {
             let file = entry.path();
-            let StatusFile { pid, session_id: id, .. } = read(&file)?;
+            let StatusFile { pid, session_id: id, version, .. } = read(&file)?;
             let mut lineage = std::iter::successors(Some(pid), |pid| parent_of(*pid)).take(DEEPEST);
-            lineage.any(|pid| pid == pane).then(|| Self { id, config: config.to_owned(), file })
+            lineage.any(|pid| pid == pane).then(|| Self {
+                id,
+                version,
+                config: config.to_owned(),
+                file,
+            })
         })
     }
 

@@ -2,26 +2,27 @@
 
 use std::time::{Duration, Instant};
 
-use seats_core::{Approval, Event, FailureKind, Request};
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use seats_core::{Approval, Event, FailureKind, Request, ToolCall};
 
 use super::hooks::Hook;
 use super::session::Status;
-use crate::claude::calls::{self, Calls};
-use crate::claude::codec::blocks;
-use crate::claude::failure::kind_of;
-use crate::claude::wire::MessageLine;
+use crate::claude::calls::{Calls, Returned};
+use crate::claude::halt::Halt;
+use crate::claude::{failure, tools};
 use crate::codec::Output;
 use crate::json;
 
 /// How long claude must be idle for a turn to be over: a queued message starts the next at once.
 const SETTLE: Duration = Duration::from_millis(300);
 
-/// How long it must be idle for a turn that has no ending to have been aborted.
+/// How long it must be idle if the transcript does not say that the turn has ended.
 const ABANDONED: Duration = Duration::from_secs(2);
 
 const MOST_OPEN: usize = 256;
+
+/// A hook's approval of these counts only with their input. Any other is better without: claude
+/// takes an input for a changed one, and applies the user's `ask` rules to it again.
+const NEED_THEIR_INPUT: [&str; 2] = ["ExitPlanMode", "AskUserQuestion"];
 
 #[derive(Default)]
 pub(super) struct TurnTracker {
@@ -32,61 +33,66 @@ pub(super) struct TurnTracker {
     /// Requests that were withdrawn, whose hooks may still be waiting.
     pub(super) withdrawn: Vec<String>,
     pub(super) is_running: bool,
+    /// The reply with which claude means to stop. A hook of the user's may yet overrule it.
+    pub(super) reply: Option<String>,
+    pub(super) halt: Halt,
+    /// The transcript is written late, and has now caught up with the turn's end.
+    pub(super) is_end_written: bool,
     calls: Calls,
-    /// The calls that have not returned, and what each would ask permission for.
-    open: Vec<(String, Request)>,
-    background: Vec<String>,
-    /// The reply with which claude means to stop.
-    reply: Option<String>,
+    /// The calls that have not returned.
+    open: Vec<OpenCall>,
+    /// The batch that each agent is in, named by its first call.
+    batches: Vec<(Option<String>, String)>,
     idle_since: Option<Instant>,
+}
+
+struct OpenCall {
+    id: String,
+    subagent: Option<String>,
 }
 
 pub(super) struct Question {
     pub(super) id: String,
     call: Option<String>,
+    /// What an approval hands back, if anything.
+    pub(super) input: String,
     pub(super) shown_since: Option<Instant>,
-}
-
-/// The parts of a tool's result that say it runs on.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct BackgroundLaunch {
-    background_task_id: Option<String>,
-    agent_id: Option<String>,
-    is_async: bool,
-}
-
-#[derive(Deserialize)]
-struct Entry<'a> {
-    #[serde(rename = "type")]
-    kind: &'a str,
-    operation: Option<&'a str>,
-    #[serde(rename = "toolUseResult")]
-    result: Option<&'a RawValue>,
 }
 
 impl TurnTracker {
     pub(super) fn hook(&mut self, hook: Hook, out: &mut Output) {
-        let (call, name) =
-            (hook.tool_use_id.unwrap_or_default(), hook.tool_name.unwrap_or_default());
+        let (id, name) = (hook.tool_use_id.unwrap_or_default(), hook.tool_name.unwrap_or_default());
         let input = json::text(hook.tool_input.as_deref());
         let message = hook.last_assistant_message.unwrap_or_default();
         match hook.hook_event_name.as_str() {
             "UserPromptSubmit" => self.prompted(&hook.prompt.unwrap_or_default(), out),
-            "PreToolUse" => self.call(call, name, input, out),
-            "PermissionRequest" => self.ask(hook.id, calls::request(name, &input), out),
-            "PostToolUse" => {
-                let result = hook.tool_response.as_deref();
-                self.returned(call, json::text(result), result, out);
+            "PreToolUse" => {
+                let mut call = tools::call(id, name, input);
+                call.batch = Some(self.batch_of(&hook.agent_id, &call.id));
+                call.subagent = hook.agent_id;
+                self.call(call, out);
             }
-            "PostToolUseFailure" => self.returned(call, hook.error.unwrap_or_default(), None, out),
+            "PermissionRequest" => {
+                let handed_back = NEED_THEIR_INPUT.contains(&&*name).then(|| input.clone());
+                let request = tools::request(name, &input);
+                self.ask(hook.id, request, handed_back.unwrap_or_default(), out);
+            }
+            "PostToolUse" => {
+                let details = hook.tool_response.as_deref();
+                let result = Returned { output: json::text(details), is_error: false, details };
+                self.returned(id, result, out);
+            }
+            "PostToolUseFailure" => {
+                let output = hook.error.unwrap_or_default();
+                self.returned(id, Returned { output, is_error: true, details: None }, out);
+            }
+            "PostToolBatch" | "SubagentStop" => self.batch_ended(&hook.agent_id, out),
             "PreCompact" => self.calls.set_compacting(true, out),
             "PostCompact" => self.calls.set_compacting(false, out),
             _ if hook.agent_id.is_some() => {}
             "Stop" => {
                 let tasks = hook.background_tasks.into_iter().flatten();
-                self.background = tasks.map(|task| task.id).collect();
-                self.calls.background_changed(self.background.clone(), out);
+                self.calls.background_changed(tasks.map(|task| task.id).collect(), out);
                 self.stopped(message, out);
             }
             "StopFailure" => failed(hook.error.as_deref(), &message, out),
@@ -94,53 +100,14 @@ impl TurnTracker {
         }
     }
 
-    /// A line of the transcript. It alone shows messages, and the end of a call that was denied.
-    pub(super) fn entry(&mut self, line: &str, out: &mut Output) {
-        let Ok(entry) = serde_json::from_str::<Entry<'_>>(line) else { return };
-        if !self.has_hooks && entry.operation == Some("enqueue") {
-            self.prompted(&json::find_string(line, "content").unwrap_or_default(), out);
-        }
-        let Ok(said) = serde_json::from_str::<MessageLine<'_>>(line) else { return };
-        let blocks = blocks(&said);
-        if !self.has_hooks && entry.kind == "user" && blocks.is_empty() {
-            self.prompted(&json::text(said.message.content), out);
-        }
-        let is_from_model = said.message.model.as_deref() != Some("<synthetic>");
-        for block in blocks {
-            let (id, text) = (block.id.unwrap_or_default(), block.text.unwrap_or_default());
-            match (entry.kind, block.kind) {
-                ("user", "tool_result") => {
-                    self.returned(id, json::text(block.content), entry.result, out);
-                }
-                _ if self.submissions == 0 => {}
-                ("assistant", "text") if is_from_model => {
-                    if self.is_running {
-                        out.emit(Event::Message { text: text.clone() });
-                    }
-                    if !self.has_hooks {
-                        self.reply = Some(text);
-                    }
-                }
-                _ if self.has_hooks => {}
-                ("assistant", "text") if said.error.is_some() => {
-                    failed(said.error.as_deref(), &text, out);
-                }
-                ("assistant", "tool_use") => {
-                    self.call(id, block.name.unwrap_or_default(), json::text(block.content), out);
-                }
-                _ => {}
-            }
-        }
-    }
-
     /// Draws conclusions from the status, which is `None` where claude keeps none.
     pub(super) fn status(&mut self, status: Option<Status>, out: &mut Output) {
         if status == Some(Status::Waiting) {
             // With several calls open, there is no telling which of them the dialog is about.
-            if let ([(call, request)], []) = (&self.open[..], &self.questions[..])
-                && !self.has_hooks
+            if let ([call], []) = (&self.open[..], &self.questions[..])
+                && let Some(request) = self.calls.request(&call.id).filter(|_| !self.has_hooks)
             {
-                self.ask(call.clone(), request.clone(), out);
+                self.ask(call.id.clone(), request.clone(), String::new(), out);
             }
             for question in &mut self.questions {
                 question.shown_since.get_or_insert_with(Instant::now);
@@ -153,8 +120,11 @@ impl TurnTracker {
             return;
         }
         let idle_for = self.idle_since.get_or_insert_with(Instant::now).elapsed();
-        let settle = if self.has_hooks { SETTLE } else { ABANDONED };
-        if let Some(reply) = self.reply.take_if(|_| idle_for >= settle) {
+        let settle = if self.has_hooks && self.is_end_written { SETTLE } else { ABANDONED };
+        if let Some(failure) = self.halt.failure().filter(|_| idle_for >= settle) {
+            self.abort(out);
+            out.emit(Event::Failed(failure));
+        } else if let Some(reply) = self.reply.take_if(|_| idle_for >= settle) {
             self.abort(out);
             out.emit(Event::Finished { reply });
         } else if self.is_running && status.is_some() && idle_for >= ABANDONED {
@@ -168,68 +138,81 @@ impl TurnTracker {
         self.withdraw(|_| true, out);
         self.calls.finish_foreground(out);
         self.open.clear();
-        (self.is_running, self.reply) = (false, None);
+        self.batches.clear();
+        (self.is_running, self.reply, self.halt) = (false, None, Halt::default());
     }
 
-    fn prompted(&mut self, prompt: &str, out: &mut Output) {
+    pub(super) fn prompted(&mut self, prompt: &str, out: &mut Output) {
         if !prompt.starts_with("<task-notification>") {
             self.submissions += 1;
         }
-        (self.reply, self.idle_since) = (None, None);
         // A message that is only queued is no progress.
-        if !std::mem::replace(&mut self.is_running, true) {
+        if !self.is_running || self.has_hooks && self.reply.is_some() {
             out.emit(Event::TurnStarted);
-            self.calls.await_subagents(false, out);
+            self.calls.turn_started(out);
         }
+        (self.reply, self.idle_since, self.halt) = (None, None, Halt::default());
+        (self.is_running, self.is_end_written) = (true, false);
     }
 
-    fn stopped(&mut self, reply: String, out: &mut Output) {
-        (self.is_running, self.idle_since) = (false, None);
-        if self.background.is_empty() {
-            self.reply = Some(reply);
-        } else {
-            out.emit(Event::Interim { reply });
-            self.calls.await_subagents(true, out);
-        }
-    }
-
-    fn call(&mut self, id: String, name: String, input: String, out: &mut Output) {
+    pub(super) fn call(&mut self, call: ToolCall, out: &mut Output) {
         if self.open.len() == MOST_OPEN {
             self.open.remove(0);
         }
         self.reply = None;
-        self.open.push((id.clone(), calls::request(name.clone(), &input)));
-        self.calls.start(id, name, input, None, out);
+        self.open.push(OpenCall { id: call.id.clone(), subagent: call.subagent.clone() });
+        self.calls.start(call, None, out);
     }
 
-    fn returned(
-        &mut self,
-        id: String,
-        output: String,
-        result: Option<&RawValue>,
-        out: &mut Output,
-    ) {
-        let Some(index) = self.open.iter().position(|(open, _)| *open == id) else { return };
+    pub(super) fn denied(&self, id: &str, out: &mut Output) {
+        if let Some(request) = self.calls.request(id) {
+            out.emit(Event::Denied(request.clone()));
+        }
+    }
+
+    pub(super) fn returned(&mut self, id: String, result: Returned<'_>, out: &mut Output) {
+        let Some(index) = self.open.iter().position(|call| call.id == id) else { return };
         self.open.remove(index);
         self.withdraw(|question| question.call.as_ref() == Some(&id), out);
-        let launched = result.and_then(|result| serde_json::from_str(result.get()).ok());
-        let BackgroundLaunch { background_task_id, agent_id, is_async } =
-            launched.unwrap_or_default();
-        if let Some(task) = background_task_id.or(agent_id.filter(|_| is_async))
-            && self.has_hooks
-        {
-            self.calls.task_started(&id, task.clone());
-            self.background.push(task);
-            self.calls.background_changed(self.background.clone(), out);
-        }
-        self.calls.returned(id, output, out);
+        self.calls.returned(id, result, out);
     }
 
-    fn ask(&mut self, id: String, request: Request, out: &mut Output) {
+    fn stopped(&mut self, reply: String, out: &mut Output) {
+        self.idle_since = None;
+        self.is_running = !self.calls.has_background_work();
+        if self.is_running {
+            self.reply = Some(reply);
+        } else {
+            out.emit(Event::Interim { reply });
+            self.calls.await_background(out);
+        }
+    }
+
+    fn batch_of(&mut self, agent: &Option<String>, call: &str) -> String {
+        if let Some((_, batch)) = self.batches.iter().find(|(owner, _)| owner == agent) {
+            return batch.clone();
+        }
+        if self.batches.len() == MOST_OPEN {
+            self.batches.remove(0);
+        }
+        self.batches.push((agent.clone(), call.to_owned()));
+        call.to_owned()
+    }
+
+    fn batch_ended(&mut self, agent: &Option<String>, out: &mut Output) {
+        self.batches.retain(|(owner, _)| owner != agent);
+        // No hook marks the end of a denied call, and a subagent's is not in the transcript.
+        for call in self.open.extract_if(.., |call| agent.is_some() && call.subagent == *agent) {
+            self.calls.finish(&call.id, out);
+        }
+    }
+
+    fn ask(&mut self, id: String, request: Request, input: String, out: &mut Output) {
         let is_taken = |call| self.questions.iter().any(|asked| asked.call.as_ref() == Some(call));
-        let call = self.open.iter().find(|(call, open)| *open == request && !is_taken(call));
-        let call = call.map(|(call, _)| call.clone());
-        self.questions.push(Question { id: id.clone(), call, shown_since: None });
+        let mut open = self.open.iter().map(|call| &call.id);
+        let call =
+            open.find(|id| self.calls.request(id) == Some(&request) && !is_taken(id)).cloned();
+        self.questions.push(Question { id: id.clone(), call, input, shown_since: None });
         out.emit(Event::ApprovalRequested(Approval::new(id, request)));
     }
 
@@ -241,13 +224,9 @@ impl TurnTracker {
     }
 }
 
-fn failed(error: Option<&str>, message: &str, out: &mut Output) {
-    let status = message.strip_prefix("API Error: ").and_then(|rest| rest.get(..3)?.parse().ok());
+pub(super) fn failed(error: Option<&str>, message: &str, out: &mut Output) {
     let detail = if message.is_empty() { error.unwrap_or("the turn failed") } else { message };
-    let kind = if message.starts_with("Prompt is too long") {
-        FailureKind::MaxTokens
-    } else {
-        kind_of(error, status).unwrap_or(FailureKind::Exited)
-    };
-    out.fail(kind, detail);
+    let error = error.map(|name| failure::read_error(name, message, out));
+    let kind = failure::kind_of(error, None, message).unwrap_or(FailureKind::ProviderUnavailable);
+    out.emit(Event::Failed(failure::worded(kind, detail)));
 }

@@ -10,9 +10,8 @@ use seats_core::{Approval, Decision, Event, Request};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::rollout::PendingCall;
+use super::pending::{PendingCall, as_direct_call};
 use super::screen::{first_option, needs_action};
-use super::script::sole_call;
 use crate::codec::Output;
 use crate::tmux::interface::{Answer, Key};
 use crate::tmux::screen::Screen;
@@ -186,15 +185,6 @@ impl<'a> Dialog<'a> {
             |shown: &str| names.iter().any(|name| shown.ends_with(&without_whitespace(name)));
         destinations.split("Destination:").all(is_named).then_some(Request::Write { paths })
     }
-}
-
-/// `None` for a script that could be running anything.
-fn as_direct_call(call: &PendingCall) -> Option<PendingCall> {
-    let (name, input) = match call.name.as_str() {
-        "exec" | "wait" => sole_call(&call.input)?,
-        name => (name, call.input.clone()),
-    };
-    Some(PendingCall { id: call.id.clone(), name: name.to_owned(), input, cwd: call.cwd.clone() })
 }
 
 /// codex takes `..` out of a patch's path before it touches the file.

@@ -4,13 +4,11 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use jiff::{SignedDuration, Timestamp};
-
 use super::rollout::{Rollout, Source};
 use crate::codec::Output;
+use crate::codex::home::{entries, find_rollout, thread_of};
 use crate::tmux::tail::Tail;
 
-const ID_CHARS: usize = 36;
 const MOST_SUBAGENTS: usize = 256;
 const MOST_PROCESSES: usize = 64;
 
@@ -49,7 +47,7 @@ impl Files {
             let locks = lock.parent().filter(|folder| folder.ends_with("thread-writer-locks"))?;
             Some((lock.file_stem()?.to_str()?.to_owned(), locks.parent()?.to_owned()))
         });
-        let is_subagent = |id, home| find(home, id).is_some_and(|path| has_parent(&path));
+        let is_subagent = |id, home| find_rollout(home, id).is_some_and(|path| has_parent(&path));
         let threads: Vec<_> = threads.collect();
         let (id, home) = threads.iter().filter(|(id, home)| !is_subagent(id, home)).max()?;
         Some(Self::of_thread(home.clone(), id))
@@ -90,28 +88,13 @@ impl Files {
 impl Followed {
     fn open(&mut self, home: &Path, follow: fn(PathBuf) -> Tail) {
         if self.tail.is_none()
-            && let Some(path) = find(home, &self.id)
-            && let Some(id) = id_of(&path)
+            && let Some(path) = find_rollout(home, &self.id)
+            && let Some(id) = thread_of(&path)
         {
             self.id = id.to_owned();
             self.tail = Some(follow(path));
         }
     }
-}
-
-/// Files are kept by the local date of the thread's start, with which in UTC its id begins.
-fn find(home: &Path, id: &str) -> Option<PathBuf> {
-    let milliseconds = i64::from_str_radix(&id.get(..13)?.replace('-', ""), 16).ok()?;
-    let start = Timestamp::from_millisecond(milliseconds).ok()?;
-    let days = [0, -24, 24].map(|hours| start.checked_add(SignedDuration::from_hours(hours)));
-    let folders = days.into_iter().flatten().map(|day| day.strftime("sessions/%Y/%m/%d"));
-    let mut files = folders.flat_map(|folder| entries(home.join(folder.to_string())));
-    files.find(|path| id_of(path).is_some_and(|whole| whole.starts_with(id)))
-}
-
-fn id_of(path: &Path) -> Option<&str> {
-    let name = path.file_name()?.to_str()?.strip_suffix(".jsonl")?;
-    name.get(name.len().checked_sub(ID_CHARS)?..)
 }
 
 fn has_parent(path: &Path) -> bool {
@@ -131,8 +114,4 @@ fn family(pid: u32) -> Vec<u32> {
         next += 1;
     }
     family
-}
-
-fn entries<P: AsRef<Path>>(folder: P) -> impl Iterator<Item = PathBuf> + use<P> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }

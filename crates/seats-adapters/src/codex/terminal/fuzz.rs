@@ -3,7 +3,8 @@
 use seats_core::Request;
 use seats_fuzz::Fuzzer;
 
-use super::rollout::{PendingCall, Source};
+use super::pending::PendingCall;
+use super::rollout::Source;
 use super::script::sole_call;
 use super::*;
 use crate::codec::fuzz::{check, events, recorded};
@@ -54,6 +55,7 @@ fn the_screen_grants_nothing_that_it_does_not_show() {
     let patch = [call("apply_patch", "*** Begin Patch\n*** Add File: ../home/notes.txt\n+x")];
     let fuzzer = Fuzzer::new("codex screen", answers(CODEX))
         .words_quoted_in(include_str!("screen.rs"))
+        .words_quoted_in(include_str!("status.rs"))
         .words_quoted_in(include_str!("approval.rs"));
     fuzzer.run_text(150, |answer, _| {
         let Some(seen) = pane::screen(answer) else { return false };
@@ -66,8 +68,9 @@ fn the_screen_grants_nothing_that_it_does_not_show() {
         assert!(screen::thread_in_title(&seen).is_none_or(|id| !id.contains(['/', '.'])));
 
         out.emit(Event::TurnStarted);
+        Rollout::default().settle(&Status::on(&seen), false, &mut out);
         if let Some(notice) = screen::retry(&seen) {
-            out.emit(Rollout::retry(notice));
+            out.emit(failure::retry_on_screen(notice));
         }
         check_approvals(&seen, &commands, &mut out);
         check_approvals(&seen, &patch, &mut out);
@@ -82,6 +85,8 @@ fn a_rollout_makes_a_turn_that_ends() {
     let dialogs: Vec<_> = dialogs.filter(screen::needs_action).collect();
     let fuzzer = Fuzzer::new("codex rollout", recorded("panes/codex", "jsonl"))
         .words_quoted_in(include_str!("rollout.rs"))
+        .words_quoted_in(include_str!("../meanings.rs"))
+        .words_quoted_in(include_str!("../raw.rs"))
         .words_quoted_in(include_str!("../calls.rs"))
         .words_quoted_in(include_str!("../failure.rs"));
     fuzzer.run_text(150, |text, rng| {
@@ -91,7 +96,7 @@ fn a_rollout_makes_a_turn_that_ends() {
             let source = subagents.last_mut().filter(|_| rng.bool()).unwrap_or(&mut main);
             rollout.line(line, source, &mut out);
             subagents.extend(rollout.take_spawned().into_iter().map(Source::subagent));
-            rollout.settle(rng.u8(..8) == 0, &mut out);
+            rollout.settle(&Status::default(), rng.u8(..8) == 0, &mut out);
             let calls = rollout.pending_calls();
             assert!(calls.len() <= 256);
             if !calls.is_empty() && rng.u8(..8) == 0 {

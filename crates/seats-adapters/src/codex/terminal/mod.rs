@@ -1,15 +1,18 @@
 //! codex's terminal interface.
 //!
 //! The title names the pane's thread, whose rollout file tells what the turn does. The screen is
-//! read only for what that leaves out: the input box, dialogs, queued messages and retries.
+//! read only for what that leaves out: the input box, dialogs, queued messages, retries, hooks
+//! and goals.
 
 mod approval;
 mod files;
 #[cfg(all(test, feature = "claude"))]
 mod fuzz;
+mod pending;
 mod rollout;
 mod screen;
 mod script;
+mod status;
 #[cfg(test)]
 mod tests;
 
@@ -17,13 +20,15 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use seats_core::{Attempt, Decision, Event, Failure, Task, async_trait};
+use seats_core::{Attempt, Decision, Event, Failure, Task, Worker, async_trait};
 
 use self::approval::{ABORT, Approvals};
 use self::files::Files;
 use self::rollout::Rollout;
-use super::Codex;
+use self::status::Status;
+use super::{Codex, failure, home};
 use crate::codec::Output;
+use crate::installation::{Ask, Version, version_for};
 use crate::program::Program;
 use crate::tmux::Tmux;
 use crate::tmux::agent::RunsInPane;
@@ -36,6 +41,9 @@ const SETTINGS: [&str; 2] =
 
 /// Without it, turns run in a shared daemon that outlives the pane.
 const NO_DAEMON: &str = "--no-daemon";
+
+/// An earlier codex refuses [`NO_DAEMON`], and starts no daemon.
+const FIRST_WITH_NO_DAEMON: Version = Version::new(0, 156, 0);
 
 /// Ends the commands that an interrupt leaves running.
 const STOP: &str = "/stop";
@@ -54,7 +62,17 @@ impl Tmux {
 #[async_trait]
 impl RunsInPane for Codex {
     async fn program(&self, task: &Task) -> Result<Program, Failure> {
-        self.program_for(task).await
+        let mut program = self.program_for(task).await?;
+        program.args.retain(|arg| arg != NO_DAEMON);
+        let version = version_for(&self.program, task).await;
+        if version.is_none_or(|version| version >= FIRST_WITH_NO_DAEMON) {
+            program.args.insert(0, NO_DAEMON.into());
+        }
+        Ok(program)
+    }
+
+    fn watch(&self, worker: Box<dyn Worker>, task: &Task) -> Box<dyn Worker> {
+        super::RELEASES.watch(worker, &self.program, task, Ask::Always)
     }
 
     fn interface(&self, attempt: &Attempt) -> Box<dyn Interface> {
@@ -113,17 +131,11 @@ impl Submissions {
 
 impl Tui {
     fn new(codex: &Codex, task: &Task) -> Self {
-        let env = codex.program.environment(task);
-        let folder = |name: &str| {
-            let set = env.iter().find(|(key, value)| key == name && !value.is_empty());
-            set.map(|(_, value)| PathBuf::from(value))
-        };
-        let users = || folder("HOME").or_else(std::env::home_dir).unwrap_or_default();
-        let home = folder("CODEX_HOME").unwrap_or_else(|| users().join(".codex"));
         Self {
             model: codex.model.clone(),
             resumed: task.conversation_id().map(str::to_owned),
-            home: Some(task.folder().unwrap_or(Path::new(".")).join(home)),
+            home: Some(home::of(&codex.program, task)),
+            rollout: if task.has_begun() { Rollout::for_a_retry() } else { Rollout::default() },
             ..Self::default()
         }
     }
@@ -159,8 +171,7 @@ impl Tui {
 
 impl Interface for Tui {
     fn launch(&mut self, users: &[OsString], _: &Path) -> io::Result<Vec<OsString>> {
-        let mut args = vec![NO_DAEMON.into()];
-        args.extend(users.iter().filter(|arg| *arg != NO_DAEMON).cloned());
+        let mut args = users.to_vec();
         args.extend(SETTINGS.iter().flat_map(|setting| ["-c".into(), setting.into()]));
         args.extend(self.model.iter().map(|model| format!("--model={model}").into()));
         args.extend(self.resumed.iter().flat_map(|id| ["resume".into(), id.into()]));
@@ -182,10 +193,10 @@ impl Interface for Tui {
 
         let retry = screen::retry(screen).filter(|_| self.rollout.is_running());
         if let Some(notice) = retry.clone().filter(|_| retry != self.retry) {
-            out.emit(Rollout::retry(notice));
+            out.emit(failure::retry_on_screen(notice));
         }
         self.retry = retry;
-        self.rollout.settle(queued > 0, out);
+        self.rollout.settle(&Status::on(screen), queued > 0, out);
     }
 
     fn view(&self, screen: &Screen) -> View {
@@ -239,9 +250,10 @@ impl Interface for Tui {
         }
         if self.rollout.awaits_a_command() {
             self.stop = StopCommand::Due;
+            out.end_commands_first();
         }
         self.has_denied = false;
-        self.rollout.abort(out);
+        self.rollout.interrupt(out);
         ABORT
     }
 

@@ -3,40 +3,48 @@
 //! It holds the model's calls and their results as app-server's raw events do, but an item only
 //! once it is complete, and no deltas. Each subagent has a file of its own.
 
-use std::path::PathBuf;
-use std::time::SystemTime;
+mod ending;
 
-use seats_core::{Event, Usage};
+use std::path::PathBuf;
+
+use seats_core::{Event, Failure, FailureKind, ToolCall, Usage, Warning};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::pending::{PendingCall, denied};
 use crate::codec::Output;
 use crate::codex::calls::MOST_CALLS;
-use crate::codex::failure;
+use crate::codex::goal::Goal;
+use crate::codex::limits::Limits;
+use crate::codex::meanings::{self, Abort, ItemKind, Record};
+use crate::codex::reply::Reply;
 use crate::codex::subagents::{Agent, Subagents};
-use crate::codex::wire::{Error, Item, RateLimits, RawItem, Tokens};
+use crate::codex::wire::{Error, Item, RawItem, RolloutLine, Tokens};
+use crate::codex::{REVIEWER_DENIAL, failure};
 use crate::json;
 
 #[derive(Deserialize)]
-struct Record<'a> {
+struct Tag<'a> {
     #[serde(rename = "type")]
     kind: &'a str,
-    payload: &'a RawValue,
 }
 
 /// The fields of every record that is acted on.
 #[derive(Deserialize)]
 struct Payload<'a> {
-    #[serde(rename = "type")]
-    kind: Option<&'a str>,
     thread_id: Option<&'a str>,
     forked_from_id: Option<&'a str>,
     cwd: Option<PathBuf>,
     item: Option<&'a RawValue>,
     usage: Option<Tokens>,
+    info: Option<&'a RawValue>,
     rate_limits: Option<&'a RawValue>,
     last_agent_message: Option<String>,
     error: Option<&'a RawValue>,
+    reason: Option<&'a RawValue>,
+    message: Option<&'a RawValue>,
+    turn_attribution: Option<&'a RawValue>,
+    guardian: Option<&'a RawValue>,
 }
 
 /// Whose file a line is from.
@@ -46,21 +54,23 @@ pub(super) struct Source {
     cwd: PathBuf,
     /// A forked subagent's file begins with a copy of its parent's.
     is_inherited: bool,
+    /// The thread's tokens so far, which an old codex repeats between responses.
+    total_tokens: String,
 }
 
 impl Source {
     pub(super) fn subagent(thread_id: String) -> Self {
         Self { subagent: Some(thread_id), ..Self::default() }
     }
-}
 
-/// A call that has no result yet, and which codex may therefore be asking about.
-#[derive(Debug, Clone, Default)]
-pub(super) struct PendingCall {
-    pub(super) id: String,
-    pub(super) name: String,
-    pub(super) input: String,
-    pub(super) cwd: PathBuf,
+    /// What the last response used, unless it has been counted.
+    fn new_tokens(&mut self, info: Option<&RawValue>) -> Option<Tokens> {
+        let info = info?.get();
+        let total =
+            json::find(info, "total_token_usage").filter(|total| *total != self.total_tokens)?;
+        total.clone_into(&mut self.total_tokens);
+        serde_json::from_str(json::find(info, "last_token_usage")?).ok()
+    }
 }
 
 #[derive(Default)]
@@ -69,6 +79,8 @@ enum TurnState {
     None,
     Running,
     Aborted,
+    /// It ended before the model was given the prompt.
+    Untaken,
     /// It succeeded, but a subagent or a queued message may yet add to it.
     Completed {
         reply: String,
@@ -85,76 +97,105 @@ pub(super) struct Rollout {
     spawned: Vec<String>,
     pending: Vec<PendingCall>,
     user_messages: u64,
-    quota_resets_at: Option<SystemTime>,
+    /// The turn's first message is counted, but a hook has yet to let it be recorded.
+    awaits_prompt: bool,
+    reply: Reply,
+    goal: Goal,
+    limits: Limits,
+    /// What the model has asked since a person last wrote to it.
+    question: Option<String>,
+    /// The automatic reviewer has been asked in this turn.
+    was_reviewed: bool,
+    /// The latest call to end, unless it is known to have been denied.
+    last_call: Option<PendingCall>,
+    /// seats itself has interrupted this turn.
+    has_interrupted: bool,
+    /// Messages are recorded as events and not as items, as by codex 0.142. Such a file has no
+    /// record of a turn's error, and none of its own for usage.
+    is_old_format: bool,
+    /// The turn ended with no message in such a file, so only the screen can tell if it failed.
+    may_have_failed: bool,
+    looks_since_ending: u32,
+    own_work: Option<ToolCall>,
+    own_works: u64,
 }
 
 impl Rollout {
+    /// A retry answers for the goal that the last attempt left.
+    pub(super) fn for_a_retry() -> Self {
+        let mut rollout = Self::default();
+        rollout.goal.adopt();
+        rollout
+    }
+
     pub(super) fn line(&mut self, line: &str, source: &mut Source, out: &mut Output) -> Option<()> {
-        let Record { kind, payload } = json::read("rollout", line, out)?;
-        if kind == "response_item" && !source.is_inherited {
-            return self.model_item(json::read(kind, payload.get(), out)?, source, out);
+        let RolloutLine { mut kind, payload } = json::read("rollout", line, out)?;
+        if meanings::record(kind) == Some(Record::Event) {
+            kind = json::read::<Tag<'_>>(kind, payload.get(), out)?.kind;
         }
-        if !matches!(kind, "event_msg" | "token_usage_record" | "turn_context" | "session_meta") {
+        let Some(meaning) = meanings::record(kind) else {
+            out.unknown(kind, line);
             return None;
-        }
-        let payload: Payload<'_> = json::read(kind, payload.get(), out)?;
+        };
+        let payload: Payload<'_> = match meaning {
+            Record::ModelItem if !source.is_inherited => {
+                return self.model_item(json::read(kind, payload.get(), out)?, source, out);
+            }
+            Record::ModelItem | Record::Event | Record::Ignored => return None,
+            _ => json::read(kind, payload.get(), out)?,
+        };
         let subagent = source.subagent.as_deref();
         source.is_inherited = subagent.is_some()
             && payload.thread_id != subagent
             && (source.is_inherited || payload.forked_from_id.is_some());
-        match (payload.kind.unwrap_or(kind), subagent) {
+        match (meaning, subagent) {
             _ if source.is_inherited => {}
-            ("turn_context", _) => source.cwd = payload.cwd?,
-            ("item_completed", _) => self.item(payload.item?.get(), subagent, out)?,
-            ("token_usage_record", _) => {
-                let Tokens { input_tokens, output_tokens } = payload.usage?;
-                let spent = Usage::default().with_tokens(input_tokens, output_tokens);
-                out.emit(Event::Usage(spent.with_turns(subagent.is_none().into())));
+            (Record::TurnContext, _) => source.cwd = payload.cwd?,
+            (Record::ItemCompleted, _) => self.item(Item::read(payload.item?, out)?, subagent, out),
+            (Record::UserMessage, None) => {
+                self.is_old_format = true;
+                self.user_message(out);
             }
-            ("token_count", _) => {
-                let limits: RateLimits = serde_json::from_str(payload.rate_limits?.get()).ok()?;
-                self.quota_resets_at = limits.reset_time();
+            (Record::AgentMessage, None) => {
+                out.emit(Event::Message { text: json::text(payload.message) });
             }
-            ("task_started", Some(id)) => self.subagents.turn_started(id, out),
-            ("task_complete" | "turn_aborted", Some(id)) => self.subagents.turn_completed(id, out),
-            ("task_started", None) => self.turn_started(out),
-            ("task_complete", None) => self.turn_completed(payload, out),
-            ("turn_aborted", None) => {
-                // Whoever did that may say how to go on, so it is no failure.
-                self.turn = TurnState::Aborted;
-                self.abort(out);
-                out.notice("the turn was interrupted");
+            (Record::AgentMessage, Some(_)) => self.subagents.showed_life(out),
+            (Record::SideResponse, _) => self.was_reviewed |= payload.guardian.is_some(),
+            (Record::Usage, _) => out.emit(spent(payload.usage?)),
+            (Record::RateLimits, _) => {
+                if self.is_old_format
+                    && let Some(tokens) = source.new_tokens(payload.info)
+                {
+                    out.emit(spent(tokens));
+                }
+                self.limits.update(serde_json::from_str(payload.rate_limits?.get()).ok()?);
             }
-            _ => {}
+            (Record::TurnStarted, Some(id)) => self.subagents.turn_started(id, out),
+            (Record::TurnCompleted | Record::TurnAborted, Some(id)) => {
+                self.subagents.turn_completed(id, out);
+            }
+            (Record::TurnStarted, None) => {
+                let attribution = payload.turn_attribution.map_or("", RawValue::get);
+                self.turn_started(json::find_string(attribution, "turn_trigger").as_deref(), out);
+            }
+            (Record::TurnCompleted, None) => self.turn_completed(payload, out),
+            (Record::TurnAborted, None) => self.turn_aborted(&payload, out),
+            (Record::UserMessage | Record::Settings, _) => {}
+            (Record::ModelItem | Record::Event | Record::Ignored, _) => {}
         }
         Some(())
     }
 
-    /// Reports a completed turn's result, which is final once nothing can add to it.
-    pub(super) fn settle(&mut self, has_more_to_hear: bool, out: &mut Output) {
-        let TurnState::Completed { reply, is_reported } = &mut self.turn else { return };
-        if !has_more_to_hear && !self.subagents.are_working() {
-            self.subagents.stop_waiting(out);
-            out.emit(Event::Finished { reply: std::mem::take(reply) });
-            self.turn = TurnState::None;
-        } else if !std::mem::replace(is_reported, true) {
-            self.agent.calls.leave_running(out);
-            out.emit(Event::Interim { reply: reply.clone() });
-            if self.subagents.are_working() {
-                self.subagents.start_waiting(out);
-            }
-        }
+    /// seats is about to interrupt the turn.
+    pub(super) fn interrupt(&mut self, out: &mut Output) {
+        self.has_interrupted = true;
+        self.abort(out);
     }
 
     /// Closes the calls that the turn is waiting for.
-    pub(super) fn abort(&mut self, out: &mut Output) {
+    fn abort(&mut self, out: &mut Output) {
         self.agent.calls.abort(out);
         self.subagents.stop_waiting(out);
-    }
-
-    /// The event for a retry, which only the screen shows.
-    pub(super) fn retry(notice: String) -> Event {
-        failure::retry(&Error { message: notice, ..Error::default() })
     }
 
     pub(super) fn is_running(&self) -> bool {
@@ -204,11 +245,20 @@ impl Rollout {
                 self.pending.remove(0);
             }
             let (input, cwd) = (json::text(item.arguments), source.cwd.clone());
+            if subagent.is_none() && [&name, &input].iter().any(|s| s.contains("create_goal")) {
+                self.goal.adopt();
+            }
             self.pending.push(PendingCall { id, name, input, cwd });
         } else {
             let call = self.pending.extract_if(.., |call| call.id == id).next();
-            if call.is_some_and(|call| is_our_wait(&call.name)) {
+            if call.as_ref().is_some_and(|call| is_our_wait(&call.name)) {
                 self.subagents.stop_waiting(out);
+            }
+            self.last_call = call;
+            let is_denied = self.was_reviewed
+                && item.output.is_some_and(|output| output.get().contains(REVIEWER_DENIAL));
+            if let Some(call) = self.last_call.take_if(|_| is_denied) {
+                out.emit(Event::Denied(denied(&call)));
             }
             if self.agent(subagent).calls.continues_as_command(&id, item.output, out) {
                 return None;
@@ -218,38 +268,48 @@ impl Rollout {
         Some(())
     }
 
-    fn item(&mut self, json: &str, subagent: Option<&str>, out: &mut Output) -> Option<()> {
-        let mut item: Item<'_> = json::read("item_completed", json, out)?;
+    fn item(&mut self, mut item: Item<'_>, subagent: Option<&str>, out: &mut Output) {
         let calls = &mut self.agent(subagent).calls;
         if let Some(id) = item.process_id.as_deref().and_then(|id| calls.running_as(id)) {
             item.id = id;
         }
+        calls.catch_up_with(&item, out);
         calls.item_completed(&item, out);
         if let Some(thread_id) = item.spawned_thread() {
             self.subagents.get_or_add(thread_id);
             self.spawned.push(thread_id.clone());
         }
-        match item.kind {
-            "CollabAgentToolCall" => {}
+        self.question = item.question().or(self.question.take());
+        match item.meaning() {
+            Some(ItemKind::Collaboration) => {}
             _ if subagent.is_some() => self.subagents.showed_life(out),
-            "UserMessage" => {
-                self.user_messages += 1;
-                // In a pane that was attached to, the message may have joined an earlier turn.
-                if !self.is_running() {
-                    self.turn_started(out);
-                }
+            Some(ItemKind::UserMessage) => self.user_message(out),
+            Some(ItemKind::Message) => self.reply.message(&item, out),
+            Some(ItemKind::Step | ItemKind::Compaction | ItemKind::Search) => {
+                out.emit(Event::Progress);
             }
-            "AgentMessage" | "Plan" => {
-                out.emit(Event::Message { text: json::find_string(json, "text")? });
-            }
-            "Reasoning" | "ContextCompaction" | "WebSearch" => out.emit(Event::Progress),
             _ => {}
         }
-        Some(())
     }
 
-    fn turn_started(&mut self, out: &mut Output) {
+    fn user_message(&mut self, out: &mut Output) {
+        self.user_messages += u64::from(!std::mem::take(&mut self.awaits_prompt));
+        self.question = None;
+        // In a pane that was attached to, the message may have joined an earlier turn.
+        if !self.is_running() {
+            self.turn_started(None, out);
+        }
+    }
+
+    fn turn_started(&mut self, trigger: Option<&str>, out: &mut Output) {
         self.turn = TurnState::Running;
+        (self.was_reviewed, self.has_interrupted) = (false, false);
+        self.awaits_prompt = trigger == Some("user");
+        self.user_messages += u64::from(self.awaits_prompt);
+        if trigger == Some("goal") {
+            self.goal.adopt();
+        }
+        self.reply.turn_started();
         out.emit(Event::TurnStarted);
         self.subagents.stop_waiting(out);
     }
@@ -259,17 +319,46 @@ impl Rollout {
         if !matches!(std::mem::take(&mut self.turn), TurnState::Running) {
             return;
         }
+        self.looks_since_ending = 0;
+        self.may_have_failed = self.is_old_format && payload.last_agent_message.is_none();
+        if let Some(question) = self.question.take() {
+            out.warn(Warning::QuestionUnanswered, &question);
+        }
         match payload.error {
-            Some(error) => {
-                let failure = failure::name(&as_app_server_puts_it(error), self.quota_resets_at);
-                out.emit(Event::Failed(failure));
-            }
+            Some(error) => self.turn_failed(error, out),
+            None if self.awaits_prompt => self.turn = TurnState::Untaken,
             None => {
-                let reply = payload.last_agent_message.unwrap_or_default();
+                let reply = Some(self.reply.text()).filter(|reply| !reply.is_empty());
+                let reply = reply.or(payload.last_agent_message).unwrap_or_default();
                 self.turn = TurnState::Completed { reply, is_reported: false };
             }
         }
     }
+
+    fn turn_aborted(&mut self, payload: &Payload<'_>, out: &mut Output) {
+        let was_running = self.is_running();
+        (self.turn, self.looks_since_ending) = (TurnState::Aborted, 0);
+        self.abort(out);
+        let reason = json::text(payload.reason);
+        match (payload.error.filter(|_| was_running), meanings::abort(&reason)) {
+            (Some(error), _) => self.turn_failed(error, out),
+            (None, Some(Abort::OutOfBudget)) if was_running => {
+                self.fail(Failure::new(FailureKind::Budget, "the turn ran out of its budget"), out);
+            }
+            (None, Some(_)) => out.notice("the turn was interrupted"),
+            (None, None) => out.unknown("turn_aborted", &reason),
+        }
+    }
+
+    fn turn_failed(&mut self, error: &RawValue, out: &mut Output) {
+        let error = as_app_server_puts_it(error);
+        failure::check_type(&error, out);
+        self.fail(failure::name(&error, self.limits.reset_time()), out);
+    }
+}
+
+fn spent(Tokens { input_tokens, output_tokens }: Tokens) -> Event {
+    Event::Usage(Usage::default().with_tokens(input_tokens, output_tokens).with_turns(1))
 }
 
 /// The rollout names an error's type in snake case, and app-server in camel case.

@@ -17,6 +17,7 @@ const TITLE_ID_CHARS: usize = 29;
 /// The words by which each first-run dialog is known, and its name.
 const FIRST_RUN: &[(&str, &str)] = &[
     ("Trust this folder?", "Trust this folder?"),
+    ("Do you trust the contents of this directory?", "Trust this folder?"),
     ("Hooks need review", "Hooks need review"),
     ("Try new model", "Try new model"),
     ("Sign in with ChatGPT", "Sign in"),
@@ -85,12 +86,34 @@ pub(super) fn retry(screen: &Screen) -> Option<String> {
     Some([count].into_iter().chain(cause).collect::<Vec<_>>().join(" "))
 }
 
-/// The rows between the two rules that have the cursor between them.
+/// Only a recent codex draws rules around the box, and only in a recent tmux.
 fn input_box(screen: &Screen) -> Option<&[String]> {
+    ruled_box(screen).or_else(|| bare_box(screen))
+}
+
+/// The rows between the two rules that have the cursor between them.
+fn ruled_box(screen: &Screen) -> Option<&[String]> {
     let (above, below) = screen.rows.split_at_checked(screen.cursor_y)?;
     let top = above.iter().rposition(|row| is_rule(row))? + 1;
     let bottom = screen.cursor_y + below.iter().position(|row| is_rule(row))?;
     Some(&screen.rows[top..bottom])
+}
+
+/// The rows from the last one that has a mark in the margin down to the gap above the footer, if
+/// the cursor is among them. A menu marks its choice in the same way, but numbers it.
+fn bare_box(screen: &Screen) -> Option<&[String]> {
+    let rows = &screen.rows;
+    let top = rows.iter().rposition(|row| !row.is_empty() && !row.starts_with(' '))?;
+    let footer_end = rows.iter().rposition(|row| !row.is_empty())?;
+    let gap = rows[..footer_end].iter().rposition(String::is_empty)?;
+    let has_cursor = (top..gap).contains(&screen.cursor_y) && screen.cursor_x >= MARGIN;
+    let is_box = rows[top].starts_with(['›', '!']) && !is_choice(&rows[top]);
+    (has_cursor && is_box).then(|| &rows[top..gap])
+}
+
+fn is_choice(row: &str) -> bool {
+    let number = row.strip_prefix("› ").and_then(|row| row.split_once(". "));
+    number.is_some_and(|(number, _)| number.parse::<u8>().is_ok())
 }
 
 /// `None` if the box is in another mode, such as for a shell command, is half drawn, or has been

@@ -1,12 +1,14 @@
 //! The panes here are cut from real ones.
 
-use seats_core::{Approval, Decision, Event, Request, Task};
+use seats_core::{Approval, Decision, Event, FailureKind, Request, Task};
 use serde_json::json;
 
 use super::Tui;
 use super::approval::Approvals;
-use super::rollout::PendingCall;
+use super::pending::PendingCall;
+use super::rollout::{Rollout, Source};
 use super::screen::{is_all_of, queued_messages, retry, thread_in_title, view};
+use super::status::Status;
 use crate::codec::Output;
 use crate::codex::Codex;
 use crate::tmux::interface::{Answer, Interface, View};
@@ -89,6 +91,23 @@ fn the_box_is_empty_or_holds_text_or_is_left_alone() {
     assert_eq!(seen("› ▏a draft"), View::Input("a draft".into()));
     assert_eq!(seen("› Ask Codex▏"), View::Unknown);
     assert_eq!(seen("! ls▏"), View::Unknown);
+}
+
+/// As codex 0.177.3 draws it in tmux 3.2a, and codex 0.162.1 in any tmux.
+#[test]
+fn a_box_without_rules_is_found_and_a_menu_is_not_taken_for_one() {
+    let seen = |inside: &str| {
+        let footer = "  GPT-6.3-Astra default · /srv/repo\n  ← for agents";
+        view(&pane("", &format!("› an earlier prompt\n\n• Done.\n\n{inside}\n\n{footer}\n\n")))
+    };
+    assert_eq!(seen(EMPTY), View::Input(String::new()));
+    assert_eq!(seen("›  1. One\n\n  Two ▏"), View::Input("1. One\n\n  Two".into()));
+    assert_eq!(seen("› half▏\n\n  a thought"), View::Input("half\n\n  a thought".into()));
+    assert_eq!(seen("! ls▏"), View::Unknown);
+    for menu in ["› 1. Yes▏\n  2. No", "  1. Yes\n› 2. No▏", "  Sure?▏\n\n› 1. Yes\n  2. No"]
+    {
+        assert_eq!(seen(menu), View::Dialog("a menu".into()), "{menu}");
+    }
 }
 
 /// The key that sets a draft aside would quit this codex, whose box is really empty.
@@ -205,4 +224,35 @@ fn an_answer_goes_once_and_to_its_own_dialog_only() {
     assert_eq!(approvals.answer("2", Decision::Allow, &second), Answer::Press(&["y"]));
     assert_eq!(approvals.answer("2", Decision::Allow, &second), Answer::Done);
     assert_eq!(watch(&mut approvals, &second, &[]), []);
+}
+
+/// As codex 0.142.5 records and shows a turn whose second request is refused.
+#[test]
+fn an_old_rollout_leaves_the_failure_to_the_screen() {
+    let tokens = json!({"input_tokens": 100, "output_tokens": 10});
+    let info = json!({"total_token_usage": tokens, "last_token_usage": tokens});
+    let (mut rollout, mut source, mut out) =
+        (Rollout::default(), Source::default(), Output::default());
+    for payload in [
+        json!({"type": "task_started"}),
+        json!({"type": "user_message", "message": "Do the work."}),
+        json!({"type": "token_count", "info": info}),
+        json!({"type": "token_count", "info": info}),
+        json!({"type": "task_complete", "last_agent_message": null}),
+    ] {
+        let line = json!({"type": "event_msg", "payload": payload}).to_string();
+        rollout.line(&line, &mut source, &mut out);
+    }
+    for last_entry in ["• Ran true", "■ unexpected status 401\nUnauthorized"] {
+        let screen = pane("", &format!("{last_entry}\n\n{EMPTY}\n\n  gpt-5.5 default"));
+        rollout.settle(&Status::on(&screen), false, &mut out);
+    }
+
+    let events = Vec::from_iter(std::iter::from_fn(|| out.next_event()));
+    let [Event::TurnStarted, Event::Usage(usage), Event::Failed(failure)] = &events[..] else {
+        panic!("{events:?}")
+    };
+    assert_eq!(usage.input_tokens, Some(100));
+    assert_eq!(failure.kind(), FailureKind::NotAuthenticated);
+    assert_eq!(failure.detail(), "unexpected status 401 Unauthorized");
 }

@@ -168,10 +168,10 @@ async fn the_worker_gets_the_hosts_launch_and_the_panes_terminal() {
 async fn work_in_a_pane_is_evidence() {
     let server = Server::new();
     let tree = server.start_script("echo > ready; read -r _; while :; do :; done").await;
-    let evidence = Evidence::new(&tree, false);
-    soon(async { while evidence.shows_work(&[]).await {} }).await;
+    let evidence = Evidence::new(&tree, None);
+    soon(async { while evidence.probe(&[]).await.is_working {} }).await;
     server.run(&["send-keys", "Enter"]);
-    soon(async { while !evidence.shows_work(&[]).await {} }).await;
+    soon(async { while !evidence.probe(&[]).await.is_working {} }).await;
 }
 
 #[tokio::test]

@@ -16,11 +16,9 @@ pub(super) struct StallClock {
 
 impl StallClock {
     pub(super) fn advance(&mut self, real: Duration) {
-        // A freeze may have begun at any point since the last reading, so none of that counts.
-        let overslept = self.alarm.take_if(|alarm| real > *alarm + FROZEN_AFTER).is_some();
-        if !overslept {
-            self.now += real.saturating_sub(self.real);
-        }
+        // The time until a missed alarm counts, or a supervisor that is always late would count none.
+        let missed_alarm = self.alarm.take_if(|alarm| real > *alarm + FROZEN_AFTER);
+        self.now += missed_alarm.unwrap_or(real).saturating_sub(self.real);
         self.real = self.real.max(real);
     }
 

@@ -52,15 +52,23 @@ impl Countdown {
     /// Whether a probe now is the first since the worker fell quiet, and on time. What it finds may
     /// be the work behind that last output, and the next look will see any work that goes on.
     pub(super) fn is_first_look(self, probed_at: Duration) -> bool {
-        let is_first = probed_at < self.since || probed_at.is_zero();
-        is_first && self.look().is_some_and(|look| self.now < self.since + look * 4)
+        let from = self.probes_from();
+        let is_first = probed_at < from || probed_at.is_zero();
+        is_first && self.look().is_some_and(|look| self.now < from + look * 4)
     }
 
-    /// When a silent tool is next to be probed. One probe falls on the deadline.
+    /// When a silent worker is next to be probed. One probe falls on the deadline.
     pub(super) fn next_probe(self, probed_at: Duration) -> Option<Duration> {
         let (_, deadline) = self.window?;
-        let next = self.since.max(probed_at) + self.look()?;
-        let next = if probed_at < deadline { next.min(deadline) } else { next };
-        matches!(self.wait, Wait::Tool | Wait::Background).then_some(next)
+        let next = self.probes_from().max(probed_at) + self.look()?;
+        Some(if probed_at < deadline { next.min(deadline) } else { next })
+    }
+
+    /// A timer's window starts only once its stated time has passed.
+    fn probes_from(self) -> Duration {
+        match (self.wait, self.window) {
+            (Wait::Tool, Some((length, deadline))) => deadline - length,
+            _ => self.since,
+        }
     }
 }

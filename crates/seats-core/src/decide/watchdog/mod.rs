@@ -4,8 +4,11 @@
 
 mod clock;
 mod countdown;
+mod fingerprint;
+mod hooks;
 mod loops;
 mod model;
+mod period;
 #[cfg(test)]
 mod properties;
 mod tools;
@@ -20,12 +23,13 @@ use self::countdown::Countdown;
 pub(crate) use self::turn_state::MOST_APPROVALS;
 use self::turn_state::{TurnPhase, TurnState};
 use crate::contract::adapter::{RunningCall, Visibility};
-use crate::contract::event::Event;
+use crate::contract::event::{Event, ToolKind};
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::observation::{Observation, Wait};
 use crate::contract::record::QuietGaps;
 use crate::contract::usage::Usage;
-use crate::decide::classifier::{Classifier, State, classify_safely};
+use crate::contract::warning::Warning;
+use crate::decide::classifier::{Classifier, Precedence, State, classify_safely};
 use crate::decide::policy::StallPolicy;
 
 #[derive(Debug, PartialEq)]
@@ -36,6 +40,8 @@ pub(crate) enum Action {
     Probe { calls: Vec<RunningCall>, until: Duration },
     /// Interrupt the worker, and tell it to carry on.
     Nudge,
+    /// The worker keeps making the same calls. This comes once in an attempt.
+    Repeating { detail: String },
     /// Stop the worker; this is the attempt's result.
     Stop(Result<String, Failure>),
 }
@@ -55,6 +61,8 @@ pub(crate) struct AttemptLimits {
     pub(crate) policy: StallPolicy,
     pub(crate) classifier: Arc<dyn Classifier>,
     pub(crate) visibility: Visibility,
+    /// Whether the worker is probed while it waits for start-up or the model.
+    pub(crate) probes_own_work: bool,
     pub(crate) on_stall: OnStall,
     pub(crate) time_left: Option<Duration>,
     /// The run's totals, which this attempt adds to.
@@ -80,6 +88,9 @@ pub(crate) struct Watchdog {
     unreported: Option<Observation>,
     probed_at: Duration,
     is_alive: bool,
+    was_repeating: bool,
+    /// How long the wall clock has stood still for approvals.
+    paused: Duration,
     failure: Option<Failure>,
 }
 
@@ -93,6 +104,8 @@ impl Watchdog {
             unreported: None,
             probed_at: Duration::ZERO,
             is_alive: true,
+            was_repeating: false,
+            paused: Duration::ZERO,
             failure: None,
         }
     }
@@ -133,8 +146,7 @@ impl Watchdog {
         let is_baseline = self.countdown().is_first_look(self.probed_at);
         self.probed_at = self.clock.now;
         if found_work && !is_baseline {
-            self.turn.tool_progress(self.clock.now);
-            self.turn.last_seen = Some(("a tool's processes at work", self.clock.now));
+            self.turn.found_work(self.clock.now);
         }
     }
 
@@ -150,8 +162,14 @@ impl Watchdog {
         if let Some(failure) = &self.failure {
             return Action::Stop(Err(failure.clone()));
         }
+        if !self.was_repeating
+            && let Some(how) = self.turn.tools.loops.same_inputs(self.limits.policy.loop_repeats)
+        {
+            self.was_repeating = true;
+            return Action::Repeating { detail: format!("{how}, with other results") };
+        }
         let countdown = self.countdown();
-        let is_late = self.limits.time_left.is_some_and(|left| now >= left);
+        let is_late = self.deadline().is_some_and(|deadline| now >= deadline);
         // Only probes up to the deadline come before the verdict, or a busy loop would find one
         // due at every step and never reach it.
         let may_probe = self.is_alive && !is_late && countdown.ends_after(self.probed_at);
@@ -159,7 +177,11 @@ impl Watchdog {
             return probe;
         }
         let observation = self.observation(countdown);
-        self.state = classify_safely(&*self.limits.classifier, &observation);
+        self.state = match classify_safely(&*self.limits.classifier, &observation) {
+            // Only the worker can finish its turn.
+            State::Done => Precedence.classify(&observation),
+            opinion => opinion,
+        };
         self.unreported = (self.limits.on_stall == OnStall::Report).then_some(observation);
         match self.verdict(countdown, is_late) {
             None => self.due_probe(countdown).unwrap_or_else(|| self.wait(countdown)),
@@ -195,7 +217,12 @@ impl Watchdog {
         self.turn.phase != TurnPhase::Starting
     }
 
-    pub(crate) fn has_finished(&self) -> bool {
+    /// Whether the turn has succeeded or failed, or the worker is gone.
+    pub(crate) fn is_over(&self) -> bool {
+        self.has_finished() || self.failure.is_some() || !self.is_alive
+    }
+
+    fn has_finished(&self) -> bool {
         self.turn.phase == TurnPhase::Finished
     }
 
@@ -203,8 +230,26 @@ impl Watchdog {
         self.turn.model_spoke
     }
 
+    pub(crate) fn model_took_a_step(&self) -> bool {
+        self.turn.model_took_a_step
+    }
+
     pub(crate) fn running_tools(&self) -> Vec<String> {
-        self.turn.tools.names()
+        self.turn.tools.names().chain(self.turn.hooks.names()).cloned().collect()
+    }
+
+    /// What a successful result would hide.
+    pub(crate) fn warning_at_success(&self) -> Option<(Warning, String)> {
+        let detail = match self.turn.tools.commands_if_all_failed()? {
+            1 => "the only shell command failed".to_owned(),
+            count => format!("all {count} shell commands failed"),
+        };
+        Some((Warning::EveryCommandFailed, detail))
+    }
+
+    /// How long the wall clock has stood still for approvals.
+    pub(crate) fn paused(&self) -> Duration {
+        self.paused
     }
 
     pub(crate) fn totals(&self) -> (Usage, QuietGaps) {
@@ -213,12 +258,16 @@ impl Watchdog {
 
     fn advance(&mut self, now: Duration) {
         if self.is_timeout_paused() {
-            let paused = now.saturating_sub(self.clock.real);
-            self.limits.time_left = self.limits.time_left.map(|left| left + paused);
+            self.paused += now.saturating_sub(self.clock.real);
         }
         self.clock.advance(now);
         let (wait, since) = self.turn.wait();
         self.limits.quiet.note(wait, self.clock.now - since);
+    }
+
+    /// When the wall clock runs out.
+    fn deadline(&self) -> Option<Duration> {
+        self.limits.time_left.map(|left| left + self.paused)
     }
 
     fn window(&self, wait: Wait) -> Option<Duration> {
@@ -227,14 +276,12 @@ impl Watchdog {
 
     fn follow(&mut self, event: &Event) -> Result<(), Failure> {
         self.turn.observe(event, &self.clock, self.window(Wait::Model))?;
-        let repeats = self.limits.policy.loop_repeats;
-        let cycle = match self.turn.tools.cycle(repeats) {
-            None => return Ok(()),
-            Some(1) => "one tool call".to_owned(),
-            Some(length) => format!("a cycle of {length} tool calls"),
-        };
-        let detail = format!("{cycle} gave the same results {repeats} times in a row");
-        Err(Failure::new(FailureKind::Looping, detail))
+        match self.turn.tools.loops.same_results(self.limits.policy.loop_repeats) {
+            Some(how) => {
+                Err(Failure::new(FailureKind::Looping, format!("{how}, with the same results")))
+            }
+            None => Ok(()),
+        }
     }
 
     /// A cap ends the run when the agent goes on past it, so a reply that just fits stands.
@@ -242,8 +289,11 @@ impl Watchdog {
         let goes_on = match event {
             Event::Usage(usage) => usage.turns.is_some() && !self.has_finished(),
             Event::TurnStarted | Event::Delta { .. } | Event::Message { .. } => true,
-            Event::ToolStarted(_) | Event::ToolPolled { .. } => true,
-            Event::ToolFinished { .. } => self.turn.wait().0 == Wait::Tool,
+            Event::ToolStarted(call) => call.kind != ToolKind::Hook,
+            Event::ToolPolled { .. } => true,
+            Event::ToolFinished { id, .. } => {
+                self.turn.wait().0 == Wait::Tool && !self.turn.hooks.has(id)
+            }
             _ => false,
         };
         if goes_on { self.limits.policy.check_budget(&self.limits.usage) } else { Ok(()) }
@@ -253,6 +303,7 @@ impl Watchdog {
         let (wait, since) = self.turn.wait();
         let window = self.window(wait).map(|length| match wait {
             Wait::Model => (length, self.turn.model.deadline(length)),
+            Wait::Tool => (length, since.max(self.turn.tools.silent_until()) + length),
             _ => (length, since + length),
         });
         Countdown { wait, since, now: self.clock.now, window }
@@ -269,13 +320,23 @@ impl Watchdog {
     fn next_probe(&self, countdown: Countdown) -> Option<Duration> {
         countdown
             .next_probe(self.probed_at)
-            .filter(|_| self.turn.tools.can_be_probed(countdown.wait))
+            .filter(|_| self.to_probe(countdown.wait).next().is_some())
+    }
+
+    /// The calls whose processes may show work during this wait.
+    fn to_probe(&self, wait: Wait) -> impl Iterator<Item = RunningCall> {
+        let (turn, clock) = (&self.turn, &self.clock);
+        let own_work = matches!(wait, Wait::Startup | Wait::Model) && self.limits.probes_own_work;
+        let own_work = own_work.then(|| RunningCall::hook(clock.real - turn.really_reported_at));
+        let calls = matches!(wait, Wait::Tool | Wait::Background)
+            .then(|| turn.tools.to_probe(wait, clock).chain(turn.hooks.to_probe(clock)));
+        calls.into_iter().flatten().chain(own_work)
     }
 
     fn due_probe(&mut self, countdown: Countdown) -> Option<Action> {
         self.next_probe(countdown).filter(|at| *at <= countdown.now)?;
         let until = self.wake_at(Some(countdown.now + countdown.look()?))?;
-        Some(Action::Probe { calls: self.turn.tools.to_probe(countdown.wait, &self.clock), until })
+        Some(Action::Probe { calls: self.to_probe(countdown.wait).collect(), until })
     }
 
     fn wait(&mut self, countdown: Countdown) -> Action {
@@ -284,7 +345,7 @@ impl Watchdog {
     }
 
     fn wake_at(&mut self, at: Option<Duration>) -> Option<Duration> {
-        let timeout = self.limits.time_left.filter(|_| !self.is_timeout_paused());
+        let timeout = self.deadline().filter(|_| !self.is_timeout_paused());
         self.clock.set_alarm(at).into_iter().chain(timeout).min()
     }
 }

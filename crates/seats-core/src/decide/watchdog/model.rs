@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::period::PeriodFinder;
 use crate::contract::event::RetryCause;
 use crate::contract::failure::{Failure, FailureKind};
 
@@ -30,6 +31,12 @@ struct Retry {
 impl ModelWait {
     pub(super) fn starting(now: Duration) -> Self {
         Self { since: now, stretched_from: now, retry: None }
+    }
+
+    /// Leaves out a pause that has just ended.
+    pub(super) fn postpone(&mut self, pause: Duration, now: Duration) {
+        self.since = (self.since + pause).min(now);
+        self.stretched_from = (self.stretched_from + pause).min(now);
     }
 
     /// Whatever the noise, no later than two windows after the last progress.
@@ -81,6 +88,7 @@ pub(super) struct Response {
     replayed: Option<usize>,
     /// The last notice's kind, if trying again cannot mend it.
     hopeless: Option<FailureKind>,
+    period: PeriodFinder,
 }
 
 impl Response {
@@ -94,7 +102,12 @@ impl Response {
             self.streamed.truncate(at);
         }
         self.streamed.extend(delta.bytes().take(REPLAY_BYTES - self.streamed.len()));
-        !delta.is_empty()
+        self.period.extend(delta);
+        !delta.is_empty() && !self.repeats_itself()
+    }
+
+    pub(super) fn repeats_itself(&self) -> bool {
+        self.period.is_repeating()
     }
 
     pub(super) fn is_replaying(&self) -> bool {

@@ -53,6 +53,12 @@ fn anything() -> Vec<Event> {
             Event::Delta { kind: DeltaKind::Text, text: text() },
             Event::Message { text: text() },
             Event::ToolOutput { id: id(), text: text() },
+            Event::ToolStarted(ToolCall::new(id(), ToolKind::Hook, "Stop")),
+            Event::ToolStarted(ToolCall {
+                stated_time: Some(Duration::MAX),
+                ..ToolCall::new(id(), ToolKind::Other, "sleep")
+            }),
+            Event::ToolFailed { id: id() },
             Event::ToolYielded { id: id() },
             Event::ToolPolled { id: id() },
             Event::ToolFinished { id: id(), output: text() },
@@ -91,6 +97,7 @@ fn watchdog(policy: StallPolicy) -> Watchdog {
         policy,
         classifier: Arc::new(Precedence),
         visibility: Visibility::Deltas,
+        probes_own_work: true,
         usage: Usage::default(),
         quiet: QuietGaps::default(),
     })
@@ -117,6 +124,7 @@ fn replay(policy: StallPolicy, timeline: Timeline) -> Replay {
                 return Replay { failure, ended_at: now, seen, nudged_at };
             }
             Action::Nudge => nudged_at.push(now),
+            Action::Repeating { .. } => {}
             Action::Probe { .. } => watchdog.probed(false, now),
             Action::Wait { until } => {
                 let until = until.expect("the wall clock is set");

@@ -1,29 +1,35 @@
 //! The tool calls that are running, and which of them the worker waits for.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use super::clock::StallClock;
-use super::loops::Loops;
+use super::fingerprint::{digest, digest_without_noise};
+use super::loops::{Finished, Loops};
 use crate::contract::adapter::RunningCall;
 use crate::contract::event::{ToolCall, ToolKind};
 use crate::contract::observation::Wait;
 use crate::support::text::one_line;
 
 /// Past this many, the oldest call is forgotten.
-const MOST_CALLS: usize = 256;
+pub(super) const MOST_CALLS: usize = 256;
 const NAME_CHARS: usize = 100;
 
 /// A call that takes this long is polling something, however often it is repeated.
 const POLLING_CALL: Duration = Duration::from_secs(5);
 
+/// Keeps a wild stated time from overflowing a deadline.
+const LONGEST_STATED_TIME: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
 #[derive(Debug, Default)]
 pub(super) struct Tools {
     running: Vec<Call>,
     started: u64,
-    /// Finished calls wait here for those beside them, so that the order of finishing is moot.
-    batch: Vec<(u64, u64)>,
-    loops: Loops,
+    /// Finished calls wait here for those beside them, so that the order of finishing is moot. Each
+    /// has its serial number and its subagent.
+    finished: Vec<(u64, Option<u64>, Finished)>,
+    pub(super) loops: Loops,
+    commands: u64,
+    failed_commands: u64,
 }
 
 #[derive(Debug)]
@@ -32,8 +38,13 @@ struct Call {
     serial: u64,
     kind: ToolKind,
     name: String,
-    fingerprint: u64,
+    input: u64,
+    subagent: Option<u64>,
+    batch: u64,
     awaited: bool,
+    has_failed: bool,
+    /// The end of the time for which it said that it would be silent.
+    silent_until: Duration,
     started_at: Duration,
     active_at: Duration,
     /// When the worker last stopped waiting for it. Its window is paused from then on.
@@ -58,13 +69,25 @@ impl Tools {
             self.running.remove(0);
         }
         self.started += 1;
+        self.commands += u64::from(call.kind == ToolKind::Command);
+        let subagent = call.subagent.as_ref().map(digest);
+        // Where the worker does not say, calls that run side by side were made together.
+        let batch = match (&call.batch, self.awaited_leaf_of(subagent)) {
+            (Some(batch), _) => digest(batch),
+            (None, Some(other)) => other.batch,
+            (None, None) => self.started,
+        };
         self.running.push(Call {
             id,
             serial: self.started,
             kind: call.kind,
-            name: one_line(&call.name, NAME_CHARS),
-            fingerprint: digest((&call.name, &call.input)),
+            name: short_name(call),
+            input: digest((&call.name, call.comparable_input.as_ref().unwrap_or(&call.input))),
+            subagent,
+            batch,
             awaited: true,
+            has_failed: false,
+            silent_until: clock.now + call.stated_time.unwrap_or_default().min(LONGEST_STATED_TIME),
             started_at: clock.now,
             active_at: clock.now,
             paused_at: clock.now,
@@ -105,32 +128,63 @@ impl Tools {
         }
     }
 
+    /// Leaves out a pause that has just ended.
+    pub(super) fn postpone(&mut self, pause: Duration, now: Duration) {
+        for call in self.running.iter_mut().filter(|call| call.awaited) {
+            call.active_at = (call.active_at + pause).min(now);
+        }
+    }
+
+    pub(super) fn fail(&mut self, id: &str) {
+        if let Some(call) = self.find(id) {
+            call.has_failed = true;
+        }
+    }
+
     /// Says whether the worker was waiting for that call.
     pub(super) fn finish(&mut self, id: &str, output: &str, now: Duration) -> bool {
         let id = digest(id);
         let Some(index) = self.running.iter().position(|call| call.id == id) else { return false };
         let call = self.running.remove(index);
-
-        let has_background = self.running.iter().any(|call| !call.awaited);
-        if has_background || now - call.started_at >= POLLING_CALL {
-            self.forget_history();
-        } else if call.kind != ToolKind::Compaction {
-            self.batch.push((call.serial, digest((call.fingerprint, output))));
-        }
-        if self.batch.len() >= MOST_CALLS || !self.awaited().any(Call::is_leaf) {
-            self.batch.sort_unstable();
-            self.batch.drain(..).for_each(|(_, fingerprint)| self.loops.push(fingerprint));
+        self.failed_commands += u64::from(call.kind == ToolKind::Command && call.has_failed);
+        if call.kind != ToolKind::Compaction {
+            self.remember(&call, output, now);
         }
         call.awaited
     }
 
+    /// Adds a finished call to its agent's history, unless that agent is polling.
+    fn remember(&mut self, call: &Call, output: &str, now: Duration) {
+        let Call { serial, subagent, batch, input, .. } = *call;
+        let has_background = self.running.iter().any(|call| !call.awaited);
+        if has_background || now - call.started_at >= POLLING_CALL {
+            self.finished.retain(|(_, agent, _)| *agent != subagent);
+            return self.loops.forget(subagent);
+        }
+        let result = if call.has_failed { digest_without_noise(output) } else { digest(output) };
+        let input_and_result = digest((input, result));
+        self.finished.push((serial, subagent, Finished { batch, input, input_and_result }));
+
+        if self.finished.len() >= MOST_CALLS || self.awaited_leaf_of(subagent).is_none() {
+            self.finished.sort_unstable_by_key(|(serial, ..)| *serial);
+            let own = self.finished.extract_if(.., |(_, agent, _)| *agent == subagent);
+            own.for_each(|(.., call)| self.loops.push(subagent, call));
+        }
+    }
+
     pub(super) fn forget_history(&mut self) {
-        self.batch.clear();
+        self.finished.clear();
         self.loops = Loops::default();
     }
 
-    pub(super) fn cycle(&self, repeats: u32) -> Option<usize> {
-        self.loops.cycle(repeats)
+    /// How many shell commands there were, if there were any and all of them failed.
+    pub(super) fn commands_if_all_failed(&self) -> Option<u64> {
+        (self.commands > 0 && self.failed_commands == self.commands).then_some(self.commands)
+    }
+
+    /// The latest time until which an awaited call said that it would be silent.
+    pub(super) fn silent_until(&self) -> Duration {
+        self.awaited().map(|call| call.silent_until).max().unwrap_or_default()
     }
 
     /// When a call that the worker waits for last showed life; `None` if it waits for none.
@@ -142,18 +196,19 @@ impl Tools {
         self.awaited().any(|call| call.kind == ToolKind::Subagent)
     }
 
-    pub(super) fn can_be_probed(&self, wait: Wait) -> bool {
-        self.probed_in(wait).next().is_some()
-    }
-
-    pub(super) fn to_probe(&self, wait: Wait, clock: &StallClock) -> Vec<RunningCall> {
-        let describe = |call: &Call| RunningCall {
+    pub(super) fn to_probe(
+        &self,
+        wait: Wait,
+        clock: &StallClock,
+    ) -> impl Iterator<Item = RunningCall> {
+        let is_waited_for = move |call: &&Call| call.awaited || wait == Wait::Background;
+        let calls = self.running.iter().filter(is_waited_for).filter(|call| call.is_leaf());
+        calls.map(|call| RunningCall {
             kind: call.kind,
             started_ago: clock.real - call.really_started_at,
             yielded_ago: call.really_yielded_at.map(|at| clock.real - at),
             is_background: !call.awaited,
-        };
-        self.probed_in(wait).map(describe).collect()
+        })
     }
 
     /// The newest call that the worker waits for, as a message would name it.
@@ -161,21 +216,22 @@ impl Tools {
         self.awaited().last().map(|call| match call.kind {
             ToolKind::Subagent => format!("the subagent `{}`", call.name),
             ToolKind::Compaction => "compaction".to_owned(),
-            ToolKind::Command | ToolKind::Other => format!("the tool `{}`", call.name),
+            ToolKind::Command | ToolKind::Hook | ToolKind::Other => {
+                format!("the tool `{}`", call.name)
+            }
         })
     }
 
-    pub(super) fn names(&self) -> Vec<String> {
-        self.running.iter().map(|call| call.name.clone()).collect()
-    }
-
-    fn probed_in(&self, wait: Wait) -> impl Iterator<Item = &Call> {
-        let is_waited_for = move |call: &&Call| call.awaited || wait == Wait::Background;
-        self.running.iter().filter(is_waited_for).filter(|call| call.is_leaf())
+    pub(super) fn names(&self) -> impl Iterator<Item = &String> {
+        self.running.iter().map(|call| &call.name)
     }
 
     fn awaited(&self) -> impl Iterator<Item = &Call> {
         self.running.iter().filter(|call| call.awaited)
+    }
+
+    fn awaited_leaf_of(&self, subagent: Option<u64>) -> Option<&Call> {
+        self.awaited().find(|call| call.subagent == subagent && call.is_leaf())
     }
 
     fn find(&mut self, id: &str) -> Option<&mut Call> {
@@ -184,9 +240,6 @@ impl Tools {
     }
 }
 
-/// Stands in for text of any size.
-pub(super) fn digest(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+pub(super) fn short_name(call: &ToolCall) -> String {
+    one_line(&call.name, NAME_CHARS)
 }

@@ -4,8 +4,10 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::clock::StallClock;
+use super::fingerprint::digest;
+use super::hooks::Hooks;
 use super::model::{ModelWait, Response};
-use super::tools::{Tools, digest};
+use super::tools::Tools;
 use crate::contract::event::{DeltaKind, Event, ToolKind};
 use crate::contract::failure::Failure;
 use crate::contract::observation::Wait;
@@ -27,12 +29,17 @@ pub(super) struct TurnState {
     pub(super) phase: TurnPhase,
     pub(super) model: ModelWait,
     pub(super) tools: Tools,
+    pub(super) hooks: Hooks,
     /// The latest message, or the result once there is one.
     pub(super) reply: String,
     pub(super) called_a_tool: bool,
     pub(super) model_spoke: bool,
+    /// Whether it got as far as a whole message or call.
+    pub(super) model_took_a_step: bool,
     /// The latest event worth naming in a failure, and its time.
     pub(super) last_seen: Option<(&'static str, Duration)>,
+    /// When the worker last reported progress, on the real clock.
+    pub(super) really_reported_at: Duration,
     response: Response,
     progress_at: Duration,
     approvals: HashSet<u64>,
@@ -41,6 +48,9 @@ pub(super) struct TurnState {
 impl TurnState {
     /// What the worker waits for, and when that wait last saw progress.
     pub(super) fn wait(&self) -> (Wait, Duration) {
+        if let Some(active_at) = self.hooks.active_at().filter(|_| self.approvals.is_empty()) {
+            return (Wait::Tool, active_at.max(self.progress_at));
+        }
         match (self.phase, self.tools.active_at()) {
             (TurnPhase::Finished, _) => (Wait::Exit, self.progress_at),
             _ if !self.approvals.is_empty() => (Wait::Approval, self.progress_at),
@@ -58,9 +68,32 @@ impl TurnState {
         clock: &StallClock,
         model_window: Option<Duration>,
     ) -> Result<(), Failure> {
+        self.last_seen = describe(event).map(|what| (what, clock.now)).or(self.last_seen);
+        let before = self.model.since;
+        let followed = self.follow(event, clock, model_window);
+        if self.model.since != before {
+            self.really_reported_at = clock.real;
+        }
+        followed
+    }
+
+    fn follow(
+        &mut self,
+        event: &Event,
+        clock: &StallClock,
+        model_window: Option<Duration>,
+    ) -> Result<(), Failure> {
         let now = clock.now;
-        self.last_seen = describe(event).map(|what| (what, now)).or(self.last_seen);
         match event {
+            Event::ToolStarted(call) if call.kind == ToolKind::Hook => {
+                self.hooks.start(call, clock)
+            }
+            Event::ToolOutput { id, .. } if self.hooks.has(id) => self.hooks.restart_window(now),
+            Event::ToolFinished { id, .. } | Event::ToolYielded { id } if self.hooks.has(id) => {
+                if let Some(pause) = self.hooks.finish(id, now) {
+                    self.carry_on_after_hooks(pause, now);
+                }
+            }
             Event::TurnStarted => {
                 self.response = Response::default();
                 self.phase = TurnPhase::Running;
@@ -69,11 +102,14 @@ impl TurnState {
             Event::Delta { text, .. } => {
                 if self.response.extend(text) {
                     self.model_output(now);
+                } else if self.response.repeats_itself() {
+                    self.last_seen = Some(("text that only repeats itself", now));
                 }
             }
             Event::Message { text } => {
                 if !(self.response.is_replaying() && *text == self.reply) {
                     self.reply.clone_from(text);
+                    self.model_took_a_step = true;
                     self.model_output(now);
                 }
             }
@@ -81,6 +117,7 @@ impl TurnState {
             Event::ToolStarted(call) => {
                 self.tools.start(call, clock);
                 self.called_a_tool |= call.kind != ToolKind::Compaction;
+                self.model_took_a_step |= self.called_a_tool;
                 self.response = Response::default();
                 // After an interim result it is a subagent's call, and the turn is still over.
                 if self.phase != TurnPhase::Interim {
@@ -93,6 +130,7 @@ impl TurnState {
                     self.tool_progress(now);
                 }
             }
+            Event::ToolFailed { id } => self.tools.fail(id),
             Event::ToolFinished { id, output } => {
                 if self.tools.finish(id, output, now) {
                     self.tool_progress(now);
@@ -129,6 +167,7 @@ impl TurnState {
             | Event::Terminal { .. }
             | Event::Undelivered { .. }
             | Event::Denied(_)
+            | Event::Warning { .. }
             | Event::Usage(_)
             | Event::Retry { .. }
             | Event::Notice { .. }
@@ -147,6 +186,28 @@ impl TurnState {
     pub(super) fn progress(&mut self, now: Duration) {
         self.tools.restart_windows(now, true);
         self.restart_wait(now);
+    }
+
+    /// A probe found processes at work.
+    pub(super) fn found_work(&mut self, now: Duration) {
+        if matches!(self.wait().0, Wait::Startup | Wait::Model) {
+            self.restart_wait(now);
+            self.last_seen = Some(("the CLI's own processes at work", now));
+        } else {
+            self.hooks.restart_window(now);
+            self.tool_progress(now);
+            self.last_seen = Some(("a tool's processes at work", now));
+        }
+    }
+
+    /// A hook may run at every poll and every retry, so its end must not restart their windows.
+    fn carry_on_after_hooks(&mut self, pause: Duration, now: Duration) {
+        if self.phase == TurnPhase::Running {
+            self.model.postpone(pause, now);
+            self.tools.postpone(pause, now);
+        } else {
+            self.restart_wait(now);
+        }
     }
 
     fn restart_wait(&mut self, now: Duration) {
@@ -186,6 +247,7 @@ fn describe(event: &Event) -> Option<&'static str> {
         Event::TurnStarted => "the turn's start",
         Event::Delta { kind: DeltaKind::Reasoning, .. } => "reasoning",
         Event::Delta { .. } | Event::Message { .. } | Event::Progress => "model output",
+        Event::ToolStarted(call) if call.kind == ToolKind::Hook => "the start of a hook",
         Event::ToolStarted(_) => "the start of a tool call",
         Event::ToolOutput { .. } => "tool output",
         Event::ToolYielded { .. } | Event::ToolPolled { .. } => "a check on a running tool",

@@ -54,9 +54,7 @@ impl Watchdog {
             _ if is_gone => {
                 Failure::new(FailureKind::Exited, "the worker ended without a final event")
             }
-            _ if is_late => {
-                self.limits.policy.timed_out().and(format_args!("waiting for {}", countdown.wait))
-            }
+            _ if is_late => self.timed_out(countdown.wait),
             State::Stalled if self.limits.on_stall == OnStall::Report => return None,
             State::Stalled => self.stuck(countdown),
             State::WaitingProvider if is_expired => {
@@ -75,10 +73,19 @@ impl Watchdog {
         Ok(self.turn.reply.clone())
     }
 
+    fn timed_out(&self, wait: Wait) -> Failure {
+        let timeout = self.limits.policy.timed_out().and(format_args!("waiting for {wait}"));
+        match self.turn.model.error() {
+            Some(error) => timeout.and(format_args!("the agent was retrying after {error}")),
+            None => timeout,
+        }
+    }
+
     fn stuck(&self, countdown: Countdown) -> Failure {
         let ago = |then: Duration| rounded(self.clock.now - then);
         let quiet = ago(countdown.since);
-        let silence = match (countdown.wait, self.turn.tools.describe_awaited()) {
+        let hook = self.turn.hooks.names().last().map(|name| format!("the hook `{name}`"));
+        let silence = match (countdown.wait, hook.or_else(|| self.turn.tools.describe_awaited())) {
             (Wait::Startup, _) => format!("the turn did not start within {quiet}"),
             (Wait::Model, _) => format!("no output from the model for {quiet}"),
             (Wait::Tool, Some(call)) => format!("no sign of work from {call} for {quiet}"),

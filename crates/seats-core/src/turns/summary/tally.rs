@@ -18,6 +18,8 @@ pub struct Tally {
     pub outcomes: BTreeMap<TurnOutcome, u64>,
     /// How many have each failure.
     pub failures: BTreeMap<Label, u64>,
+    /// How many have each warning.
+    pub warnings: BTreeMap<Label, u64>,
     /// How long their runs took.
     pub durations: Durations,
     /// The sum of the costs that are known, in US dollars.
@@ -33,6 +35,9 @@ impl Tally {
         self.count_outcome(&line.outcome);
         if let Some(failure) = &line.failure {
             *group(&mut self.failures, failure) += 1;
+        }
+        for warning in &line.warnings {
+            *group(&mut self.warnings, warning) += 1;
         }
         if let Some(duration) = line.duration {
             self.durations.add(duration);

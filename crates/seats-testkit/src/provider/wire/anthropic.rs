@@ -4,7 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 
-use super::{Call, Encoder, ProviderError, Rejection, Stop, TextKind, Usage, unique_token};
+use super::{Call, Encoder, ProviderError, Rejection, Stop, TextKind, Usage, header, unique_token};
 
 const SIGNATURE: &str = "ZmFrZQ==";
 
@@ -125,6 +125,12 @@ impl Encoder for Messages {
         }
     }
 
+    fn count_raw(&mut self, event: &Value) {
+        if event["type"] == "content_block_start" {
+            self.content.push(event["content_block"].clone());
+        }
+    }
+
     fn ping(&self) -> Value {
         json!({"type": "ping"})
     }
@@ -167,12 +173,12 @@ impl Encoder for Messages {
         };
         let mut headers = Vec::new();
         if let UsageLimit { resets_at } = error {
-            headers.push(("anthropic-ratelimit-unified-status", "rejected".to_owned()));
-            headers.push(("anthropic-ratelimit-unified-reset", resets_at.to_string()));
+            headers.push(header("anthropic-ratelimit-unified-status", "rejected"));
+            headers.push(header("anthropic-ratelimit-unified-reset", resets_at));
             // With an API key, only a long `Retry-After` makes claude give up at once.
             if retry_after.is_none() {
                 let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-                headers.push(("retry-after", resets_at.saturating_sub(now).to_string()));
+                headers.push(header("retry-after", resets_at.saturating_sub(now)));
             }
         }
         let body = json!({"type": "error", "error": {"type": kind, "message": message}});

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::ProviderError;
-use super::http::Header;
+use super::http::{Header, header};
 use super::response::{Call, Stop, TextKind, Usage};
+use super::{ProviderError, ProviderRequest, Response};
 
 /// The API that a request was made to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -22,12 +22,10 @@ pub enum Wire {
     Anthropic,
 }
 
-impl Wire {
-    pub(super) fn encoder(self, model: &str, usage: Usage) -> Box<dyn Encoder> {
-        match self {
-            Self::OpenAi => Box::new(openai::Responses::new(model, usage)),
-            Self::Anthropic => Box::new(anthropic::Messages::new(model, usage)),
-        }
+pub(super) fn encoder(request: &ProviderRequest, response: &Response) -> Box<dyn Encoder> {
+    match request.wire() {
+        Wire::OpenAi => Box::new(openai::Responses::new(request, response)),
+        Wire::Anthropic => Box::new(anthropic::Messages::new(request.model(), response.usage)),
     }
 }
 
@@ -39,6 +37,8 @@ pub(super) trait Encoder: Send + Sync {
     /// Ends the open block, whose deltas add up to `text`.
     fn close(&mut self, kind: TextKind, text: &str) -> Vec<Value>;
     fn call(&mut self, call: &Call) -> Vec<Value>;
+    /// Takes note of an event that the script wrote itself, which may use up an index.
+    fn count_raw(&mut self, event: &Value);
     fn ping(&self) -> Value;
     fn finish(&self, stop: Stop) -> Vec<Value>;
     fn fail(&self, error: ProviderError, retry_after: Option<Duration>) -> Value;

@@ -4,18 +4,45 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Call, Encoder, ProviderError, Rejection, Stop, TextKind, Usage, unique_token};
+use super::{
+    Call, Encoder, ProviderError, ProviderRequest, Rejection, Response, Stop, TextKind, Usage,
+    unique_token,
+};
 
 pub(super) struct Responses {
     token: String,
     model: String,
     usage: Usage,
+    tools: Tools,
     output: Vec<Value>,
 }
 
+/// How commands are run.
+#[derive(Clone, Copy, PartialEq)]
+enum Tools {
+    Direct,
+    FromScripts,
+    /// An old `codex` has one of these two in place of `exec_command`.
+    Shell,
+    ShellCommand,
+}
+
 impl Responses {
-    pub(super) fn new(model: &str, usage: Usage) -> Self {
-        Self { token: unique_token(), model: model.to_owned(), usage, output: Vec::new() }
+    pub(super) fn new(request: &ProviderRequest, response: &Response) -> Self {
+        let tools = match response.in_code_mode && request.offers_tool("exec") {
+            true => Tools::FromScripts,
+            false if request.offers_tool("exec_command") => Tools::Direct,
+            false if request.offers_tool("shell_command") => Tools::ShellCommand,
+            false if request.offers_tool("shell") => Tools::Shell,
+            false => Tools::Direct,
+        };
+        Self {
+            token: unique_token(),
+            model: request.model().to_owned(),
+            usage: response.usage,
+            tools,
+            output: Vec::new(),
+        }
     }
 
     /// An id for the item that is being written.
@@ -74,6 +101,12 @@ impl Responses {
         })
     }
 
+    /// A script that makes one call, and does not return to the model before that call does.
+    fn script_call(&self, name: &str, input: &Value) -> Value {
+        let patience = r#"// @exec: {"yield_time_ms": 600000}"#;
+        self.custom_call("exec", &format!("{patience}\ntext(await tools.{name}({input}))"))
+    }
+
     fn item_event(&self, kind: &str, item: &Value) -> Value {
         json!({"type": kind, "output_index": self.output.len(), "item": item})
     }
@@ -114,20 +147,36 @@ impl Encoder for Responses {
     }
 
     fn call(&mut self, call: &Call) -> Vec<Value> {
+        let from_script = self.tools == Tools::FromScripts;
         let item = match call {
             Call::Shell { command, escalated } => {
-                let mut input = json!({"cmd": command});
+                let (name, mut input) = match self.tools {
+                    Tools::Direct | Tools::FromScripts => ("exec_command", json!({"cmd": command})),
+                    Tools::Shell => ("shell", json!({"command": ["bash", "-lc", command]})),
+                    Tools::ShellCommand => ("shell_command", json!({"command": command})),
+                };
                 if *escalated {
                     input["sandbox_permissions"] = json!("require_escalated");
                     input["justification"] = json!("May this run outside the sandbox?");
                 }
-                self.function_call("exec_command", &input)
+                if from_script {
+                    self.script_call(name, &input)
+                } else {
+                    self.function_call(name, &input)
+                }
             }
             Call::WriteFile { path, text } => {
                 let lines: String =
                     text.split_terminator('\n').map(|line| format!("+{line}\n")).collect();
                 let patch = format!("*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch");
-                self.custom_call("apply_patch", &patch)
+                if from_script {
+                    self.script_call("apply_patch", &json!(patch))
+                } else {
+                    self.custom_call("apply_patch", &patch)
+                }
+            }
+            Call::Named { name, input } if from_script && name == "write_stdin" => {
+                self.script_call(name, input)
             }
             Call::Named { name, input } => match name.split_once('.') {
                 Some((namespace, name)) => self.namespaced_call(namespace, name, input),
@@ -139,6 +188,12 @@ impl Encoder for Responses {
             Call::Code(source) => self.custom_call("exec", source),
         };
         vec![self.item_done(item)]
+    }
+
+    fn count_raw(&mut self, event: &Value) {
+        if event["type"] == "response.output_item.done" {
+            self.output.push(event["item"].clone());
+        }
     }
 
     fn ping(&self) -> Value {

@@ -1,0 +1,140 @@
+//! The requests that come before the first turn.
+//!
+//! `codex exec` takes a key from `CODEX_API_KEY`, and app-server does not. So seats signs
+//! app-server in with that key, once it is sure that codex will keep the key only in memory.
+
+use seats_core::{Event, FailureKind, Task};
+use serde_json::{Value, json};
+
+use super::{AppServer, RequestPurpose};
+use crate::codec::Output;
+use crate::codex::RELEASES;
+use crate::codex::requests::METHOD_NOT_FOUND;
+use crate::codex::wire::{Error, Opened};
+use crate::json;
+
+/// Keeps a sign-in off the disk, and leaves the stored one alone.
+pub(super) const IN_MEMORY: &str = r#"--config=cli_auth_credentials_store="ephemeral""#;
+
+const KEY_UNUSED: &str =
+    "CODEX_API_KEY is not used, since this codex might store it; run `codex login`, or use exec";
+
+#[derive(Clone, Copy)]
+pub(super) enum Step {
+    Initialize,
+    ReadConfig,
+    /// An administrator's requirements override any setting.
+    ReadRequirements,
+    SignIn,
+    Thread,
+}
+
+#[derive(Default)]
+pub(super) struct Handshake {
+    thread_params: Value,
+    pub(super) key: Option<String>,
+}
+
+impl Handshake {
+    pub(super) fn new(task: &Task, model: Option<&str>, key: Option<String>) -> Self {
+        let mut thread_params = match task.conversation_id() {
+            Some(id) => json!({"threadId": id, "excludeTurns": true}),
+            None => json!({"experimentalRawEvents": true}),
+        };
+        // Without these, a resumed thread keeps its old folder and model.
+        thread_params["cwd"] = ".".into();
+        thread_params["model"] = model.into();
+        Self { thread_params, key }
+    }
+}
+
+pub(in crate::codex) fn introduction() -> Value {
+    json!({
+        "clientInfo": {"name": "seats", "version": env!("CARGO_PKG_VERSION")},
+        "capabilities": {"experimentalApi": true},
+    })
+}
+
+impl AppServer {
+    pub(super) fn take_step(&mut self, step: Step, out: &mut Output) {
+        let Handshake { thread_params, key } = &mut self.handshake;
+        let (method, params) = match step {
+            Step::Initialize => ("initialize", introduction()),
+            Step::ReadConfig => ("config/read", json!({})),
+            Step::ReadRequirements => ("configRequirements/read", Value::Null),
+            Step::SignIn => ("account/login/start", json!({"type": "apiKey", "apiKey": key})),
+            Step::Thread if thread_params["threadId"].is_null() => {
+                ("thread/start", thread_params.take())
+            }
+            Step::Thread => ("thread/resume", thread_params.take()),
+        };
+        self.request(method, params, RequestPurpose::Handshake(step), out);
+    }
+
+    pub(super) fn step_answered(
+        &mut self,
+        step: Step,
+        answer: Result<&str, Error>,
+        out: &mut Output,
+    ) -> Option<()> {
+        let setting = |answer: &str, pointer: &str| {
+            serde_json::from_str::<Value>(answer).ok()?.pointer(pointer)?.as_str().map(String::from)
+        };
+        let next = match (step, answer) {
+            (Step::Initialize, Ok(answer)) => {
+                out.send_line(json!({"method": "initialized"}));
+                version_warning(answer).into_iter().for_each(|warning| out.emit(warning));
+                if self.handshake.key.is_some() { Step::ReadConfig } else { Step::Thread }
+            }
+            (Step::ReadConfig, Ok(answer))
+                if setting(answer, "/config/cli_auth_credentials_store")
+                    .is_some_and(|store| store == "ephemeral") =>
+            {
+                Step::ReadRequirements
+            }
+            (Step::ReadRequirements, Ok(answer))
+                if setting(answer, "/requirements/cliAuthCredentialsStore")
+                    .is_none_or(|store| store == "ephemeral") =>
+            {
+                Step::SignIn
+            }
+            // The turn may need no key, and says so itself if it does.
+            (Step::ReadConfig | Step::ReadRequirements, _) => {
+                out.notice(KEY_UNUSED);
+                Step::Thread
+            }
+            (Step::SignIn, Ok(_)) => Step::Thread,
+            (Step::SignIn, Err(error)) => {
+                let detail = format!("codex refuses CODEX_API_KEY: {}", error.message);
+                out.fail(FailureKind::NotAuthenticated, detail);
+                return None;
+            }
+            (Step::Thread, Ok(answer)) => {
+                let Opened { thread } = json::require("thread", answer, out)?;
+                out.emit(Event::Conversation { id: thread.id.clone() });
+                self.thread_id = Some(thread.id);
+                self.last_attempt_ended_at = thread.updated_at.filter(|_| self.is_retry);
+                self.carry_on(out);
+                return None;
+            }
+            (Step::Initialize | Step::Thread, Err(error)) => {
+                cannot_begin(&error, out);
+                return None;
+            }
+        };
+        self.take_step(next, out);
+        None
+    }
+}
+
+pub(super) fn cannot_begin(error: &Error, out: &mut Output) {
+    let is_unknown = error.code == Some(METHOD_NOT_FOUND);
+    let kind = if is_unknown { FailureKind::Unsupported } else { FailureKind::Setup };
+    out.fail(kind, &error.message);
+}
+
+/// The user agent is `NAME/VERSION (SYSTEM VERSION; ...)`.
+fn version_warning(answer: &str) -> Option<Event> {
+    let user_agent = json::find_string(answer, "userAgent")?;
+    RELEASES.warning(user_agent.split_once('/')?.1.split(' ').next()?)
+}

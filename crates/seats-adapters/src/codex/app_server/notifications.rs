@@ -1,0 +1,250 @@
+//! What each of app-server's notifications does to the run.
+
+use seats_core::{Event, FailureKind, RetryCause, Usage, Warning};
+use serde::Deserialize;
+use serde_json::json;
+use serde_json::value::RawValue;
+
+use super::hooks::{HookRun, SAFETY_CHECK, SIGN_IN};
+use super::review::Reviewed;
+use super::{AppServer, RequestPurpose};
+use crate::codec::Output;
+use crate::codex::limits::Limit;
+use crate::codex::meanings::{self, GoalStatus, ItemKind, Notification};
+use crate::codex::wire::{Error, Item, RawItem, TokenUsage, Tokens, TurnInfo};
+use crate::codex::{REVIEW, failure};
+use crate::json;
+
+/// A goal that stopped this many seconds before its thread did, stopped with it.
+const SAME_MOMENT: u64 = 5;
+
+/// The fields of every notification that is acted on.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Params<'a> {
+    thread_id: Option<&'a str>,
+    turn_id: Option<&'a str>,
+    item_id: Option<String>,
+    review_id: Option<String>,
+    delta: Option<String>,
+    message: Option<String>,
+    item: Option<&'a RawValue>,
+    turn: Option<TurnInfo>,
+    run: Option<HookRun>,
+    goal: Option<GoalInfo>,
+    error: Option<Error>,
+    will_retry: Option<bool>,
+    token_usage: Option<TokenUsage>,
+    rate_limits: Option<Limit>,
+    request_id: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct GoalInfo {
+    status: String,
+    #[serde(default)]
+    updated_at: u64,
+}
+
+impl AppServer {
+    pub(super) fn notification(
+        &mut self,
+        method: &str,
+        body: &str,
+        out: &mut Output,
+    ) -> Option<()> {
+        use Notification::*;
+
+        let Some(meaning) = meanings::notification(method) else {
+            out.unknown(method, body);
+            return None;
+        };
+        let params: Params<'_> = match meaning {
+            Ignored => return None,
+            Notice => {
+                out.notice(body);
+                return None;
+            }
+            // With its input closed codex is about to exit, and nothing can reopen the turn.
+            ItemStarted | ItemCompleted | Delta(_) | CallProgress | ToolOutput | TurnStarted
+                if out.is_input_closed() =>
+            {
+                return None;
+            }
+            TurnCompleted => json::require(method, body, out)?,
+            _ => json::read(method, body, out)?,
+        };
+        let subagent = self.other_thread(params.thread_id);
+        match (meaning, subagent) {
+            (TurnStarted, Some(id)) => self.subagents.turn_started(id, out),
+            (TurnCompleted, Some(id)) => self.subagent_ended(id, out),
+            (TurnStarted | TurnCompleted, None) if params.turn.is_none() => {
+                out.fail(FailureKind::Protocol, format!("`{method}` came without its turn"));
+            }
+            (TurnStarted, None) => self.turn_started(params.turn?, out),
+            (TurnCompleted, None) => self.turn_completed(params.turn?, out),
+            (ThreadClosed, Some(id)) if self.subagents.is_working(id) => {
+                self.subagent_ended(id, out);
+            }
+            (ThreadClosed, None) if !out.is_input_closed() => {
+                out.fail(FailureKind::Exited, "codex closed the thread before its work was over");
+            }
+
+            (ItemStarted, _) => {
+                self.item_started(&Item::read(params.item?, out)?, params.turn_id, subagent, out);
+            }
+            (ItemCompleted, _) => {
+                self.item_completed(&Item::read(params.item?, out)?, subagent, out);
+            }
+            (RawItem, _) => self.raw(json::read(method, params.item?.get(), out)?, subagent, out),
+            (Delta(_) | CallProgress, _) => {
+                self.hooks.model_answered(subagent, out);
+                match (meaning, subagent) {
+                    (_, Some(_)) => self.subagents.showed_life(out),
+                    (Delta(kind), None) => out.emit(Event::Delta { kind, text: params.delta? }),
+                    (_, None) => out.emit(Event::Progress),
+                }
+            }
+            (ToolOutput, _) => {
+                let text = params.delta.unwrap_or_default();
+                out.emit(Event::ToolOutput { id: params.item_id?, text });
+            }
+            (PollReturned, _) => self.agent(subagent).calls.poll_returned(&params.item_id?),
+
+            (HookStarted, _) => self.hooks.started(&params.run?, subagent, out),
+            (HookCompleted, _) => self.hooks.completed(&params.run?, subagent, out),
+            (SafetyCheck, _) => self.hooks.begin(SAFETY_CHECK, SAFETY_CHECK, subagent, out),
+            (SignInStarted, _) => self.hooks.begin(SIGN_IN, SIGN_IN, subagent, out),
+            (SignInCompleted, _) => self.hooks.end(SIGN_IN, subagent, out),
+
+            (GoalUpdated, None) => self.goal_updated(&params.goal?, out),
+            (GoalCleared, None) => {
+                self.goal.update(None);
+                self.end_lingering(out);
+            }
+            (ReviewStarted, _) => self.hooks.begin(&params.review_id?, REVIEW, subagent, out),
+            (ReviewCompleted, _) => {
+                self.hooks.end(&params.review_id.unwrap_or_default(), subagent, out);
+                json::read::<Reviewed<'_>>(method, body, out)?.report(out);
+            }
+            (ReviewWarning, _) => {
+                out.notice(params.message.as_deref()?);
+                self.review_warning = params.message.filter(|_| subagent.is_none());
+            }
+            (RequestResolved, _) => self.requests.resolved(params.request_id?.get(), out),
+
+            (Usage, _) => self.usage(params.token_usage?, subagent, out),
+            (RateLimits, _) => self.limits.update(params.rate_limits?),
+            (Error, _) if params.will_retry == Some(true) => {
+                self.retry(&params.error?, subagent, out);
+            }
+            // The turn's end gives the error again.
+            (Error, _) => out.notice(body),
+            (ThreadClosed | GoalUpdated | GoalCleared | Notice | Ignored, _) => {}
+        }
+        Some(())
+    }
+
+    fn subagent_ended(&mut self, thread_id: &str, out: &mut Output) {
+        self.hooks.turn_ended(Some(thread_id), out);
+        self.subagents.turn_completed(thread_id, out);
+        self.end_lingering(out);
+    }
+
+    fn item_started(
+        &mut self,
+        item: &Item<'_>,
+        turn_id: Option<&str>,
+        subagent: Option<&str>,
+        out: &mut Output,
+    ) {
+        if !matches!(item.meaning(), Some(ItemKind::UserMessage | ItemKind::Ignored)) {
+            self.hooks.model_answered(subagent, out);
+            self.review_warning.take_if(|_| subagent.is_none());
+        }
+        self.agent(subagent).calls.item_started(item, out);
+        if subagent.is_none() && item.waits_for_subagents() {
+            self.subagents.start_waiting(out);
+        }
+        // This crossed our interrupt, which did not yet know of its process. By now the next turn
+        // may have begun.
+        if turn_id.is_some() && turn_id == self.interrupted_turn.as_deref() {
+            self.terminate_commands(|id| item.process_id.as_deref() == Some(id), out);
+        }
+    }
+
+    fn item_completed(&mut self, item: &Item<'_>, subagent: Option<&str>, out: &mut Output) {
+        self.agent(subagent).calls.item_completed(item, out);
+        if let Some(thread_id) = item.spawned_thread() {
+            self.subagents.get_or_add(thread_id);
+        }
+        if let Some(question) = item.question() {
+            out.warn(Warning::QuestionUnanswered, &question);
+        }
+        match item.meaning() {
+            _ if item.waits_for_subagents() && subagent.is_some() => {}
+            _ if item.waits_for_subagents() => self.subagents.stop_waiting(out),
+            _ if subagent.is_some() => self.subagents.showed_life(out),
+            Some(ItemKind::Message) => self.reply.message(item, out),
+            Some(ItemKind::Step) => out.emit(Event::Progress),
+            _ => {}
+        }
+    }
+
+    fn raw(&mut self, item: RawItem<'_>, subagent: Option<&str>, out: &mut Output) {
+        if item.arguments.is_some() {
+            self.hooks.model_answered(subagent, out);
+        }
+        self.agent(subagent).calls.raw(item, out);
+    }
+
+    fn usage(&mut self, usage: TokenUsage, subagent: Option<&str>, out: &mut Output) {
+        let is_in_turn = subagent.is_some() || self.turn_id.is_some();
+        let agent = self.agent(subagent);
+        agent.calls.next_batch();
+        // A resumed thread first repeats its old count, and so does a failed request.
+        let is_new = std::mem::replace(&mut agent.total, usage.total) != usage.total;
+        if is_new && is_in_turn && usage.last != Tokens::default() {
+            let Tokens { input_tokens, output_tokens } = usage.last;
+            let spent = Usage::default().with_tokens(input_tokens, output_tokens);
+            out.emit(Event::Usage(spent.with_turns(1)));
+            agent.calls.response_ended(out);
+        }
+    }
+
+    fn retry(&mut self, error: &Error, subagent: Option<&str>, out: &mut Output) {
+        self.hooks.request_ended(subagent, out);
+        self.agent(subagent).calls.stream_broke(out);
+        failure::check_type(error, out);
+        match failure::retry(error) {
+            // The parent may do without a subagent whose request is refused.
+            Event::Retry { cause: RetryCause::Error(cause), .. }
+                if subagent.is_some() && !cause.kind().is_retryable() =>
+            {
+                out.notice(cause.detail());
+            }
+            retry => out.emit(retry),
+        }
+    }
+
+    fn goal_updated(&mut self, goal: &GoalInfo, out: &mut Output) {
+        let status = meanings::goal_status(&goal.status);
+        if status.is_none() {
+            out.unknown("goal status", &goal.status);
+        }
+        self.goal.update(status);
+
+        // codex stops a goal when a turn fails, and a retry must set it going again.
+        let ended_at = self.last_attempt_ended_at.take();
+        if matches!(status, Some(GoalStatus::Blocked | GoalStatus::UsageLimited))
+            && !self.goal.is_this_runs()
+            && ended_at.is_some_and(|end| end <= goal.updated_at.saturating_add(SAME_MOMENT))
+        {
+            self.goal.adopt();
+            let params = json!({"threadId": self.thread_id, "status": "active"});
+            self.request("thread/goal/set", params, RequestPurpose::BestEffort, out);
+        }
+        self.end_lingering(out);
+    }
+}

@@ -1,0 +1,55 @@
+//! The account's rate limits, which codex reports a piece at a time.
+
+use std::time::SystemTime;
+
+use serde::Deserialize;
+
+use crate::provider::from_unix;
+
+const MOST_LIMITS: usize = 16;
+
+/// Each limit as far as it is known, the latest to be updated last.
+#[derive(Default)]
+pub(super) struct Limits(Vec<Limit>);
+
+/// An update leaves out whatever it does not know, which then stands.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Limit {
+    #[serde(alias = "limit_id")]
+    limit_id: Option<String>,
+    primary: Option<Period>,
+    secondary: Option<Period>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Period {
+    #[serde(alias = "used_percent")]
+    used_percent: f64,
+    #[serde(alias = "resets_at")]
+    resets_at: Option<u64>,
+}
+
+impl Limits {
+    pub(super) fn update(&mut self, mut limit: Limit) {
+        if let Some(known) = self.0.extract_if(.., |known| known.limit_id == limit.limit_id).next()
+        {
+            limit.primary = limit.primary.or(known.primary);
+            limit.secondary = limit.secondary.or(known.secondary);
+        }
+        if self.0.len() == MOST_LIMITS {
+            self.0.remove(0);
+        }
+        self.0.push(limit);
+    }
+
+    /// When the limit that was last seen to be spent can be used again.
+    pub(super) fn reset_time(&self) -> Option<SystemTime> {
+        self.0.iter().rev().find_map(|limit| {
+            let periods = [limit.primary, limit.secondary].into_iter().flatten();
+            let spent = periods.filter(|period| period.used_percent >= 100.0);
+            spent.filter_map(|period| from_unix(period.resets_at?)).max()
+        })
+    }
+}

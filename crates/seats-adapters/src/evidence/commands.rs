@@ -1,0 +1,60 @@
+//! Which processes a CLI is about to kill, and so are to be asked to end first.
+
+use std::time::Duration;
+
+use super::inspect::Stream;
+use super::member::Member;
+use super::ownership::REPORTING_LAG;
+use super::snapshot::TreeSnapshot;
+use super::timeline::{OpenCall, Timeline};
+use crate::containment::Target;
+
+/// Commands that are reported this close together may have been started in either order.
+const SIDE_BY_SIDE: Duration = Duration::from_millis(200);
+
+/// The shells of the commands that the worker waits for. In doubt, a shell is left out.
+pub(super) fn awaited<'a>(snapshot: &'a TreeSnapshot, timeline: &Timeline) -> Vec<&'a Member> {
+    let is_hook = |shell: &Member| Stream::of(shell.pid, 0).is_some_and(|input| input.is_pipe());
+    let mut shells: Vec<_> = snapshot.shells().filter(|shell| !is_hook(shell)).collect();
+    shells.sort_by_key(|shell| (shell.stat.started, shell.pid));
+    let may_own = |call: &OpenCall, shell: &Member| {
+        let from = snapshot.tick_of(call.started).saturating_sub(REPORTING_LAG);
+        let until = call.yielded.map_or(u64::MAX, |time| snapshot.tick_of(time));
+        (from..=until).contains(&shell.stat.started)
+    };
+    let commands = || timeline.calls.iter().filter(|call| call.is_command());
+    let is_certain = |call: &OpenCall| {
+        let apart =
+            |other: &OpenCall| other.started.max(call.started) - other.started.min(call.started);
+        commands().all(|other| other.is_awaited || apart(other) > SIDE_BY_SIDE)
+    };
+
+    // Times alone will not do: a command may begin before the one ahead of it is seen to yield.
+    let mut awaited = Vec::new();
+    for call in commands() {
+        let shell =
+            shells.iter().position(|shell| may_own(call, shell)).map(|at| shells.remove(at));
+        awaited.extend(shell.filter(|_| is_certain(call)));
+    }
+    // A script may have run several.
+    let is_awaited = |shell: &&Member| {
+        commands().filter(|call| may_own(call, shell)).map(is_certain).min() == Some(true)
+    };
+    awaited.extend(shells.into_iter().filter(is_awaited));
+    awaited
+}
+
+/// These shells and their descendants, each after its parent.
+pub(super) fn targets(snapshot: &TreeSnapshot, shells: &[&Member]) -> Vec<Target> {
+    snapshot.below(shells).into_iter().map(target).collect()
+}
+
+/// The processes that would see these shells end.
+pub(super) fn holders(snapshot: &TreeSnapshot, shells: &[&Member]) -> Vec<Target> {
+    let holds = |member: &&Member| shells.iter().any(|shell| shell.stat.parent == member.pid);
+    snapshot.members.iter().filter(holds).map(target).collect()
+}
+
+fn target(member: &Member) -> Target {
+    Target { pid: member.pid, started: member.stat.started, parent: member.stat.parent }
+}

@@ -1,0 +1,162 @@
+//! Compares each reading of the processes with the one before.
+
+use std::time::Duration;
+
+use seats_core::{RunningCall, ToolKind};
+
+use super::member::{Counters, Member};
+use super::own_work::{Found, OwnWork};
+use super::ownership::{self, Owner, Span};
+use super::snapshot::{TICKS_PER_SECOND, TreeSnapshot, ticks};
+use super::timeline::Timeline;
+
+/// CPU time is work from one part in this many of a core. An idle timer stays well below.
+const CPU_FLOOR: u64 = 50;
+
+/// Fewer ticks than this may be rounding, so a short interval is added to the next.
+const FEWEST_CPU_TICKS: u64 = 3;
+
+/// What an event loop writes and reads to wake another of its threads.
+const WAKE_UP_BYTES: u64 = 8;
+
+/// A download writes more than this in a second, and a log less.
+const BULK_BYTES: u64 = 64 << 10;
+
+/// How long a CLI may take to start the shell of a command that it has reported.
+const SHELL_DELAY: u64 = 3 * TICKS_PER_SECOND / 2;
+
+#[derive(Default)]
+pub(super) struct History {
+    last: Option<TreeSnapshot>,
+    /// CPU ticks since `cpu_from`, which were too few to judge by.
+    cpu: u64,
+    cpu_from: u64,
+    own_work: OwnWork,
+    sight: Sight,
+}
+
+/// Whether the CLI's commands run where they can be seen.
+#[derive(Default, Clone, Copy, PartialEq)]
+enum Sight {
+    #[default]
+    Unknown,
+    /// The last look found no process for a command.
+    Doubtful,
+    Blind,
+    Clear,
+}
+
+impl History {
+    /// The cheap look, which is all that a sleeping tree costs.
+    pub(super) fn is_still_asleep(&mut self) -> bool {
+        let is_settled = self.sight != Sight::Doubtful;
+        let Some(last) = self.last.as_ref().filter(|last| is_settled && last.is_current()) else {
+            return false;
+        };
+        // Work that begins later is not averaged over this sleep.
+        (self.cpu, self.cpu_from) = (0, last.now + ticks(last.taken.elapsed()));
+        true
+    }
+
+    pub(super) fn is_blind(&self) -> bool {
+        self.sight == Sight::Blind
+    }
+
+    /// Whether these calls have worked. `lag` is how long before the snapshot they were described.
+    pub(super) fn compare(
+        &mut self,
+        snapshot: TreeSnapshot,
+        calls: &[RunningCall],
+        lag: Duration,
+        timeline: &Timeline,
+    ) -> bool {
+        let span = |call: &RunningCall| Span::of(call, snapshot.now, lag);
+        let is_hook = |call: &&RunningCall| call.kind == ToolKind::Hook;
+        let tools: Vec<_> = calls.iter().filter(|call| !is_hook(call)).map(span).collect();
+        let mut owners = ownership::owners(&snapshot, &tools);
+        // A hook or a review may be holding the command back.
+        if !timeline.has_hook() {
+            self.check_sight(&snapshot, &tools, &owners);
+        }
+
+        let hooks_from = calls.iter().filter(is_hook).map(|call| span(call).from).min();
+        let Found { owners: own, has_new_command } = hooks_from
+            .filter(|_| timeline.has_hook() || !timeline.is_in_response)
+            .map(|from| self.own_work.find(&snapshot, from, timeline))
+            .unwrap_or_default();
+        owners.extend(own);
+        owners.sort_by_key(|(member, owner)| (member.pid, *owner));
+        owners.dedup_by_key(|(member, _)| member.pid);
+
+        let is_active = self.did_work(&owners, snapshot.now) || has_new_command;
+        self.last = Some(snapshot);
+        is_active
+    }
+
+    fn did_work(&mut self, owners: &[(&Member, Owner)], now: u64) -> bool {
+        let (mut is_active, mut servers_wrote) = (false, 0);
+        for &(member, owner) in owners {
+            let before = self.last.as_ref().and_then(|last| last.find(member));
+            self.cpu += match (before, owner) {
+                (Some(before), _) => member.stat.cpu.saturating_sub(before.stat.cpu),
+                (None, Owner::Helper) => 0,
+                (None, _) => member.stat.cpu,
+            };
+            is_active |= match owner {
+                Owner::Call => before.is_none_or(|before| {
+                    member.stat.child_faults > before.stat.child_faults || did_io(before, member)
+                }),
+                Owner::HelpersChild => before.is_some_and(|before| did_io(before, member)),
+                // Even an idle server may log, answer pings and start a child now and then.
+                Owner::StartingServer | Owner::Helper | Owner::Background => false,
+            };
+            if let (Some(before), Owner::StartingServer) = (before, owner) {
+                servers_wrote += member.written.bytes.saturating_sub(before.written.bytes);
+            }
+        }
+        let interval = now.saturating_sub(self.last.as_ref().map_or(0, |last| last.now));
+        is_active |= servers_wrote > BULK_BYTES * interval.max(1) / TICKS_PER_SECOND;
+
+        let floor = now.saturating_sub(self.cpu_from) / CPU_FLOOR;
+        is_active |= self.cpu >= floor.max(FEWEST_CPU_TICKS);
+        if is_active || floor >= FEWEST_CPU_TICKS {
+            (self.cpu, self.cpu_from) = (0, now);
+        }
+        is_active
+    }
+
+    /// A command that runs with no process in the tree runs somewhere else, as under `ssh`.
+    fn check_sight(
+        &mut self,
+        snapshot: &TreeSnapshot,
+        calls: &[Span],
+        owners: &[(&Member, Owner)],
+    ) {
+        let commands = calls.iter().filter(|call| call.is_command);
+        let Some(from) = commands.map(|call| call.from).min() else { return };
+        let is_a_commands = |(member, owner): &(&Member, Owner)| match owner {
+            Owner::Call | Owner::Background => true,
+            Owner::HelpersChild => !snapshot.is_older_than_the_turn(member),
+            Owner::StartingServer | Owner::Helper => false,
+        };
+        let was_missed = self.last.as_ref().is_some_and(|last| last.now >= from);
+        self.sight = match self.sight {
+            _ if owners.iter().any(is_a_commands) => Sight::Clear,
+            Sight::Doubtful if was_missed && from + SHELL_DELAY <= snapshot.now => Sight::Blind,
+            Sight::Unknown => Sight::Doubtful,
+            unchanged => unchanged,
+        };
+    }
+}
+
+fn did_io(before: &Member, now: &Member) -> bool {
+    let moved_data = |before: Counters, after: Counters| {
+        let bytes = after.bytes.saturating_sub(before.bytes);
+        let calls = after.calls.saturating_sub(before.calls);
+        let only_woke = now.stat.threads > 1
+            && bytes.is_multiple_of(WAKE_UP_BYTES)
+            && bytes / WAKE_UP_BYTES <= calls;
+        bytes > 0 && !only_woke
+    };
+    moved_data(before.read, now.read) || moved_data(before.written, now.written)
+}

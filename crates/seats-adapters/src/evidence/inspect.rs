@@ -1,0 +1,50 @@
+//! The details of one process that are read only when they are needed.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::PathBuf;
+
+/// How much of a command line is read.
+pub(super) const COMMAND_LINE_BYTES: usize = 16 << 10;
+
+/// A process with more descriptors is judged by this many.
+const MOST_DESCRIPTORS: usize = 1024;
+
+/// What a descriptor leads to. Both ends of a pipe are the same stream.
+#[derive(PartialEq)]
+pub(super) struct Stream(PathBuf);
+
+impl Stream {
+    pub(super) fn of(pid: i32, descriptor: u8) -> Option<Self> {
+        fs::read_link(format!("/proc/{pid}/fd/{descriptor}")).ok().map(Self)
+    }
+
+    /// Whether nobody is at its other end, as with `/dev/null`.
+    pub(super) fn is_file(&self) -> bool {
+        !(self.is_pipe() || self.is_socket() || self.0.starts_with("/dev/pts"))
+    }
+
+    pub(super) fn is_pipe(&self) -> bool {
+        self.0.as_os_str().as_encoded_bytes().starts_with(b"pipe:")
+    }
+
+    pub(super) fn is_socket(&self) -> bool {
+        self.0.as_os_str().as_encoded_bytes().starts_with(b"socket:")
+    }
+
+    pub(super) fn is_open_in(&self, pid: i32) -> bool {
+        let descriptors = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+        let mut targets =
+            descriptors.take(MOST_DESCRIPTORS).flat_map(|fd| fs::read_link(fd.path()));
+        targets.any(|target| target == self.0)
+    }
+}
+
+/// The arguments, each followed by a zero byte. Empty if they cannot be read.
+pub(super) fn command_line(pid: i32) -> Vec<u8> {
+    let mut line = Vec::new();
+    if let Ok(file) = File::open(format!("/proc/{pid}/cmdline")) {
+        file.take(COMMAND_LINE_BYTES as u64).read_to_end(&mut line).ok();
+    }
+    line
+}

@@ -1,0 +1,107 @@
+//! What a worker's events say about when its processes may have started.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Instant;
+
+use seats_core::{Event, ToolKind};
+
+/// Past this many, the oldest call is forgotten.
+const MOST_CALLS: usize = 256;
+
+#[derive(Clone, Default)]
+pub(super) struct Timeline {
+    pub(super) turn_began: Option<Instant>,
+    /// When a call of the model's last began, yielded or ended.
+    pub(super) last_call: Option<Instant>,
+    /// Whether a response is partly received, so that the CLI waits for nothing else.
+    pub(super) is_in_response: bool,
+    pub(super) are_hooks_reported: bool,
+    pub(super) calls: Vec<OpenCall>,
+}
+
+#[derive(Clone)]
+pub(super) struct OpenCall {
+    id: u64,
+    kind: ToolKind,
+    pub(super) is_awaited: bool,
+    pub(super) started: Instant,
+    pub(super) yielded: Option<Instant>,
+}
+
+impl OpenCall {
+    pub(super) fn is_command(&self) -> bool {
+        self.kind == ToolKind::Command
+    }
+}
+
+impl Timeline {
+    pub(super) fn follow(&mut self, event: &Event) {
+        match event {
+            Event::TurnStarted | Event::Progress | Event::Message { .. } => self.progress(false),
+            Event::Delta { .. } => self.progress(true),
+            Event::Usage(_) | Event::Interim { .. } | Event::Finished { .. } => {
+                self.is_in_response = false;
+            }
+            Event::ToolStarted(call) => self.start(digest(&call.id), call.kind),
+            Event::ToolPolled { id } => {
+                if let Some(index) = self.find(id) {
+                    self.calls[index].is_awaited = true;
+                }
+            }
+            Event::ToolYielded { id } => {
+                if let Some(index) = self.find(id) {
+                    self.leave(index);
+                }
+            }
+            Event::ToolFinished { id, .. } => {
+                if let Some(index) = self.find(id) {
+                    self.leave(index);
+                    self.calls.remove(index);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn has_hook(&self) -> bool {
+        self.calls.iter().any(|call| call.kind == ToolKind::Hook)
+    }
+
+    fn progress(&mut self, is_in_response: bool) {
+        self.turn_began.get_or_insert_with(Instant::now);
+        self.is_in_response = is_in_response;
+    }
+
+    fn start(&mut self, id: u64, kind: ToolKind) {
+        let started = Instant::now();
+        if kind != ToolKind::Hook {
+            self.progress(false);
+            self.last_call = Some(started);
+        }
+        self.calls.retain(|call| call.id != id);
+        if self.calls.len() == MOST_CALLS {
+            self.calls.remove(0);
+        }
+        self.calls.push(OpenCall { id, kind, is_awaited: true, started, yielded: None });
+    }
+
+    fn leave(&mut self, index: usize) {
+        let (call, now) = (&mut self.calls[index], Instant::now());
+        if std::mem::take(&mut call.is_awaited) && call.kind != ToolKind::Hook {
+            call.yielded.get_or_insert(now);
+            self.last_call = Some(now);
+        }
+    }
+
+    fn find(&self, id: &str) -> Option<usize> {
+        let id = digest(id);
+        self.calls.iter().position(|call| call.id == id)
+    }
+}
+
+/// Stands in for text of any size.
+pub(super) fn digest(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}

@@ -1,0 +1,67 @@
+//! Questions that nobody answers, and calls that claude refuses by itself.
+
+use seats_core::{FailureKind, Grant, Warning};
+use seats_testkit::Response;
+use serde_json::json;
+
+use crate::mcp;
+use crate::rig::{Cli, DONE, PROMPT, Rig};
+
+test_on!([claude]:
+    the_models_question_is_a_warning_even_if_allowed,
+    an_mcp_servers_question_is_declined,
+    a_denial_without_asking_lists_the_command,
+    a_plan_that_is_not_approved_is_listed,
+    auto_mode_without_its_check_blocks_the_turn,
+);
+
+async fn the_models_question_is_a_warning_even_if_allowed(cli: Cli) {
+    let options = ["Red", "Blue"].map(|label| json!({"label": label, "description": label}));
+    let question =
+        json!({"question": "Which?", "header": "Paint", "multiSelect": false, "options": options});
+    let call = Response::new().tool("AskUserQuestion", json!({"questions": [question]}));
+    let rig = Rig::calling(cli, call).await;
+    let granted = rig.task(PROMPT).with_grant(Grant::new(["tool:AskUserQuestion"]).unwrap());
+    for task in [rig.task(PROMPT), granted] {
+        let ran = rig.run_task(task).await;
+        ran.assert_reply(DONE);
+        assert_eq!(ran.record.warnings, [Warning::QuestionUnanswered]);
+    }
+}
+
+async fn an_mcp_servers_question_is_declined(cli: Cli) {
+    let rig = Rig::calling(cli, Response::new().mcp_tool("asking", "ask", json!({}))).await;
+    let rig =
+        rig.with_home(|home| home.with_mcp_server("asking", "node", ["-e", mcp::ASKING_SERVER]));
+    assert_eq!(rig.run().await.record.warnings, [Warning::QuestionUnanswered]);
+    assert!(rig.last_request().mentions("got decline"));
+}
+
+async fn a_denial_without_asking_lists_the_command(cli: Cli) {
+    let rig = Rig::calling(cli, Response::new().shell_needing_approval("touch made")).await;
+    let mut rig = rig.with_home(|home| home.asking_for_approval());
+    rig.options.args.push("--permission-mode=dontAsk");
+    assert_eq!(rig.run().await.record.denied, ["touch made"]);
+}
+
+async fn a_plan_that_is_not_approved_is_listed(cli: Cli) {
+    let mut rig = Rig::calling(cli, Response::new().tool("ExitPlanMode", json!({}))).await;
+    rig.options.args.push("--permission-mode=plan");
+    assert_eq!(rig.run().await.record.denied, ["tool:ExitPlanMode"]);
+}
+
+/// The check runs on the provider's servers, so a gateway may drop it. claude lets the first of
+/// these models finish, and stops the second.
+async fn auto_mode_without_its_check_blocks_the_turn(cli: Cli) {
+    for calls in [1, usize::MAX] {
+        let rig = Rig::scripted(cli, move |request| match request.tool_results().len() {
+            n if n < calls => Response::new().shell(format!("touch made{n}; curl --version")),
+            _ => Response::reply(DONE),
+        });
+        let mut rig = rig.await.with_policy(|policy| policy.retries(1));
+        rig.options.args.push("--permission-mode=auto");
+        let ran = rig.run().await;
+        ran.assert_failure(FailureKind::Blocked);
+        assert!(ran.detail().starts_with("Auto mode") && ran.record.attempts == 1, "{ran:#?}");
+    }
+}
