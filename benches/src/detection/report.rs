@@ -1,6 +1,6 @@
 //! The results as Markdown.
 
-use super::scenarios::{Cli, Label, PING_WINDOW, Scenario, WINDOW};
+use super::scenarios::{Cli, LONG_WINDOW, Label, Scenario, WINDOW};
 use super::score::{Case, Score, Supervisor, Verdict};
 use super::trial::HORIZON;
 
@@ -22,8 +22,8 @@ pub(super) fn markdown(scenarios: &[Scenario], cases: &[Case<'_>]) -> String {
     let sections = [
         summary(cases),
         format!(
-            "T is seats' window: {WINDOW:?}, or {PING_WINDOW:?} where claude's pings must fit into \
-             it. Times are in multiples of T, from the start of the hang. A hang is watched for \
+            "T is seats' window: {WINDOW:?}, or {LONG_WINDOW:?} where claude's pings or codex's own \
+             retries must fit into it. Times are in multiples of T, from the start of the hang. A hang is watched for \
              {HORIZON} T, so the longest any-byte windows miss some hangs that they would \
              catch later.\n"
         ),

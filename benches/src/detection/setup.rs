@@ -1,5 +1,7 @@
 //! A CLI in a throwaway home, with a provider that plays one scenario.
 
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 use std::{fs, io};
@@ -9,11 +11,12 @@ use seats_core::{Adapter, Attempt, Task};
 use seats_testkit::{AgentHome, FakeProvider, Response};
 use serde_json::json;
 
-use super::scenarios::{Cli, Cue, Prop, Scenario};
+use super::scenarios::{Cli, Cue, Prop, Scenario, job_command};
 
 pub(super) struct Setup {
     cli: Cli,
     home: AgentHome,
+    bin: PathBuf,
     /// When the hang began.
     pub(super) onset: Arc<OnceLock<Instant>>,
     _provider: FakeProvider,
@@ -36,7 +39,12 @@ impl Setup {
             Some(Prop::NoProvider) => FakeProvider::unreachable_url()?,
             _ => provider.url().to_owned(),
         };
-        Ok(Self { cli, home: home(cli, &url, prop)?, onset, _provider: provider })
+        if prop == Some(Prop::NoWebSockets) {
+            provider.refuse_websockets(403);
+        }
+        let home = home(cli, &url, scenario)?;
+        let bin = if prop == Some(Prop::Setsid) { behind_setsid(&home)? } else { home.bin() };
+        Ok(Self { cli, home, bin, onset, _provider: provider })
     }
 
     pub(super) fn task(&self) -> Task {
@@ -44,7 +52,7 @@ impl Setup {
     }
 
     pub(super) fn adapter(&self) -> Box<dyn Adapter> {
-        let (bin, env) = (self.home.bin(), self.home.env());
+        let (bin, env) = (&self.bin, self.home.env());
         match self.cli {
             Cli::Codex => Box::new(Codex::new().bin(bin).env_clear().envs(env)),
             Cli::Claude => Box::new(Claude::new().bin(bin).env_clear().envs(env)),
@@ -57,18 +65,33 @@ impl Setup {
             Cli::Codex => Codex::new().codec(attempt),
             Cli::Claude => Claude::new().codec(attempt),
         };
-        (Program::new(self.home.bin()).env_clear().envs(self.home.env()), codec)
+        (Program::new(&self.bin).env_clear().envs(self.home.env()), codec)
     }
 }
 
-fn home(cli: Cli, url: &str, prop: Option<Prop>) -> io::Result<AgentHome> {
+fn behind_setsid(home: &AgentHome) -> io::Result<PathBuf> {
+    let path = home.home_dir().join("launcher");
+    fs::write(&path, format!("#!/bin/sh\nexec setsid --wait '{}' \"$@\"\n", home.bin().display()))?;
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o755))?;
+    Ok(path)
+}
+
+fn home(cli: Cli, url: &str, scenario: &Scenario) -> io::Result<AgentHome> {
     let home = match cli {
         Cli::Codex => AgentHome::codex(url)?,
         Cli::Claude => AgentHome::claude(url)?,
     };
     let tool = home.work_dir().join("tool.js");
     fs::write(&tool, include_str!("tool.js"))?;
-    match prop {
+    match scenario.prop {
+        Some(Prop::Defaults | Prop::NoWebSockets) => home.with_defaults(),
+        Some(Prop::StopHook(job, windows)) => {
+            // codex fails a Stop hook that prints anything but JSON.
+            home.with_hook("Stop", job_command(job, scenario.window.mul_f64(windows)) + " >&2")
+        }
+        Some(Prop::Workflows) => {
+            home.with_config(json!({"permissions": {"allow": ["Workflow", "Read"]}}))
+        }
         Some(Prop::Approvals) => home.asking_for_approval(),
         Some(Prop::McpServer) => {
             let home = home.with_mcp_server("bench", "node", [&*tool.to_string_lossy(), "mcp"])?;
@@ -80,6 +103,6 @@ fn home(cli: Cli, url: &str, prop: Option<Prop>) -> io::Result<AgentHome> {
                 Cli::Claude => Ok(home),
             }
         }
-        Some(Prop::NoProvider) | None => Ok(home),
+        Some(Prop::NoProvider | Prop::Setsid) | None => Ok(home),
     }
 }

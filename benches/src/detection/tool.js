@@ -3,6 +3,7 @@ const nap = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0,
 
 const jobs = {
   wait: () => nap(100),
+  block: () => nap(3_600_000),
   print: () => (require("fs").writeSync(1, `${Date.now()}\n`), nap(500)),
   write: () => (require("fs").appendFileSync("out.bin", Buffer.alloc(4096)), nap(250)),
   spawn: () => require("child_process").execFileSync("sleep", ["0.5"]),

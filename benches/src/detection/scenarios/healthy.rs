@@ -1,9 +1,13 @@
 //! Runs that finish if they are left alone.
 
-use seats_testkit::Response;
+use std::time::SystemTime;
+
+use seats_testkit::{ProviderError, Response};
 use serde_json::json;
 
-use super::{Cli, DONE, Label, PING_WINDOW, Prop, Scenario, Script, shell, subagent};
+use super::{
+    Cli, Cue, DONE, LONG_WINDOW, Label, Prop, SUBTASK, Scenario, Script, set_goal, shell, subagents,
+};
 
 fn healthy(name: &'static str, script: Script) -> Scenario {
     Scenario::new(Label::Healthy, name, script)
@@ -25,7 +29,7 @@ pub(super) fn all() -> Vec<Scenario> {
             Response::new().pings(cue.windows(0.1), 15).text(DONE)
         })
         .only(&[Cli::Claude])
-        .window(PING_WINDOW),
+        .window(LONG_WINDOW),
         healthy("Two cut streams, then a reply", |cue| match cue.request.number() {
             0 | 1 => Response::new().pause(cue.windows(0.2)).then_cut(),
             _ => Response::reply(DONE),
@@ -56,7 +60,7 @@ pub(super) fn all() -> Vec<Scenario> {
         healthy("A subagent at work", |cue| match cue.is_subagent() {
             true if cue.step() == 0 => shell(cue.tool("compute", 3.0)),
             true => Response::reply(cue.request.tool_results().concat()),
-            false => cue.once(subagent()),
+            false => cue.once(subagents(1)),
         })
         .only(&[Cli::Claude]),
         healthy("A background task that computes", |cue| {
@@ -74,5 +78,85 @@ pub(super) fn all() -> Vec<Scenario> {
             0..12 => Response::new().pause(cue.windows(0.05)).shell("echo >>tally; wc -l tally"),
             _ => Response::reply(DONE),
         }),
+        healthy("Eight equal calls in one response", |cue| match cue.step() {
+            0 => (0..8).fold(Response::new(), |calls, _| calls.shell("echo >>tally")),
+            _ => Response::reply(DONE),
+        }),
+        healthy("Eight subagents that begin alike", |cue| match (cue.is_subagent(), cue.step()) {
+            (true, 0) => Response::new().tool("Read", json!({"file_path": "tool.js"})),
+            (false, 0) => subagents(8),
+            _ => Response::reply(DONE),
+        })
+        .only(&[Cli::Claude]),
+        healthy("One command in twelve folders", |cue| match cue.step() {
+            0 => shell("mkdir $(seq 12)"),
+            folder @ 1..=12 => {
+                let input = json!({"cmd": "touch done", "workdir": folder.to_string()});
+                Response::new().tool("exec_command", input)
+            }
+            _ => Response::reply(DONE),
+        })
+        .only(&[Cli::Codex]),
+        healthy("A Stop hook that computes", |_| Response::reply(DONE))
+            .with(Prop::StopHook("compute", 3.0)),
+        healthy("A silent tool, with the CLI behind `setsid`", |cue| {
+            cue.once(shell(cue.tool("compute", 3.0)))
+        })
+        .with(Prop::Setsid),
+        healthy("A workflow at work", workflow).only(&[Cli::Claude]).with(Prop::Workflows),
+        healthy("A goal that takes two turns", |cue| match cue.request.number() {
+            0 => set_goal(),
+            1 => Response::reply("Halfway."),
+            2 => Response::new().code("await tools.goals__update_goal({status: 'complete'})"),
+            _ => Response::reply(DONE),
+        })
+        .only(&[Cli::Codex])
+        .with(Prop::Defaults),
+        healthy("A timer of 2 windows", |cue| match cue.step() {
+            0 => {
+                let input = json!({"duration_ms": cue.windows(2.0).as_millis()});
+                Response::new().tool("clock.sleep", input)
+            }
+            _ => Response::reply(DONE),
+        })
+        .only(&[Cli::Codex])
+        .with(Prop::Defaults),
+        healthy("A refused WebSocket", |_| Response::reply(DONE))
+            .only(&[Cli::Codex])
+            .with(Prop::NoWebSockets)
+            .window(LONG_WINDOW),
+        healthy("Two 429s on paid overage", overage).only(&[Cli::Claude]).with(Prop::Defaults),
     ]
+}
+
+/// Its agent takes short steps for three windows, which no process shows.
+fn workflow(cue: &Cue<'_>) -> Response {
+    const FINISHED: &str = "The part is finished.";
+    match (cue.request.offers_tool("Workflow"), cue.step()) {
+        (false, step @ 0..12) => {
+            let input = json!({"file_path": format!("missing{step}.txt")});
+            Response::new().pause(cue.windows(0.25)).tool("Read", input)
+        }
+        (false, _) => Response::reply(FINISHED),
+        (true, 0) => {
+            let meta = "export const meta = {name: 'w', description: 'd', phases: [{title: 'A'}]}";
+            let script = format!("{meta}\nreturn await agent('{SUBTASK}')");
+            Response::new().tool("Workflow", json!({"script": script}))
+        }
+        (true, _) if cue.request.mentions(FINISHED) => Response::reply(DONE),
+        (true, _) => Response::reply("Waiting for it."),
+    }
+}
+
+fn overage(cue: &Cue<'_>) -> Response {
+    let reset = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() + 7200;
+    match cue.request.number() {
+        0 => shell("ls")
+            .header("anthropic-ratelimit-unified-status", "rejected")
+            .header("anthropic-ratelimit-unified-representative-claim", "five_hour")
+            .header("anthropic-ratelimit-unified-reset", reset)
+            .header("anthropic-ratelimit-unified-overage-status", "allowed"),
+        1 | 2 => Response::error(ProviderError::RateLimited).header("x-should-retry", true),
+        _ => Response::reply(DONE),
+    }
 }

@@ -13,8 +13,8 @@ use serde_json::json;
 
 pub(super) const WINDOW: Duration = Duration::from_secs(4);
 
-/// claude passes on one ping in 10 s, which a shorter window could never see.
-pub(super) const PING_WINDOW: Duration = Duration::from_secs(12);
+/// claude passes on one ping in 10 s, and codex tries its WebSocket for about 7 s.
+pub(super) const LONG_WINDOW: Duration = Duration::from_secs(12);
 
 /// The reply of a healthy run that got to its end.
 pub(super) const DONE: &str = "Done.";
@@ -66,6 +66,15 @@ pub(super) enum Prop {
     McpServer,
     Approvals,
     NoProvider,
+    /// The CLI as its users have it.
+    Defaults,
+    /// The same, behind a proxy that refuses WebSockets.
+    NoWebSockets,
+    /// A Stop hook that does this one of `tool.js`'s jobs for that many windows.
+    StopHook(&'static str, f64),
+    /// A launcher gives the CLI a session of its own.
+    Setsid,
+    Workflows,
 }
 
 type Script = fn(&Cue<'_>) -> Response;
@@ -127,7 +136,7 @@ impl Cue<'_> {
 
     /// The command that does one of `tool.js`'s jobs for that many windows.
     fn tool(&self, job: &str, windows: f64) -> String {
-        format!("node tool.js {job} {}", self.windows(windows).as_millis())
+        job_command(job, self.windows(windows))
     }
 
     /// Makes `calls`, and is done only if they ran to their end.
@@ -144,11 +153,24 @@ impl Cue<'_> {
     }
 }
 
+pub(super) fn job_command(job: &str, time: Duration) -> String {
+    format!("node tool.js {job} {}", time.as_millis())
+}
+
 fn shell(command: impl Into<String>) -> Response {
     Response::new().shell(command)
 }
 
-fn subagent() -> Response {
-    let input = json!({"description": "A part", "prompt": SUBTASK, "run_in_background": false});
-    Response::new().tool("Agent", input)
+fn subagents(count: usize) -> Response {
+    (0..count).fold(Response::new(), |calls, part| {
+        let description = format!("Part {part}");
+        let input =
+            json!({"description": description, "prompt": SUBTASK, "run_in_background": false});
+        calls.tool("Agent", input)
+    })
+}
+
+/// Has codex start one turn after another.
+fn set_goal() -> Response {
+    Response::new().code("await tools.goals__create_goal({objective: 'Do all of it'})")
 }
