@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use seats_core::{FailureKind, Warning};
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 
 use crate::codec::Output;
 
@@ -69,6 +70,14 @@ pub(crate) fn find<'a>(fragment: &'a str, key: &str) -> Option<&'a str> {
 
 pub(crate) fn find_string(fragment: &str, key: &str) -> Option<String> {
     serde_json::from_str(find(fragment, key)?).ok()
+}
+
+/// An object without these keys, and with the rest in a fixed order, so that two can be compared.
+pub(crate) fn without(object: &str, keys: &[&str]) -> Option<String> {
+    let mut fields: Map<String, Value> = serde_json::from_str(object).ok()?;
+    fields.retain(|key, _| !keys.contains(&key.as_str()));
+    fields.sort_keys();
+    Some(Value::Object(fields).to_string())
 }
 
 /// Replaces half a surrogate pair, which JavaScript writes when it cuts a string inside an emoji

@@ -22,6 +22,10 @@ pub(crate) fn retrying_at(failure: Failure, time: Option<SystemTime>) -> Failure
     if let Some(time) = time { failure.with_retry_at(time) } else { failure }
 }
 
+pub(crate) fn milliseconds(count: f64) -> Option<Duration> {
+    Duration::try_from_secs_f64(count / 1000.0).ok()
+}
+
 pub(crate) fn from_now(delay: Duration) -> Option<SystemTime> {
     SystemTime::now().checked_add(delay)
 }

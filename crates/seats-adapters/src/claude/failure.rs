@@ -1,6 +1,6 @@
 //! Names claude's failures. A result's `subtype` says `success` even for these.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use jiff::Timestamp;
 use seats_core::{Event, Failure, FailureKind, RetryCause};
@@ -11,7 +11,7 @@ use super::meanings::{self, ApiError, Ending};
 use super::wire::{RateLimit, System, TurnResult};
 use crate::codec::Output;
 use crate::json;
-use crate::provider::{from_now, from_unix, kind_of_status, retrying_at};
+use crate::provider::{from_now, from_unix, kind_of_status, milliseconds, retrying_at};
 
 /// What earlier lines of a turn said about the failure that its result will report.
 #[derive(Default)]
@@ -72,8 +72,7 @@ impl FailureHints {
     }
 
     pub(super) fn retry(&self, notice: &System<'_>, line: &str, out: &mut Output) {
-        let seconds = notice.retry_delay_ms.unwrap_or(0.0) / 1000.0;
-        let delay = Duration::try_from_secs_f64(seconds).unwrap_or_default();
+        let delay = notice.retry_delay_ms.and_then(milliseconds).unwrap_or_default();
         let error = json::text(notice.error);
         // A header timeout and a refused connection both come with no status.
         let cause = notice.error_status.map_or(RetryCause::Unstated, |status| {

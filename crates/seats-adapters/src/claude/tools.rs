@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use crate::json;
 use crate::provider::from_unix;
 
 #[derive(Default, Deserialize)]
@@ -66,15 +67,8 @@ pub(super) fn call(id: String, name: String, input: String) -> ToolCall {
         _ => (ToolKind::Other, None),
     };
     let mut call = ToolCall::new(id, kind, name);
-    call.comparable_input = caption.and_then(|caption| without(caption, &input));
+    call.comparable_input = caption.and_then(|caption| json::without(&input, &[caption]));
     call.with_input(input)
-}
-
-fn without(field: &str, input: &str) -> Option<String> {
-    let mut fields: Map<String, Value> = serde_json::from_str(input).ok()?;
-    fields.remove(field);
-    fields.sort_keys();
-    Some(Value::Object(fields).to_string())
 }
 
 /// What a call of this tool amounts to, for a grant.

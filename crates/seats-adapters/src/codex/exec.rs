@@ -4,7 +4,7 @@ mod repeats;
 
 use std::ffi::OsString;
 
-use seats_core::{Event, Exit, FailureKind, Request, Task, ToolCall, ToolKind, Usage};
+use seats_core::{Event, Exit, FailureKind, Request, Task, ToolCall, ToolKind};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -12,7 +12,7 @@ use self::repeats::Repeats;
 use super::calls::MOST_CALLS;
 use super::meanings::{self, ExecLine, ItemKind};
 use super::reply::Reply;
-use super::wire::{Error, Item, Tokens};
+use super::wire::{Error, Item, Tag, Tokens};
 use super::{REVIEWER_DENIAL, STOPPED_BY_REVIEW, failure, items};
 use crate::codec::{Codec, Output, fail_by_exit};
 use crate::json;
@@ -23,12 +23,6 @@ const NO_GOALS: &str = "--config=features.goals=false";
 /// exec shows no hooks, so this is all that can be said.
 const NEVER_ASKED: &str =
     "codex ended the turn without asking the model, as it does when a hook blocks the prompt";
-
-#[derive(Deserialize)]
-struct Tag<'a> {
-    #[serde(rename = "type")]
-    kind: &'a str,
-}
 
 #[derive(Deserialize)]
 struct Fields<'a> {
@@ -101,8 +95,7 @@ impl Exec {
         }
         // After a resume the count covers the whole thread, so this run's share is unknown.
         if let Some(tokens) = usage.filter(|_| self.resume.is_none()) {
-            let usage = Usage::default().with_tokens(tokens.input_tokens, tokens.output_tokens);
-            out.emit(Event::Usage(usage));
+            out.emit(Event::Usage(tokens.usage()));
         }
         out.emit(Event::Finished { reply: self.reply.text() });
     }

@@ -1,13 +1,13 @@
 //! The call that an item stands for, and its result.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use seats_core::{ToolCall, ToolKind};
 
 use super::meanings::ItemKind;
 use super::wire::{Change, Item};
 use crate::json;
+use crate::provider::milliseconds;
 
 pub(super) fn tool_call(item: &Item<'_>) -> Option<ToolCall> {
     let meaning = item.meaning()?;
@@ -63,8 +63,4 @@ pub(super) fn changed_paths(item: &Item<'_>) -> Vec<PathBuf> {
     let paths =
         changes.into_iter().flatten().map(|change| [Some(change.path), change.kind.move_path]);
     paths.flatten().flatten().collect()
-}
-
-pub(super) fn milliseconds(count: f64) -> Option<Duration> {
-    Duration::try_from_secs_f64(count / 1000.0).ok()
 }

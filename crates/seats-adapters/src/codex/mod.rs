@@ -41,8 +41,9 @@ const RELEASES: Releases = Releases {
     tested: Codex::TESTED_VERSION,
 };
 
-/// The name of the wait for the automatic reviewer.
+/// The names of two waits, which are the same headless and in tmux.
 const REVIEW: &str = "the automatic review";
+const SAFETY_CHECK: &str = "the provider's safety check";
 
 /// How the automatic reviewer's denial begins, as the model is told it.
 const REVIEWER_DENIAL: &str = "This action was rejected due to unacceptable risk";

@@ -1,10 +1,9 @@
 //! Calls and results as the model writes and reads them.
 
 use seats_core::{ToolCall, ToolKind};
-use serde_json::{Map, Value};
 
-use super::items::milliseconds;
 use crate::json;
+use crate::provider::milliseconds;
 
 /// How a result's header says that the command or script goes on, and under which handle.
 const STILL_RUNNING: [&str; 2] =
@@ -27,12 +26,7 @@ pub(super) fn tool_call(id: String, namespace: &str, name: String, input: String
     let mut call =
         ToolCall::new(id, if is_command { ToolKind::Command } else { ToolKind::Other }, name);
     if is_command {
-        let arguments = serde_json::from_str::<Map<String, Value>>(&input).ok();
-        call.comparable_input = arguments.map(|mut arguments| {
-            arguments.retain(|key, _| !ASIDES.contains(&key.as_str()));
-            arguments.sort_keys();
-            Value::Object(arguments).to_string()
-        });
+        call.comparable_input = json::without(&input, &ASIDES);
     } else if call.name == "sleep" && matches!(namespace, "clock" | "") {
         let count = json::find(&input, "duration_ms").and_then(|count| count.parse().ok());
         call.stated_time = count.and_then(milliseconds);
@@ -70,16 +64,19 @@ impl<'a> RawResult<'a> {
 
     /// The result without what differs every time.
     pub(super) fn comparable(&self, is_script: bool) -> String {
-        let is_stable = |piece: &&str| {
-            !is_script || !VOLATILE_FIELDS.iter().any(|key| piece.trim_start().starts_with(key))
-        };
-        let body: String = self.body.split_inclusive(['{', ',']).filter(is_stable).collect();
+        let body = if is_script { &without_volatile_fields(self.body) } else { self.body };
         let header = self.header.lines().filter(|l| !VOLATILE.iter().any(|s| l.starts_with(s)));
-        header.chain([body.as_str()]).collect::<Vec<_>>().join("\n")
+        header.chain([body]).collect::<Vec<_>>().join("\n")
     }
 
     fn field(&self, names: &[&str]) -> Option<&str> {
         let mut lines = self.header.lines();
         lines.find_map(|line| names.iter().find_map(|name| line.strip_prefix(name))).map(str::trim)
     }
+}
+
+fn without_volatile_fields(text: &str) -> String {
+    let is_stable =
+        |piece: &&str| !VOLATILE_FIELDS.iter().any(|key| piece.trim_start().starts_with(key));
+    text.split_inclusive(['{', ',']).filter(is_stable).collect()
 }

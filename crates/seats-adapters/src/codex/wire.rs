@@ -2,12 +2,20 @@
 
 use std::path::PathBuf;
 
+use seats_core::Usage;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::meanings::{self, ItemKind};
 use crate::codec::Output;
 use crate::json;
+
+/// The type of a line of `exec`, or of an event in the rollout.
+#[derive(Deserialize)]
+pub(super) struct Tag<'a> {
+    #[serde(rename = "type")]
+    pub(super) kind: &'a str,
+}
 
 /// A request, a notification or a response.
 #[derive(Deserialize)]
@@ -67,6 +75,12 @@ pub(super) struct Tokens {
     pub(super) input_tokens: u64,
     #[serde(alias = "output_tokens")]
     pub(super) output_tokens: u64,
+}
+
+impl Tokens {
+    pub(super) fn usage(self) -> Usage {
+        Usage::default().with_tokens(self.input_tokens, self.output_tokens)
+    }
 }
 
 /// An item of a turn, as app-server, `exec` or the rollout shows it.

@@ -4,10 +4,10 @@ use seats_core::{Event, Failure, FailureKind, ToolCall, ToolKind};
 use serde::Deserialize;
 
 use crate::codec::Output;
+use crate::codex::SAFETY_CHECK;
 use crate::codex::calls::MOST_CALLS;
 use crate::codex::meanings::{self, HookStatus};
 
-pub(super) const SAFETY_CHECK: &str = "the provider's safety check";
 pub(super) const SIGN_IN: &str = "renewing the sign-in";
 
 /// One run of a hook. A later run of the same hook has the same id.

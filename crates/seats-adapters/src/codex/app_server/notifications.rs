@@ -1,18 +1,18 @@
 //! What each of app-server's notifications does to the run.
 
-use seats_core::{Event, FailureKind, RetryCause, Usage, Warning};
+use seats_core::{Event, FailureKind, RetryCause, Warning};
 use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::hooks::{HookRun, SAFETY_CHECK, SIGN_IN};
+use super::hooks::{HookRun, SIGN_IN};
 use super::review::Reviewed;
 use super::{AppServer, RequestPurpose};
 use crate::codec::Output;
 use crate::codex::limits::Limit;
 use crate::codex::meanings::{self, GoalStatus, ItemKind, Notification};
 use crate::codex::wire::{Error, Item, RawItem, TokenUsage, Tokens, TurnInfo};
-use crate::codex::{REVIEW, failure};
+use crate::codex::{REVIEW, SAFETY_CHECK, failure};
 use crate::json;
 
 /// A goal that stopped this many seconds before its thread did, stopped with it.
@@ -206,9 +206,7 @@ impl AppServer {
         // A resumed thread first repeats its old count, and so does a failed request.
         let is_new = std::mem::replace(&mut agent.total, usage.total) != usage.total;
         if is_new && is_in_turn && usage.last != Tokens::default() {
-            let Tokens { input_tokens, output_tokens } = usage.last;
-            let spent = Usage::default().with_tokens(input_tokens, output_tokens);
-            out.emit(Event::Usage(spent.with_turns(1)));
+            out.emit(Event::Usage(usage.last.usage().with_turns(1)));
             agent.calls.response_ended(out);
         }
     }

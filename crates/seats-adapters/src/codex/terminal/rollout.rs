@@ -7,7 +7,7 @@ mod ending;
 
 use std::path::PathBuf;
 
-use seats_core::{Event, Failure, FailureKind, ToolCall, Usage, Warning};
+use seats_core::{Event, Failure, FailureKind, ToolCall, Warning};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -19,15 +19,9 @@ use crate::codex::limits::Limits;
 use crate::codex::meanings::{self, Abort, ItemKind, Record};
 use crate::codex::reply::Reply;
 use crate::codex::subagents::{Agent, Subagents};
-use crate::codex::wire::{Error, Item, RawItem, RolloutLine, Tokens};
+use crate::codex::wire::{Error, Item, RawItem, RolloutLine, Tag, Tokens};
 use crate::codex::{REVIEWER_DENIAL, failure};
 use crate::json;
-
-#[derive(Deserialize)]
-struct Tag<'a> {
-    #[serde(rename = "type")]
-    kind: &'a str,
-}
 
 /// The fields of every record that is acted on.
 #[derive(Deserialize)]
@@ -357,8 +351,8 @@ impl Rollout {
     }
 }
 
-fn spent(Tokens { input_tokens, output_tokens }: Tokens) -> Event {
-    Event::Usage(Usage::default().with_tokens(input_tokens, output_tokens).with_turns(1))
+fn spent(tokens: Tokens) -> Event {
+    Event::Usage(tokens.usage().with_turns(1))
 }
 
 /// The rollout names an error's type in snake case, and app-server in camel case.

@@ -2,8 +2,8 @@
 
 use seats_core::ToolKind;
 
-use crate::codex::REVIEW;
 use crate::codex::meanings::GoalStatus;
+use crate::codex::{REVIEW, SAFETY_CHECK};
 use crate::tmux::screen::Screen;
 
 /// How the footer words each state of a goal.
@@ -51,7 +51,7 @@ impl Status {
 
 fn own_work(screen: &Screen) -> Option<(ToolKind, String)> {
     if screen.rows.iter().any(|row| row.ends_with(". Dismiss and keep waiting")) {
-        return Some((ToolKind::Hook, "the provider's safety check".to_owned()));
+        return Some((ToolKind::Hook, SAFETY_CHECK.to_owned()));
     }
     let mut rows = screen.rows.iter().rev().filter(|row| !row.starts_with(' '));
     let (heading, notes) = rows.find_map(|row| row.split_once(" to interrupt)"))?;
