@@ -32,11 +32,6 @@ impl Halt {
         self.set(stopped_by(name, reason));
     }
 
-    #[cfg(feature = "tmux")]
-    pub(super) fn goal_failed(&mut self, reason: &str) {
-        self.set(format!("the goal could not be achieved: {reason}"));
-    }
-
     /// Takes the notice with which claude says that it will not go on.
     pub(super) fn announced(&mut self, notice: &str) {
         // A failure's detail is stored, and the prompt must not be.

@@ -19,6 +19,8 @@ pub(super) enum LineType {
     /// A message that was sent to claude is queued, taken up or done with.
     Lifecycle,
     RateLimit,
+    /// A copy of the entries just added to the transcript.
+    Transcript,
     /// Worth passing on, but no sign of work.
     Notice,
 }
@@ -35,12 +37,13 @@ pub(super) fn line_type(name: &str) -> Option<LineType> {
         "control_response" => LineType::Response,
         "command_lifecycle" => LineType::Lifecycle,
         "rate_limit_event" => LineType::RateLimit,
+        "transcript_mirror" => LineType::Transcript,
         // Heartbeats, which go on through a hang.
         "keep_alive" | "tool_progress" => LineType::Notice,
-        // A goal works as a Stop hook, and is judged by that hook's feedback.
+        // It does not say how a goal ended. The transcript does.
         "active_goal" => LineType::Notice,
         "auth_status" | "autocompact_state" | "conversation_reset" | "prompt_suggestion"
-        | "tool_use_summary" | "transcript_mirror" => LineType::Notice,
+        | "tool_use_summary" => LineType::Notice,
         _ => return None,
     })
 }

@@ -4,6 +4,7 @@ mod arguments;
 mod calls;
 mod codec;
 mod failure;
+mod goal;
 mod halt;
 mod inbox;
 mod limits;

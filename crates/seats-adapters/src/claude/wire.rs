@@ -167,6 +167,12 @@ pub(super) struct Lifecycle {
 }
 
 #[derive(Deserialize)]
+pub(super) struct TranscriptMirror<'a> {
+    #[serde(borrow)]
+    pub(super) entries: Vec<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
 pub(super) struct RateLimitEvent {
     pub(super) rate_limit_info: RateLimit,
 }

@@ -37,8 +37,12 @@ impl Rig {
         .await
     }
 
+    pub(crate) fn claude(&self) -> Claude {
+        Claude::new().bin(self.home.bin()).env_clear().envs(self.home.env())
+    }
+
     pub(crate) fn tmux(&self) -> Tmux {
-        Tmux::claude(Claude::new().bin(self.home.bin()).env_clear().envs(self.home.env()))
+        Tmux::claude(self.claude())
     }
 
     pub(crate) fn task(&self, prompt: &str) -> Task {

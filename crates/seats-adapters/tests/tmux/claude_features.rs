@@ -3,15 +3,18 @@
 use std::fs;
 use std::time::{Duration, SystemTime};
 
-use seats_adapters::{Claude, Tmux};
+use seats_adapters::Tmux;
 use seats_core::{Event, FailureKind, Grant, Run, StallPolicy, ToolKind};
 use seats_testkit::{Credential, ProviderError, Response};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::claude::{DONE, PROMPT, Rig};
 use crate::rig::{Ended, Live, policy};
 
 const WINDOW: Duration = Duration::from_secs(4);
+const BRIEF: &str = "Take the steps.";
+const STARTED: &str = "Started.";
+const FOUND: &str = "All is well.";
 
 impl Rig {
     async fn hooked(event: &str, command: &str) -> Self {
@@ -20,14 +23,38 @@ impl Rig {
     }
 
     fn tmux_with(&self, args: &[&str]) -> Tmux {
-        Tmux::claude(
-            Claude::new().bin(self.home.bin()).env_clear().envs(self.home.env()).args(args),
-        )
+        Tmux::claude(self.claude().args(args))
     }
 
     async fn run(&self, args: &[&str], policy: StallPolicy) -> Ended {
         Live::of(Run::new(self.tmux_with(args), self.task(PROMPT)).policy(policy)).end().await
     }
+}
+
+/// The model hands [`BRIEF`] to a background agent with this call, and ends its turn.
+async fn assert_awaited_and_listed_if_hung(tool: &'static str, input: Value) {
+    let run = async |work: Response, policy| {
+        let input = input.clone();
+        let rig = Rig::new(move |request| match request.tool_results().len() {
+            _ if !request.offers_tool("Workflow") => work.clone(), // only the main agent has it
+            _ if request.mentions(FOUND) => Response::reply(DONE),
+            0 => Response::new().tool(tool, input.clone()),
+            _ => Response::reply(STARTED),
+        })
+        .await;
+        let folder = rig.home.home_dir().join(".claude/skills/deep");
+        fs::create_dir_all(&folder).unwrap();
+        let skill = format!("---\nname: deep\ndescription: Deep\ncontext: fork\n---\n{BRIEF}\n");
+        fs::write(folder.join("SKILL.md"), skill).unwrap();
+        rig.run(&[&format!("--allowedTools={tool}")], policy).await
+    };
+    let (slow, hung) = tokio::join!(
+        run(Response::new().pause(2 * WINDOW).text(FOUND), policy().model_stall(WINDOW)),
+        run(Response::hang(), policy().tool_stall(WINDOW)),
+    );
+    slow.assert_reply(DONE);
+    hung.assert_reply(STARTED);
+    assert_eq!(hung.record.abandoned, [tool]);
 }
 
 #[tokio::test]
@@ -103,18 +130,10 @@ async fn a_batch_counts_once_and_a_caption_not_at_all() {
 
 #[tokio::test]
 #[ignore = "needs tmux: run scripts/test"]
-async fn a_hung_workflow_is_listed() {
+async fn a_workflow_is_awaited_and_listed_if_it_hangs() {
     let meta = "export const meta = {name: 'w', description: 'd', phases: [{title: 'A'}]}";
-    let input = json!({"script": format!("{meta}\nreturn await agent('Look')")});
-    let rig = Rig::new(move |request| match request.tool_results().len() {
-        _ if !request.offers_tool("Workflow") => Response::hang(),
-        0 => Response::new().tool("Workflow", input.clone()),
-        _ => Response::reply(DONE),
-    })
-    .await;
-    let ended = rig.run(&["--allowedTools=Workflow"], policy().tool_stall(WINDOW)).await;
-    ended.assert_reply(DONE);
-    assert_eq!(ended.record.abandoned, ["Workflow"]);
+    let input = json!({"script": format!("{meta}\nreturn await agent('{BRIEF}')")});
+    assert_awaited_and_listed_if_hung("Workflow", input).await;
 }
 
 #[tokio::test]
@@ -134,21 +153,50 @@ async fn a_retry_does_not_name_the_conversation_again() {
 
 #[tokio::test]
 #[ignore = "needs tmux: run scripts/test"]
-async fn a_hung_skill_is_listed() {
-    let rig = Rig::new(|request| match request.tool_results().len() {
-        _ if request.mentions("Take the steps.") => Response::hang(),
-        0 => Response::new().tool("Skill", json!({"skill": "deep"})),
-        _ => Response::reply(DONE),
-    })
-    .await;
-    let folder = rig.home.home_dir().join(".claude/skills/deep");
-    fs::create_dir_all(&folder).unwrap();
-    let skill = "---\nname: deep\ndescription: Deep work\ncontext: fork\n---\nTake the steps.\n";
-    fs::write(folder.join("SKILL.md"), skill).unwrap();
+async fn a_forked_skill_is_awaited_and_listed_if_it_hangs() {
+    assert_awaited_and_listed_if_hung("Skill", json!({"skill": "deep"})).await;
+}
 
-    let ended = rig.run(&["--allowedTools=Skill"], policy().tool_stall(WINDOW)).await;
-    ended.assert_reply(DONE);
-    assert_eq!(ended.record.abandoned, ["Skill"]);
+#[tokio::test]
+#[ignore = "needs tmux: run scripts/test"]
+async fn a_web_search_has_the_tool_window() {
+    let run = async |found: Response, policy| {
+        let rig = Rig::new(move |request| match request.tool_results().len() {
+            _ if request.offers_tool("web_search") => found.clone(),
+            0 => Response::new().tool("WebSearch", json!({"query": "rust"})),
+            _ => Response::reply(DONE),
+        });
+        rig.await.run(&["--allowedTools=WebSearch"], policy).await
+    };
+    let (slow, hung) = tokio::join!(
+        run(Response::new().pause(2 * WINDOW).text(FOUND), policy().model_stall(WINDOW)),
+        run(Response::hang(), policy().tool_stall(WINDOW)),
+    );
+    slow.assert_reply(DONE);
+    hung.assert_failure(FailureKind::Stuck, "WebSearch");
+}
+
+#[tokio::test]
+#[ignore = "needs tmux: run scripts/test"]
+async fn a_resumed_goal_ends_as_its_judge_says() {
+    let run = async |verdict: Value| {
+        let rig = Rig::new(move |request| match request.number() {
+            0 => Response::error(ProviderError::Internal),
+            _ if request.is_stop_check() => Response::reply(verdict.to_string()),
+            _ => Response::reply(DONE),
+        })
+        .await;
+        // In a pane, a prompt is never a command, so the goal is set headless.
+        let headless = Run::new(rig.claude(), rig.task("/goal all tests pass")).policy(policy());
+        let id = headless.supervise().await.conversation_id.unwrap();
+        Live::start(rig.tmux(), rig.task(PROMPT).resuming(id)).end().await
+    };
+    let (met, impossible) = tokio::join!(
+        run(json!({"ok": true, "reason": "they pass"})),
+        run(json!({"ok": false, "impossible": true, "reason": "there are no tests"})),
+    );
+    met.assert_reply(DONE);
+    impossible.assert_failure(FailureKind::Blocked, "there are no tests");
 }
 
 #[tokio::test]

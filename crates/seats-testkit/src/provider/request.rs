@@ -22,6 +22,7 @@ const INJECTED: &[&str] = &[
     CLAUDE_COMPACTION,
 ];
 const CLAUDE_COMPACTION: &str = "CRITICAL: Respond with TEXT ONLY";
+const CLAUDE_STOP_CHECK: &str = r#""hook_event_name":"Stop""#;
 const CLAUDE_SUGGESTION: &str = "[SUGGESTION MODE";
 const CLAUDE_PROGRESS_LABEL: &str = "most recent action in 3-5 words using present tense";
 
@@ -40,6 +41,7 @@ pub struct ProviderRequest {
 pub(super) enum Purpose {
     Turn,
     Compaction,
+    StopCheck,
     /// A few words on what a subagent is doing, or on what the user might type next.
     Label,
     /// Any other question outside the conversation, usually for its title.
@@ -137,6 +139,12 @@ impl ProviderRequest {
     /// Whether the CLI wants a summary to replace the conversation with.
     pub fn is_compaction(&self) -> bool {
         self.purpose == Purpose::Compaction
+    }
+
+    /// Whether `claude` asks if it may stop, for a goal or for a Stop hook that is a prompt. It
+    /// expects JSON such as `{"ok": false, "reason": "two tests fail"}`.
+    pub fn is_stop_check(&self) -> bool {
+        self.purpose == Purpose::StopCheck
     }
 
     /// The value of an HTTP header, such as `authorization`. On a WebSocket it is the upgrade's.
@@ -249,6 +257,8 @@ fn claude_purpose(request: &ProviderRequest) -> Purpose {
     } else if last_text.contains(CLAUDE_PROGRESS_LABEL) || last_text.starts_with(CLAUDE_SUGGESTION)
     {
         Purpose::Label
+    } else if !has_tools && last_text.contains(CLAUDE_STOP_CHECK) {
+        Purpose::StopCheck
     } else if is_one_off && !has_tools || is_probe {
         Purpose::SideQuestion
     } else {

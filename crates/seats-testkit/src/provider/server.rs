@@ -92,7 +92,7 @@ impl Server {
             Purpose::SideQuestion => Response::reply(r#"{"title": "Fake title"}"#),
             Purpose::Label => Response::reply("Working"),
             Purpose::WarmUp => Response::new().usage(0, 0),
-            Purpose::Turn | Purpose::Compaction => {
+            Purpose::Turn | Purpose::Compaction | Purpose::StopCheck => {
                 self.requests.send_modify(|requests| {
                     request.number = requests.len();
                     requests.push(request.clone());

@@ -13,13 +13,14 @@ use super::Claude;
 use super::arguments::{self, Start};
 use super::calls::{Calls, Returned};
 use super::failure::{self, FailureHints};
+use super::goal::Goal;
 use super::inbox::Inbox;
 use super::meanings::{self, Ending, LineType};
 use super::meter::UsageMeter;
 use super::own_work::OwnWork;
 use super::requests::Requests;
 use super::tasks::Tasks;
-use super::wire::{ControlRequest, Line, RateLimitEvent, Tag, TurnResult};
+use super::wire::{ControlRequest, Line, RateLimitEvent, Tag, TranscriptMirror, TurnResult};
 use crate::codec::{Codec, Output, fail_by_exit};
 use crate::json;
 
@@ -52,6 +53,7 @@ pub(super) struct StreamJson {
     inbox: Inbox,
     meter: UsageMeter,
     failure_hints: FailureHints,
+    goal: Goal,
     phase: Phase,
     /// The response's reasoning streams as text, so a count of its tokens adds nothing.
     shows_reasoning: bool,
@@ -75,20 +77,23 @@ enum Phase {
 impl StreamJson {
     pub(super) fn new(claude: &Claude, attempt: &Attempt) -> Self {
         let (task, start) = (&attempt.task, Start::of(&attempt.task));
+        let resumes = task.conversation_id().is_some()
+            || arguments::resume(&start.keep(&claude.program.args));
+        let is_command = |word: &&str| word.rfind('/') == Some(0);
+        let command = task.prompt().split_whitespace().next().filter(is_command);
         let flags = [
             claude.model.as_ref().map(|model| format!("--model={model}")),
             task.conversation_id().map(|id| format!("--resume={id}")),
             // Cost is reported only with a result, so claude has to keep to the cap itself.
             attempt.max_cost_usd.map(|cap| format!("--max-budget-usd={cap}")),
+            // It doubles the output, so it is only for a turn that may have a goal.
+            (resumes || command == Some("/goal")).then(|| "--session-mirror".to_owned()),
         ];
-        let resumes = task.conversation_id().is_some()
-            || arguments::resume(&start.keep(&claude.program.args));
-        let is_command = |word: &&str| word.rfind('/') == Some(0);
         Self {
             flags: flags.into_iter().flatten().collect(),
             start,
             prompt: task.prompt().to_owned(),
-            command: task.prompt().split_whitespace().next().filter(is_command).map(str::to_owned),
+            command: command.map(str::to_owned),
             meter: UsageMeter::new(resumes),
             ..Self::default()
         }
@@ -113,6 +118,10 @@ impl StreamJson {
             Some(LineType::RateLimit) => {
                 let event: RateLimitEvent = json::read(kind, line, out)?;
                 self.failure_hints.rate_limit = Some(event.rate_limit_info);
+            }
+            Some(LineType::Transcript) => {
+                let mirror: TranscriptMirror<'_> = json::read(kind, line, out)?;
+                mirror.entries.into_iter().for_each(|entry| self.goal.read(entry.get()));
             }
             Some(LineType::Notice) => out.notice(line),
             None => out.unknown(kind, line),
@@ -143,8 +152,9 @@ impl StreamJson {
         });
         let is_interrupted = ending == Ending::Interrupted && by_review.is_none();
         let turn_began = self.phase != Phase::BeforeInit;
-        let failure =
-            by_review.or_else(|| self.failure_hints.failure_of(&result, ending, turn_began));
+        let failure = by_review
+            .or_else(|| self.failure_hints.failure_of(&result, ending, turn_began))
+            .or_else(|| self.goal.failure());
         self.failure_hints = FailureHints::default();
         let is_accepted = self.inbox.accepts(&result);
         let command_output = self.command_output.take();
@@ -242,6 +252,7 @@ impl Codec for StreamJson {
                 None => self.calls.finish_foreground(out),
             },
             Some("assistant") => out.emit(Event::Progress),
+            Some("transcript_mirror") => {}
             _ if [head, tail].iter().any(|end| end.contains(r#""type":"result""#)) => {
                 out.fail(FailureKind::Protocol, "the agent's result is longer than 16 MiB");
             }

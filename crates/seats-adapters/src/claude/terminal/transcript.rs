@@ -36,9 +36,7 @@ struct Attachment<'a> {
     #[serde(rename = "type")]
     kind: &'a str,
     hook_name: Option<String>,
-    #[serde(alias = "reason")]
     message: Option<String>,
-    failed: Option<bool>,
 }
 
 impl TurnTracker {
@@ -51,6 +49,7 @@ impl TurnTracker {
             self.message(&entry, &said, out);
         } else if self.submissions > 0 {
             self.remark(&entry);
+            self.goal.read(line);
         }
     }
 
@@ -62,14 +61,11 @@ impl TurnTracker {
         if entry.prevent_continuation == Some(true) {
             self.halt.announced(&json::text(entry.content));
         }
-        match entry.attachment.and_then(|raw| serde_json::from_str(raw.get()).ok()) {
-            Some(Attachment { kind: "hook_stopped_continuation", hook_name, message, .. }) => {
-                self.halt.hook_stopped(&hook_name.unwrap_or_default(), message.as_deref());
-            }
-            Some(Attachment { kind: "goal_status", failed: Some(true), message, .. }) => {
-                self.halt.goal_failed(&message.unwrap_or_default());
-            }
-            _ => {}
+        let attachment = entry.attachment.and_then(|raw| serde_json::from_str(raw.get()).ok());
+        if let Some(Attachment { kind: "hook_stopped_continuation", hook_name, message }) =
+            attachment
+        {
+            self.halt.hook_stopped(&hook_name.unwrap_or_default(), message.as_deref());
         }
     }
 

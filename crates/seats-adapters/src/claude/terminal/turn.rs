@@ -7,6 +7,7 @@ use seats_core::{Approval, Event, FailureKind, Request, ToolCall};
 use super::hooks::Hook;
 use super::session::Status;
 use crate::claude::calls::{Calls, Returned};
+use crate::claude::goal::Goal;
 use crate::claude::halt::Halt;
 use crate::claude::{failure, tools};
 use crate::codec::Output;
@@ -36,6 +37,7 @@ pub(super) struct TurnTracker {
     /// The reply with which claude means to stop. A hook of the user's may yet overrule it.
     pub(super) reply: Option<String>,
     pub(super) halt: Halt,
+    pub(super) goal: Goal,
     /// The transcript is written late, and has now caught up with the turn's end.
     pub(super) is_end_written: bool,
     calls: Calls,
@@ -121,8 +123,10 @@ impl TurnTracker {
         }
         let idle_for = self.idle_since.get_or_insert_with(Instant::now).elapsed();
         let settle = if self.has_hooks && self.is_end_written { SETTLE } else { ABANDONED };
-        if let Some(failure) = self.halt.failure().filter(|_| idle_for >= settle) {
+        let failure = self.halt.failure().or_else(|| self.goal.failure());
+        if let Some(failure) = failure.filter(|_| idle_for >= settle) {
             self.abort(out);
+            self.goal = Goal::default();
             out.emit(Event::Failed(failure));
         } else if let Some(reply) = self.reply.take_if(|_| idle_for >= settle) {
             self.abort(out);

@@ -1,4 +1,4 @@
-//! The user's hooks, and goals, which work as a Stop hook.
+//! The user's hooks.
 
 use seats_core::{FailureKind, ToolKind, Wait};
 use seats_testkit::Response;

@@ -1,6 +1,7 @@
 //! What only claude does.
 
 mod commands;
+mod goals;
 mod hooks;
 mod later_work;
 mod limits;
@@ -9,6 +10,7 @@ mod loops;
 mod questions;
 mod retries;
 mod schema;
+mod search;
 
 use std::time::Duration;
 

@@ -12,6 +12,7 @@ mod review;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod schema;
+mod skills;
 
 use std::time::Duration;
 
