@@ -6,7 +6,7 @@ use std::time::Duration;
 use seats_core::turns::{Durations, Label, Tally, WindowAdvice};
 use serde_json::{Value, json};
 
-use super::{Report, tables};
+use super::{Report, cautions};
 
 pub(super) fn object(report: &Report) -> Value {
     let mut object = tally(&report.summary.overall);
@@ -16,7 +16,10 @@ pub(super) fn object(report: &Report) -> Value {
     object["seats"] = groups(&report.summary.seats);
     object["agents"] = groups(&report.summary.agents);
     object["windows"] = report.summary.windows().map(window).collect();
-    object["warnings"] = json!(tables::warnings(report));
+    object["warnings"] = json!(cautions::all(report));
+    if let Some(known) = &report.known_seats {
+        object["known_seats"] = json!(known);
+    }
     object
 }
 
@@ -30,6 +33,7 @@ fn tally(tally: &Tally) -> Value {
         "ok": tally.ok,
         "outcomes": tally.outcomes,
         "failures": tally.failures,
+        "reasons": tally.reasons,
         "turn_warnings": tally.warnings,
         "duration_ms": percentiles(&tally.durations),
         "cost_usd": tally.cost_usd.map(|cost| (cost * 1e9).round() / 1e9),

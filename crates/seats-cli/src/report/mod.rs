@@ -1,5 +1,6 @@
 //! `seats report`: what the turn log adds up to.
 
+mod cautions;
 mod html;
 mod json;
 mod options;
@@ -20,6 +21,10 @@ use crate::mistake::Mistake;
 struct Report {
     period: Period,
     seat: Option<Label>,
+    /// The seats that the log has, if `seat` is not one of them.
+    known_seats: Option<Vec<Label>>,
+    /// The turns that ended before or after the period.
+    other_turns: u64,
     summary: Summary,
     timeline: Timeline,
     skipped_lines: u64,
@@ -28,13 +33,19 @@ struct Report {
 impl Report {
     fn read(log: &TurnLog, seat: Option<Label>, period: Period) -> io::Result<Self> {
         let (mut summary, mut timeline) = (Summary::default(), Timeline::new());
-        let skipped_lines = log.read(seat.as_ref(), |line| {
-            if let Some(position) = period.position(line.ts) {
+        let mut other_turns = 0;
+        let skipped_lines = log.read(seat.as_ref(), |line| match period.position(line.ts) {
+            Some(position) => {
                 summary.add(&line);
                 timeline.add(position, &line.outcome);
             }
+            None => other_turns += 1,
         })?;
-        Ok(Self { period, seat, summary, timeline, skipped_lines })
+        let known_seats = match &seat {
+            Some(seat) => Some(log.seats()?).filter(|known| !known.contains(seat)),
+            None => None,
+        };
+        Ok(Self { period, seat, known_seats, other_turns, summary, timeline, skipped_lines })
     }
 }
 

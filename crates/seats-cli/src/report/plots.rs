@@ -1,4 +1,4 @@
-//! The page's plots, in SVG. Sizes are percentages, so a plot fits any width and its text stays put.
+//! The page's plots. Bars are SVG in percentages and labels are HTML, so a plot fits any width.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -38,7 +38,7 @@ pub(super) fn counts<T: Display>(counts: &BTreeMap<T, u64>, is_ok: impl Fn(&T) -
         let class = if is_ok(name) { "ok" } else { "bad" };
         let width = (100.0 * count as f64 / most as f64).max(0.5);
         format!(
-            "<tr><td>{name}</td><td class='figure'>{count}</td><td class='bar'>\
+            "<tr><td class='name'>{name}</td><td class='figure'>{count}</td><td class='bar'>\
              <svg aria-hidden='true'><rect class='{class}' width='{width:.1}%' height='100%'/></svg>\
              </td></tr>\n"
         )
@@ -58,16 +58,12 @@ fn column(index: usize, of: usize, class: &str, height: f64) -> String {
 
 /// Puts columns before a scale, from the bottom up, and above an axis, from left to right.
 fn frame(name: &str, scale: [String; 3], axis: [&str; 3], columns: String) -> String {
-    let scale = scale.iter().zip([100, 50, 0]).map(|(label, y)| {
-        format!(
-            "<line x2='100%' y1='{y}%' y2='{y}%'/>\
-             <text x='-8' y='{y}%' dy='4' text-anchor='end'>{label}</text>"
-        )
-    });
-    let axis =
-        axis.iter().zip([(0, "start"), (50, "middle"), (100, "end")]).map(|(label, (x, at))| {
-            format!("<text x='{x}%' y='100%' dy='18' text-anchor='{at}'>{label}</text>")
-        });
-    let frame: String = scale.chain(axis).collect();
-    format!("<svg class='plot' role='img' aria-label='{name}'>{frame}{columns}</svg>")
+    let lines = [0, 50, 100].map(|y| format!("<line x2='100%' y1='{y}%' y2='{y}%'/>")).concat();
+    let labels = |all: [&str; 3]| all.map(|label| format!("<span>{label}</span>")).concat();
+    let (scale, axis) = (labels(scale.each_ref().map(String::as_str)), labels(axis));
+    format!(
+        "<div class='plot'><div class='scale'>{scale}</div>\
+         <svg role='img' aria-label='{name}'>{lines}{columns}</svg>\
+         <div class='axis'>{axis}</div></div>"
+    )
 }

@@ -2,27 +2,34 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::time::Duration;
 
-use seats_core::FailureKind;
 use seats_core::turns::{Label, Summary, Tally, WindowAdvice};
 
 use super::Report;
 
 const ABSENT: &str = "-";
+pub(super) const LIST_SEPARATOR: &str = ", ";
 
 pub(super) struct Table {
-    /// Each heading, and whether its column holds figures.
-    pub(super) columns: Vec<(&'static str, bool)>,
+    pub(super) columns: Vec<(&'static str, Holds)>,
     pub(super) rows: Vec<Vec<String>>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Holds {
+    Name,
+    Figure,
+    /// Items with [`LIST_SEPARATOR`] between them.
+    List,
+}
+
 impl Table {
-    /// Takes the headings of the words before the figures, of the figures, and of the words after.
+    /// Takes the headings of the names, of the figures, and of the lists.
     fn new(headings: [&[&'static str]; 3], rows: impl Iterator<Item = Vec<String>>) -> Self {
-        let columns = headings.into_iter().zip([false, true, false]);
-        let columns = columns.flat_map(|(all, figures)| all.iter().map(move |&one| (one, figures)));
+        let columns = headings.into_iter().zip([Holds::Name, Holds::Figure, Holds::List]);
+        let columns = columns.flat_map(|(all, holds)| all.iter().map(move |&one| (one, holds)));
         Self { columns: columns.collect(), rows: rows.collect() }
     }
 }
@@ -33,17 +40,39 @@ pub(super) fn scope(report: &Report) -> String {
     format!("{seat}, {since} to {until}")
 }
 
-pub(super) fn headline(tally: &Tally) -> [(&'static str, String); 6] {
-    let [p50, p95, p99] = [50, 95, 99].map(|at| duration(tally.durations.percentile(at)));
+pub(super) struct Figure {
+    pub(super) name: &'static str,
+    pub(super) value: String,
+    /// How many turns it covers, if that is only some: "3 of 8 turns".
+    pub(super) covers: Option<String>,
+}
+
+impl fmt::Display for Figure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.value)?;
+        self.covers.iter().try_for_each(|covers| write!(f, " ({covers})"))
+    }
+}
+
+pub(super) fn headline(tally: &Tally) -> [Figure; 6] {
+    let figure = |name, value, covered: u64| {
+        let is_partial = (1..tally.turns).contains(&covered);
+        let covers = is_partial.then(|| format!("{covered} of {} turns", tally.turns));
+        Figure { name, value, covers }
+    };
+    let percentile =
+        |name, at| figure(name, duration(tally.durations.percentile(at)), tally.durations.count());
     // Rounded down, so that 100% means every turn.
     let ok = (tally.ok * 1000).checked_div(tally.turns);
+    let ok = ok.map_or(ABSENT.to_owned(), |ok| format!("{}.{}%", ok / 10, ok % 10));
+    let cost = tally.cost_usd.map_or(ABSENT.to_owned(), |cost| format!("${cost:.2}"));
     [
-        ("Turns", tally.turns.to_string()),
-        ("Ok", ok.map_or(ABSENT.to_owned(), |ok| format!("{}.{}%", ok / 10, ok % 10))),
-        ("p50", p50),
-        ("p95", p95),
-        ("p99", p99),
-        ("Cost", tally.cost_usd.map_or(ABSENT.to_owned(), |cost| format!("${cost:.2}"))),
+        figure("Turns", tally.turns.to_string(), tally.turns),
+        figure("Ok", ok, tally.turns),
+        percentile("p50", 50),
+        percentile("p95", 95),
+        percentile("p99", 99),
+        figure("Cost", cost, tally.turns_with_cost),
     ]
 }
 
@@ -61,21 +90,17 @@ pub(super) fn counts(heading: &'static str, counts: &BTreeMap<impl Display, u64>
 
 pub(super) fn groups(heading: &'static str, groups: &BTreeMap<Label, Tally>) -> Table {
     let rows = groups.iter().map(|(name, tally)| {
-        let figures = headline(tally).map(|(_, figure)| figure);
-        [name.to_string()].into_iter().chain(figures).chain([failures(tally)]).collect()
+        // seats logs a duration for every turn, so a row has room only for what its cost covers.
+        let [figures @ .., cost] = headline(tally);
+        let reasons = commonest_first(&tally.reasons).into_iter();
+        let reasons: Vec<_> = reasons.map(|(name, count)| format!("{name} {count}")).collect();
+        let mut cells = vec![name.to_string()];
+        cells.extend(figures.map(|figure| figure.value));
+        cells.extend([cost.to_string(), reasons.join(LIST_SEPARATOR)]);
+        cells
     });
-    let figures = headline(&Tally::default()).map(|(heading, _)| heading);
+    let figures = headline(&Tally::default()).map(|figure| figure.name);
     Table::new([&[heading], &figures, &["Failures"]], rows)
-}
-
-fn failures(tally: &Tally) -> String {
-    const SHOWN: usize = 3;
-    let all = commonest_first(&tally.failures);
-    let mut shown: Vec<_> = all.iter().take(SHOWN).map(|(name, n)| format!("{name} {n}")).collect();
-    if all.len() > SHOWN {
-        shown.push(format!("others {}", all[SHOWN..].iter().map(|(_, n)| n).sum::<u64>()));
-    }
-    shown.join(", ")
 }
 
 pub(super) fn windows(summary: &Summary) -> Table {
@@ -86,7 +111,7 @@ pub(super) fn windows(summary: &Summary) -> Table {
             advice.gaps.count().to_string(),
             duration(advice.gaps.percentile(99)),
             duration(advice.gaps.longest()),
-            duration(advice.suggested()),
+            if advice.has_window() { duration(advice.suggested()) } else { "no window".to_owned() },
             advice.stuck.to_string(),
         ]
     });
@@ -102,34 +127,7 @@ pub(super) fn window_rule() -> String {
     )
 }
 
-pub(super) fn warnings(report: &Report) -> Vec<String> {
-    let mut warnings = Vec::new();
-    let failures = &report.summary.overall.failures;
-    let mut unplaced = failures.get(&Label::new(FailureKind::Stuck.name())).copied().unwrap_or(0);
-    for WindowAdvice { agent, wait, stuck, .. } in report.summary.windows() {
-        if stuck > 0 {
-            unplaced = unplaced.saturating_sub(stuck);
-            warnings.push(format!(
-                "{agent} was stuck waiting for {wait} in {}. The present window cut the data \
-                 short, so a suggestion may be too low.",
-                counted(stuck, "turn")
-            ));
-        }
-    }
-    if unplaced > 0 {
-        let turns = counted(unplaced, "stuck turn");
-        warnings
-            .push(format!("No window is named by {turns}, so any may have cut the data short."));
-    }
-    if report.skipped_lines > 0 {
-        let lines = counted(report.skipped_lines, "line");
-        warnings
-            .push(format!("Skipped {lines}. Each must be one JSON object that describes a turn."));
-    }
-    warnings
-}
-
-fn counted(count: u64, noun: &str) -> String {
+pub(super) fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 

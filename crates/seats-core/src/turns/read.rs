@@ -28,27 +28,40 @@ impl TurnLog {
     ///
     /// If the folder is missing, or a file cannot be read or is UTF-16. The message has the path.
     pub fn read(&self, seat: Option<&Label>, mut each: impl FnMut(TurnLine)) -> io::Result<u64> {
-        let files = self.files().map_err(|error| naming(self.folder(), &error))?;
-        let only = seat.map(|seat| self.file(seat));
-        files
+        self.files()?
             .iter()
-            .filter(|path| only.as_ref().is_none_or(|only| only == *path))
+            .filter(|path| seat.is_none_or(|seat| *seat == seat_of(path)))
             .map(|path| read_file(path, &mut each).map_err(|error| naming(path, &error)))
             .sum()
     }
 
+    /// The seats that have a file, which are those that [`read`](Self::read) can be asked for.
+    /// This blocks too.
+    ///
+    /// # Errors
+    ///
+    /// If the folder cannot be read. The message has the path.
+    pub fn seats(&self) -> io::Result<Vec<Label>> {
+        Ok(self.files()?.iter().map(|path| seat_of(path)).collect())
+    }
+
     fn files(&self) -> io::Result<Vec<PathBuf>> {
-        let entries = fs::read_dir(self.folder())?.map(|entry| Ok(entry?.path()));
-        let mut files = entries.collect::<io::Result<Vec<_>>>()?;
+        let mut files = fs::read_dir(self.folder())
+            .and_then(|all| all.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>())
+            .map_err(|error| naming(self.folder(), &error))?;
         files.retain(|path| path.extension().is_some_and(|end| end == "jsonl") && path.is_file());
         files.sort();
         Ok(files)
     }
 }
 
+fn seat_of(path: &Path) -> Label {
+    Label::read(path.file_stem().unwrap_or_default().to_string_lossy().into_owned())
+}
+
 fn read_file(path: &Path, each: &mut impl FnMut(TurnLine)) -> io::Result<u64> {
     let mut file = BufReader::new(File::open(path)?);
-    let seat = Label::read(path.file_stem().unwrap_or_default().to_string_lossy().into_owned());
+    let seat = seat_of(path);
     let no_seat = unknown();
     let (mut bytes, mut skipped) = (Vec::new(), 0);
     loop {

@@ -18,6 +18,9 @@ pub struct Tally {
     pub outcomes: BTreeMap<TurnOutcome, u64>,
     /// How many have each failure.
     pub failures: BTreeMap<Label, u64>,
+    /// How many went wrong in each way: the [`failures`](Self::failures), and each outcome that is
+    /// not ok and that no failure explains, such as `reply_lost`.
+    pub reasons: BTreeMap<Label, u64>,
     /// How many have each warning.
     pub warnings: BTreeMap<Label, u64>,
     /// How long their runs took.
@@ -35,6 +38,9 @@ impl Tally {
         self.count_outcome(&line.outcome);
         if let Some(failure) = &line.failure {
             *group(&mut self.failures, failure) += 1;
+        }
+        for reason in line.failure.iter().chain(&unexplained_outcome(line)) {
+            *group(&mut self.reasons, reason) += 1;
         }
         for warning in &line.warnings {
             *group(&mut self.warnings, warning) += 1;
@@ -56,6 +62,15 @@ impl Tally {
         };
         *self.outcomes.entry(outcome).or_default() += 1;
     }
+}
+
+fn unexplained_outcome(line: &TurnLine) -> Option<Label> {
+    let name = match &line.outcome {
+        outcome if outcome.is_ok() => return None,
+        TurnOutcome::Failed | TurnOutcome::Cancelled if line.failure.is_some() => return None,
+        outcome => Label::read(outcome.to_string()),
+    };
+    Some(name).filter(|name| line.failure.as_ref() != Some(name))
 }
 
 #[test]

@@ -27,10 +27,18 @@ impl WindowAdvice<'_> {
     /// With fewer healthy turns than this, nothing is suggested.
     pub const FEWEST_TURNS: u64 = 20;
 
-    /// Twice the longest gap, rounded up to a multiple of 30 seconds.
+    /// Whether this wait has a window to set. An approval has none, since a person may take any
+    /// time.
+    pub fn has_window(&self) -> bool {
+        self.wait != Wait::Approval
+    }
+
+    /// Twice the longest gap, rounded up to a multiple of 30 seconds, for a wait that
+    /// [has a window](Self::has_window).
     pub fn suggested(&self) -> Option<Duration> {
         const STEP: Duration = Duration::from_secs(30);
-        let longest = self.gaps.longest().filter(|_| self.gaps.count() >= Self::FEWEST_TURNS)?;
+        let can_suggest = self.has_window() && self.gaps.count() >= Self::FEWEST_TURNS;
+        let longest = self.gaps.longest().filter(|_| can_suggest)?;
         let steps = (2 * longest.as_millis()).div_ceil(STEP.as_millis()).max(1);
         Some(STEP * steps.try_into().unwrap_or(u32::MAX))
     }
