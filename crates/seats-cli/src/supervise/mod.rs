@@ -1,5 +1,6 @@
 //! `seats supervise`.
 
+mod narration;
 mod options;
 mod profile;
 mod terminal;
@@ -11,6 +12,7 @@ use std::io::{self, IsTerminal};
 use seats_core::session::{SessionError, Supervisor};
 use seats_core::unblock_or_inline;
 
+use self::narration::Narrator;
 pub(crate) use self::options::Options;
 use self::profile::Profile;
 use self::verdict::Verdict;
@@ -43,26 +45,36 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
         console::say("type a message a line; /end ends the session, and Ctrl-C cancels it");
         tokio::spawn(terminal::listen(chat.clone(), site.is_some()));
     }
-    // A terminal has echoed what was typed there.
-    let shown = terminal::show(chat.clone(), site.is_some() || !io::stdin().is_terminal());
-    let shown = console::in_background(shown);
+    let is_interactive = options.session && io::stdin().is_terminal();
+    let narrator = Narrator { is_session: options.session, applies: options.apply, is_interactive };
+    let shown = console::in_background(narrator.show(chat.clone()));
 
     let finish = async {
         let verdict = Verdict::of(pass.run().await);
-        let told = site.map(|site| tokio::spawn(site.close(verdict.clone())));
+        if let Some(site) = &site {
+            site.announce(verdict.clone());
+        }
         if let Err(error) = shown.await.flatten() {
             console::say(format_args!("could not write to stdout: {error}"));
         }
-        let exit_code = unblock_or_inline(move || verdict.print()).await?;
-        if let Some(told) = told {
-            told.await?;
-        }
-        Ok(exit_code)
+        unblock_or_inline(move || verdict.print()).await
     };
-    let mut finish = std::pin::pin!(finish);
-    tokio::select! {
-        exit_code = &mut finish => return exit_code,
-        () = signals.next() => chat.cancel(),
+    let (exit_code, was_signalled) = {
+        let mut finish = std::pin::pin!(finish);
+        tokio::select! {
+            exit_code = &mut finish => (exit_code?, false),
+            () = signals.next() => {
+                chat.cancel();
+                (signals.or_exit(finish).await?, true)
+            }
+        }
+    };
+    if let Some(site) = site {
+        // The outcome stands, so a signal now only cuts the wait short.
+        tokio::select! {
+            () = site.close(was_signalled) => {}
+            () = signals.next() => {}
+        }
     }
-    signals.or_exit(finish).await
+    Ok(exit_code)
 }

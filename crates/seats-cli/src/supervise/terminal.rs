@@ -1,12 +1,10 @@
-//! The chat on stdin and stdout.
-//!
-//! Each side has a thread, since a paused terminal or a full pipe blocks whoever uses it.
+//! The operator's lines on stdin, which are read on a thread of their own.
 
 use std::io::{self, BufRead, Read};
 use std::thread;
 use std::time::Duration;
 
-use seats_core::session::{Chat, Entry, SessionError};
+use seats_core::session::{Chat, SessionError};
 use seats_core::unblock;
 
 use crate::console;
@@ -16,7 +14,7 @@ const MOST_UNSENT: u64 = 8 << 20;
 const WAIT_FOR_ROOM: Duration = Duration::from_millis(100);
 
 /// Why no more lines are read.
-enum Last {
+pub(super) enum Last {
     EndCommand,
     EndOfInput,
 }
@@ -36,12 +34,16 @@ pub(super) async fn listen(chat: Chat, has_page: bool) {
     }
 }
 
-fn send_lines(chat: &Chat, input: impl BufRead) -> io::Result<Last> {
+pub(super) fn send_lines(chat: &Chat, input: impl BufRead) -> io::Result<Last> {
     let most = Chat::LONGEST_MESSAGE + "\r\n".len();
     let mut input = input.take(MOST_UNSENT);
     loop {
         let mut line = Vec::new();
         let length = input.by_ref().take(most as u64).read_until(b'\n', &mut line)?;
+        // A terminal hands over whole lines, so this is all that shows of someone typing.
+        if length > 0 {
+            chat.keep_open();
+        }
         let is_too_long = length == most && !line.ends_with(b"\n");
         if is_too_long {
             input.skip_until(b'\n')?;
@@ -71,33 +73,6 @@ fn send(chat: &Chat, message: &str) {
             Err(SessionError::TooManyMessages) => thread::sleep(WAIT_FOR_ROOM),
             Err(error) => return console::say(format_args!("not sent: {error}")),
         }
-    }
-}
-
-/// Prints the transcript until the pass is over.
-pub(super) async fn show(chat: Chat, shows_operator: bool) -> io::Result<()> {
-    let mut cursor = 0;
-    loop {
-        let page = chat.read(cursor).await;
-        if page.missed > 0 {
-            console::say(format_args!("{} entries are no longer kept", page.missed));
-        }
-        for entry in page.entries {
-            match entry {
-                Entry::Agent { text, .. } => console::print(&inert_lines("agent| ", &text))?,
-                Entry::Operator { text, .. } if shows_operator => {
-                    console::print(&inert_lines("operator| ", &text))?;
-                }
-                Entry::Terminal { attach, .. } => console::say(format_args!("to watch: {attach}")),
-                Entry::TimedOut => console::say("the session was idle for too long"),
-                Entry::HandingBack => console::say("asking for the handback"),
-                _ => {}
-            }
-        }
-        if page.is_over {
-            return Ok(());
-        }
-        cursor = page.cursor;
     }
 }
 

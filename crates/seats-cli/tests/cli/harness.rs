@@ -11,7 +11,7 @@ pub(crate) const SEATS: &str = env!("CARGO_BIN_EXE_seats");
 pub(crate) const CLAUDE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/claude.sh");
 
 /// For what should happen at once, on however busy a machine.
-const PATIENCE: Duration = Duration::from_secs(90);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
 
 /// The binary with these space-separated arguments, and pipes for all three streams.
 pub(crate) fn seats(words: &str) -> Command {

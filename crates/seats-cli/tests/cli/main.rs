@@ -2,6 +2,7 @@
 #![cfg(target_os = "linux")]
 
 mod account;
+mod browser;
 mod classify;
 mod doctor;
 mod execute;

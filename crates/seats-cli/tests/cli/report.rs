@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::browser::Browser;
 use crate::harness::{Ended, finish, seats};
 
 const UNTIL: &str = "--until 2026-03-01T13:00:00+01:00";
@@ -50,7 +51,100 @@ async fn adds_up_the_turns_of_the_period() {
     assert_eq!(figures(&log, "--hours 0.5").await["turns"], 1);
     assert_eq!(figures(&log, "--seat bob").await["turns"], 0);
     let text = report(&log, UNTIL).await.stdout;
-    assert!(text.contains("ann     102  98.0%  50ms  95ms  99ms  $10.00  quota 1\n"), "{text}");
+    let row = "ann     102  98.0%  50ms  95ms  99ms  $10.00 (100 of 102 turns)  novel 1, quota 1\n";
+    assert!(text.contains(row), "{text}");
+}
+
+#[tokio::test]
+async fn a_seats_row_has_every_reason_for_a_turn_that_is_not_ok() {
+    let log = log([
+        line(json!({"outcome": "reply_lost"})).repeat(2),
+        line(json!({"outcome": "server_refused", "failure": "quota"})),
+        line(json!({"outcome": "failed", "failure": "stuck"})),
+        line(json!({"outcome": "failed"})),
+        line(json!({"outcome": "cancelled", "failure": "cancelled"})),
+        line(json!({"outcome": "silent"})),
+    ]
+    .concat());
+    let text = report(&log, UNTIL).await.stdout;
+    let row = text.lines().find(|line| line.starts_with("ann ")).unwrap();
+    let reasons = "reply_lost 2, cancelled 1, failed 1, quota 1, server_refused 1, stuck 1";
+    assert!(row.ends_with(&format!("  {reasons}")), "{text}");
+    assert_eq!(figures(&log, "").await["seats"]["ann"]["reasons"]["reply_lost"], 2);
+}
+
+#[tokio::test]
+async fn the_headline_says_how_many_turns_a_cost_covers_unless_that_is_all() {
+    let paid = line(json!({"cost_usd": 0.5}));
+    for (other, cost) in [(line(json!({})), "$0.50 (1 of 2 turns)"), (paid.clone(), "$1.00")] {
+        let text = report(&log(other + &paid), UNTIL).await.stdout;
+        assert!(text.lines().nth(1).unwrap().ends_with(&format!("Cost {cost}")), "{text}");
+    }
+}
+
+#[tokio::test]
+async fn an_empty_report_says_what_the_log_has() {
+    let log = log(line(json!({})));
+    std::fs::write(log.path().join("bob.jsonl"), "").unwrap();
+    for (words, why) in [
+        ("--seat an", "The log has no seat an. Its seats are: ann, bob"),
+        ("--seat bob", "No turns."),
+        (
+            "--hours 0.5",
+            "No turns. The log has 1 turn outside this period; try --hours or --until.",
+        ),
+    ] {
+        let text = report(&log, &format!("{UNTIL} {words}")).await;
+        assert_eq!((text.code, text.stdout.lines().nth(1)), (0, Some(why)));
+        report(&log, &format!("{UNTIL} {words} --html page.html")).await;
+        assert!(std::fs::read_to_string(log.path().join("page.html")).unwrap().contains(why));
+    }
+    assert_eq!(figures(&log, "--seat an").await["known_seats"], json!(["ann", "bob"]));
+}
+
+#[tokio::test]
+async fn it_suggests_no_window_for_approvals() {
+    let log = log(line(json!({"quiet_ms": {"approval": 40_000}})).repeat(20));
+    let approval = &figures(&log, "").await["windows"][0];
+    assert!(approval["healthy_turns"] == 20 && approval["suggested_ms"].is_null(), "{approval}");
+    assert!(report(&log, UNTIL).await.stdout.contains("  no window  "));
+}
+
+#[tokio::test]
+#[ignore = "needs chromium: run scripts/test"]
+async fn all_of_the_page_can_be_read_on_a_desktop_and_a_phone() {
+    let long = |letter: &str| letter.repeat(64);
+    let healthy = json!({
+        "seat": long("W"), "agent": long("M"), "warnings": [long("w")], "cost_usd": 1234.5,
+        "duration_ms": 400_000_000, "quiet_ms": {"model": 40_000, "tool": 4_000_000},
+    });
+    let mut lines = line(healthy).repeat(20) + &line(json!({"outcome": "reply_lost"})) + "torn\n";
+    for failure in ["stuck", "quota", "not_authenticated", "refusal_retry_loop", &long("m")] {
+        lines += &line(json!({
+            "seat": long("W"), "agent": long("M"), "outcome": "failed", "failure": failure,
+            "waiting_for": "model",
+        }));
+    }
+    let log = log(lines);
+    report(&log, &format!("{UNTIL} --html page.html")).await;
+    let mut browser = Browser::open(&format!("file://{}/page.html", log.path().display())).await;
+    browser.until_it_shows("cut the data short").await;
+    let headings = [
+        "seats report",
+        "Turns over time",
+        "Outcomes",
+        "Warnings",
+        "Failures",
+        "Duration by percentile",
+        "Seats",
+        "Agents",
+        "Windows",
+    ];
+    browser.assert_layout(&headings).await;
+    assert_eq!(browser.texts("[data-heading='Suggested window']").await, ["1m30s", "2h13m30s"]);
+    assert_eq!(browser.texts("[data-heading='Failures']").await[1], "reply_lost 1");
+    assert_eq!(browser.texts("dl div:last-child dd").await, ["$24690.00", "for 20 of 26 turns"]);
+    browser.close().await;
 }
 
 #[tokio::test]

@@ -26,6 +26,8 @@ mod error;
 mod pass;
 mod prompts;
 mod request;
+mod state;
+mod status;
 mod store;
 mod transcript;
 
@@ -39,6 +41,7 @@ pub use self::error::SessionError;
 pub use self::pass::{Handback, Pass};
 use self::request::Kind;
 pub use self::request::PassRequest;
+pub use self::status::{ChatStage, ChatStatus, EndedBy};
 use self::store::Store;
 pub use self::transcript::{Entry, Page};
 use crate::contract::adapter::{Adapter, Capability};

@@ -6,12 +6,14 @@ use std::sync::Arc;
 use super::chat::{Chat, ChatOwner};
 use super::error::SessionError;
 use super::request::{Kind, PassRequest};
+use super::status::ChatStage;
 use super::store::Place;
 use super::transcript::Entry;
 use super::{Supervisor, prompts};
 use crate::contract::event::Event;
 use crate::contract::secrets::Secrets;
 use crate::contract::task::Task;
+use crate::contract::warning::Warning;
 use crate::executor::{BatchOutcome, Executor, Mode};
 use crate::supervise::{Run, RunEvent};
 use crate::support::feed::Events;
@@ -35,6 +37,13 @@ pub struct Handback {
     pub reply: String,
     /// What became of its actions, which may have been refused.
     pub outcome: BatchOutcome,
+}
+
+/// What a turn has put in the transcript so far.
+#[derive(Default)]
+struct Noted {
+    last_message: Option<String>,
+    warnings: Vec<Warning>,
 }
 
 impl Pass {
@@ -69,16 +78,20 @@ impl Pass {
             self.converse().await?;
             reply = self.ask_for_handback().await?;
         }
+        // In this order, so that a cancel is either refused or obeyed.
+        self.chat.enter(ChatStage::Executing);
+        self.chat.check_uncancelled()?;
         let outcome = self.supervisor.executor.execute(&self.id, &reply).await?;
         Ok(Handback { reply, outcome })
     }
 
     async fn begin(&self) -> Result<(), SessionError> {
         let store = &self.supervisor.store;
+        let on_wait = || self.chat.enter(ChatStage::Queued);
         tokio::select! {
             biased;
             () = self.chat.cancelled() => return Err(SessionError::Cancelled),
-            reached = store.reach_front(&self.place) => reached?,
+            reached = store.reach_front(&self.place, on_wait) => reached?,
         }
         // Check again, since a pass that was ahead in the queue may have begun a new cooldown.
         self.supervisor.keep_cooldown(&self.request).await?;
@@ -117,24 +130,25 @@ impl Pass {
             run = run.fallback(Arc::clone(fallback));
         }
         let handle = run.handle();
+        let mut noted = Noted::default();
         let follow = async {
             tokio::select! {
-                last_shown = self.transcribe(handle.events(), &secrets) => last_shown,
-                () = self.chat.cancelled() => {
-                    handle.cancel();
-                    None
-                }
+                () = self.transcribe(handle.events(), &secrets, &mut noted) => {}
+                () = self.chat.cancelled() => handle.cancel(),
             }
         };
         // In this order, so that the subscription comes before the first event.
-        let (last_shown, mut record) = tokio::join!(biased; follow, run.supervise());
+        let ((), mut record) = tokio::join!(biased; follow, run.supervise());
+        for warning in record.warnings.iter().filter(|it| !noted.warnings.contains(it)) {
+            self.warn(warning.clone(), None);
+        }
         self.chat.check_uncancelled()?;
         if let Some(fallback) = fallback.filter(|_| handle.was_handed_off()) {
             self.supervisor.agent = fallback;
         }
         self.conversation_id = record.conversation_id.take().or(self.conversation_id.take());
         let reply = record.into_result().map_err(SessionError::Turn)?;
-        if last_shown.is_none_or(|shown| shown.trim() != reply.trim()) {
+        if noted.last_message.is_none_or(|shown| shown.trim() != reply.trim()) {
             self.chat.note(Entry::agent(&secrets.conceal(&reply)));
         }
         Ok(reply)
@@ -149,22 +163,31 @@ impl Pass {
         }
     }
 
-    /// Notes the agent's messages as they come, and returns the last.
-    async fn transcribe(&self, mut events: Events<RunEvent>, secrets: &Secrets) -> Option<String> {
-        let mut last = None;
+    /// Notes the agent's messages and the run's warnings as they come.
+    async fn transcribe(&self, mut events: Events<RunEvent>, secrets: &Secrets, noted: &mut Noted) {
         while let Some(event) = events.recv().await {
             match event {
                 RunEvent::Worker(Event::Message { text }) => {
                     self.chat.note(Entry::agent(&secrets.conceal(&text)));
-                    last = Some(text);
+                    noted.last_message = Some(text);
                 }
                 RunEvent::Worker(Event::Terminal { attach }) => {
                     self.chat.note(Entry::Terminal { attach });
                 }
+                RunEvent::Warned { warning, detail } => {
+                    noted.warnings.push(warning.clone());
+                    self.warn(warning, Some(secrets.conceal(&detail)));
+                }
                 _ => {}
             }
         }
-        last
+    }
+
+    fn warn(&self, warning: Warning, detail: Option<String>) {
+        // The CLI's version is the same in every turn, so only the first reports it.
+        if warning != Warning::UntestedVersion || self.conversation_id.is_none() {
+            self.chat.note(Entry::Warned { warning, detail });
+        }
     }
 }
 

@@ -48,20 +48,31 @@ impl Store {
     }
 
     /// Completes once the passes ahead have left the queue, and the last agent's processes are
-    /// gone.
-    pub(super) async fn reach_front(&self, place: &Place) -> Result<(), JournalError> {
+    /// gone. It calls `on_wait` once, if it has to wait.
+    pub(super) async fn reach_front(
+        &self,
+        place: &Place,
+        on_wait: impl FnOnce(),
+    ) -> Result<(), JournalError> {
+        let mut on_wait = Some(on_wait);
+        let mut wait = || {
+            if let Some(on_wait) = on_wait.take() {
+                on_wait();
+            }
+            sleep(RECHECK)
+        };
         while let Some((ticket, slot)) = self.just_ahead_of(place.ticket).await? {
             if self.try_lock(slot).await?.is_some() {
                 self.remove(ticket).await?;
             } else {
-                sleep(RECHECK).await;
+                wait().await;
             }
         }
         for _ in 0..LEASE_RECHECKS {
             if self.0.try_lock(LEASE.to_owned()).await?.is_some() {
                 break;
             }
-            sleep(RECHECK).await;
+            wait().await;
         }
         Ok(())
     }

@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 
 use serde::Serialize;
 
+use crate::contract::warning::Warning;
+
 const MOST_ENTRIES: usize = 1000;
 const MOST_BYTES: usize = 1 << 20;
 const LONGEST_TEXT: usize = 64 << 10;
@@ -18,8 +20,11 @@ pub enum Entry {
     /// The operator said this.
     #[non_exhaustive]
     Operator {
-        /// The message.
+        /// The message as the agent reads it, which is `NAME: TEXT` if there is a name.
         text: String,
+        /// Who said it, if the chat was [named](super::Chat::named).
+        #[serde(skip_serializing_if = "Option::is_none")]
+        name: Option<String>,
     },
     /// The agent said this.
     #[non_exhaustive]
@@ -41,6 +46,14 @@ pub enum Entry {
         /// The shell command that attaches to it.
         attach: String,
     },
+    /// This turn's record gained a warning.
+    #[non_exhaustive]
+    Warned {
+        /// The word in the record.
+        warning: Warning,
+        /// What happened, unless a flood of events hid it.
+        detail: Option<String>,
+    },
 }
 
 impl Entry {
@@ -55,9 +68,10 @@ impl Entry {
 
     fn bytes(&self) -> usize {
         match self {
-            Self::Operator { text } | Self::Agent { text } | Self::Terminal { attach: text } => {
-                text.len()
-            }
+            Self::Operator { text, .. }
+            | Self::Agent { text }
+            | Self::Terminal { attach: text }
+            | Self::Warned { detail: Some(text), .. } => text.len(),
             _ => 0,
         }
     }

@@ -3,26 +3,32 @@
 mod access;
 mod connections;
 mod origin;
+mod readers;
 mod routes;
+mod sent;
 
 use std::net::Ipv4Addr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
 use seats_core::session::Chat;
+use seats_core::unblock;
 use tokio::net::TcpListener;
-use tokio::sync::{oneshot, watch};
+use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
+use tokio::time::timeout;
 
 use self::access::Access;
 use self::origin::Origin;
-use self::routes::{Ending, SessionState};
+use self::readers::WAIT_FOR_TAB;
+use self::routes::SessionState;
 use super::Verdict;
 use crate::console;
 use crate::mistake::Mistake;
 
-/// How long the outcome is kept for an operator who has had the page open.
-const LINGER: Duration = Duration::from_secs(10);
+/// Enough for every page that is within reach to get the outcome.
+const SHORT_WAIT: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
 #[group(skip)]
@@ -50,7 +56,7 @@ fn name(text: &str) -> Result<String, &'static str> {
 }
 
 pub(super) struct Site {
-    ending: watch::Sender<Ending>,
+    session: Arc<SessionState>,
     stop: oneshot::Sender<()>,
     server: JoinHandle<()>,
 }
@@ -73,19 +79,28 @@ impl Site {
         let access = Access::new(origins, &options.operators)?;
         access.links().for_each(|(name, link)| console::say(format_args!("for {name}: {link}")));
 
-        let ending = watch::Sender::default();
-        let routes = routes::of(SessionState { access, chat, applies, ending: ending.clone() });
+        let session = Arc::new(SessionState::new(access, chat, applies));
+        let routes = routes::of(Arc::clone(&session));
         let (stop, stopped) = oneshot::channel();
         let server = tokio::spawn(connections::serve(listener, routes, stopped));
-        Ok(Some(Self { ending, stop, server }))
+        Ok(Some(Self { session, stop, server }))
     }
 
-    /// Tells those who follow the session how it ended, and stops listening.
-    pub(super) async fn close(self, outcome: Verdict) {
-        self.ending.send_modify(|ending| ending.outcome = Some(outcome));
-        let mut ending = self.ending.subscribe();
-        let all_told = ending.wait_for(|ending| ending.yet_to_hear.is_empty());
-        drop(tokio::time::timeout(LINGER, all_told).await);
+    /// Tells those who follow the session how it ended.
+    pub(super) fn announce(&self, outcome: Verdict) {
+        self.session.outcome.send_replace(Some(outcome));
+    }
+
+    /// Stops listening once they have heard. In a hurry, it gives up on those out of reach.
+    pub(super) async fn close(self, is_hurried: bool) {
+        let mut all_gone = std::pin::pin!(self.session.readers.until_gone());
+        if timeout(SHORT_WAIT, &mut all_gone).await.is_err() && !is_hurried {
+            let longest = WAIT_FOR_TAB.as_secs();
+            let note = format!("a page lacks the outcome; waiting up to {longest}s, or for Ctrl-C");
+            // A paused terminal must not hold up the server.
+            tokio::spawn(unblock(|| console::say(note)));
+            all_gone.await;
+        }
         drop(self.stop);
         self.server.await.ok();
     }

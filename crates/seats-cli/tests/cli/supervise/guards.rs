@@ -1,5 +1,7 @@
 //! What the page's server lets in.
 
+use std::time::Instant;
+
 use seats_core::session::Chat;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
@@ -55,7 +57,8 @@ async fn it_admits_only_a_listed_operator_with_the_secret_origin_and_host() {
         ("Host: 127.0.0.1", "Host: unlisted.test", 421),
         ("Host:", "Other:", 421),
     ];
-    for path in ["/say", "/end", "/transcript/0"] {
+    for path in ["/say", "/end", "/cancel", "/typing", "/transcript/0", "/follow/1/0/0", "/leave/1"]
+    {
         for (right, wrong, status) in changes {
             let request = served.request(path, "").replace(right, wrong);
             assert_eq!(served.status(&request).await, status, "{request}");
@@ -76,6 +79,38 @@ async fn the_session_outlasts_the_end_of_stdin() {
     line_with(served.seats.stdout.as_mut().unwrap(), "heard last line").await;
     assert_eq!(served.status(&served.request("/say", "hello")).await, 200);
     assert_eq!(rig.notes(), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_resend_with_the_same_key_is_accepted_and_not_repeated() {
+    let rig = Rig::new();
+    let served = rig.on_the_web("").await;
+    let say = |key| {
+        let request = served.request("/say", "hello");
+        request.replace("Origin:", &format!("Idempotency-Key: {key}\r\nOrigin:"))
+    };
+    let hang = served.request("/say", "hang");
+    for request in [say(1), say(1), say(2), hang, served.request("/end", ""), say(2)] {
+        assert_eq!(served.status(&request).await, 200, "{request}");
+    }
+    assert_eq!(served.status(&say(3)).await, 409);
+    let transcript = served.ask(&served.request("/transcript/0", "")).await;
+    assert_eq!(transcript.matches(r#""text":"ada: hello""#).count(), 2, "{transcript}");
+}
+
+#[tokio::test]
+async fn a_signal_after_the_outcome_skips_the_wait_for_a_tab_and_keeps_the_exit_code() {
+    let rig = Rig::new();
+    let mut served = rig.on_the_web("").await;
+    for path in ["/follow/1/0/0", "/end"] {
+        assert_eq!(served.status(&served.request(path, "")).await, 200);
+    }
+    line_with(served.seats.stderr.as_mut().unwrap(), "a page lacks the outcome").await;
+    assert_eq!(served.status(&served.request("/cancel", "")).await, 409);
+    let signalled = Instant::now();
+    signal(&served.seats, "INT");
+    assert_eq!(ended(served.seats).await.code, 0);
+    assert!(signalled.elapsed().as_secs() < 40);
 }
 
 #[tokio::test]
@@ -110,7 +145,9 @@ async fn messages_and_requests_have_a_size_limit() {
     let rig = Rig::new();
     let served = rig.on_the_web("").await;
     let large = "x".repeat(Chat::LONGEST_MESSAGE + 1);
-    assert_eq!(served.status(&served.request("/say", &large)).await, 413);
+    let refused = served.ask(&served.request("/say", &large)).await;
+    assert!(refused.contains(" 413 ") && refused.ends_with("at most 16384 bytes"), "{refused}");
+    assert_eq!(served.status(&served.request("/say", &large[1..])).await, 200);
     assert_eq!(served.status(&served.request("/say", " \n")).await, 400);
     let head = format!("GET / HTTP/1.1\r\nOther: {}", large.repeat(4));
     assert_eq!(served.status(&head).await, 431);

@@ -1,9 +1,9 @@
 //! `seats supervise`.
 
-mod browser;
 mod chat;
 mod guards;
 mod page;
 mod passes;
 mod real_clis;
 mod rig;
+mod tunnel;

@@ -23,6 +23,16 @@ async fn it_previews_unless_told_to_apply() {
 }
 
 #[tokio::test]
+async fn it_shows_the_runs_warnings() {
+    let rig = Rig::new();
+    let mut seats = rig.supervise("");
+    seats.env("SCRIPT", r#"echo '{"type":"novel"}'; reply fine"#);
+    let ended = finish(seats).await;
+    assert!(ended.stderr.starts_with("seats: warning: protocol_drift: "), "{ended:?}");
+    assert_eq!((ended.code, ended.stderr.lines().count()), (0, 1), "{ended:?}");
+}
+
+#[tokio::test]
 async fn the_exit_code_is_the_executors_or_the_failures() {
     let rig = Rig::new();
     let mut refused = rig.supervise("--apply --env ACTION");

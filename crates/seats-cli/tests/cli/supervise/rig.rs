@@ -63,8 +63,7 @@ impl Rig {
     pub(super) async fn on_the_web(&self, words: &str) -> Served {
         let words = format!("--session --apply --web --operator ada --operator bob {words}");
         let mut seats = self.supervise(&words).spawn().unwrap();
-        let line = line_with(seats.stderr.as_mut().unwrap(), "for ada: ").await;
-        let link = line.rsplit(' ').next().unwrap().to_owned();
+        let link = link_for("ada", &mut seats).await;
         let (host, token) = link.strip_prefix("http://").unwrap().split_once("/#").unwrap();
         Served { host: host.to_owned(), token: token.to_owned(), link, seats }
     }
@@ -75,6 +74,12 @@ pub(super) struct Served {
     pub(super) link: String,
     pub(super) host: String,
     pub(super) token: String,
+}
+
+/// The links are printed in the order of the operators.
+pub(super) async fn link_for(name: &str, seats: &mut Child) -> String {
+    let line = line_with(seats.stderr.as_mut().unwrap(), &format!("for {name}: ")).await;
+    line.rsplit(' ').next().unwrap().to_owned()
 }
 
 /// Reads up to the first line that has this text, and no further.

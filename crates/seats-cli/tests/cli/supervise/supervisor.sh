@@ -6,6 +6,9 @@ block() {
 
 case $line in
     *'says:\n\nmisbehave'*) reply 'a\u001b[2Jb\rc\u009bd\u202ee\nseats: applied' ;;
+    *'says:\n\n'*'hang"'*) exec sleep 600 ;;
+    *'says:\n\n'*'crash"'*) exit 1 ;;
+    *'says:\n\ndrift'*) echo '{"type":"novel"}' && reply Drifted. ;;
     *'says:\n\n'*) reply "heard ${prompt#*'\n\n'}\\n$(block early)" ;;
     *'session with an operator'*) reply "Ready as ${WHO:-nobody}." ;;
     *) reply "Done.\\n$(block final)" ;;

@@ -3,6 +3,7 @@
 mod conversation;
 mod fallback;
 mod queue;
+mod status;
 
 use seats_core::executor::{Executor, Mode};
 use seats_core::session::Supervisor;
