@@ -41,7 +41,7 @@ fn body(Report { summary, timeline, period, .. }: &Report) -> String {
     [
         format!("<dl>{}</dl>\n", headline.concat()),
         section("Turns over time", &plots::timeline(timeline, *period)),
-        format!("<div class='pair'><div>{outcomes}{warned}</div>{failures}</div>\n"),
+        format!("<div class='pair'>{outcomes}{failures}{warned}</div>\n"),
         section("Duration by percentile", &plots::percentiles(&overall.durations)),
         section("Seats", &table(&tables::groups("Seat", &summary.seats))),
         section("Agents", &table(&tables::groups("Agent", &summary.agents))),

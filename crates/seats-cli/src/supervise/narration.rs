@@ -3,7 +3,6 @@
 use std::io;
 use std::time::Duration;
 
-use seats_core::Window;
 use seats_core::session::{Chat, ChatStage, ChatStatus, EndedBy, Entry, Page};
 
 use super::terminal::inert_lines;
@@ -111,10 +110,10 @@ impl Narrator {
     }
 
     fn idle_warning(&self, left: Duration) -> String {
-        let left = Window::from(Duration::from_secs_f64(left.as_secs_f64().ceil().max(1.0)));
+        let left = left.as_secs_f64().ceil();
         let effect = if self.applies { "applies" } else { "previews" };
         format!(
-            "the session is idle: in {left} it ends and {effect} the agent's actions; \
+            "the session is idle: in {left}s it ends and {effect} the agent's actions; \
              Enter keeps it open, and Ctrl-C cancels it"
         )
     }
@@ -160,7 +159,7 @@ mod tests {
         };
         assert!(matches!(tokio::join!(pass.run(), narrate, press_enter), (Ok(_), Ok(()), Ok(_))));
 
-        let warning = "in 1m it ends and applies";
+        let warning = "in 60s it ends and applies";
         let expected =
             [(540, warning), (550, "stays open"), (1090, warning), (1150, "idle for too long")];
         for (index, (time, words)) in expected.into_iter().enumerate() {

@@ -48,7 +48,7 @@ pub(crate) struct Options {
     /// Chat with the agent until /end, or without --web the end of input
     #[arg(long, help_heading = "Session")]
     pub(super) session: bool,
-    /// End the session after this long without a message, from 1m to 60m [default: 10m]
+    /// End the session after this long with no activity, from 1m to 60m [default: 10m]
     #[arg(long, value_name = "D", help_heading = "Session")]
     idle: Option<Window>,
     /// Take the agent from the policy's [profile.NAME]

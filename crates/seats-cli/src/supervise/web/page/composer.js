@@ -28,7 +28,9 @@ export function updateComposer(opens, longest) {
   [isOpen, longestMessage] = [opens, longest];
   refresh();
   if (isOpen && !wasOpen) draft.focus();
-  if (wasOpen && !isOpen) setText("#problem", draft.value ? "This draft may not have been sent." : "");
+  if (isOpen || !wasOpen) return;
+  const fate = unconfirmed ? "This message may not have arrived." : "This draft was not sent.";
+  setText("#problem", draft.value ? fate : "");
 }
 
 // The transcript can show that a message arrived, though the answer to its request was lost.

@@ -3,7 +3,7 @@
 import { confirmFrom, reportTyping, updateComposer } from "./composer.js";
 import { Refusal, call, newId, pause } from "./server.js";
 import { keepInTab, keptInTab, shareEnding, sharedEnding } from "./storage.js";
-import { MOST_ENTRIES, addEntries, find, keepingScroll, setText, showCountdown, showState } from "./view.js";
+import { MOST_ENTRIES, addEntries, find, setText, showCountdown, showState } from "./view.js";
 
 const RETRY_MS = 1000;
 const TICK_MS = 250;
@@ -32,10 +32,8 @@ const QUESTIONS = {
 };
 
 function show(entries = []) {
-  keepingScroll(() => {
-    addEntries(entries);
-    updateComposer(showState(session, connection), session.longest_message);
-  });
+  addEntries(entries);
+  updateComposer(showState(session, connection), session.longest_message);
   // Someone else may have done it, or made it too late.
   if (dialog.open && find(`#${dialog.dataset.action}`).hidden) dialog.close();
 }
@@ -69,8 +67,10 @@ async function follow() {
       continue;
     }
     connection.isOffline = false;
-    revision = news.status.revision;
     take(news);
+    // A browser has six connections for all of a server's tabs, so a hidden one must not hold any.
+    revision = document.hidden ? 0 : news.status.revision;
+    if (document.hidden && !session.outcome) await pause(RETRY_MS);
   }
   const { status, outcome, applies } = session;
   if (outcome) shareEnding({ status, outcome, applies });

@@ -21,7 +21,6 @@ const ENDING_STAGES = {
 };
 
 export const find = (selector) => document.querySelector(selector);
-const main = find("main");
 
 // The marks that set a direction could show an action's words in another order.
 const inOrder = (text) => text.replace(/[\u202a-\u202e\u2066-\u2069]/g, " ");
@@ -48,8 +47,8 @@ function render({ kind, text, name, attach, warning, detail, count }) {
       return bubble("agent", "Agent", text);
     case "operator":
       if (!name) return bubble("operator", "At the terminal", text);
-      if (name === me) return bubble("operator own", `${name} (you)`, text.slice(`${name}: `.length));
-      return bubble("operator", name, text.slice(`${name}: `.length));
+      text = text.slice(`${name}: `.length);
+      return name === me ? bubble("operator own", `${name} (you)`, text) : bubble("operator", name, text);
     case "warned":
       return element("p", "note warning", `Warning: ${warning}${detail ? `: ${detail}` : ""}`);
     case "terminal":
@@ -59,13 +58,6 @@ function render({ kind, text, name, attach, warning, detail, count }) {
     case "missed":
       return element("p", "note", `${count} entries are no longer kept.`);
   }
-}
-
-// Makes a change, and keeps the latest entry in view unless the reader has scrolled back.
-export function keepingScroll(change) {
-  const wasAtEnd = main.scrollHeight - main.scrollTop - main.clientHeight < 40;
-  change();
-  if (wasAtEnd) main.scrollTop = main.scrollHeight;
 }
 
 export function addEntries(entries) {
@@ -117,16 +109,16 @@ export function showCountdown({ applies, idleEnds }) {
   document.title = find("#stay").hidden ? TITLE : `Ends in ${left} · ${TITLE}`;
 }
 
+// Returns whether the session takes messages.
 export function showState(session, connection) {
   const { status, outcome, applies } = session;
   const [tone, words] = describe(session, connection);
   find("#state").className = tone;
   setText("#status", words.trim());
-  const mode = applies ? "Actions are applied at the end" : "Actions are only previewed";
-  setText("#mode", status ? `${me} · ${mode}` : "");
-
   const isLive = Boolean(status) && !outcome && !connection.refusal && !status.cancelled_by;
   const isOpen = isLive && !status.ended_by;
+  const mode = applies ? "Actions are applied at the end" : "Actions are only previewed";
+  setText("#mode", isLive ? `${me} · ${mode}` : "");
   find("#end").hidden = !isOpen;
   find("#cancel").hidden = !isLive || status.stage === "executing";
   find("#stay").hidden = !isOpen || !status.times_out_soon;
