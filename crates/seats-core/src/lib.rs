@@ -71,7 +71,7 @@ pub use contract::adapter::{
 pub use contract::approval::{Approval, Decision, Request};
 pub use contract::event::{DeltaKind, Event, RetryCause, ToolCall, ToolKind};
 pub use contract::failure::{Failure, FailureKind};
-pub use contract::grant::{Grant, RuleError};
+pub use contract::grant::{Grant, ProtectedPaths, RuleError};
 pub use contract::observation::{Observation, Wait};
 pub use contract::record::{Outcome, QuietGaps, Record};
 pub use contract::task::Task;

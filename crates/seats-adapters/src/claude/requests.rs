@@ -29,7 +29,9 @@ impl Requests {
                 let input = question.input.map_or("", |input| input.get());
                 let request = tools::request(question.tool_name.unwrap_or_default(), input);
                 remember(&mut self.asked, (id.clone(), input.to_owned()));
-                out.emit(Event::ApprovalRequested(Approval::new(id, request)));
+                let needs_a_person = question.requires_user_interaction == Some(true);
+                let approval = Approval::new(id, request).needing_a_person(needs_a_person);
+                out.emit(Event::ApprovalRequested(approval));
             }
             Some(RequestType::Question) => {
                 let server = question.mcp_server_name.unwrap_or_default();

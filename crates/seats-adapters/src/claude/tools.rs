@@ -75,12 +75,12 @@ pub(super) fn call(id: String, name: String, input: String) -> ToolCall {
 pub(super) fn request(name: String, input: &str) -> Request {
     let Input { command, file_path } = serde_json::from_str(input).unwrap_or_default();
     match (name.as_str(), command, file_path) {
-        ("Bash", Some(line), _) => Request::Command { line, cwd: None },
+        ("Bash" | "Monitor", Some(line), _) => Request::Command { line, cwd: None },
         ("Write" | "Edit" | "MultiEdit" | "NotebookEdit", _, Some(path)) => {
             Request::Write { paths: vec![path] }
         }
-        // A rule for the tool must not name a command or a write that could not be read.
-        ("Bash" | "Write" | "Edit" | "MultiEdit" | "NotebookEdit", ..) => {
+        // A rule for the tool must not allow a command or a write that could not be read.
+        ("Bash" | "PowerShell" | "Write" | "Edit" | "MultiEdit" | "NotebookEdit", ..) => {
             Request::Other { description: format!("{name} {input}") }
         }
         _ => Request::Tool { name, input: input.to_owned() },

@@ -158,6 +158,7 @@ pub(super) struct Question<'a> {
     pub(super) tool_name: Option<String>,
     #[serde(borrow)]
     pub(super) input: Option<&'a RawValue>,
+    pub(super) requires_user_interaction: Option<bool>,
 }
 
 #[derive(Deserialize)]

@@ -11,12 +11,20 @@ pub struct Approval {
     pub id: String,
     /// What the worker wants to do.
     pub request: Request,
+    /// Whether the worker says that a person must answer. No grant then does.
+    pub needs_a_person: bool,
 }
 
 impl Approval {
     /// A question with the id that its answer will carry.
     pub fn new(id: impl Into<String>, request: Request) -> Self {
-        Self { id: id.into(), request }
+        Self { id: id.into(), request, needs_a_person: false }
+    }
+
+    /// Sets [`needs_a_person`](Self::needs_a_person).
+    #[must_use]
+    pub fn needing_a_person(self, needs_a_person: bool) -> Self {
+        Self { needs_a_person, ..self }
     }
 }
 

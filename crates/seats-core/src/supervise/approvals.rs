@@ -10,8 +10,10 @@ use futures::{Stream, StreamExt};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{AbortHandle, JoinSet};
 
+use crate::contract::adapter::Adapter;
 use crate::contract::approval::{Approval, Decision};
 use crate::contract::grant::Grant;
+use crate::contract::secrets::Secrets;
 use crate::contract::task::Task;
 use crate::decide::watchdog::MOST_APPROVALS;
 use crate::support::blocking::unblock;
@@ -88,9 +90,13 @@ pub(super) struct OpenApprovals {
 }
 
 impl OpenApprovals {
-    pub(super) fn new(task: &Task, approver: Option<Approver>) -> Self {
+    pub(super) fn new(adapter: &dyn Adapter, task: &Task, approver: Option<Approver>) -> Self {
+        let mut grant = task.grant().clone();
+        if !grant.is_empty() {
+            grant = grant.for_environment(Secrets::environment(adapter, task));
+        }
         Self {
-            grant: task.grant().clone(),
+            grant,
             folder: task.folder().unwrap_or(Path::new(".")).to_owned(),
             approver,
             open: Vec::new(),
@@ -106,7 +112,9 @@ impl OpenApprovals {
         let (grant, folder) = (self.grant.clone(), self.folder.clone());
         let (approver, request) = (self.approver.clone(), approval.clone());
         let task = self.deciding.spawn(async move {
-            let check = move || (grant.allows(&request.request, folder), request);
+            let check = move || {
+                (!request.needs_a_person && grant.allows(&request.request, folder), request)
+            };
             match (unblock(check).await, approver) {
                 (Ok((true, _)), _) => Decision::Allow,
                 (Ok((false, request)), Some(approver)) => approver(request).await,

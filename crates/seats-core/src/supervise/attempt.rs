@@ -258,7 +258,7 @@ impl ActiveRun {
             watchdog: &mut watchdog,
             host: &mut self.host,
             record: &mut self.record,
-            approvals: OpenApprovals::new(task, approver),
+            approvals: OpenApprovals::new(adapter, task, approver),
             may_nudge: self.recovery.may_nudge() && !self.reports_stalls,
             task,
             started,

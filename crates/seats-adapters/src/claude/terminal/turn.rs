@@ -21,9 +21,11 @@ const ABANDONED: Duration = Duration::from_secs(2);
 
 const MOST_OPEN: usize = 256;
 
-/// A hook's approval of these counts only with their input. Any other is better without: claude
+/// claude marks these `requires_user_interaction` when it is headless, but does not tell a hook.
+///
+/// A hook's approval of them counts only with their input. Any other is better without: claude
 /// takes an input for a changed one, and applies the user's `ask` rules to it again.
-const NEED_THEIR_INPUT: [&str; 2] = ["ExitPlanMode", "AskUserQuestion"];
+const NEED_A_PERSON: [&str; 2] = ["ExitPlanMode", "AskUserQuestion"];
 
 #[derive(Default)]
 pub(super) struct TurnTracker {
@@ -75,7 +77,7 @@ impl TurnTracker {
                 self.call(call, out);
             }
             "PermissionRequest" => {
-                let handed_back = NEED_THEIR_INPUT.contains(&&*name).then(|| input.clone());
+                let handed_back = NEED_A_PERSON.contains(&&*name).then(|| input.clone());
                 let request = tools::request(name, &input);
                 self.ask(hook.id, request, handed_back.unwrap_or_default(), out);
             }
@@ -217,7 +219,10 @@ impl TurnTracker {
         let call =
             open.find(|id| self.calls.request(id) == Some(&request) && !is_taken(id)).cloned();
         self.questions.push(Question { id: id.clone(), call, input, shown_since: None });
-        out.emit(Event::ApprovalRequested(Approval::new(id, request)));
+        let needs_a_person =
+            matches!(&request, Request::Tool { name, .. } if NEED_A_PERSON.contains(&&**name));
+        let approval = Approval::new(id, request).needing_a_person(needs_a_person);
+        out.emit(Event::ApprovalRequested(approval));
     }
 
     fn withdraw(&mut self, is_moot: impl Fn(&Question) -> bool, out: &mut Output) {

@@ -6,7 +6,8 @@ use std::process::{Command, Stdio};
 
 use seats_fuzz::{Fuzzer, assert_short_line};
 
-use super::{Grant, LONGEST_RULE, shell};
+use super::rule::LONGEST_RULE;
+use super::{Grant, shell};
 use crate::contract::approval::Request;
 
 const LINES: [&str; 8] = [
@@ -34,7 +35,7 @@ const STAND_INS: &str = r#"
 /// Restricted, and with no other builtin, bash can neither name a program nor write a file.
 const ONLY_PRINTF: &str = r#"
     command_not_found_handle() { show "$@"; }
-    bash() { eval "$2"; }; /bin/bash() { eval "$2"; }; /usr/bin/bash() { eval "$2"; }
+    for shell in {,/bin/,/usr/bin/}{sh,bash,dash,zsh}; do eval "$shell"'() { eval "$2"; }'; done
     others=$(compgen -b -X '@(printf|eval|set|enable)')
     enable -n $others; set -r; enable -n set enable
 "#;
@@ -81,6 +82,7 @@ fn an_approved_line_runs_only_the_named_commands() {
         assert!(believed.iter().all(is_named));
         if shell::words(line).is_none_or(|words| is_named(&words)) {
             assert_eq!(run_by("sh", "", line, folder.path()), believed);
+            assert_eq!(run_by("zsh", "setopt extendedglob\n", line, folder.path()), believed);
         }
         true
     });

@@ -1,20 +1,22 @@
 //! Which requests are approved without asking.
 
+mod folders;
 #[cfg(all(test, unix))]
 mod fuzz;
 mod paths;
+mod protected;
+mod rule;
 mod shell;
 
-use std::path::Path;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use globset::{GlobBuilder, GlobSet};
-
+pub use self::protected::ProtectedPaths;
+pub use self::rule::RuleError;
+use self::rule::{MOST_RULES, Rule};
+use self::shell::Words;
 use crate::contract::approval::Request;
-use crate::support::text::one_line;
-
-const LONGEST_RULE: usize = 4096;
-const MOST_RULES: usize = 4096;
 
 /// The requests that a run may make without asking the host.
 ///
@@ -25,8 +27,9 @@ const MOST_RULES: usize = 4096;
 /// | `tool:WebFetch` | Any other tool, by its exact name |
 ///
 /// A command line is approved only if it is literal words, in parts joined by `&&`, `;` or `|`,
-/// inside at most one `bash -lc`, and every part is allowed. A path is judged after following
-/// symbolic links. A grant answers the questions that the agent asks; it is not a sandbox.
+/// inside at most one `bash -lc` or the like, and every part is allowed. A path is judged after
+/// following symbolic links, and a [protected](ProtectedPaths) one needs a rule that names it. A
+/// grant answers the questions that the agent asks; it is not a sandbox.
 ///
 /// ```
 /// # use seats_core::{Grant, Request};
@@ -42,12 +45,14 @@ const MOST_RULES: usize = 4096;
 pub struct Grant {
     rules: Arc<[Rule]>,
     exceptions: Arc<[Rule]>,
+    /// Where the worker's environment has moved its configuration.
+    moved_configuration: Arc<[PathBuf]>,
 }
 
 impl Grant {
     /// Reads the rules, and refuses the first that is malformed. There may be up to 4,096.
     pub fn new(rules: impl IntoIterator<Item: AsRef<str>>) -> Result<Self, RuleError> {
-        Ok(Self { rules: Rule::parse_all(rules, MOST_RULES)?, exceptions: Arc::default() })
+        Ok(Self { rules: Rule::parse_all(rules, MOST_RULES)?, ..Self::default() })
     }
 
     /// Whether it has no rule, and so allows nothing.
@@ -70,18 +75,15 @@ impl Grant {
     pub fn allows(&self, request: &Request, folder: impl AsRef<Path>) -> bool {
         let folder = folder.as_ref();
         match request {
-            Request::Command { line, cwd } => {
-                let is_inside =
-                    |cwd| paths::locate(cwd, folder).is_some_and(|at| at.inside.is_some());
-                let parts = shell::commands(line);
-                parts.is_some_and(|parts| parts.iter().all(|words| self.allows_command(words)))
-                    && cwd.as_deref().is_none_or(is_inside)
-            }
+            Request::Command { line, cwd } => self.allows_line(line, cwd.as_deref(), folder),
             Request::Write { paths } => {
-                !paths.is_empty() && paths.iter().all(|path| self.allows_path(path, folder))
+                let protected = ProtectedPaths::of(folder).with(&*self.moved_configuration);
+                let is_allowed = |path: &PathBuf| self.allows_path(path, folder, &protected);
+                !paths.is_empty() && paths.iter().all(is_allowed)
             }
             Request::Tool { name, .. } => {
-                self.holds(|rule| matches!(rule, Rule::Tool(tool) if tool == name))
+                let matches = |rule: &Rule| matches!(rule, Rule::Tool(tool) if tool == name);
+                self.rules.iter().any(matches) && !self.exceptions.iter().any(matches)
             }
             Request::Other { .. } => false,
         }
@@ -93,103 +95,61 @@ impl Grant {
         self.allows(request, folder)
     }
 
-    /// Whether the rules allow a path within the task's folder, taken as it is written.
+    /// The same grant, for a worker that has these variables.
+    pub(crate) fn for_environment(&self, environment: Vec<(OsString, OsString)>) -> Self {
+        let moved_configuration = protected::named_in_environment(environment).into();
+        Self { moved_configuration, ..self.clone() }
+    }
+
+    /// Whether the rules allow a path within the task's folder, taken as it is written. This blocks.
     #[cfg(feature = "pipeline")]
-    pub(crate) fn allows_relative_path(&self, path: &str) -> bool {
-        self.holds(|rule| matches!(rule, Rule::WriteInside(glob) if glob.is_match(path)))
+    pub(crate) fn allows_relative_path(&self, path: &Path, protected: &ProtectedPaths) -> bool {
+        self.allows_write(Some(path), None, &protected.names_needed(path))
     }
 
-    fn holds(&self, matches: impl Fn(&Rule) -> bool) -> bool {
-        self.rules.iter().any(&matches) && !self.exceptions.iter().any(&matches)
-    }
-
-    fn allows_command(&self, words: &[String]) -> bool {
-        let leads = |rule: &Rule| matches!(rule, Rule::Command(lead) if words.starts_with(lead));
-        let is_within = |rule: &Rule| {
-            let mut rest = words.iter();
-            matches!(rule, Rule::Command(all) if all.iter().all(|one| rest.any(|word| word == one)))
+    fn allows_line(&self, line: &str, cwd: Option<&Path>, folder: &Path) -> bool {
+        let is_named = |words: &Words| self.rules.iter().any(|rule| rule.is_command(words));
+        let allows = |parts: Vec<Words>| {
+            parts.iter().all(|words| self.allows_command(words))
+                && folders::stay_inside(&parts, cwd, folder, is_named)
         };
-        self.rules.iter().any(leads) && !self.exceptions.iter().any(is_within)
+        shell::commands(line).is_some_and(allows) || shell::split(line).is_some_and(allows)
     }
 
-    fn allows_path(&self, path: &Path, folder: &Path) -> bool {
+    fn allows_command(&self, words: &Words) -> bool {
+        // This is how codex wraps every command, so a rule for `bash` would otherwise allow all.
+        let is_wrapper = shell::wrapped_script(words).is_some()
+            && words[0].ends_with("bash")
+            && words[1] == "-lc";
+        !is_wrapper && self.rules.iter().any(|rule| rule.leads(words)) && !self.excepts(words)
+    }
+
+    fn excepts(&self, words: &Words) -> bool {
+        let inner = shell::wrapped_script(words).and_then(shell::split).unwrap_or_default();
+        let is_excepted = |words| self.exceptions.iter().any(|rule| rule.is_within(words));
+        is_excepted(words) || inner.iter().any(is_excepted)
+    }
+
+    fn allows_path(&self, path: &Path, folder: &Path, protected: &ProtectedPaths) -> bool {
         let Some(place) = paths::locate(path, folder) else { return false };
-        self.holds(|rule| match rule {
-            Rule::WriteInside(glob) => place.inside.as_ref().is_some_and(|at| glob.is_match(at)),
-            Rule::WriteAbsolute(glob) => glob.is_match(&place.absolute),
-            Rule::Command(_) | Rule::Tool(_) => false,
-        })
-    }
-}
-
-/// A grant rule is malformed.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("cannot use the rule `{rule}`: {problem}")]
-pub struct RuleError {
-    rule: String,
-    problem: String,
-}
-
-#[derive(Debug, Clone)]
-enum Rule {
-    Command(Vec<String>),
-    WriteInside(GlobSet),
-    WriteAbsolute(GlobSet),
-    Tool(String),
-}
-
-impl Rule {
-    fn parse_all(
-        rules: impl IntoIterator<Item: AsRef<str>>,
-        room: usize,
-    ) -> Result<Arc<[Self]>, RuleError> {
-        let refusal = |rule: &str, problem| RuleError { rule: one_line(rule, 80), problem };
-        let mut rules = rules.into_iter();
-        let within: Vec<_> = rules.by_ref().take(room).collect();
-        if let Some(extra) = rules.next() {
-            let problem = format!("a grant has at most {MOST_RULES} rules, and as many exceptions");
-            return Err(refusal(extra.as_ref(), problem));
+        let mut needed = protected.names_needed(&place.absolute);
+        if needed.is_empty() && protected.covers(path) {
+            // A link within a protected folder leads to a file that is read in its place.
+            needed.extend(place.absolute.file_name().map(protected::lowercase));
         }
-        let parse = |rule: &str| Self::parse(rule).map_err(|problem| refusal(rule, problem));
-        within.iter().map(|rule| parse(rule.as_ref())).collect()
+        !paths::is_hard_link(&place.absolute)
+            && self.allows_write(place.inside.as_deref(), Some(&place.absolute), &needed)
     }
 
-    fn parse(rule: &str) -> Result<Self, String> {
-        if rule.len() > LONGEST_RULE {
-            return Err(format!("it is longer than {LONGEST_RULE} bytes"));
-        }
-        let is_word = |text: &str| text.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
-        let rule = rule.trim();
-        match rule.split_once(':').map(|(prefix, rest)| (prefix, rest.trim())) {
-            Some(("write" | "tool", "")) => Err("nothing follows the colon".into()),
-            Some(("write", glob)) => Self::parse_glob(glob),
-            Some(("tool", name)) => Ok(Self::Tool(name.into())),
-            Some((prefix, _)) if is_word(prefix) => {
-                let prefix = one_line(prefix, 80);
-                Err(format!("`{prefix}:` is reserved; use `write:`, `tool:` or a command"))
-            }
-            _ => shell::words(rule)
-                .map(Self::Command)
-                .ok_or_else(|| "write the literal leading words of one command".into()),
-        }
-    }
-
-    fn parse_glob(glob: &str) -> Result<Self, String> {
-        if glob.split('/').any(|part| part == "..") || glob.starts_with('~') {
-            return Err("write an absolute path in place of `..` or `~`".into());
-        }
-        if glob.ends_with('/') {
-            let glob = one_line(glob, 80);
-            return Err(format!("a glob names files; for a whole folder write `{glob}**`"));
-        }
-        let rule = if Path::new(glob).has_root() { Self::WriteAbsolute } else { Self::WriteInside };
-        // A set of one, since a lone matcher panics on a pattern that is too complex.
-        GlobBuilder::new(glob.trim_start_matches("./"))
-            .literal_separator(true)
-            .build()
-            .and_then(|glob| GlobSet::builder().add(glob).build())
-            .map(rule)
-            .map_err(|error| one_line(&error.kind().to_string(), 200))
+    fn allows_write(
+        &self,
+        inside: Option<&Path>,
+        absolute: Option<&Path>,
+        names: &[String],
+    ) -> bool {
+        let matches = |rule: &Rule| rule.matches_path(inside, absolute);
+        self.rules.iter().any(|rule| matches(rule) && rule.spells_out(names))
+            && !self.exceptions.iter().any(matches)
     }
 }
 

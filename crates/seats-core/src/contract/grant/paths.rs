@@ -32,3 +32,16 @@ pub(super) fn locate(path: &Path, folder: &Path) -> Option<Place> {
     let inside = absolute.strip_prefix(&folder).ok().map(Path::to_path_buf);
     Some(Place { absolute, inside })
 }
+
+/// Whether a file has a second name, which could be anywhere on its file system.
+#[cfg(unix)]
+pub(super) fn is_hard_link(path: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+
+    path.metadata().is_ok_and(|file| !file.is_dir() && file.nlink() > 1)
+}
+
+#[cfg(not(unix))]
+pub(super) fn is_hard_link(_: &Path) -> bool {
+    false
+}

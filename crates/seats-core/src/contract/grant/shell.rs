@@ -7,19 +7,29 @@ use std::iter::Peekable;
 use std::str::Chars;
 
 const LONGEST_LINE: usize = 128 * 1024;
-const BASH: [&str; 3] = ["bash", "/bin/bash", "/usr/bin/bash"];
 
-type Words = Vec<String>;
+/// The grammar below means the same to each of these. It does not to fish, csh or PowerShell.
+const SHELLS: [&str; 4] = ["sh", "bash", "dash", "zsh"];
 
-/// The commands that `line` runs, looking inside one `bash -lc`. `None` unless all are literal.
+/// A shell anywhere else could be a file that the worker wrote.
+const SHELL_FOLDERS: [&str; 6] = [
+    "",
+    "/bin/",
+    "/usr/bin/",
+    "/usr/local/bin/",
+    "/opt/homebrew/bin/",
+    "/run/current-system/sw/bin/",
+];
+
+pub(super) type Words = Vec<String>;
+
+/// The commands that `line` runs, looking inside one wrapping shell. `None` unless all are literal.
 pub(super) fn commands(line: &str) -> Option<Vec<Words>> {
-    let mut commands = split(line)?;
-    if let [only] = commands.as_slice()
-        && let Some(script) = wrapped_script(only)
-    {
-        commands = split(script)?;
+    let commands = split(line)?;
+    match commands.as_slice() {
+        [only] => wrapped_script(only).map_or(Some(commands.clone()), split),
+        _ => Some(commands),
     }
-    commands.iter().all(|words| wrapped_script(words).is_none()).then_some(commands)
 }
 
 /// The words of a single literal command.
@@ -27,14 +37,15 @@ pub(super) fn words(line: &str) -> Option<Words> {
     <[Words; 1]>::try_from(split(line)?).ok().map(|[words]| words)
 }
 
-fn wrapped_script(words: &[String]) -> Option<&str> {
-    match words {
-        [shell, flag, script] if BASH.contains(&shell.as_str()) && flag == "-lc" => Some(script),
-        _ => None,
-    }
+/// The script in `bash -lc SCRIPT` and the like.
+pub(super) fn wrapped_script(words: &[String]) -> Option<&str> {
+    let [shell, flag, script] = words else { return None };
+    let is_known = |folder| shell.strip_prefix(folder).is_some_and(|name| SHELLS.contains(&name));
+    (SHELL_FOLDERS.into_iter().any(is_known) && matches!(flag.as_str(), "-c" | "-lc"))
+        .then_some(script)
 }
 
-fn split(line: &str) -> Option<Vec<Words>> {
+pub(super) fn split(line: &str) -> Option<Vec<Words>> {
     if line.len() > LONGEST_LINE || line.chars().any(|c| c.is_control() && c != '\t') {
         return None;
     }
