@@ -82,7 +82,7 @@ fn errno(error: io::Error) -> i32 {
 
 struct Keeper<'a> {
     socket: &'a UnixStream,
-    child_signals: File,
+    signals: File,
     /// `None` once it has died or hung up.
     host: Option<Host>,
     /// `None` once it has been reaped.
@@ -129,7 +129,7 @@ enum Outcome {
 
 impl<'a> Keeper<'a> {
     fn start(socket: &'a UnixStream, place: Place) -> Result<Self, Report> {
-        let child_signals = sys::block_signals().map_err(setup_failed)?;
+        let signals = sys::block_signals().map_err(setup_failed)?;
         sys::become_subreaper(c"seats-keeper").map_err(setup_failed)?;
         let request = Request::read(socket).map_err(setup_failed)?;
         let host = Host::watch(request.host, place);
@@ -157,7 +157,7 @@ impl<'a> Keeper<'a> {
         sys::close_stdio();
 
         let (host, leader) = (Some(host), Some(leader));
-        Ok(Self { socket, child_signals, host, leader, terminal, lease, grace, stop: None })
+        Ok(Self { socket, signals, host, leader, terminal, lease, grace, stop: None })
     }
 
     fn run(mut self) {
@@ -210,23 +210,29 @@ impl<'a> Keeper<'a> {
     }
 
     /// Sleeps until a child exits, the time is up, the pane closes, or the host speaks or dies.
+    /// Another process may also ask for a stop, by SIGURG.
     fn wait(&mut self, timeout: Option<Duration>) -> Option<Order> {
         let host = self.host.as_ref();
         let watched = [
-            Some(Watch::Input(self.child_signals.as_fd())),
+            Some(Watch::Input(self.signals.as_fd())),
             host.map(|_| Watch::Input(self.socket.as_fd())),
             host.and_then(|host| host.handle.as_ref()).map(|handle| Watch::Input(handle.as_fd())),
             self.terminal.as_ref().map(|terminal| Watch::HangUp(terminal.as_fd())),
         ];
-        let [child_exited, host_spoke, _, hung_up] = sys::poll(watched, timeout);
+        let [was_signalled, host_spoke, _, hung_up] = sys::poll(watched, timeout);
         if hung_up {
             self.terminal = None;
-            sys::poll([Some(Watch::Input(self.child_signals.as_fd()))], Some(HANG_UP_HEAD_START));
+            sys::poll([Some(Watch::Input(self.signals.as_fd()))], Some(HANG_UP_HEAD_START));
             return Some(Order::Stop { grace: self.grace });
         }
-        if child_exited {
-            // One `signalfd_siginfo`. Pending signals merge, so it says nothing that `reap` will not.
-            let _ = (&self.child_signals).read(&mut [0; 128]);
+        if was_signalled {
+            // One `signalfd_siginfo`, which begins with the number. Pending signals merge, so
+            // a SIGCHLD says nothing that `reap` will not.
+            let mut about = [0; 128];
+            let _ = (&self.signals).read(&mut about);
+            if about.starts_with(&sys::SIGURG.to_ne_bytes()) {
+                return Some(Order::Stop { grace: self.grace });
+            }
         }
         if host_spoke {
             let mut frame = Frame::default();

@@ -34,6 +34,10 @@ pub(super) const EAGAIN: c_int = 11;
 pub(super) const EINVAL: c_int = 22;
 pub(super) const O_PATH: c_int = 0o10_000_000;
 const SIGCHLD: c_int = 17;
+
+/// Tells the keeper to stop its tree, when the host cannot. Any other process would ignore it.
+pub(super) const SIGURG: c_int = 23;
+
 const HIGHEST_SIGNAL: c_int = 64;
 const SIG_DFL: usize = 0;
 const SIG_SETMASK: c_int = 2;
@@ -169,14 +173,14 @@ pub(super) fn become_subreaper(name: &CStr) -> io::Result<()> {
     }
 }
 
-/// Blocks every signal, and returns a file that is readable while SIGCHLD is pending.
+/// Blocks every signal, and returns a file that is readable while SIGCHLD or SIGURG is pending.
 pub(super) fn block_signals() -> io::Result<File> {
-    let mut only_sigchld = SignalSet::EMPTY;
-    only_sigchld.0[0] = 1 << (SIGCHLD - 1);
+    let mut awaited = SignalSet::EMPTY;
+    awaited.0[0] = 1 << (SIGCHLD - 1) | 1 << (SIGURG - 1);
     // SAFETY: both sets have the size of a `sigset_t`, and the descriptor is new.
     unsafe {
         checked(c::sigprocmask(SIG_SETMASK, &SignalSet::FULL, ptr::null_mut()))?;
-        Ok(File::from_raw_fd(checked(c::signalfd(-1, &only_sigchld, SFD_CLOEXEC))?))
+        Ok(File::from_raw_fd(checked(c::signalfd(-1, &awaited, SFD_CLOEXEC))?))
     }
 }
 

@@ -51,7 +51,7 @@ pub use codec::{Codec, Output};
 pub use codex::Codex;
 #[cfg(feature = "command")]
 pub use command::Command;
-pub use containment::Keeper;
+pub use containment::{Keeper, detach};
 #[cfg(feature = "files")]
 pub use files::{FileError, PipelineFile, TomlFile};
 #[cfg(feature = "git")]

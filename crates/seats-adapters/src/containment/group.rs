@@ -1,19 +1,16 @@
 //! Holds a worker by its process group: the fallback where there is no keeper.
 
-use std::fs::File;
-use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use libc::c_int;
-use rustix::io::{FdFlags, fcntl_setfd};
-use rustix::process::{Signal, setsid};
+use rustix::process::Signal;
 use tokio::sync::watch;
 
 use super::child::{Child, in_background};
+use super::detach::start_afresh;
 use super::{ResolvedLaunch, SpawnError, Stdio, TreeOutcome, lease};
 
 /// How long to wait for the group to empty after SIGKILL.
@@ -172,45 +169,4 @@ fn has_processes(leader: &Child) -> bool {
             .any(|(_, stat)| stat.alive && stat.group == leader.pid());
     }
     reachable
-}
-
-/// Sheds the host's session, signal settings and descriptors but one. Runs in the forked child.
-fn start_afresh(inherited: Option<&File>) -> io::Result<()> {
-    const HIGHEST_SIGNAL: c_int = 128;
-    setsid()?;
-    // SAFETY: these calls take only numbers and a set that `sigemptyset` initialises.
-    unsafe {
-        for signal in 1..=HIGHEST_SIGNAL {
-            libc::signal(signal, libc::SIG_DFL);
-        }
-        let mut none = std::mem::zeroed();
-        libc::sigemptyset(&mut none);
-        libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut());
-    }
-    close_descriptors_on_exec();
-    if let Some(file) = inherited {
-        let _ = fcntl_setfd(file, FdFlags::empty());
-    }
-    Ok(())
-}
-
-/// Marks rather than closes, because `std` reports a failed `exec` through one of them.
-fn close_descriptors_on_exec() {
-    const FIRST: c_int = 3;
-    /// The limit can be a billion, and the fallback makes one call for each.
-    const MOST: c_int = 1 << 16;
-
-    #[cfg(target_os = "linux")]
-    // SAFETY: takes only numbers.
-    if unsafe { libc::syscall(libc::SYS_close_range, FIRST, !0u32, libc::CLOSE_RANGE_CLOEXEC) } == 0
-    {
-        return;
-    }
-    // SAFETY: both calls take only numbers, and `fcntl` ignores a descriptor that is not open.
-    unsafe {
-        let limit = c_int::try_from(libc::sysconf(libc::_SC_OPEN_MAX)).ok().filter(|&n| n > 0);
-        for fd in FIRST..limit.unwrap_or(MOST).min(MOST) {
-            libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC);
-        }
-    }
 }

@@ -7,6 +7,7 @@
 
 mod child;
 pub(crate) mod cpu_clock;
+mod detach;
 mod group;
 #[cfg(target_os = "linux")]
 mod kept;
@@ -41,6 +42,7 @@ use std::time::Duration;
 
 use tokio::net::unix::pipe;
 
+pub use detach::detach;
 use group::Group;
 #[cfg(all(feature = "tmux", target_os = "linux"))]
 pub(crate) use kept::pane::PaneLaunch;
@@ -51,7 +53,10 @@ pub(crate) use no_pane::PaneLaunch;
 #[cfg(target_os = "linux")]
 pub(crate) use orderly::end_in_order;
 #[cfg(feature = "git")]
-pub(crate) use reclaim::reclaim;
+pub(crate) use {
+    lease::is_granted,
+    reclaim::{ask_keeper_to_stop, is_in_use, reclaim},
+};
 
 /// Longer than any run, and short enough to add to an `Instant`.
 const MAX_GRACE: Duration = Duration::from_secs(365 * 24 * 60 * 60);

@@ -7,8 +7,10 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Duration;
+
+use crate::containment::detach;
 
 /// How long a server may take to answer.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -28,12 +30,27 @@ impl Client {
 
     /// The same, for commands that read `input`. Text goes this way, so that tmux never parses it.
     pub(super) fn feed(&self, words: &[impl AsRef<OsStr>], input: &str) -> io::Result<String> {
+        // A Ctrl-C at the host's terminal is the host's to handle.
+        self.ask(Command::new(&self.bin).process_group(0), words, input)
+    }
+
+    /// The same, for the commands that start the server, which would keep every descriptor.
+    pub(super) fn start_server(&self, words: &[impl AsRef<OsStr>]) -> io::Result<String> {
+        self.ask(detach(&mut Command::new(&self.bin)), words, "")
+    }
+
+    fn ask(
+        &self,
+        tmux: &mut Command,
+        words: &[impl AsRef<OsStr>],
+        input: &str,
+    ) -> io::Result<String> {
         // Unlike a pipe, a socket can time out.
         let (mut ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(PATIENCE))?;
         ours.set_write_timeout(Some(PATIENCE))?;
         let theirs = OwnedFd::from(theirs);
-        let mut client = Command::new(&self.bin)
+        let mut client = tmux
             .args(["-u", "-f", "/dev/null", "-S"])
             .arg(&self.socket)
             .args(words)
@@ -42,9 +59,9 @@ impl Client {
             .stdin(theirs.try_clone()?)
             .stdout(theirs.try_clone()?)
             .stderr(theirs)
-            // A Ctrl-C at the host's terminal is the host's to handle.
-            .process_group(0)
             .spawn()?;
+        // Closes this process's copies of the client's end.
+        tmux.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
 
         // A client that refuses its input says why in its answer.
         ours.write_all(input.as_bytes()).and_then(|()| ours.shutdown(Shutdown::Write)).ok();

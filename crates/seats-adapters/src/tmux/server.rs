@@ -75,7 +75,7 @@ impl Server {
             let pipe = pipe.replace('#', "##").replace('%', "%%");
             words.extend([";", "pipe-pane", &pipe].map(OsString::from));
         }
-        let id = self.client.run(&words)?;
+        let id = self.client.start_server(&words)?;
         let pane = Pane::new(self.client.clone(), id.trim())
             .ok_or_else(|| io::Error::other(format!("it answered `{}`", id.trim())))?;
         self.cleanup.send(ServerEvent::Opened(pane.clone())).ok();

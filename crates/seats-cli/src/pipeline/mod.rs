@@ -3,14 +3,13 @@
 mod show;
 
 use std::fs::File;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::mpsc;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use seats_adapters::PipelineFile;
+use seats_adapters::{PipelineFile, detach};
 use seats_core::pipeline::{Pipeline, PipelineError, Report};
 use seats_core::{Decision, FailureKind, Journal, JournalError, State, unblock};
 
@@ -104,9 +103,11 @@ impl From<PipelineError> for Problem {
             PipelineError::Journal(JournalError::NewerFormat(_) | JournalError::NotAJournal) => {
                 Self::Mistake(error.into())
             }
-            PipelineError::Journal(_) | PipelineError::Workspace(_) | PipelineError::Runner(_) => {
-                Self::Trouble(error.to_string())
-            }
+            PipelineError::Journal(_)
+            | PipelineError::Workspace(_)
+            | PipelineError::Runner(_)
+            | PipelineError::NotStopped(_)
+            | PipelineError::Busy => Self::Trouble(error.to_string()),
             _ => Self::Mistake(error.into()),
         }
     }
@@ -231,7 +232,7 @@ fn detached(pipeline: Pipeline, file: PathBuf, log: PathBuf) -> Pipeline {
     pipeline.detach_with(move || {
         let log = File::options().append(true).create(true).open(&log)?;
         let mut runner = std::process::Command::new(std::env::current_exe()?);
-        runner.args(["pipeline", "serve"]).arg(&file).process_group(0);
+        detach(&mut runner).args(["pipeline", "serve"]).arg(&file);
         // It holds none of the caller's pipes, for whose end cron would wait.
         runner.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn().map(drop)
     })

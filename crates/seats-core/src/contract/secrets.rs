@@ -42,7 +42,7 @@ impl Secrets {
         secrets
     }
 
-    #[cfg(feature = "session")]
+    #[cfg(any(feature = "pipeline", feature = "session"))]
     pub(crate) fn add(&mut self, more: Self) {
         self.pieces.extend(more.pieces);
         self.lengths.extend(more.lengths);

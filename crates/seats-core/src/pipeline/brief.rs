@@ -57,7 +57,8 @@ pub(super) fn write(
 
 ## When you are done
 As your last step, after any commit, write this JSON to the SEATS_RECEIPT path, with `head` from \
-`git rev-parse HEAD`. You may add a \"summary\". Without this receipt the phase has failed.
+`git rev-parse HEAD`. Make its folder again if you have cleaned it away. You may add a \
+\"summary\". Without this receipt the phase has failed.
 {example}
 Then end your turn. If you cannot exit, print {SENTINEL}, the receipt's path and its SHA-256 on one line.
 "

@@ -10,8 +10,6 @@ use crate::decide::policy::StallPolicy;
 use crate::decide::recovery::{FailedAttempt, Next, Recovery};
 use crate::support::window::Window;
 
-const LISTED_PATHS: usize = 20;
-
 /// Far more than bad luck brings, so the work itself or the journal must be the cause.
 const MOST_LOST_RUNNERS: u32 = 100;
 
@@ -19,8 +17,8 @@ const MOST_LOST_RUNNERS: u32 = 100;
 #[derive(Debug)]
 pub(super) struct Facts {
     pub(super) presence: Presence,
-    /// Changed paths that the grant does not cover.
-    pub(super) out_of_scope: Vec<String>,
+    /// What the worker has done to the work tree that the grant does not cover.
+    pub(super) scope_violation: Option<String>,
     /// The worker's receipt, or what is wrong with it.
     pub(super) receipt: Result<Receipt, String>,
 }
@@ -96,13 +94,15 @@ impl Decider<'_> {
     }
 
     fn observe(&self, job: &Job) -> Observation {
-        let scope_violation = !self.facts.out_of_scope.is_empty();
+        let scope_violation = self.facts.scope_violation.is_some();
         let receipt_valid = job.work == Work::Gates || self.facts.receipt.is_ok();
         let base = Observation { scope_violation, receipt_valid, ..Observation::default() };
         let gone = Observation { process_alive: false, ..base };
+        let is_being_nudged =
+            job.nudge == Nudge::Sending || job.nudge == Nudge::Ordered && job.has_started_up();
         match (self.facts.presence, &job.work) {
             (Presence::Dying, _) => base,
-            (Presence::Owned, _) if matches!(job.nudge, Nudge::Ordered | Nudge::Sending) => base,
+            (Presence::Owned, _) if is_being_nudged => base,
             (Presence::Owned, _) => Observation {
                 scope_violation,
                 receipt_valid,
@@ -202,11 +202,8 @@ impl Decider<'_> {
     }
 
     fn scope_reason(&self) -> String {
-        let paths = &self.facts.out_of_scope;
-        let listed = paths[..paths.len().min(LISTED_PATHS)].join(", ");
-        let more = paths.len().saturating_sub(LISTED_PATHS);
-        let more = if more > 0 { format!(" and {more} more") } else { String::new() };
-        format!("changed outside the write surface: {listed}{more}")
+        let by_classifier = || "the classifier found a change outside the scope".to_owned();
+        self.facts.scope_violation.clone().unwrap_or_else(by_classifier)
     }
 
     fn ending_reason(&self, job: &Job) -> String {

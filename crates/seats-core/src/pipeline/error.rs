@@ -34,6 +34,12 @@ pub enum PipelineError {
     /// The journal could not be read or written.
     #[error(transparent)]
     Journal(#[from] JournalError),
+    /// The worker was told to stop, but was not seen to end. The order stands.
+    #[error("the worker may still be running: {0}")]
+    NotStopped(&'static str),
+    /// A tick has held the pipeline for too long.
+    #[error("a tick is still under way; if its process is suspended, continue or kill it")]
+    Busy,
 }
 
 impl PipelineError {

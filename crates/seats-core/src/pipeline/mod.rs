@@ -25,6 +25,7 @@
 mod action;
 mod brief;
 mod decide;
+mod departure;
 mod error;
 mod people;
 mod plan;
@@ -34,6 +35,7 @@ mod receipt;
 mod relay;
 mod report;
 mod runner;
+mod scope;
 mod spec;
 mod store;
 mod tick;
@@ -54,10 +56,11 @@ use self::progress::{Intent, PhaseProgress, Progress, Work};
 pub use self::question::Question;
 pub use self::report::{GateRun, History, PhaseReport, Report, Tick};
 pub use self::spec::{GrantSpec, PacketSpec, PhaseSpec};
-use self::store::Store;
-pub use self::workspace::Workspace;
+use self::store::{Role, Store};
+pub use self::workspace::{Change, Reservation, Workspace};
 use crate::contract::adapter::Adapter;
 use crate::contract::grant::Grant;
+use crate::contract::secrets::Secrets;
 use crate::contract::task::Task;
 use crate::decide::classifier::{Classifier, Precedence, State};
 use crate::decide::policy::StallPolicy;
@@ -67,6 +70,9 @@ use crate::support::panics::lock;
 
 /// How soon to look again at something that another process is about to change.
 const RECHECK: Duration = Duration::from_millis(20);
+
+/// How long a runner may take to claim its job, and a job to go beyond its grace period.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// A plan, and the means to carry it out. All its state is in the journal, so any process that
 /// builds the same pipeline can carry on with it.
@@ -165,7 +171,11 @@ impl Pipeline {
         }
 
         let mut if_cut_short = EndsRunner(Some(&self.own_runner));
+        let mut loop_lock = None;
         loop {
+            if loop_lock.is_none() {
+                loop_lock = self.store.try_lock(Role::Loop).await?;
+            }
             let report = self.tick().await?;
             watch(&report);
             if report.state == State::Done || report.has_stopped_short() {
@@ -183,6 +193,18 @@ impl Pipeline {
 
     fn agents(&self) -> impl Iterator<Item = &Arc<dyn Adapter>> {
         [&self.worker].into_iter().chain(&self.fallback)
+    }
+
+    /// The credentials that its agents can see.
+    fn secrets(&self) -> Secrets {
+        let mut secrets = Secrets::default();
+        self.agents().for_each(|agent| secrets.add(Secrets::of(&**agent, &Task::default())));
+        secrets
+    }
+
+    async fn reserve_work_tree(&self) -> Result<Reservation, PipelineError> {
+        let (name, locks) = (self.store.name(), self.store.locks_while_working());
+        self.workspace.reserve(&name, &locks).await.map_err(PipelineError::Workspace)
     }
 
     /// Checks what can be checked before the first worker starts.
@@ -222,6 +244,7 @@ impl Pipeline {
             this_phase: PhaseProgress::default(),
             job: None,
             last_action: TickAction::None,
+            warnings: Vec::new(),
         }
     }
 

@@ -1,12 +1,13 @@
 //! What a person can do to a pipeline.
 
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::error::PipelineError;
 use super::plan::Plan;
 use super::progress::{Intent, Nudge, PhaseProgress, Progress, Work};
+use super::scope::LOST_SNAPSHOT;
 use super::store::Role;
-use super::{Pipeline, RECHECK};
+use super::{PATIENCE, Pipeline, RECHECK};
 use crate::contract::approval::Decision;
 use crate::decide::classifier::State;
 use crate::support::journal::Lock;
@@ -51,6 +52,11 @@ impl Pipeline {
             let is_new_work =
                 task != progress.task || phases.get(done.len()) != progress.phases.get(done.len());
             let has_old_grant = progress.worker().is_some() && rules != progress.rules;
+            let needs_new_snapshot = match &progress.intent {
+                Intent::Stopped { state: State::BlockedScope, reason } => reason == LOST_SNAPSHOT,
+                // The old one is exact only for protected files.
+                _ => rules.limits_writes() && !progress.rules.limits_writes(),
+            };
             (progress.task, progress.phases, progress.rules) = (task, phases, rules);
             progress.branch = branch.or(progress.branch.take());
             let why = match &progress.intent {
@@ -70,7 +76,7 @@ impl Pipeline {
                 _ => return Err(PipelineError::NothingToDo("the pipeline has not stopped short")),
             };
             // The snapshot stays, so that a change outside the scope must be undone or allowed.
-            let snapshot = progress.this_phase.snapshot.take();
+            let snapshot = progress.this_phase.snapshot.take().filter(|_| !needs_new_snapshot);
             progress.this_phase = PhaseProgress { snapshot, ..PhaseProgress::default() };
             progress.restart(&why);
             Ok(())
@@ -103,12 +109,17 @@ impl Pipeline {
         ordered.ok_or(PipelineError::NothingToDo("no worker is running that can take a nudge"))
     }
 
-    /// Stops the worker or gate, wherever its runner is, and returns once it is gone.
+    /// Stops the worker or gate, wherever its runner is, and returns once it is gone. If it is not
+    /// seen to end, the error is [`PipelineError::NotStopped`].
     ///
     /// The next tick starts the phase again. If the worker was waiting for a person, the pipeline
     /// stays stopped until they [answer](Self::answer).
     pub async fn halt(&self) -> Result<(), PipelineError> {
-        let _lock = self.lock_ticks().await?;
+        // A tick that is stuck must not keep the worker alive, though it may yet start another.
+        let lock = match self.lock_ticks().await {
+            Err(PipelineError::Busy) => None,
+            lock => Some(lock?),
+        };
         let halt = |progress: &mut Progress| {
             let intent = match progress.questions().first() {
                 Some(asked) => {
@@ -119,18 +130,20 @@ impl Pipeline {
             progress.move_to(intent);
         };
         self.store.update(halt).await?;
-        self.await_departure().await.map(drop)
+        self.await_departure().await?.confirm()?;
+        lock.map(drop).ok_or(PipelineError::Busy)
     }
 
     /// Waits for any tick that is under way.
     async fn lock_ticks(&self) -> Result<Lock, PipelineError> {
-        loop {
-            if let Some(lock) = self.store.try_lock(Role::Tick).await? {
-                let progress = self.store.load().await?;
-                self.check_repository(&progress.ok_or(PipelineError::NOT_BEGUN)?)?;
-                return Ok(lock);
+        let deadline = Instant::now() + self.policy.grace_period() + PATIENCE;
+        let lock = loop {
+            match self.store.try_lock(Role::Tick).await? {
+                None if Instant::now() < deadline => sleep(RECHECK).await,
+                lock => break lock,
             }
-            sleep(RECHECK).await;
-        }
+        };
+        self.check_repository(&self.store.load().await?.ok_or(PipelineError::NOT_BEGUN)?)?;
+        lock.ok_or(PipelineError::Busy)
     }
 }

@@ -79,6 +79,7 @@ impl Plan {
     }
 
     /// Sets the globs that the worker may change, within the repository. Default: everything.
+    /// A [protected](crate::ProtectedPaths) file needs a glob that names it.
     #[must_use]
     pub fn write(self, globs: impl IntoIterator<Item: Into<String>>) -> Self {
         Self { rules: GrantSpec { write: Some(strings(globs)), ..self.rules }, ..self }
@@ -109,15 +110,13 @@ impl Plan {
                 || Grant::new([action]).is_ok()
         };
         let prohibited = || self.rules.prohibited.iter().filter(is_rule);
-        // Git's own folder holds hooks, and the scope check cannot see into it.
-        let approved =
-            Grant::new(self.rules.allow.iter().chain(&writes))?.except(["write:.git/**"])?;
-        Ok((approved.except(prohibited())?, Grant::new(&writes)?.except(prohibited())?))
-    }
-
-    pub(super) fn limits_writes(&self) -> bool {
-        self.rules.write.is_some()
-            || self.rules.prohibited.iter().any(|action| action.starts_with("write:"))
+        let approved = Grant::new(self.rules.allow.iter().chain(&writes))?.except(prohibited())?;
+        let writable = match self.rules.write {
+            Some(_) => Grant::new(&writes)?.except(prohibited())?,
+            // A protected file that `allow` names is then within the scope too.
+            None => approved.clone(),
+        };
+        Ok((approved, writable))
     }
 
     fn excess(&self) -> Option<String> {

@@ -7,7 +7,8 @@ use super::plan::{Phase, Plan};
 use super::question::Question;
 use super::spec::GrantSpec;
 use crate::contract::failure::Failure;
-use crate::contract::observation::Observation;
+use crate::contract::observation::{Observation, Wait};
+use crate::contract::warning::Warning;
 use crate::decide::classifier::State;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -28,6 +29,9 @@ pub(super) struct Progress {
     /// The latest. No other may start until it is proven gone.
     pub(super) job: Option<Job>,
     pub(super) last_action: TickAction,
+    /// What the workers' records warned of, with the index of each phase.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) warnings: Vec<(usize, Warning)>,
 }
 
 /// What is intended. A tick writes it first, and then makes it so.
@@ -55,6 +59,9 @@ pub(super) struct PhaseProgress {
     pub(super) summary: Option<String>,
     /// A person's answers by question, each good for one request. True allows.
     pub(super) answers: Vec<(String, bool)>,
+    /// The other pipeline that had the work tree when the next job was to start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) waits_for: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -76,6 +83,15 @@ pub(super) struct Job {
     pub(super) nudge: Nudge,
     pub(super) life: JobState,
     pub(super) seen: Seen,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) left_behind: Option<LeftBehind>,
+}
+
+/// The work tree as a worker left it. By the next tick, another pipeline may have changed it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct LeftBehind {
+    pub(super) head: String,
+    pub(super) scope_violation: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -122,7 +138,13 @@ impl Job {
                 announced: None,
                 attach: None,
             },
+            left_behind: None,
         }
+    }
+
+    /// Whether its worker has a turn that a nudge could reach.
+    pub(super) fn has_started_up(&self) -> bool {
+        self.seen.observation.waiting_for.is_some_and(|wait| wait != Wait::Startup)
     }
 
     pub(super) fn failure(&self) -> Option<&Failure> {
@@ -153,6 +175,13 @@ impl Progress {
             (plan.branch.is_some() && self.branch != plan.branch, "branch was"),
         ];
         edits.into_iter().find_map(|(differs, what)| differs.then_some(what))
+    }
+
+    pub(super) fn warn(&mut self, warning: Warning) {
+        let warning = (self.finished.len(), warning);
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
     }
 
     /// Gives up on the present job, if there is one.

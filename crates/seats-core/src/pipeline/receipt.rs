@@ -4,7 +4,7 @@
 mod fuzz;
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -50,14 +50,21 @@ pub(super) fn is_written_by(request: &Request, work_tree: &Path) -> bool {
         && receipts.is_ok_and(|receipts| receipts.allows(request, work_tree))
 }
 
-/// Makes the folder, which tells git to ignore it.
+/// Makes the folder, which tells git to ignore it. It follows no link that a worker has put there.
 pub(super) fn prepare(work_tree: &Path) -> io::Result<()> {
-    let ignore = work_tree.join(FOLDER).join(".gitignore");
-    fs::create_dir_all(work_tree.join(FOLDER))?;
-    if ignore.symlink_metadata().is_ok_and(|file| file.len() > 0) {
-        return Ok(());
+    let folder = work_tree.join(FOLDER);
+    if folder.symlink_metadata().is_ok_and(|found| !found.is_dir()) {
+        return Err(io::Error::other(format!("`{FOLDER}` is not a plain folder; remove it")));
     }
-    fs::write(ignore, "*\n")
+    let ignore = folder.join(".gitignore");
+    match ignore.symlink_metadata() {
+        Ok(file) if file.len() > 0 => return Ok(()),
+        Ok(_) => fs::remove_file(&ignore)?,
+        // Not `create_dir_all`, which would bring back a work tree that has been removed.
+        Err(_) if !folder.exists() => fs::create_dir(folder)?,
+        Err(_) => {}
+    }
+    File::create_new(ignore)?.write_all(b"*\n")
 }
 
 /// The error says what is wrong with it.

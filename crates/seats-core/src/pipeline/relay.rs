@@ -10,7 +10,7 @@ use super::question::Question;
 use super::{Pipeline, receipt};
 use crate::contract::approval::{Decision, Request};
 use crate::contract::event::Event;
-use crate::contract::failure::Failure;
+use crate::contract::record::Record;
 use crate::contract::secrets::Secrets;
 use crate::decide::recovery::NUDGE;
 use crate::supervise::{Handle, PendingApproval, Run, RunEvent};
@@ -27,7 +27,7 @@ const QUESTION_CHARS: usize = 4000;
 
 /// How a supervised run went, and the end of what it printed.
 pub(super) struct Outcome {
-    pub(super) failure: Option<Failure>,
+    pub(super) record: Record,
     pub(super) output: String,
 }
 
@@ -63,6 +63,8 @@ impl<'a> Relay<'a> {
 
     pub(super) async fn supervise(mut self, mut run: Run<'_>) -> Result<Outcome, PipelineError> {
         let (mut approvals, mut events) = (run.approvals(), self.handle.events());
+        // The order to stop may have come while this runner was suspended.
+        self.sync().await?;
         let follow = async {
             let mut sync = interval(SYNC);
             sync.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -81,10 +83,7 @@ impl<'a> Relay<'a> {
         let (record, followed): (_, Result<(), PipelineError>) =
             tokio::join!(run.supervise(), follow);
         followed?;
-        Ok(Outcome {
-            failure: record.failure,
-            output: self.secrets.conceal(tail(&self.output, OUTPUT_BYTES)),
-        })
+        Ok(Outcome { record, output: self.secrets.conceal(tail(&self.output, OUTPUT_BYTES)) })
     }
 
     /// Leaves a request for a person, unless it is for the receipt, which nothing may prohibit.
@@ -173,11 +172,12 @@ fn exchange(progress: &mut Progress, job_id: &str, mut seen: Seen) -> Option<Ord
         answers.extend(answer);
         is_open
     });
-    let nudge = job.nudge == Nudge::Ordered;
+    let has_news = std::mem::replace(&mut job.seen, seen) != job.seen;
+    // Sending waits for a turn, and nothing would be journalled meanwhile.
+    let nudge = job.nudge == Nudge::Ordered && job.has_started_up();
     if nudge {
         job.nudge = Nudge::Sending;
     }
-    let has_news = std::mem::replace(&mut job.seen, seen) != job.seen;
     Some(Orders { nudge, answers, has_news })
 }
 

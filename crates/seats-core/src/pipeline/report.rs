@@ -9,6 +9,7 @@ use super::progress::{Intent, JobState, Progress};
 use super::question::Question;
 use crate::contract::failure::Failure;
 use crate::contract::observation::Observation;
+use crate::contract::warning::Warning;
 use crate::decide::classifier::State;
 
 /// Where a pipeline stands.
@@ -33,6 +34,12 @@ pub struct Report {
     /// The shell command that attaches to the worker's terminal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attach: Option<String>,
+    /// The other pipeline that has the work tree, for which this one waits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waits_for: Option<String>,
+    /// What the records of its workers have warned of, in any phase.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Warning>,
     /// Every phase, in order. It is left out of the JSON.
     #[serde(skip)]
     pub phases: Vec<PhaseReport>,
@@ -47,6 +54,12 @@ impl Report {
     /// `observed` is the present phase's state, which a stored ending overrides.
     pub(super) fn of(progress: &Progress, observed: State, action: TickAction) -> Self {
         let mut questions = progress.questions();
+        let waits_for = progress.this_phase.waits_for.clone();
+        let waits_for = waits_for.filter(|_| matches!(progress.intent, Intent::Ready(_)));
+        let (observed, action) = match action {
+            TickAction::Start if waits_for.is_some() => (State::Idle, TickAction::Wait),
+            _ => (observed, action),
+        };
         let (state, reason) = match (&progress.intent, observed, questions.first()) {
             (Intent::Done, ..) => (State::Done, None),
             (Intent::Stopped { state, reason }, ..) => (*state, Some(reason.clone())),
@@ -74,10 +87,33 @@ impl Report {
                 std::cmp::Ordering::Greater => None,
             },
             summary: progress.finished.get(index).cloned().flatten(),
+            warnings: warnings_in(progress, |phase| phase == index),
         });
         let (phase, phases) = (progress.phase().id.clone(), phases.collect());
-        Self { phase, state, action, reason, evidence, questions, attach, phases }
+        let warnings = warnings_in(progress, |_| true);
+        Self {
+            phase,
+            state,
+            action,
+            reason,
+            evidence,
+            questions,
+            attach,
+            waits_for,
+            warnings,
+            phases,
+        }
     }
+}
+
+fn warnings_in(progress: &Progress, is_wanted: impl Fn(usize) -> bool) -> Vec<Warning> {
+    let mut distinct = Vec::new();
+    for (phase, warning) in &progress.warnings {
+        if is_wanted(*phase) && !distinct.contains(warning) {
+            distinct.push(warning.clone());
+        }
+    }
+    distinct
 }
 
 /// One phase of a [`Report`].
@@ -90,6 +126,9 @@ pub struct PhaseReport {
     pub state: Option<State>,
     /// What its receipt said, once it is done.
     pub summary: Option<String>,
+    /// What the records of its workers have warned of.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Warning>,
 }
 
 /// What the journal keeps of a pipeline's past, oldest first.

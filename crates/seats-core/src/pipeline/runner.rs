@@ -1,22 +1,36 @@
 //! The runner owns one job. It journals what it sees and obeys what ticks order, and decides
 //! nothing itself.
 
-use std::time::SystemTime;
+use std::convert::Infallible;
+use std::time::{Duration, SystemTime};
 
 use tokio::time::sleep;
 
 use super::error::PipelineError;
-use super::progress::{Job, JobState, Nudge, Progress, Work};
+use super::progress::{Job, JobState, LeftBehind, Nudge, Progress, Work};
 use super::relay::{Outcome, Relay, tail};
 use super::report::GateRun;
 use super::store::Role;
-use super::{Pipeline, RECHECK, brief, receipt};
+use super::workspace::Reservation;
+use super::{Pipeline, RECHECK, blocking, brief, receipt};
 use crate::contract::adapter::Capability;
+use crate::contract::failure::Failure;
 use crate::contract::task::Task;
 use crate::supervise::Run;
 use crate::support::journal::Lock;
 
 const EVIDENCE_BYTES: usize = 4 << 10;
+
+/// How soon the receipt's folder is back after the worker's `git clean`.
+const RESTORE_FOLDER: Duration = Duration::from_millis(100);
+
+/// How a job went.
+#[derive(Default)]
+struct Ending {
+    failure: Option<Failure>,
+    output: String,
+    left_behind: Option<LeftBehind>,
+}
 
 impl Pipeline {
     /// Owns the job that a tick has left unclaimed, if there is one, until it ends.
@@ -24,12 +38,28 @@ impl Pipeline {
     /// Only a [detached runner](Self::detach_with) calls this.
     pub async fn serve(&self) -> Result<(), PipelineError> {
         let Some((_ownership, progress, job)) = self.claim().await? else { return Ok(()) };
-        let Outcome { failure, output } = match &job.work {
-            Work::Worker { note } => self.work(&progress, &job, note.as_deref()).await?,
-            Work::Gates => self.check(&progress, &job).await?,
+        let Ending { failure, output, left_behind } = match self.await_work_tree().await? {
+            None => Ending { failure: Some(Failure::cancelled()), ..Ending::default() },
+            Some(_reservation) => match &job.work {
+                Work::Worker { note } => self.work(&progress, &job, note.as_deref()).await?,
+                Work::Gates => self.check(&progress, &job).await?,
+            },
         };
         let ended = JobState::Ended { failure, output: tail(&output, EVIDENCE_BYTES).to_owned() };
-        self.update_job(&job.id, |job| job.life = ended).await
+        self.update_job(&job.id, |job| (job.life, job.left_behind) = (ended, left_behind)).await
+    }
+
+    /// Takes the reservation over from the tick. `None` if the job is told to stop first.
+    async fn await_work_tree(&self) -> Result<Option<Reservation>, PipelineError> {
+        loop {
+            if let granted @ Reservation::Granted(_) = self.reserve_work_tree().await? {
+                return Ok(Some(granted));
+            }
+            if self.store.load().await?.and_then(|all| all.job).is_none_or(|job| job.must_stop) {
+                return Ok(None);
+            }
+            sleep(RECHECK).await;
+        }
     }
 
     async fn claim(&self) -> Result<Option<(Lock, Progress, Job)>, PipelineError> {
@@ -61,7 +91,7 @@ impl Pipeline {
         progress: &Progress,
         job: &Job,
         note: Option<&str>,
-    ) -> Result<Outcome, PipelineError> {
+    ) -> Result<Ending, PipelineError> {
         let fallback = self.fallback.as_ref().filter(|_| progress.this_phase.was_handed_off);
         let adapter = fallback.unwrap_or(&self.worker);
         let brief = brief::write(&self.plan, progress, &job.id, note, self.workspace.folder());
@@ -79,26 +109,55 @@ impl Pipeline {
         let policy = self.policy.clone().approvals_pause_timeout(true);
         // What to do about a stall is for a tick to say.
         let run = Run::new(adapter, task).policy(policy).reporting_stalls();
-        Relay::new(self, job, &run, interrupts).supervise(run).await
+        let relay = Relay::new(self, job, &run, interrupts);
+        let Outcome { record, output } = tokio::select! {
+            outcome = relay.supervise(run) => outcome?,
+            never = self.keep_receipt_folder() => match never {},
+        };
+        let warn = |all: &mut Progress| record.warnings.into_iter().for_each(|it| all.warn(it));
+        let (progress, ()) = self.store.update(warn).await?;
+        // If it cannot be seen now, the next tick looks, and reports the error.
+        let left_behind = self.left_behind(&progress).await.unwrap_or(None);
+        Ok(Ending { failure: record.failure, output, left_behind })
+    }
+
+    async fn keep_receipt_folder(&self) -> Infallible {
+        loop {
+            sleep(RESTORE_FOLDER).await;
+            let work_tree = self.workspace.folder().to_owned();
+            blocking(move || receipt::prepare(&work_tree)).await.ok();
+        }
+    }
+
+    /// `None` if the phase has moved on, so that no tick will ask.
+    async fn left_behind(&self, progress: &Progress) -> Result<Option<LeftBehind>, PipelineError> {
+        if progress.worker().is_none() {
+            return Ok(None);
+        }
+        let has_finished = self.receipt(progress).await?.is_ok();
+        let scope_violation = self.scope_violation(progress, has_finished).await?;
+        Ok(Some(LeftBehind { head: self.head().await?, scope_violation }))
     }
 
     /// Runs the gates in order, up to the first that fails.
-    async fn check(&self, progress: &Progress, job: &Job) -> Result<Outcome, PipelineError> {
+    async fn check(&self, progress: &Progress, job: &Job) -> Result<Ending, PipelineError> {
         let phase = progress.phase();
+        let policy = self.policy.for_gate(self.worker.visibility());
         for command in &phase.gates {
             let run = Run::new(self.workspace.gate(command), self.task(String::new(), progress));
-            let run = run.policy(self.policy.without_caps());
+            let run = run.policy(policy.clone());
             let relay = Relay::new(self, job, &run, false);
-            let Outcome { failure, output } = relay.supervise(run).await?;
-            let (phase, command) = (phase.id.clone(), command.clone());
+            let Outcome { record, output } = relay.supervise(run).await?;
+            let (phase, command, failure) = (phase.id.clone(), command.clone(), record.failure);
             let evidence = GateRun { at: SystemTime::now(), phase, command, failure, output };
             self.store.note_gate(evidence.clone()).await?;
             if let Some(failure) = evidence.failure {
-                let failure = failure.and(format_args!("the gate was `{}`", evidence.command));
-                return Ok(Outcome { failure: Some(failure), output: evidence.output });
+                let failure =
+                    Some(failure.and(format_args!("the gate was `{}`", evidence.command)));
+                return Ok(Ending { failure, output: evidence.output, left_behind: None });
             }
         }
-        Ok(Outcome { failure: None, output: String::new() })
+        Ok(Ending::default())
     }
 
     fn task(&self, prompt: String, progress: &Progress) -> Task {

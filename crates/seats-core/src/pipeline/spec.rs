@@ -35,6 +35,12 @@ pub struct GrantSpec {
     pub prohibited: Vec<String>,
 }
 
+impl GrantSpec {
+    pub(super) fn limits_writes(&self) -> bool {
+        self.write.is_some() || self.prohibited.iter().any(|action| action.starts_with("write:"))
+    }
+}
+
 /// One `phase` table.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -24,6 +24,18 @@ pub(super) enum Role {
     Tick,
     /// Whoever owns the job.
     Runner,
+    /// Whoever ticks in a loop, so that another pipeline does not come between two of its jobs.
+    Loop,
+}
+
+impl Role {
+    fn suffix(self) -> &'static str {
+        match self {
+            Self::Tick => "tick",
+            Self::Runner => "runner",
+            Self::Loop => "loop",
+        }
+    }
 }
 
 impl Store {
@@ -32,16 +44,28 @@ impl Store {
     }
 
     pub(super) async fn try_lock(&self, role: Role) -> Result<Option<Lock>, JournalError> {
-        let suffix = match role {
-            Role::Tick => "tick",
-            Role::Runner => "runner",
-        };
-        self.journal.try_lock(self.file_name(suffix)).await
+        self.journal.try_lock(self.file_name(role.suffix())).await
     }
 
     /// `None` for a journal in memory, whose workers cannot outlive it.
     pub(super) fn lease(&self) -> Option<PathBuf> {
-        self.journal.folder().map(|folder| folder.join(self.file_name("lease")))
+        self.path("lease")
+    }
+
+    /// The files of which one is locked whenever the pipeline is using its work tree.
+    pub(super) fn locks_while_working(&self) -> Vec<PathBuf> {
+        let roles = [Role::Loop, Role::Runner].map(|role| self.path(role.suffix()));
+        roles.into_iter().chain([self.lease()]).flatten().collect()
+    }
+
+    /// How to find this pipeline, for a person.
+    pub(super) fn name(&self) -> String {
+        let folder = self.journal.folder().map(|folder| format!(" of `{}`", folder.display()));
+        format!("the packet `{}`{}", self.packet, folder.unwrap_or_default())
+    }
+
+    fn path(&self, suffix: &str) -> Option<PathBuf> {
+        self.journal.folder().map(|folder| folder.join(self.file_name(suffix)))
     }
 
     fn file_name(&self, suffix: &str) -> String {

@@ -1,7 +1,7 @@
 //! One cycle: observe, decide, write the intent, and only then act on it.
 
 use std::io;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use tokio::time::{Instant, sleep};
 
@@ -12,14 +12,10 @@ use super::progress::{Intent, Job, JobState, Progress, Work};
 use super::receipt::{self, Claim, Receipt};
 use super::report::{Report, Tick};
 use super::store::Role;
-use super::{Pipeline, RECHECK, blocking};
-use crate::contract::secrets::Secrets;
-use crate::contract::task::Task;
+use super::workspace::Reservation;
+use super::{PATIENCE, Pipeline, RECHECK, blocking};
 use crate::decide::classifier::State;
 use crate::support::panics::lock;
-
-/// How long a runner may take to claim its job, and a job to go beyond its grace period.
-const PATIENCE: Duration = Duration::from_secs(30);
 
 impl Pipeline {
     /// Does one cycle, and takes at most one action.
@@ -35,11 +31,9 @@ impl Pipeline {
             None => self.store.create(self.begin().await?).await?,
         }
         let (progress, presence) = self.find_job(true).await?;
-        let facts = Facts {
-            presence,
-            out_of_scope: self.out_of_scope(&progress, presence).await?,
-            receipt: self.receipt(&progress).await?,
-        };
+        let receipt = self.receipt(&progress).await?;
+        let scope_violation = self.judge_scope(&progress, presence, receipt.is_ok()).await?;
+        let facts = Facts { presence, scope_violation, receipt };
         let decision = self.decide(&progress, &facts);
         let (state, action) = (decision.state, decision.action());
         if action != TickAction::None {
@@ -61,7 +55,7 @@ impl Pipeline {
         self.check_unedited(&progress)?;
         let (progress, presence) = self.find_job(false).await?;
         let facts =
-            Facts { presence, out_of_scope: Vec::new(), receipt: self.receipt(&progress).await? };
+            Facts { presence, scope_violation: None, receipt: self.receipt(&progress).await? };
         Ok(Report::of(&progress, self.decide(&progress, &facts).state, progress.last_action))
     }
 
@@ -83,52 +77,25 @@ impl Pipeline {
         }
     }
 
-    /// The latest progress, and whether its job still exists.
-    async fn find_job(&self, seek_proof: bool) -> Result<(Progress, Presence), PipelineError> {
-        // While this is held, no runner can claim or end the job.
-        let vacancy = self.store.try_lock(Role::Runner).await?;
-        let progress = self.store.load().await?.ok_or(PipelineError::NOT_BEGUN)?;
-        let is_vacant = vacancy.is_some();
-        drop(vacancy);
-
-        let is_owned = progress.job.as_ref().is_some_and(|job| match job.life {
-            JobState::Unclaimed => !job.must_stop,
-            JobState::Claimed => !is_vacant,
-            JobState::Ended { .. } => false,
-        });
-        let presence = match self.store.lease() {
-            _ if is_owned => Presence::Owned,
-            Some(lease) if seek_proof && !self.reclaim(&lease).await? => Presence::Dying,
-            _ => Presence::Gone,
-        };
-        Ok((progress, presence))
-    }
-
-    async fn reclaim(&self, lease: &std::path::Path) -> Result<bool, PipelineError> {
-        self.workspace.reclaim(lease).await.map_err(PipelineError::Workspace)
-    }
-
-    async fn out_of_scope(
+    async fn judge_scope(
         &self,
         progress: &Progress,
         presence: Presence,
-    ) -> Result<Vec<String>, PipelineError> {
-        let snapshot = progress.this_phase.snapshot.as_ref().filter(|_| self.plan.limits_writes());
-        let Some(snapshot) = snapshot.filter(|_| progress.intent == Intent::Running) else {
-            return Ok(Vec::new());
-        };
-        match self.workspace.changes_since(snapshot).await {
-            Ok(mut paths) => {
-                paths.retain(|path| !self.writable.allows_relative_path(path));
-                Ok(paths)
-            }
+        has_receipt: bool,
+    ) -> Result<Option<String>, PipelineError> {
+        let Some(job) = progress.worker() else { return Ok(None) };
+        match (&job.left_behind, presence) {
+            (Some(left), Presence::Gone) => Ok(left.scope_violation.clone()),
+            (None, Presence::Gone) => self.scope_violation(progress, has_receipt).await,
             // Files move under a check while the worker lives. The one after its end decides.
-            Err(_) if presence != Presence::Gone => Ok(Vec::new()),
-            Err(error) => Err(PipelineError::Workspace(error)),
+            _ => Ok(self.scope_violation(progress, false).await.unwrap_or(None)),
         }
     }
 
-    async fn receipt(&self, progress: &Progress) -> Result<Result<Receipt, String>, PipelineError> {
+    pub(super) async fn receipt(
+        &self,
+        progress: &Progress,
+    ) -> Result<Result<Receipt, String>, PipelineError> {
         let Some(job) = progress.worker() else {
             return Ok(Err(String::new()));
         };
@@ -137,54 +104,55 @@ impl Pipeline {
             Ok(bytes) => bytes,
             Err(problem) => return Ok(Err(problem)),
         };
-        let expected = Claim {
-            packet: self.plan.packet.clone(),
-            phase: progress.phase().id.clone(),
-            attempt: job.id.clone(),
-            head: self.workspace.resolve("HEAD").await.map_err(PipelineError::Workspace)?,
+        let head = match &job.left_behind {
+            Some(left) => left.head.clone(),
+            None => self.head().await?,
         };
-        let conceal = |receipt: Receipt| Receipt {
-            summary: receipt.summary.map(|summary| self.conceal(summary)),
-            ..receipt
-        };
-        Ok(receipt::check(&bytes, &expected).map(conceal))
-    }
-
-    fn conceal(&self, text: String) -> String {
-        self.agents()
-            .fold(text, |text, agent| Secrets::of(&**agent, &Task::default()).conceal(&text))
-    }
-
-    /// Waits, for a bounded time, for a job that was told to stop to be gone.
-    pub(super) async fn await_departure(&self) -> Result<(Progress, Presence), PipelineError> {
-        let deadline = Instant::now() + self.policy.grace_period() + PATIENCE;
-        loop {
-            let (progress, presence) = self.find_job(true).await?;
-            let is_leaving = progress.job.as_ref().is_some_and(|job| job.must_stop);
-            if !is_leaving || presence == Presence::Gone || Instant::now() >= deadline {
-                return Ok((progress, presence));
+        let (packet, phase) = (self.plan.packet.clone(), progress.phase().id.clone());
+        let expected = Claim { packet, phase, attempt: job.id.clone(), head };
+        let secrets = self.secrets();
+        Ok(match receipt::check(&bytes, &expected) {
+            Ok(receipt) => {
+                Ok(Receipt { summary: receipt.summary.map(|it| secrets.conceal(&it)), ..receipt })
             }
-            sleep(RECHECK).await;
-        }
+            Err(problem) => Err(secrets.conceal(&problem)),
+        })
+    }
+
+    pub(super) async fn head(&self) -> Result<String, PipelineError> {
+        self.workspace.resolve("HEAD").await.map_err(PipelineError::Workspace)
     }
 
     /// Makes the stored intent true, as far as it can. Doing so twice changes nothing, so the next
     /// tick completes whatever a crash cut short.
     async fn carry_out(&self) -> Result<Progress, PipelineError> {
-        let (mut progress, presence) = self.await_departure().await?;
-        if let (Intent::Ready(work), Presence::Gone) = (&progress.intent, presence) {
-            progress = self.create_job(&progress, work.clone()).await?;
+        let departure = self.await_departure().await?;
+        if matches!(departure.progress.intent, Intent::Stopped { .. }) {
+            departure.confirm()?;
         }
-        if is_unclaimed(&progress) {
-            self.launch_runner().map_err(PipelineError::Runner)?;
-            let deadline = Instant::now() + PATIENCE;
-            while is_unclaimed(&progress) {
-                if Instant::now() >= deadline {
-                    return Err(PipelineError::Runner(io::ErrorKind::TimedOut.into()));
-                }
-                sleep(RECHECK).await;
-                progress = self.store.load().await?.unwrap_or(progress);
+        let mut progress = departure.progress;
+        let ready = match (&progress.intent, departure.presence) {
+            (Intent::Ready(work), Presence::Gone) => Some(work.clone()),
+            _ if is_unclaimed(&progress) => None,
+            _ => return Ok(progress),
+        };
+        // Held from before the snapshot until the runner's own lock keeps others out.
+        let reservation = self.reserve_work_tree().await?;
+        if let Reservation::Taken(other) = reservation {
+            let wait = |progress: &mut Progress| progress.this_phase.waits_for = Some(other);
+            return Ok(self.store.update(wait).await?.0);
+        }
+        if let Some(work) = ready {
+            progress = self.create_job(&progress, work).await?;
+        }
+        self.launch_runner().map_err(PipelineError::Runner)?;
+        let deadline = Instant::now() + PATIENCE;
+        while is_unclaimed(&progress) {
+            if Instant::now() >= deadline {
+                return Err(PipelineError::Runner(io::ErrorKind::TimedOut.into()));
             }
+            sleep(RECHECK).await;
+            progress = self.store.load().await?.unwrap_or(progress);
         }
         Ok(progress)
     }
@@ -195,12 +163,12 @@ impl Pipeline {
         if work != Work::Gates {
             let work_tree = self.workspace.folder().to_owned();
             blocking(move || receipt::prepare(&work_tree)).await?;
-            if snapshot.is_none() && self.plan.limits_writes() {
-                snapshot = Some(self.workspace.snapshot().await.map_err(PipelineError::Workspace)?);
+            if snapshot.is_none() {
+                snapshot = self.take_snapshot().await?;
             }
         }
         let create = |progress: &mut Progress| {
-            progress.this_phase.snapshot = snapshot;
+            (progress.this_phase.snapshot, progress.this_phase.waits_for) = (snapshot, None);
             (progress.intent, progress.job) = (Intent::Running, Some(Job::new(work)));
         };
         Ok(self.store.update(create).await?.0)
