@@ -6,9 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use seats_core::pairing::{Observer, Post};
-use seats_core::{
-    Failure, FailureKind, Record, StallPolicy, Task, Window, async_trait, supervise_run,
-};
+use seats_core::{Failure, FailureKind, Record, Run, StallPolicy, Task, Window, async_trait};
 
 use super::server::McpServer;
 use super::wiring::{CALL_LIMIT, McpClient};
@@ -78,10 +76,11 @@ impl AgentObserver {
             }
         };
         let task = Task::new(post.brief()).in_folder(folder);
-        let server = McpServer::start(post).await.map_err(cannot("serve the observer's tools"))?;
+        let server =
+            McpServer::start(post.clone()).await.map_err(cannot("serve the observer's tools"))?;
         let agent = self.agent.connected_to(&server);
         let policy = self.policy.clone().tool_stall(TOOL_WINDOW).loop_repeats(0);
-        Ok(supervise_run(&agent, task.with_secret(server.secret()), &policy).await)
+        Ok(post.supervise(Run::new(agent, task.with_secret(server.secret())).policy(policy)).await)
     }
 }
 

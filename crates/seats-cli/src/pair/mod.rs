@@ -1,12 +1,13 @@
 //! `seats pair`.
 
 mod live;
+mod log;
 mod options;
 
 use seats_adapters::AgentObserver;
-use seats_core::pairing::{Observer, Pair, PairError, PairRecord, Post};
+use seats_core::pairing::{Observer, Pair, PairError, Post};
 use seats_core::recovery::Spent;
-use seats_core::{Failure, FailureKind, Journal, Record, async_trait, unblock_or_inline};
+use seats_core::{Failure, Journal, Record, async_trait, unblock_or_inline};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 pub(crate) use self::options::Options;
@@ -37,37 +38,38 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
     let (handle, mut signals) = (pair.handle(), Signals::new()?);
     let live = live::show(handle.events(), heard);
     let live = console::in_background(live);
-    let give_up = async {
-        signals.next().await;
-        handle.cancel();
-        signals.next().await;
-    };
     let ended = tokio::select! {
-        ended = pair.supervise() => Some(ended),
-        () = give_up => None,
+        ended = pair.supervise() => ended,
+        never = signals.stop(|| handle.cancel(), || handle.kill()) => match never {},
     };
+    let pair = match ended {
+        Ok(pair) => pair,
+        Err(error @ PairError::Journal(_)) => return Ok(fail(error, JOURNAL_FAILED)),
+        Err(error) => Err(error)?,
+    };
+    let record = as_one_run(pair.runs).ok_or(PairError::NoWorker)?;
 
-    let deliver = async move {
+    let output = run::output(&record, &options.run);
+    let print = async {
         live.await.ok();
-        unblock_or_inline(move || match ended.map(|ended| ended.map(as_one_run)) {
-            Some(Ok(Some(record))) => {
-                run::report(&record, console::deliver(&run::output(&record, &options.run)))
-            }
-            Some(Err(error @ PairError::Journal(_))) => fail(error, JOURNAL_FAILED),
-            Some(Err(error)) => fail(error, Mistake::EXIT_CODE),
-            Some(Ok(None)) | None => {
-                let failure = Failure::new(FailureKind::Cancelled, "the pair was given up");
-                fail(&failure, failure.kind().exit_code())
-            }
-        })
-        .await
+        unblock_or_inline(move || console::deliver(&output)).await.flatten()
     };
-    Ok(signals.or_exit(deliver).await?)
+    let printed = signals.or_give_up(print).await;
+    let outcome = run::outcome(&record, matches!(printed, Some(Ok(()))));
+    let logged = log::write(&options.run.reporting, &record, outcome, pair.observer_runs).await;
+    let Some(printed) = printed else { Signals::exit() };
+    let report = unblock_or_inline(move || {
+        if let Err(error) = logged {
+            console::say(format_args!("could not write the turn log: {error}"));
+        }
+        run::report(&record, printed)
+    });
+    Ok(signals.or_exit(report).await?)
 }
 
 /// The last follow-up's record, with what the worker spent in all.
-fn as_one_run(pair: PairRecord) -> Option<Record> {
-    pair.runs.into_iter().map(|(_, record)| record).reduce(|earlier, mut last| {
+fn as_one_run(runs: Vec<(String, Record)>) -> Option<Record> {
+    runs.into_iter().map(|(_, record)| record).reduce(|earlier, mut last| {
         Spent::by(&earlier).add_to(&mut last);
         last
     })

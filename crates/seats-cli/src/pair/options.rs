@@ -50,8 +50,9 @@ fn observer(text: &str) -> Result<AgentSpec, String> {
 }
 
 fn hide_if_only_for_run(arg: Arg) -> Arg {
-    let is_only_for_run =
-        arg.get_id() == "fallback" || arg.get_help_heading() == Some(run::REPORTING_HEADING);
+    let is_for_the_log = run::Reporting::FOR_THE_LOG.contains(&arg.get_id().as_str());
+    let is_reporting = arg.get_help_heading() == Some(run::REPORTING_HEADING);
+    let is_only_for_run = arg.get_id() == "fallback" || is_reporting && !is_for_the_log;
     if is_only_for_run { arg.hide(true) } else { arg }
 }
 
@@ -59,10 +60,8 @@ impl Options {
     /// Refuses what is missing, and what would have no effect.
     pub(super) fn worker(&self) -> Result<WorkerSpec, Mistake> {
         let worker = self.run.worker()?;
-        if worker.settings.fallback.is_some() || self.run.asks_for_reporting() {
-            Err(
-                "--fallback and the options for logs, records and notices are only for `seats run`",
-            )?;
+        if worker.settings.fallback.is_some() || self.run.reporting.asks_for_more_than_the_log() {
+            Err("--fallback and the options for records and notices are only for `seats run`")?;
         }
         if self.observer.len() > MOST_OBSERVERS {
             Err(format!("--observer may be given at most {MOST_OBSERVERS} times"))?;

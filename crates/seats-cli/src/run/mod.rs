@@ -8,11 +8,11 @@ mod signals;
 use std::io;
 use std::sync::mpsc;
 
-use seats_core::turns::{Turn, TurnOutcome};
+use seats_core::turns::TurnOutcome;
 use seats_core::{Record, Run, unblock_or_inline};
 
 pub(crate) use self::options::Options;
-pub(crate) use self::reporting::HEADING as REPORTING_HEADING;
+pub(crate) use self::reporting::{HEADING as REPORTING_HEADING, Reporting};
 pub(crate) use self::signals::Signals;
 use crate::console;
 use crate::mistake::Mistake;
@@ -36,7 +36,7 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
 
     let (record, turn) = tokio::select! {
         ended = runner.supervise(seat, run) => ended,
-        never = signals.stop(&handle) => match never {},
+        never = signals.stop(|| handle.cancel(), || handle.kill()) => match never {},
     };
     // The turn stays on this side, so that giving up on a blocked print logs the reply as lost.
     let deliver = async move {
@@ -45,8 +45,7 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
         let output = output(&record, &options);
         let printed = unblock_or_inline(move || console::deliver(&output)).await?;
         if let Ok(turn) = turn {
-            let outcome = outcome(&turn, &printed);
-            turn.finish(outcome).await;
+            turn.finish(outcome(&record, printed.is_ok())).await;
         }
         unblock_or_inline(move || {
             heard.try_iter().for_each(console::say);
@@ -68,11 +67,10 @@ pub(crate) fn output(record: &Record, options: &Options) -> String {
     }
 }
 
-fn outcome(turn: &Turn, printed: &io::Result<()>) -> TurnOutcome {
-    match printed {
-        _ if turn.reply().trim().is_empty() => TurnOutcome::Silent,
-        Ok(()) => TurnOutcome::Delivered,
-        Err(_) => TurnOutcome::ReplyLost,
+pub(crate) fn outcome(record: &Record, was_printed: bool) -> TurnOutcome {
+    match TurnOutcome::of(record) {
+        TurnOutcome::Delivered if !was_printed => TurnOutcome::ReplyLost,
+        outcome => outcome,
     }
 }
 

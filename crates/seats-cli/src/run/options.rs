@@ -47,7 +47,7 @@ pub(crate) struct Options {
     #[command(flatten)]
     worker: WorkerFlags,
     #[command(flatten)]
-    pub(super) reporting: Reporting,
+    pub(crate) reporting: Reporting,
 }
 
 /// A prompt may begin with a list's dash or front matter, but `--stal` is a slip.
@@ -77,11 +77,6 @@ impl Options {
 
     pub(super) fn is_plain_command(&self) -> bool {
         self.agent == AgentKind::COMMAND
-    }
-
-    /// Whether any option for the log, the record or notices was given.
-    pub(crate) fn asks_for_reporting(&self) -> bool {
-        self.reporting != Reporting::default()
     }
 
     pub(crate) fn task(&self) -> Result<Task, Mistake> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser as Text;
 use seats_adapters::Command;
-use seats_core::turns::{Acknowledgement, Channel, Notice, Seat, TurnRunner};
+use seats_core::turns::{Acknowledgement, Channel, Notice, Seat, TurnLog, TurnRunner};
 use seats_core::{StallPolicy, Task, Window, supervise_run};
 
 use crate::mistake::Mistake;
@@ -14,9 +14,9 @@ use crate::turn_log::turn_log;
 const JOB_SUMMARY: &str = "GITHUB_STEP_SUMMARY";
 pub(crate) const HEADING: &str = "Log, record and notices";
 
-#[derive(Args, Default, PartialEq)]
+#[derive(Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = HEADING)]
-pub(super) struct Reporting {
+pub(crate) struct Reporting {
     /// The turn log's file [default: the agent's name]
     #[arg(long, value_name = "NAME", value_parser = Text::new())]
     seat: Option<String>,
@@ -47,17 +47,34 @@ pub(super) struct Reporting {
 }
 
 impl Reporting {
-    pub(super) fn seat(&self, agent: &str) -> Seat {
-        let seat = Seat::new(self.seat.as_deref().unwrap_or(agent));
+    /// The ids of the options that only concern the turn log.
+    pub(crate) const FOR_THE_LOG: [&str; 3] = ["seat", "log_dir", "trigger"];
+
+    /// Whether any other option was given.
+    pub(crate) fn asks_for_more_than_the_log(&self) -> bool {
+        let Self { seat, log_dir, trigger, .. } = self.clone();
+        *self != Self { seat, log_dir, trigger, ..Self::default() }
+    }
+
+    pub(crate) fn seat_name<'a>(&'a self, agent: &'a str) -> &'a str {
+        self.seat.as_deref().unwrap_or(agent)
+    }
+
+    pub(crate) fn seat(&self, agent: &str) -> Seat {
+        let seat = Seat::new(self.seat_name(agent));
         match self.trigger.as_deref() {
             Some(trigger) => seat.triggered_by(trigger),
             None => seat,
         }
     }
 
+    pub(crate) fn log(&self) -> Option<TurnLog> {
+        turn_log(self.log_dir.as_deref())
+    }
+
     pub(super) fn runner(&self) -> Result<TurnRunner, Mistake> {
         let mut runner = TurnRunner::new(true);
-        if let Some(log) = turn_log(self.log_dir.as_deref()) {
+        if let Some(log) = self.log() {
             runner = runner.log(log);
         }
         if let Some(file) = &self.record {

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::io;
 use std::time::Duration;
 
-use seats_core::{FailureKind, Handle};
+use seats_core::FailureKind;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 /// A signal that comes just as the run ends leaves this long to print how it ended.
@@ -24,25 +24,33 @@ impl Signals {
     }
 
     /// While the run goes on: the first cancels it, and the next skips the grace period.
-    pub(crate) async fn stop(&mut self, run: &Handle) -> Infallible {
+    pub(crate) async fn stop(&mut self, cancel: impl FnOnce(), kill: impl Fn()) -> Infallible {
         self.next().await;
-        run.cancel();
+        cancel();
         loop {
             self.next().await;
-            run.kill();
+            kill();
         }
     }
 
     /// Once it has ended: gives up on output that nobody reads, by dropping the work and exiting.
     pub(crate) async fn or_exit<T>(&mut self, work: impl Future<Output = T>) -> T {
+        self.or_give_up(work).await.unwrap_or_else(|| Self::exit())
+    }
+
+    /// The same, for a caller that has something to do before it [exits](Self::exit).
+    pub(crate) async fn or_give_up<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
         let given_up = async {
             self.next().await;
             tokio::time::sleep(LAST_WORDS).await;
         };
         tokio::select! {
-            done = work => return done,
-            () = given_up => {}
+            done = work => Some(done),
+            () = given_up => None,
         }
+    }
+
+    pub(crate) fn exit() -> ! {
         std::process::exit(FailureKind::Cancelled.exit_code().into())
     }
 

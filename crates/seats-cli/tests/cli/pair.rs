@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use seats_testkit::{AgentHome, FakeProvider, ProviderRequest, Response};
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::process::Command;
 
@@ -42,12 +42,19 @@ impl Rig {
         let mut seats = seats("pair codex work --observer claude:critical --bin");
         seats.arg(self.codex.bin()).arg("--cwd").arg(self.codex.work_dir());
         seats.arg("--state").arg(self.folder.path().join("state"));
+        seats.arg("--log-dir").arg(self.folder.path().join("turns"));
         for (name, _) in self.claude.env() {
             seats.arg("--observer-env").arg(name);
         }
         let path = format!("{}:{}", self.folder.path().display(), std::env::var("PATH").unwrap());
         seats.env_clear().envs(self.claude.env()).envs(self.codex.env()).env("PATH", path);
         seats
+    }
+
+    /// The one line of this seat.
+    fn logged(&self, seat: &str) -> Value {
+        let file = self.folder.path().join(format!("turns/{seat}.jsonl"));
+        serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap()
     }
 }
 
@@ -75,19 +82,28 @@ async fn claude_interrupts_codex() {
     assert_eq!(ended(seats).await.all(), (0, "Done.\n", supervision));
     assert_eq!(rig.observer.requests()[0].model(), "critical");
     assert!(rig.worker.requests().pop().unwrap().mentions("`claude-1`"));
+
+    let (worker, observer) = (rig.logged("codex"), rig.logged("codex.claude-1"));
+    assert_eq!([&worker["outcome"], &observer["outcome"]], ["delivered", "delivered"]);
+    assert_eq!([&observer["agent"], &observer["trigger"]], ["claude", "observer"]);
+    assert!(observer["input_tokens"].as_u64() > Some(0), "{observer}");
+    assert!(observer["quiet_ms"]["tool"].is_null(), "{observer}");
 }
 
 #[tokio::test]
 #[ignore = "needs the real CLIs: run scripts/test"]
 async fn sigint_cancels() {
     let rig = Rig::new(|_| Response::hang()).await;
-    let seats = rig.pair().spawn().unwrap();
+    let seats = rig.pair().args(["--seat", "fixer"]).spawn().unwrap();
     soon(rig.worker.wait_for_requests(1)).await;
     soon(rig.observer.wait_for_requests(1)).await;
     signal(&seats, "INT");
 
     let ended = ended(seats).await;
     assert!(ended.code == 130 && ended.last_words().starts_with("seats: cancelled"), "{ended:?}");
+    for seat in ["fixer", "fixer.claude-1"] {
+        assert_eq!(rig.logged(seat)["outcome"], "cancelled");
+    }
 }
 
 #[tokio::test]
@@ -100,7 +116,7 @@ async fn a_wrong_argument_starts_nothing() {
         ("--observer claude --steer-limit 17", "1..=16"),
         ("--observer claude --observer-env KEY=hunter2", "is not the name of a variable"),
         ("--observer claude --fallback claude", "only for `seats run`"),
-        ("--observer claude --seat mine", "only for `seats run`"),
+        ("--observer claude --record mine", "only for `seats run`"),
         ("--observer claude", "--observer cannot start"),
     ] {
         let mut seats = seats(&format!("pair codex work {words}"));

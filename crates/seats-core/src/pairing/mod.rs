@@ -58,6 +58,7 @@ use crate::contract::record::Record;
 use crate::contract::secrets::Secrets;
 use crate::contract::task::Task;
 use crate::decide::policy::StallPolicy;
+use crate::supervise::RunSet;
 use crate::support::feed::{Events, Feed};
 use crate::support::journal::{Journal, JournalError};
 use crate::support::panics;
@@ -110,6 +111,7 @@ pub struct PairHandle {
     correlation_id: String,
     feed: Arc<Feed<PairEvent>>,
     cancelled: watch::Sender<bool>,
+    killed: watch::Sender<bool>,
 }
 
 /// Dropping it tells handles and posts that the pair is over.
@@ -129,7 +131,12 @@ pub struct PairRecord {
     pub runs: Vec<(String, Record)>,
     /// How each observer ended, by name. That never changes a worker's result.
     pub observers: Vec<(String, Result<(), Failure>)>,
+    /// The observers' [own runs](Post::supervise), by the observer's name.
+    pub observer_runs: Vec<(String, Record)>,
 }
+
+/// An observer's name, how it ended, and its own runs.
+type Observed = (String, Result<(), Failure>, Vec<Record>);
 
 /// Why a pair did not start.
 #[derive(Debug, thiserror::Error)]
@@ -162,6 +169,7 @@ impl Pair {
             correlation_id: uuid::Uuid::now_v7().to_string(),
             feed: Arc::new(Feed::new()),
             cancelled: watch::Sender::new(false),
+            killed: watch::Sender::new(false),
         };
         Self {
             task,
@@ -205,7 +213,7 @@ impl Pair {
     /// Runs everyone to the end. Dropping the future ends them all.
     pub async fn supervise(mut self) -> Result<PairRecord, PairError> {
         self.check()?;
-        let PairHandle { correlation_id, feed, cancelled } = self.handle();
+        let PairHandle { correlation_id, feed, cancelled, killed } = self.handle();
         let ledger =
             Ledger { journal: self.journal.clone(), correlation_id: correlation_id.clone() };
         ledger.enrol(self.roles().map(|(name, role)| (name.to_owned(), role)).collect()).await?;
@@ -218,6 +226,7 @@ impl Pair {
             steering: self.workers.iter().map(|_| Default::default()).collect(),
             commands: Default::default(),
             cancelled: cancelled.subscribe(),
+            killed: killed.subscribe(),
         });
         self.closer.shared = Some(Arc::clone(&shared));
 
@@ -227,17 +236,21 @@ impl Pair {
             (0..self.workers.len()).map(|index| shared.work(index, &self.task, &self.policy));
         let runs = join_all(work).await.concat();
         work_is_over.send_replace(true);
-        let mut observers = observers.join_all().await;
-        observers
-            .sort_by_key(|(name, _)| self.observers.iter().position(|(other, _)| other == name));
-        Ok(PairRecord { correlation_id, runs, observers })
+        let mut ended = observers.join_all().await;
+        ended.sort_by_key(|(name, ..)| self.observers.iter().position(|(other, _)| other == name));
+        let (mut observers, mut observer_runs) = (Vec::new(), Vec::new());
+        for (name, result, records) in ended {
+            observer_runs.extend(records.into_iter().map(|record| (name.clone(), record)));
+            observers.push((name, result));
+        }
+        Ok(PairRecord { correlation_id, runs, observers, observer_runs })
     }
 
     fn start_observers(
         &self,
         shared: &Arc<Shared>,
         work_is_over: &watch::Sender<bool>,
-    ) -> JoinSet<(String, Result<(), Failure>)> {
+    ) -> JoinSet<Observed> {
         let names: Vec<_> = self.workers.iter().map(|(name, _)| name.as_str()).collect();
         let secrets: Vec<_> =
             shared.workers.iter().map(|worker| Secrets::of(worker, &self.task)).collect();
@@ -245,11 +258,13 @@ impl Pair {
             Arc::<str>::from(brief::write(self.task.prompt(), &names, self.steer_limit, &secrets));
         let observe = |(name, observer): (String, Arc<dyn Observer>)| {
             let (shared, mut work_is_over) = (Arc::clone(shared), work_is_over.subscribe());
+            let runs = RunSet::default();
             let post = Post {
                 shared: Arc::clone(&shared),
                 observer: name.as_str().into(),
                 brief: Arc::clone(&brief),
                 last_watched: Arc::default(),
+                runs: runs.clone(),
             };
             async move {
                 let is_late = async {
@@ -263,7 +278,7 @@ impl Pair {
                     result = observing => result.map_err(Failure::panicked).flatten(),
                     () = is_late => Err(Failure::new(FailureKind::Timeout, "it outlasted the workers")),
                 };
-                (name, result)
+                (name, result, shared.stop(&runs).await)
             }
         };
         self.observers.iter().cloned().map(observe).collect()
@@ -314,9 +329,15 @@ impl PairHandle {
         self.feed.subscribe()
     }
 
-    /// Ends the workers, with their grace period, and the observers at once.
+    /// Drops the observers, and ends every run with its grace period.
     pub fn cancel(&self) {
         self.cancelled.send_replace(true);
+    }
+
+    /// Cancels with no grace, or cuts short a grace period that has begun.
+    pub fn kill(&self) {
+        self.killed.send_replace(true);
+        self.cancel();
     }
 }
 

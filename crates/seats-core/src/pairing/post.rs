@@ -11,8 +11,9 @@ use super::events::PairEvent;
 use super::messages::{PostError, Snapshot, Steer, SteerKind, Steered, Until, Watch};
 use super::shared::Shared;
 use crate::contract::adapter::Capability;
+use crate::contract::record::Record;
 use crate::decide::classifier::State;
-use crate::supervise::{Handle, SteerError};
+use crate::supervise::{Handle, Run, RunSet, SteerError};
 use crate::support::panics::lock;
 
 /// One observer's handle on one pair. Whoever holds it acts as that observer, and can only watch
@@ -23,12 +24,21 @@ pub struct Post {
     pub(super) observer: Arc<str>,
     pub(super) brief: Arc<str>,
     pub(super) last_watched: Arc<Mutex<Option<usize>>>,
+    pub(super) runs: RunSet,
 }
 
 impl Post {
     /// The prompt for an observing agent. It quotes up to 8,000 characters of the task.
     pub fn brief(&self) -> &str {
         &self.brief
+    }
+
+    /// Supervises a run of the observer's own, such as the agent that does the watching.
+    ///
+    /// If the observer is dropped, the run is cancelled and the pair waits for it to end. Either
+    /// way its record is among the pair's [`observer_runs`](super::PairRecord::observer_runs).
+    pub async fn supervise(&self, run: Run<'static>) -> Record {
+        self.runs.supervise(run).await
     }
 
     /// Waits as `watch` says, and returns a snapshot of the subject. A timeout is not an error.

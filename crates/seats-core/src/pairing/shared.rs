@@ -16,7 +16,7 @@ use crate::contract::secrets::Secrets;
 use crate::contract::task::Task;
 use crate::decide::policy::StallPolicy;
 use crate::decide::recovery::{Recovery, Spent};
-use crate::supervise::Run;
+use crate::supervise::{Run, RunSet};
 use crate::support::feed::Feed;
 
 /// An observer's name, and its command id.
@@ -32,6 +32,7 @@ pub(super) struct Shared {
     /// The steers that were taken, at most the limit for each worker, and `None` for one under way.
     pub(super) commands: Mutex<HashMap<Command, Option<(Steer, Steered)>>>,
     pub(super) cancelled: watch::Receiver<bool>,
+    pub(super) killed: watch::Receiver<bool>,
 }
 
 impl Shared {
@@ -77,6 +78,8 @@ impl Shared {
         let cancel = async {
             self.until_cancelled().await;
             handle.cancel();
+            self.until_killed().await;
+            handle.kill();
             std::future::pending().await
         };
         tokio::select! {
@@ -89,6 +92,19 @@ impl Shared {
     pub(super) async fn until_cancelled(&self) {
         // The pair keeps the sender for as long as it runs.
         self.cancelled.clone().wait_for(|is_cancelled| *is_cancelled).await.ok();
+    }
+
+    pub(super) async fn until_killed(&self) {
+        self.killed.clone().wait_for(|is_killed| *is_killed).await.ok();
+    }
+
+    /// Stops an observer's own runs, and returns their records.
+    pub(super) async fn stop(&self, runs: &RunSet) -> Vec<Record> {
+        tokio::select! {
+            records = runs.stop() => return records,
+            () = self.until_killed() => runs.kill(),
+        }
+        runs.stop().await
     }
 
     /// Wakes whoever still watches a pair whose future was dropped.

@@ -6,6 +6,8 @@ mod events;
 mod guard;
 mod handle;
 mod run;
+#[cfg(any(feature = "executor", feature = "pairing"))]
+mod set;
 mod spans;
 mod status;
 mod watch;
@@ -17,6 +19,8 @@ pub use self::events::RunEvent;
 pub use self::guard::StallGuard;
 pub use self::handle::{Handle, SteerError};
 pub use self::run::{Run, supervise_run};
+#[cfg(any(feature = "executor", feature = "pairing"))]
+pub(crate) use self::set::RunSet;
 pub use self::status::{RunPhase, RunStatus, Status};
 
 /// How many ready events are read past a deadline. The bound keeps a flood from postponing it.

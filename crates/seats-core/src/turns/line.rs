@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::label::Label;
 use crate::contract::observation::Wait;
-use crate::contract::record::{QuietGaps, Record, millis};
+use crate::contract::record::{Outcome, QuietGaps, Record, millis};
 use crate::contract::usage::Usage;
 
 const FORMAT_VERSION: u32 = 1;
@@ -41,6 +41,17 @@ pub enum TurnOutcome {
 }
 
 impl TurnOutcome {
+    /// The outcome of the run behind this record, if its reply is delivered.
+    pub fn of(record: &Record) -> Self {
+        let is_silent = record.reply.as_deref().unwrap_or_default().trim().is_empty();
+        match record.outcome {
+            Outcome::Ok if is_silent => Self::Silent,
+            Outcome::Ok => Self::Delivered,
+            Outcome::Failed => Self::Failed,
+            Outcome::Cancelled => Self::Cancelled,
+        }
+    }
+
     /// Only [`Delivered`](Self::Delivered) and [`Silent`](Self::Silent) are ok.
     pub fn is_ok(&self) -> bool {
         matches!(self, Self::Delivered | Self::Silent)

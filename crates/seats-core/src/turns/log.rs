@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::label::Label;
-use super::line::TurnLine;
+use super::line::{Seat, TurnLine, TurnOutcome};
+use crate::contract::record::Record;
 use crate::support::blocking::unblock_or_inline;
 use crate::support::state_folder::state_folder;
 
@@ -48,6 +49,33 @@ impl TurnLog {
     /// A seat's file, which is always directly within the folder.
     pub fn file(&self, seat: &Label) -> PathBuf {
         self.folder.join(format!("{seat}.jsonl"))
+    }
+
+    /// Appends the line of a run that has ended, for one that no [`TurnRunner`](super::TurnRunner)
+    /// has logged. A run that started no worker is not a turn, and gets no line.
+    ///
+    /// After 5 seconds it fails, and the write goes on in the background.
+    ///
+    /// ```
+    /// use seats_core::turns::{Seat, TurnLog, TurnOutcome};
+    /// # use seats_core::{StallPolicy, Task, supervise_run};
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> std::io::Result<()> {
+    /// # let agent = seats_testkit::Scripted::new(seats_testkit::Script::new().reply("done"));
+    /// # let folder = tempfile::tempdir()?;
+    ///
+    /// let record = supervise_run(&agent, Task::new("fix the test"), &StallPolicy::default()).await;
+    /// let seat = Seat::new("fixer").triggered_by("schedule");
+    /// TurnLog::new(folder.path()).add(&record, &seat, TurnOutcome::of(&record)).await?;
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub async fn add(&self, record: &Record, seat: &Seat, outcome: TurnOutcome) -> io::Result<()> {
+        if record.attempts == 0 {
+            return Ok(());
+        }
+        let (log, line) = (self.clone(), TurnLine::of(record, seat, outcome));
+        write(move || log.append(&line)).await
     }
 
     /// This call blocks its thread.

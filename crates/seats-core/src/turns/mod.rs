@@ -31,6 +31,7 @@ mod line;
 mod log;
 mod notice;
 mod overrides;
+mod pending;
 mod preflight;
 mod read;
 mod runner;

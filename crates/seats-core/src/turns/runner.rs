@@ -1,17 +1,20 @@
 //! One call that runs a turn, with everything that goes before and after it.
 
+use std::collections::VecDeque;
 use std::ffi::OsString;
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{fmt, io};
 
+use futures::FutureExt;
 use tokio::time::Instant;
 
 use super::line::{Seat, TurnLine, TurnOutcome};
-use super::log::{self, TurnLog, append_line};
+use super::log::{TurnLog, append_line};
 use super::notice::{Acknowledgement, Channel, Notice};
 use super::overrides::{Overrides, VariableError};
+use super::pending::{Pending, Write};
 use super::trouble::Troubles;
 use super::turn::{Entry, Turn};
 use super::{bare, preflight, stored};
@@ -136,7 +139,7 @@ impl TurnRunner {
     /// Runs one turn. A failure has been logged, recorded and announced by the time it is returned.
     /// If the future is dropped, the run is logged and recorded as cancelled, and not announced.
     /// But if its [budget](Self::turn_budget) was already spent, it is logged and recorded as a
-    /// `timeout`, and is announced.
+    /// `timeout`, and is announced. A run that had ended by then keeps its own record and notice.
     ///
     /// With the switch off, the adapter gets the task untouched, no window applies, a failure is
     /// the adapter's own, and nothing is written or sent.
@@ -191,7 +194,15 @@ impl TurnRunner {
             }
         };
         if_dropped.record = None;
-        let turn = self.account_for(&record, &seat, &secrets).await;
+        let turn = match record.failure.clone() {
+            Some(failure) => Err(failure),
+            None => {
+                let line = TurnLine::of(&record, &seat, TurnOutcome::ReplyLost);
+                let entry = self.turn_log().map(|log| (log, line, self.troubles.clone()));
+                Ok(Turn { reply: record.reply.clone().unwrap_or_default(), entry: Entry(entry) })
+            }
+        };
+        self.pending(&record, &seat, &secrets).finish().await;
         (record, turn)
     }
 
@@ -220,63 +231,39 @@ impl TurnRunner {
         Ok(())
     }
 
-    async fn account_for(
-        &self,
-        record: &Record,
-        seat: &Seat,
-        secrets: &Secrets,
-    ) -> Result<Turn, Failure> {
-        let Some(failure) = record.failure.clone() else {
-            let entry = self.entry(TurnLine::of(record, seat, TurnOutcome::ReplyLost));
-            self.store(record, seat).await;
-            return Ok(Turn { reply: record.reply.clone().unwrap_or_default(), entry });
-        };
-        let is_cancelled = failure.kind() == FailureKind::Cancelled;
-        let outcome = if is_cancelled { TurnOutcome::Cancelled } else { TurnOutcome::Failed };
-        let line = TurnLine::of(record, seat, outcome.clone());
+    fn turn_log(&self) -> Option<TurnLog> {
+        [&self.overrides.log, &self.log, &self.overrides.default_log]
+            .into_iter()
+            .flatten()
+            .next()
+            .cloned()
+    }
+
+    /// The stored forms of the record, and for a run that failed, its line and its notice.
+    fn pending(&self, record: &Record, seat: &Seat, secrets: &Secrets) -> Pending {
+        let mut writes = VecDeque::<Write>::new();
+        let line = TurnLine::of(record, seat, TurnOutcome::of(record));
         // A run that never spawned is not a turn.
-        if record.attempts > 0 {
-            self.entry(line.clone()).write(outcome).await;
+        if let Some(log) =
+            self.turn_log().filter(|_| record.failure.is_some() && record.attempts > 0)
+        {
+            let line = line.clone();
+            writes.push_back(("write the turn log", Box::new(move || log.append(&line))));
         }
-        self.store(record, seat).await;
-        self.announce(
-            Notice { line, failure: failure.clone(), failed_channels: Vec::new() },
-            secrets,
-        )
-        .await;
-        Err(failure)
-    }
-
-    fn entry(&self, line: TurnLine) -> Entry {
-        let logs = [&self.overrides.log, &self.log, &self.overrides.default_log];
-        Entry(
-            logs.into_iter().flatten().next().map(|log| (log.clone(), line, self.troubles.clone())),
-        )
-    }
-
-    async fn store(&self, record: &Record, seat: &Seat) {
-        for (attempt, write) in self.writes(record, seat) {
-            self.troubles.check(attempt, log::write(write).await);
+        if let Some(file) = self.record_file.clone() {
+            let json = stored::json(record, seat);
+            writes.push_back(("write the record", Box::new(move || append_line(&file, json?))));
         }
-    }
-
-    /// The blocking writes that store a record, each with its name for when it fails.
-    fn writes(
-        &self,
-        record: &Record,
-        seat: &Seat,
-    ) -> impl Iterator<Item = (&'static str, impl FnOnce() -> io::Result<()> + use<>)> + use<> {
-        let forms = [
-            ("write the record", self.record_file.clone(), stored::json(record, seat)),
-            (
-                "write the job summary",
-                self.summary_file.clone(),
-                Ok(stored::markdown(record, seat)),
-            ),
-        ];
-        forms.into_iter().filter_map(|(attempt, file, text)| {
-            file.map(|file| (attempt, move || append_line(&file, text?)))
-        })
+        if let Some(file) = self.summary_file.clone() {
+            let text = stored::markdown(record, seat);
+            writes.push_back(("write the job summary", Box::new(move || append_line(&file, text))));
+        }
+        let notice = record.failure.clone().map(|failure| {
+            let (runner, secrets) = (self.clone(), secrets.clone());
+            let notice = Notice { line, failure, failed_channels: Vec::new() };
+            async move { runner.announce(notice, &secrets).await }.boxed()
+        });
+        Pending { writes, notice, troubles: self.troubles.clone() }
     }
 
     async fn announce(&self, mut notice: Notice, secrets: &Secrets) {
@@ -306,35 +293,18 @@ impl Unfinished<'_> {
         let detail = format!("the host's turn budget of {} ran out", Window::from(budget));
         is_spent.then(|| Failure::new(FailureKind::Timeout, detail))
     }
-
-    fn announce_later(&self, line: TurnLine, failure: Failure) {
-        let (runner, secrets) = (self.runner.clone(), self.secrets.clone());
-        let notice = Notice { line, failure, failed_channels: Vec::new() };
-        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-            runtime.spawn(async move { runner.announce(notice, &secrets).await });
-        }
-    }
 }
 
 impl Drop for Unfinished<'_> {
     fn drop(&mut self) {
         let Some(record) = self.record.take() else { return };
-        let (record, overrun) =
-            (Record { duration: self.began.elapsed(), ..record }, self.overrun());
-        let (record, outcome) = match overrun.clone() {
-            Some(failure) => (record.with_failure(failure), TurnOutcome::Failed),
-            None => (record, TurnOutcome::Cancelled),
-        };
-        let line = TurnLine::of(&record, self.seat, outcome);
-        if record.attempts > 0 {
-            drop(self.runner.entry(line.clone()));
-        }
-        for (attempt, write) in self.runner.writes(&record, self.seat) {
-            self.runner.troubles.check(attempt, write());
-        }
-        if let Some(failure) = overrun {
-            self.announce_later(line, failure);
-        }
+        let overrun = self.overrun();
+        let record = Record { duration: self.began.elapsed(), ..record };
+        let record = record.with_failure(overrun.clone().unwrap_or_else(Failure::cancelled));
+        let mut pending = self.runner.pending(&record, self.seat, self.secrets);
+        // A host that drops a run within its budget means to, and needs no notice.
+        pending.notice.take_if(|_| overrun.is_none());
+        drop(pending);
     }
 }
 

@@ -315,3 +315,19 @@ async fn a_pair_that_breaks_a_rule_starts_nothing() {
     }
     assert!(worker.attempts().is_empty());
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_observer_that_outlasts_the_worker_leaves_the_record_of_its_own_run() {
+    let mut usage = Usage::default();
+    usage.input_tokens = Some(7);
+    let agent = Scripted::new(turn().event(Event::Usage(usage)).hang());
+    let observer = move |post: Post| {
+        let run = seats_core::Run::new(agent.clone(), Task::new("watch"));
+        async move { post.supervise(run).await.into_result().map(drop) }
+    };
+    let pair = pair(&Scripted::new(Script::new().reply("done"))).observer("guard", observer);
+    let record = pair.supervise().await.unwrap();
+    let [(name, run)] = &record.observer_runs[..] else { panic!("{record:?}") };
+    assert_eq!((name.as_str(), run.failure_kind()), ("guard", Some(FailureKind::Cancelled)));
+    assert_eq!(run.usage.input_tokens, Some(7));
+}

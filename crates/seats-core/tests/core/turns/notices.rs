@@ -1,6 +1,7 @@
 //! Before a run and after it: the preflight, the acknowledgement and the notice.
 
-use std::future::{Ready, pending};
+use std::future::{Ready, pending, poll_fn};
+use std::task::Poll;
 
 use seats_core::turns::Acknowledgement;
 use seats_core::{Adapter, Attempt, StallPolicy, Worker, async_trait};
@@ -109,4 +110,36 @@ async fn a_run_that_the_hosts_own_limit_ends_has_failed_and_is_announced() {
     assert_eq!(logged, json!([["cancelled", "cancelled"], ["failed", "timeout"]]));
     let [notice] = &host.notices.all()[..] else { panic!("there should be one notice") };
     assert!(notice.contains("turn budget of 30s ran out"), "{notice}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_is_dropped_as_it_is_reported_keeps_its_record_and_its_notice() {
+    for polls in 0.. {
+        let host = Host::new();
+        let slow = Channel::new("slow", |_| pending()).time_limit(secs(5));
+        let runner = host.equip(TurnRunner::new(true).notify(slow));
+        let run = run(&Scripted::new(failing(FailureKind::Quota)));
+        let handle = run.handle();
+        let mut turn = Box::pin(runner.supervise("ann", run));
+        let mut polls_left = polls;
+        let was_finished = poll_fn(|context| match turn.as_mut().poll(context) {
+            Poll::Ready(_) => Poll::Ready(true),
+            Poll::Pending if handle.has_ended() && polls_left == 0 => Poll::Ready(false),
+            Poll::Pending => {
+                polls_left -= u32::from(handle.has_ended());
+                Poll::Pending
+            }
+        });
+        let was_finished = was_finished.await;
+        drop(turn);
+        tokio::time::sleep(secs(10)).await;
+
+        assert_eq!(host.logged(&["/failure"]), json!([["quota"]]), "{polls}");
+        assert_eq!(host.fields("record", &["/failure/kind"]), json!([["quota"]]), "{polls}");
+        assert!(host.read("summary").contains(": quota"), "{polls}");
+        assert_eq!(host.notices.all().len(), 1, "{polls}");
+        if was_finished {
+            break;
+        }
+    }
 }
