@@ -1,33 +1,35 @@
 //! `seats classify`.
 
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, BufRead, Read};
 
 use seats_core::{Classifier, Observation, Precedence, TextError, abridged, decode_text};
 use serde_json::{Deserializer, Map, Value, json};
 
+use crate::console;
 use crate::mistake::Mistake;
 
 const LARGEST_OBJECT: u64 = 1 << 20;
 const MARK_BYTES: u64 = 3;
 
 pub(crate) fn classify() -> u8 {
-    match answer_each(&mut io::stdin().lock(), &mut io::stdout().lock()) {
+    match answer_each(&mut console::stdin()) {
         Ok(()) => 0,
         Err(Mistake(problem)) => {
-            writeln!(io::stderr(), "{}", json!({"error": abridged(&problem)})).ok();
+            console::complain(&format!("{}\n", json!({"error": abridged(&problem)})));
             Mistake::EXIT_CODE
         }
     }
 }
 
 /// Answers as it reads, so that a caller can keep the pipe open.
-fn answer_each(input: &mut impl BufRead, output: &mut impl Write) -> Result<(), Mistake> {
+fn answer_each(input: &mut impl BufRead) -> Result<(), Mistake> {
     if !finds_more(input)? {
         Err("expected a JSON object on stdin")?;
     }
     for number in 1_u64.. {
         let observation = next(input).map_err(|why| format!("object {number}: {why}"))?;
-        match writeln!(output, r#"{{"state": "{}"}}"#, Precedence.classify(&observation)) {
+        let state = Precedence.classify(&observation);
+        match console::deliver(&format!("{{\"state\": \"{state}\"}}\n")) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => break,
             written => written?,
         }

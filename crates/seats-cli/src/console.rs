@@ -1,12 +1,59 @@
-//! Printing that neither panics on a closed pipe nor lets a worker's text drive the terminal.
+//! The standard streams. Every command uses them through this module.
+//!
+//! Nothing that is printed can drive a terminal, and stderr shows no known credential. A closed
+//! pipe causes no panic, and a non-blocking one loses no text.
 
 use std::fmt::Display;
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, IsTerminal, Read, Write};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use seats_core::Secrets;
+
+use crate::waiting::Waiting;
+
+/// Workers and actions inherit this process's environment, and so may print what is in it.
+static SECRETS: LazyLock<Mutex<Secrets>> = LazyLock::new(|| Secrets::in_environment().into());
+
+fn secrets() -> MutexGuard<'static, Secrets> {
+    SECRETS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Conceals this value on stderr too, though its variable is not named like a credential.
+pub(crate) fn conceal(value: &str) {
+    secrets().insert(value);
+}
+
+/// The text with a space for whatever could move the cursor, begin an escape sequence or reorder
+/// what is shown. Line ends and tabs stay.
+pub(crate) fn inert(text: &str) -> String {
+    let is_active = |c: char| match c {
+        '\n' | '\t' => false,
+        '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+            true
+        }
+        _ => c.is_control(),
+    };
+    text.replace("\r\n", "\n").replace(is_active, " ")
+}
+
+/// What stderr may show of a text. Even a file or a pipe there is a log that a person will read.
+fn for_stderr(text: &str) -> String {
+    inert(&secrets().conceal(text))
+}
+
+fn write_stderr(text: &str) {
+    Waiting(io::stderr().lock()).write_all(text.as_bytes()).ok();
+}
 
 /// Prints a line from seats itself on stderr.
 pub(crate) fn say(message: impl Display) {
-    let line = message.to_string().replace(char::is_control, " ");
-    writeln!(io::stderr(), "seats: {line}").ok();
+    let line = for_stderr(&message.to_string()).replace(['\n', '\t'], " ");
+    write_stderr(&format!("seats: {line}\n"));
+}
+
+/// Prints an error that has a layout of its own on stderr.
+pub(crate) fn complain(text: &str) {
+    write_stderr(&for_stderr(text));
 }
 
 /// Runs a future that prints on a thread of its own, starting now. A paused terminal or a full pipe
@@ -20,8 +67,9 @@ where
 
 /// Prints the last lines of a worker's output on stderr.
 pub(crate) fn quote(text: &str, most_lines: usize) {
+    let text = for_stderr(text);
     for line in text.lines().skip(text.lines().count().saturating_sub(most_lines)) {
-        writeln!(io::stderr(), "| {}", line.replace(char::is_control, " ")).ok();
+        write_stderr(&format!("| {line}\n"));
     }
 }
 
@@ -30,9 +78,10 @@ pub(crate) fn print(text: &str) -> io::Result<()> {
     unless_reader_left(deliver(text))
 }
 
-/// Prints it, and fails unless all of it was taken.
+/// Prints it, and fails unless all of it was taken. A pipe or a file gets the exact bytes.
 pub(crate) fn deliver(text: &str) -> io::Result<()> {
-    let mut stdout = io::stdout().lock();
+    let mut stdout = Waiting(io::stdout().lock());
+    let text = if stdout.0.is_terminal() { &inert(text) } else { text };
     stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
 }
 
@@ -40,6 +89,23 @@ pub(crate) fn unless_reader_left(written: io::Result<()>) -> io::Result<()> {
     match written {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         written => written,
+    }
+}
+
+/// Stdin, for one reader.
+pub(crate) fn stdin() -> impl BufRead {
+    BufReader::new(Waiting(io::stdin().lock()))
+}
+
+/// All of stdin, which holds `what` and may have this many MiB.
+pub(crate) fn read_stdin(what: &str, most_mib: u64) -> Result<Vec<u8>, String> {
+    let (mut bytes, most) = (Vec::new(), most_mib << 20);
+    match stdin().take(most + 1).read_to_end(&mut bytes) {
+        Ok(length) if length as u64 > most => {
+            Err(format!("{what} on stdin is larger than {most_mib} MiB"))
+        }
+        Ok(_) => Ok(bytes),
+        Err(error) => Err(format!("cannot read {what}: {error}")),
     }
 }
 
@@ -67,8 +133,7 @@ impl LiveLine {
         const ERASE_REST: &str = "\x1b[K";
         if self.is_visible {
             // One write, so that a kill cannot leave wrapping off.
-            let frame = format!("\r{NO_WRAP}{text}{ERASE_REST}{WRAP}");
-            io::stderr().write_all(frame.as_bytes()).ok();
+            write_stderr(&format!("\r{NO_WRAP}{}{ERASE_REST}{WRAP}", for_stderr(text)));
         }
     }
 

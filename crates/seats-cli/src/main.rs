@@ -11,6 +11,7 @@ mod report;
 mod run;
 mod supervise;
 mod turn_log;
+mod waiting;
 mod worker_flags;
 
 use std::process::ExitCode;
@@ -52,7 +53,8 @@ enum Command {
     /// Apply the actions that a supervising agent's reply, on stdin, asks for
     ///
     /// The exit code is 0, 2 for a wrong argument or file, 3 if the batch was refused, 4 if an
-    /// action failed or its result is unknown, or 1 if the journal cannot be written.
+    /// action failed or its result is unknown, or 1 if the journal cannot be written. SIGINT and
+    /// SIGTERM stop the action under way, wait for it to end, and exit 130.
     Execute(execute::Options),
 
     /// Have a read-only agent investigate, alone or with you, and execute what it asks for
@@ -78,7 +80,10 @@ enum Command {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let command = match Cli::try_parse() {
+        Ok(cli) => cli.command,
+        Err(error) => return print_usage(&error),
+    };
     // Every command needs a thread, and this way each reports the lack of one alike.
     if let Err(error) = unblock(|| ()).await {
         console::say(Failure::new(FailureKind::Adapter, error.to_string()));
@@ -98,4 +103,14 @@ async fn main() -> ExitCode {
         console::say(problem);
         Mistake::EXIT_CODE
     }))
+}
+
+/// Prints the help, the version or a wrong argument, which clap would print as it is.
+fn print_usage(error: &clap::Error) -> ExitCode {
+    let text = error.render().to_string();
+    if error.use_stderr() {
+        console::complain(&text);
+        return Mistake::EXIT_CODE.into();
+    }
+    u8::from(console::print(&text).inspect_err(|error| console::say(error)).is_err()).into()
 }

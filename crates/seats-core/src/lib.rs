@@ -74,6 +74,7 @@ pub use contract::failure::{Failure, FailureKind};
 pub use contract::grant::{Grant, RuleError};
 pub use contract::observation::{Observation, Wait};
 pub use contract::record::{Outcome, QuietGaps, Record};
+pub use contract::secrets::Secrets;
 pub use contract::task::Task;
 pub use contract::usage::Usage;
 pub use contract::warning::Warning;

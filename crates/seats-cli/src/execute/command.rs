@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use seats_adapters::Command;
-use seats_core::executor::{Action, ActionError, ActionRequest};
-use seats_core::{StallPolicy, Task, Window, async_trait, supervise_run};
+use seats_core::executor::{Action, ActionError, ActionRequest, CutShort};
+use seats_core::{Run, StallPolicy, Task, Window, async_trait};
 
 pub(super) struct CommandAction {
     pub(super) command: Command,
@@ -26,7 +26,14 @@ impl Action for CommandAction {
             .with_env("SEATS_REQUEST", request.number().to_string());
         // The executor's time limit is the only one, since it alone reports the result as unknown.
         let policy = StallPolicy::default().timeout(Window::OFF);
-        let record = supervise_run(&self.command, task, &policy).await;
-        record.into_result().map(drop).map_err(|failure| failure.detail().into())
+        let record = request.supervise(Run::new(self.command.clone(), task).policy(policy)).await;
+        // Only a command that never began, or that chose its own status, has said that it failed.
+        let has_failed =
+            record.attempts == 0 || record.exit.is_some_and(|exit| exit.code.is_some());
+        match record.failure {
+            None => Ok(()),
+            Some(failure) if has_failed => Err(failure.detail().into()),
+            Some(failure) => Err(CutShort::new(failure.detail()).into()),
+        }
     }
 }

@@ -3,19 +3,19 @@
 mod command;
 mod policy;
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use seats_core::Journal;
 use seats_core::executor::{BatchOutcome, Executor, Mode, Refusal, Step};
+use seats_core::{Failure, FailureKind, Journal, JournalError, unblock_or_inline};
 use serde::Serialize;
 
 use self::policy::Policy;
 use crate::console;
 use crate::mistake::Mistake;
+use crate::run::Signals;
 
-const LARGEST_REPLY: u64 = 16 << 20;
+const LARGEST_REPLY_MIB: u64 = 16;
 
 #[derive(Args)]
 pub(crate) struct Options {
@@ -50,15 +50,36 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
         true => load(&policy, true).await?.0,
         false => load_without_trace(&policy).await?,
     };
-    let outcome = match executor.execute(&batch, &read_reply()?).await {
-        Ok(outcome) => outcome,
+    let (reply, mut signals) = (read_reply()?, Signals::new()?);
+    let mut was_signalled = false;
+    let stop = async {
+        signals.next().await;
+        was_signalled = true;
+    };
+    let ended = executor.execute_until(&batch, &reply, stop).await;
+    let report = unblock_or_inline(move || report(ended, &batch, json));
+    let exit_code = signals.or_exit(report).await??;
+    Ok(if was_signalled { FailureKind::Cancelled.exit_code() } else { exit_code })
+}
+
+fn report(
+    ended: Result<Option<BatchOutcome>, JournalError>,
+    batch: &str,
+    json: bool,
+) -> Result<u8, Mistake> {
+    let outcome = match ended {
+        Ok(Some(outcome)) => outcome,
+        Ok(None) => {
+            console::say(Failure::new(FailureKind::Cancelled, "this call began no action"));
+            return Ok(FailureKind::Cancelled.exit_code());
+        }
         Err(error) => {
             console::say(error);
             return Ok(1);
         }
     };
     let text = match json {
-        true => serde_json::to_string(&Json { v: 1, batch: &batch, outcome: &outcome })?,
+        true => serde_json::to_string(&Json { v: 1, batch, outcome: &outcome })?,
         false => outcome.to_string(),
     };
     // What was done stands, so the exit code tells of it even if the words are lost.
@@ -85,7 +106,7 @@ pub(crate) async fn load(policy: &Path, apply: bool) -> Result<(Executor, Journa
 /// For a preview, to which a journal that does not exist yet is as good as an empty one.
 async fn load_without_trace(policy: &Path) -> Result<Executor, Mistake> {
     let policy = Policy::read(policy).await?;
-    let journal = match policy.has_journal() {
+    let journal = match policy.has_journal().await {
         true => policy.open_journal().await?,
         false => Journal::in_memory()?,
     };
@@ -93,17 +114,10 @@ async fn load_without_trace(policy: &Path) -> Result<Executor, Mistake> {
 }
 
 fn read_reply() -> Result<String, Mistake> {
-    let mut bytes = Vec::new();
-    let read = std::io::stdin().take(LARGEST_REPLY + 1).read_to_end(&mut bytes);
-    if read.map_err(|error| format!("cannot read the reply: {error}"))? as u64 > LARGEST_REPLY {
-        Err("the reply on stdin is larger than 16 MiB")?;
-    }
-    // What is not UTF-8 becomes a NUL, which is harmless in prose and a bad line in a request.
-    let pieces = bytes.utf8_chunks().map(|chunk| match chunk.invalid() {
-        [] => [chunk.valid(), ""],
-        _ => [chunk.valid(), "\0"],
-    });
-    Ok(pieces.flatten().collect())
+    let bytes = console::read_stdin("the reply", LARGEST_REPLY_MIB)?;
+    let (reply, _, has_errors) = encoding_rs::UTF_8.decode(&bytes);
+    // A control character is harmless in prose, and makes a request a bad line.
+    Ok(if has_errors { reply.replace(char::REPLACEMENT_CHARACTER, "\x1a") } else { reply.into() })
 }
 
 /// The last line on stderr, for a batch that was refused or ended short.

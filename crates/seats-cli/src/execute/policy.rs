@@ -88,8 +88,8 @@ impl Policy {
     }
 
     /// True also if that cannot be told, so that opening it says why.
-    pub(super) fn has_journal(&self) -> bool {
-        self.state.join("journal.sqlite").try_exists().unwrap_or(true)
+    pub(super) async fn has_journal(&self) -> bool {
+        Journal::was_created(&self.state).await.unwrap_or(true)
     }
 
     pub(super) async fn open_journal(&self) -> Result<Journal, Mistake> {

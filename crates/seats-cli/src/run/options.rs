@@ -1,7 +1,6 @@
 //! The arguments of `seats run`, and what they stand for in the libraries.
 
 use std::ffi::OsString;
-use std::io::Read;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -10,10 +9,11 @@ use seats_adapters::{AgentKind, WorkerSpec};
 use seats_core::{Grant, Task, decode_text};
 
 use super::reporting::Reporting;
+use crate::console;
 use crate::mistake::Mistake;
 use crate::worker_flags::{WorkerFlags, agent_among, wrong_option};
 
-const LONGEST_STDIN: u64 = 64 << 20;
+const LONGEST_PROMPT_MIB: u64 = 64;
 
 #[derive(Args)]
 #[command(after_help = "Durations read as 500ms, 90s, 15m, 1h30m or seconds; 0 and off are off.")]
@@ -81,7 +81,7 @@ impl Options {
 
     pub(crate) fn task(&self) -> Result<Task, Mistake> {
         let bytes = match self.prompt.as_deref() {
-            Some("-") => read_stdin()?,
+            Some("-") => console::read_stdin("the prompt", LONGEST_PROMPT_MIB)?,
             prompt => prompt.unwrap_or_default().into(),
         };
         let text = decode_text(&bytes).map_err(|error| format!("the prompt on stdin: {error}"))?;
@@ -106,13 +106,4 @@ impl Options {
         }
         Ok(task)
     }
-}
-
-fn read_stdin() -> Result<Vec<u8>, Mistake> {
-    let mut bytes = Vec::new();
-    let read = std::io::stdin().take(LONGEST_STDIN + 1).read_to_end(&mut bytes);
-    if read.map_err(|error| format!("cannot read the prompt: {error}"))? as u64 > LONGEST_STDIN {
-        Err("the prompt on stdin is larger than 64 MiB")?;
-    }
-    Ok(bytes)
 }

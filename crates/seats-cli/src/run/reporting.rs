@@ -8,6 +8,7 @@ use seats_adapters::Command;
 use seats_core::turns::{Acknowledgement, Channel, Notice, Seat, TurnLog, TurnRunner};
 use seats_core::{StallPolicy, Task, Window, supervise_run};
 
+use crate::console;
 use crate::mistake::Mistake;
 use crate::turn_log::turn_log;
 
@@ -95,6 +96,7 @@ impl Reporting {
             if !names.iter().all(is_name) {
                 Err("--credential takes a variable's name, such as OPENAI_API_KEY")?;
             }
+            names.iter().flat_map(std::env::var).for_each(|value| console::conceal(&value));
             runner = runner.preflight(&names);
         }
         if let Some(script) = self.acknowledge.clone() {

@@ -24,7 +24,7 @@ enum Last {
 /// Sends each line of stdin. The thread is left behind, since a read cannot be cancelled.
 pub(super) async fn listen(chat: Chat, has_page: bool) {
     let sender = chat.clone();
-    match unblock(move || send_lines(&sender, io::stdin().lock())).await.flatten() {
+    match unblock(move || send_lines(&sender, console::stdin())).await.flatten() {
         // Under a service manager there is no input, and the operators have yet to open the page.
         Ok(Last::EndOfInput) if has_page => {}
         Ok(Last::EndOfInput | Last::EndCommand) => chat.end(),

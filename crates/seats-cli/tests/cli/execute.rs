@@ -98,6 +98,84 @@ async fn a_command_that_fails_or_overruns_ends_the_batch() {
 }
 
 #[tokio::test]
+async fn a_command_that_a_signal_kills_is_unknown() {
+    let killed = Rig::new(POLICY, "kill -KILL $$").apply("b", 2).await;
+    assert_eq!((killed.code, statuses(&killed)), (4, json!(["unknown", "skipped"])));
+}
+
+#[tokio::test]
+async fn an_action_that_is_stopped_has_ended_by_the_time_it_is_reported() {
+    let lingers =
+        format!("exec 2>&-; trap 'sleep 1; echo yes >ended; exit' TERM; echo yes >began; {WAITS}");
+    let stopped = async |timeout: &str, how: &str| {
+        let rig = Rig::new(&format!("{POLICY}timeout = '{timeout}'"), &lingers);
+        let mut seats = rig.start("b", 2).await;
+        until(|| !rig.read("began").is_empty()).await;
+        match how {
+            "TERM" => signal(&seats, how),
+            "KILL" => {
+                seats.kill().await.unwrap();
+                seats = rig.start("b", 2).await;
+            }
+            _ => {}
+        }
+        let ended = ended(seats).await;
+        assert_eq!(statuses(&ended), json!(["unknown", "skipped"]), "{how}");
+        assert_eq!(rig.read("ended"), "yes\n", "{how}");
+        ended.code
+    };
+    let codes =
+        tokio::join!(stopped("3s", "timeout"), stopped("1h", "TERM"), stopped("1h", "KILL"));
+    assert_eq!(codes, (4, 130, 4));
+}
+
+#[tokio::test]
+async fn a_journal_that_was_emptied_or_deleted_repeats_nothing() {
+    let rig = Rig::new(POLICY, "");
+    assert_eq!(rig.apply("b", 1).await.code, 0);
+    let journal = rig.0.path().join("state/journal.sqlite");
+    for damage in [|file| fs::write(file, ""), fs::remove_file] {
+        damage(&journal).unwrap();
+        for words in ["--batch b", "--batch b --apply"] {
+            let refused = feed(rig.command(words), reply(1)).await;
+            assert!(refused.code == 2 && refused.stderr.contains("start over"), "{refused:?}");
+        }
+    }
+    assert_eq!(rig.comments(), 1);
+}
+
+#[tokio::test]
+async fn a_reply_in_another_encoding_is_applied_alike_or_refused() {
+    let rig = Rig::new(POLICY, "");
+    let wide = |text: &str, bytes: fn(u16) -> [u8; 2]| -> Vec<u8> {
+        text.encode_utf16().flat_map(bytes).collect()
+    };
+    let marked = format!("\u{feff}{}", reply(1));
+    for (batch, bytes, code) in [
+        ("le", wide(&marked, u16::to_le_bytes), 0),
+        ("be", wide(&marked, u16::to_be_bytes), 0),
+        ("unmarked", wide(&reply(1), u16::to_le_bytes), 3),
+        ("cr", marked.replace('\n', "\r").into(), 0),
+    ] {
+        let ended = feed(rig.command(&format!("--apply --batch {batch}")), bytes).await;
+        assert_eq!(ended.code, code, "{batch}: {ended:?}");
+    }
+    assert_eq!(rig.read("comments"), format!("{COMMENT}\n").repeat(3));
+}
+
+#[tokio::test]
+async fn a_token_in_a_request_or_an_error_is_neither_shown_nor_journalled() {
+    let rig = Rig::new(POLICY, "echo refused $DEPLOY_TOKEN >&2; exit 1");
+    let mut seats = rig.command("--apply --batch b");
+    seats.env("DEPLOY_TOKEN", "correct-horse-battery");
+    let ended = feed(seats, reply(1).replace("oops", "correct-horse-battery")).await;
+    let journal = fs::read(rig.0.path().join("state/journal.sqlite")).unwrap();
+    let kept = format!("{ended:?} {}", String::from_utf8_lossy(&journal));
+    assert!(kept.contains("refused [redacted]") && !kept.contains("horse"), "{ended:?}");
+    assert!(rig.read("comments").contains("correct-horse-battery"));
+}
+
+#[tokio::test]
 async fn an_action_cut_short_by_sigkill_is_unknown_and_never_repeated() {
     let rig = Rig::new(POLICY, &format!("[ $SEATS_REQUEST = 1 ] || {WAITS}"));
     let mut doomed = rig.start("b", 3).await;

@@ -14,6 +14,7 @@ mod recovery;
 mod report;
 mod run;
 mod signals;
+mod streams;
 mod supervise;
 mod terminal;
 #[cfg(target_os = "linux")]

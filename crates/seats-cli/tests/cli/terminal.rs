@@ -78,3 +78,11 @@ async fn a_paused_terminal_does_not_postpone_a_stall() {
     terminal.tmux(&["send-keys", "C-q"]);
     terminal.screen_with("status 10").await;
 }
+
+#[tokio::test]
+#[ignore = "needs tmux: run scripts/test"]
+async fn a_reply_cannot_drive_the_terminal() {
+    let reply = r"before\033[2J\033]0;title\007\rafter\n";
+    let terminal = Terminal::running(&format!(r#""$SEATS" run command -- printf '{reply}'"#));
+    assert_eq!(terminal.screen_with("status 0").await, "before [2J ]0;title  after\nstatus 0");
+}

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
+use std::fmt;
 
 use crate::contract::adapter::Adapter;
 use crate::contract::task::Task;
@@ -18,32 +19,59 @@ const PIECE: usize = 12;
 
 const MASK: &str = "[redacted]";
 
+/// Known credentials, to conceal in a worker's words before they are shown or stored.
+///
+/// ```
+/// let mut secrets = seats_core::Secrets::in_environment();
+/// secrets.insert("hunter2");
+/// assert_eq!(secrets.conceal("signing in with hunter2"), "signing in with [redacted]");
+/// ```
 #[derive(Clone, Default)]
-pub(crate) struct Secrets {
+pub struct Secrets {
     pieces: HashSet<Vec<u8>>,
     lengths: HashSet<usize>,
 }
 
 impl Secrets {
-    pub(crate) fn of(adapter: &dyn Adapter, task: &Task) -> Self {
-        let environment = Self::environment(adapter, task);
-        let credentials = environment.iter().filter_map(|(name, value)| {
-            let name = name.to_str()?.to_ascii_uppercase();
-            NAME_ENDINGS.iter().find(|ending| name.ends_with(*ending))?;
-            value.to_str().filter(|value| value.trim().len() >= SHORTEST)
-        });
+    /// The values of this process's variables that are named like credentials.
+    pub fn in_environment() -> Self {
+        Self::among(std::env::vars_os())
+    }
+
+    /// Those that a worker on this task would have, and the task's own.
+    pub fn of(adapter: &dyn Adapter, task: &Task) -> Self {
+        let mut secrets = Self::among(Self::environment(adapter, task));
+        task.secrets.iter().for_each(|value| secrets.insert(value));
+        secrets
+    }
+
+    fn among(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
         let mut secrets = Self::default();
-        let values = credentials.chain(task.secrets.iter().map(String::as_str)).map(str::trim);
-        for value in values.filter(|value| !value.is_empty()) {
-            let length = value.len().min(PIECE);
-            secrets.pieces.extend(value.as_bytes().windows(length).map(Vec::from));
-            secrets.lengths.insert(length);
+        for (name, value) in variables {
+            let name = name.to_string_lossy().to_ascii_uppercase();
+            let is_credential = NAME_ENDINGS.iter().any(|ending| name.ends_with(ending));
+            match value.to_str() {
+                Some(value) if is_credential && value.trim().len() >= SHORTEST => {
+                    secrets.insert(value)
+                }
+                _ => {}
+            }
         }
         secrets
     }
 
-    #[cfg(feature = "session")]
-    pub(crate) fn add(&mut self, more: Self) {
+    /// Adds a value, however short.
+    pub fn insert(&mut self, value: &str) {
+        let value = value.trim();
+        let length = value.len().min(PIECE);
+        if length > 0 {
+            self.pieces.extend(value.as_bytes().windows(length).map(Vec::from));
+            self.lengths.insert(length);
+        }
+    }
+
+    /// Adds every value of another.
+    pub fn add(&mut self, more: Self) {
         self.pieces.extend(more.pieces);
         self.lengths.extend(more.lengths);
     }
@@ -52,7 +80,8 @@ impl Secrets {
         panics::catch(|| adapter.environment(task)).unwrap_or_default()
     }
 
-    pub(crate) fn conceal(&self, text: &str) -> String {
+    /// The text with `[redacted]` for each value, and for any piece of one that has 12 bytes or more.
+    pub fn conceal(&self, text: &str) -> String {
         let mut concealed = String::with_capacity(text.len());
         // The end of the last piece that was found.
         let mut hidden_until = None;
@@ -74,5 +103,11 @@ impl Secrets {
         let is_piece =
             |end: &usize| text.get(start..*end).is_some_and(|at| self.pieces.contains(at));
         self.lengths.iter().map(|length| start + length).filter(is_piece).max()
+    }
+}
+
+impl fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Secrets").finish_non_exhaustive()
     }
 }

@@ -54,8 +54,8 @@ pub trait Action: Send + Sync {
     async fn apply(&self, request: &ActionRequest) -> Result<(), ActionError>;
 
     /// How long [`apply`](Self::apply) may take, unless the action's [`Caps`] set another limit.
-    /// After that its future is dropped, and the request's result is unknown. The default is a
-    /// minute.
+    /// After that its future is dropped, and the request's result is unknown. Start processes with
+    /// [`ActionRequest::supervise`], so that they are waited for then. The default is a minute.
     fn time_limit(&self) -> Duration {
         Duration::from_secs(60)
     }
@@ -101,7 +101,11 @@ impl Action for Log {
     }
 
     async fn apply(&self, request: &ActionRequest) -> Result<(), ActionError> {
-        tracing::info!(batch = request.batch_id(), request = request.json(), "supervisor's note");
+        tracing::info!(
+            batch = request.batch_id(),
+            request = request.concealed,
+            "supervisor's note"
+        );
         Ok(())
     }
 }

@@ -30,8 +30,11 @@ impl Executor {
         // A batch that has run is reported with its stored result, whatever the policy says now.
         let known = store::steps(database, batch_id)?;
         if !known.is_empty() {
-            let is_same =
-                known.iter().map(|step| &step.request).eq(requests.iter().map(ActionRequest::json));
+            // It may have been journalled by an executor that knew no credential.
+            let matches = |(step, request): (&Step, &ActionRequest)| {
+                step.request == request.concealed || step.request == request.json()
+            };
+            let is_same = known.len() == requests.len() && known.iter().zip(requests).all(matches);
             let is_unfinished = known.iter().any(|step| step.status == StepStatus::Running);
             return Ok(match (is_same, is_unfinished) {
                 (false, _) => Verdict::Refused(Refusal::ReusedId),

@@ -6,93 +6,78 @@
 //! executor crashed.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use rusqlite::Transaction;
-use tokio::time::{sleep, timeout};
 
 use super::admission::Verdict;
-use super::outcome::{BatchOutcome, DETAIL_CHARS, Step, StepStatus};
-use super::request::ActionRequest;
+use super::attempt::Stop;
+use super::crashes::{CRASHED, after_crash};
+use super::outcome::{BatchOutcome, Step, StepStatus};
+use super::request::{self, ActionRequest};
 use super::{Executor, Mode, store};
-use crate::support::blocking::unblock;
-use crate::support::journal::{JournalError, Lock, sha256};
-use crate::support::panics;
-use crate::support::text::one_line;
+use crate::support::journal::{JournalError, Lock};
 
-/// How soon to try again for a batch that another executor has locked.
-const RECHECK: Duration = Duration::from_millis(20);
-
-const CRASHED: &str = "its executor stopped before it ended, so it may have taken effect";
+pub(super) enum Prepared<'a> {
+    /// There is nothing to run.
+    Settled(BatchOutcome),
+    Locked {
+        batch_id: &'a str,
+        requests: Arc<[ActionRequest]>,
+        lock: Lock,
+    },
+}
 
 impl Executor {
-    pub(super) async fn carry_out(
+    /// All that comes before a batch is admitted. It can be dropped at any point.
+    pub(super) async fn prepare<'a>(
         &self,
-        batch_id: &str,
-        requests: Arc<[ActionRequest]>,
-    ) -> Result<BatchOutcome, JournalError> {
+        batch_id: &'a str,
+        reply: &str,
+    ) -> Result<Prepared<'a>, JournalError> {
+        if self.mode == Mode::Off {
+            return Ok(Prepared::Settled(BatchOutcome::Off));
+        }
+        self.end_crashed_batches().await?;
+        let read = || request::read(batch_id, reply, &self.secrets);
+        let mut requests = match Self::check_batch_id(batch_id).and_then(|()| read()) {
+            Ok(requests) if requests.is_empty() => {
+                return Ok(Prepared::Settled(BatchOutcome::NoRequests));
+            }
+            Ok(requests) => requests,
+            Err(refusal) => {
+                return Ok(Prepared::Settled(self.report(Verdict::Refused(refusal), &[])));
+            }
+        };
+        requests.iter_mut().for_each(|request| request.lease = self.lease(batch_id));
+        let requests = requests.into();
         // If reading the journal settles the outcome, no lock is taken, so no lock file is left.
         match self.look(batch_id, &requests).await? {
             Verdict::Unfinished(_) => {}
             Verdict::Fit if self.mode == Mode::Apply => {}
-            verdict => return Ok(report(verdict, &requests)),
+            verdict => return Ok(Prepared::Settled(self.report(verdict, &requests))),
         }
-        let _lock = self.wait_for(batch_id).await?;
+        Ok(Prepared::Locked { batch_id, requests, lock: self.lock(batch_id).await? })
+    }
+
+    pub(super) async fn carry_out(
+        &self,
+        prepared: Prepared<'_>,
+        stop: Stop<'_, impl Future<Output = ()>>,
+    ) -> Result<BatchOutcome, JournalError> {
+        let (batch_id, requests, _lock) = match prepared {
+            Prepared::Settled(outcome) => return Ok(outcome),
+            Prepared::Locked { batch_id, requests, lock } => (batch_id, requests, lock),
+        };
         if self.mode != Mode::Apply {
-            return Ok(report(self.look(batch_id, &requests).await?, &requests));
+            return Ok(self.report(self.look(batch_id, &requests).await?, &requests));
         }
         let outcome = match self.admit(batch_id, &requests).await? {
-            Verdict::Fit => BatchOutcome::of(self.run(&requests).await?, false),
-            Verdict::Refused(refusal) => return Ok(BatchOutcome::Refused { refusal }),
-            verdict => report(verdict, &requests),
+            Verdict::Fit => BatchOutcome::of(self.run(&requests, stop).await?, false),
+            refused @ Verdict::Refused(_) => return Ok(self.report(refused, &requests)),
+            verdict => self.report(verdict, &requests),
         };
-        self.remove_lock(batch_id).await;
+        self.remove_locks(batch_id).await;
         Ok(outcome)
-    }
-
-    /// Ends each batch whose executor crashed, and returns the requests that were cut short, which
-    /// are now [unknown](StepStatus::Unknown). Later requests in those batches are skipped, and no
-    /// longer count against their caps.
-    ///
-    /// [`execute`](Self::execute) does this first. Only [`Mode::Apply`] changes anything.
-    pub async fn end_crashed_batches(&self) -> Result<Vec<Step>, JournalError> {
-        let mut cut_short = Vec::new();
-        if self.mode != Mode::Apply {
-            return Ok(cut_short);
-        }
-        for batch_id in self.journal.read(store::unfinished).await? {
-            let Some(_lock) = self.journal.try_lock(lock_name(&batch_id)).await? else { continue };
-            let id = batch_id.clone();
-            let end = move |database: &Transaction<'_>| {
-                // It may have finished just before its lock was free.
-                let mut steps = store::steps(database, &id)?.into_iter();
-                let running = steps.find(|step| step.status == StepStatus::Running);
-                store::advance(database, &id, StepStatus::Unknown, Some(CRASHED))?;
-                Ok(running.map(after_crash))
-            };
-            cut_short.extend(self.journal.write(end).await?);
-            self.remove_lock(&batch_id).await;
-        }
-        for Step { batch, number, .. } in &cut_short {
-            tracing::warn!(batch, number, "a crash cut a request short");
-        }
-        Ok(cut_short)
-    }
-
-    /// A finished batch never changes, so it no longer matters who holds its lock.
-    async fn remove_lock(&self, batch_id: &str) {
-        if let Some(file) = self.journal.folder().map(|folder| folder.join(lock_name(batch_id))) {
-            unblock(|| std::fs::remove_file(file)).await.ok();
-        }
-    }
-
-    async fn wait_for(&self, batch_id: &str) -> Result<Lock, JournalError> {
-        loop {
-            match self.journal.try_lock(lock_name(batch_id)).await? {
-                Some(lock) => return Ok(lock),
-                None => sleep(RECHECK).await,
-            }
-        }
     }
 
     async fn look(
@@ -125,11 +110,14 @@ impl Executor {
         self.journal.write(admit).await
     }
 
-    async fn run(&self, requests: &[ActionRequest]) -> Result<Vec<Step>, JournalError> {
+    async fn run(
+        &self,
+        requests: &[ActionRequest],
+        mut stop: Stop<'_, impl Future<Output = ()>>,
+    ) -> Result<Vec<Step>, JournalError> {
         let mut steps = Vec::new();
         for request in requests {
-            let (status, detail) = self.attempt(request).await;
-            let detail = detail.map(|detail| one_line(&detail, DETAIL_CHARS));
+            let (status, detail) = self.attempt(request, stop.as_mut()).await;
             let id = request.batch_id().to_owned();
             let advance = move |database: &Transaction<'_>| {
                 store::advance(database, &id, status, detail.as_deref())?;
@@ -143,54 +131,27 @@ impl Executor {
         Ok(steps)
     }
 
-    async fn attempt(&self, request: &ActionRequest) -> (StepStatus, Option<String>) {
-        let attempt = async {
-            let action = &self.actions[request.action()];
-            let limit = self.caps_of(request.action()).time_limit;
-            let limit = limit.unwrap_or_else(|| action.time_limit());
-            match timeout(limit, action.apply(request)).await {
-                Ok(Ok(())) => (StepStatus::Done, None),
-                Ok(Err(error)) => (StepStatus::Failed, Some(error.to_string())),
-                Err(_) => (StepStatus::Unknown, Some(format!("it was stopped after {limit:?}"))),
-            }
+    /// The outcome of a call that runs nothing. For an unfinished batch, the caller holds its lock.
+    fn report(&self, verdict: Verdict, requests: &[ActionRequest]) -> BatchOutcome {
+        let planned = |request: &ActionRequest| Step {
+            batch: request.batch_id().to_owned(),
+            number: request.number(),
+            action: request.action().to_owned(),
+            request: request.concealed.clone(),
+            status: StepStatus::Planned,
+            detail: None,
         };
-        let ending = panics::catch_async(attempt).await;
-        ending.unwrap_or_else(|_| (StepStatus::Failed, Some("the action panicked".to_owned())))
-    }
-}
-
-fn lock_name(batch_id: &str) -> String {
-    format!("batch-{:.32}.lock", sha256(batch_id))
-}
-
-fn after_crash(step: Step) -> Step {
-    match step.status {
-        StepStatus::Running => {
-            Step { status: StepStatus::Unknown, detail: Some(CRASHED.into()), ..step }
-        }
-        StepStatus::Planned => Step { status: StepStatus::Skipped, ..step },
-        _ => step,
-    }
-}
-
-/// The outcome of a call that runs nothing. For an unfinished batch, the caller holds its lock.
-fn report(verdict: Verdict, requests: &[ActionRequest]) -> BatchOutcome {
-    let planned = |request: &ActionRequest| Step {
-        batch: request.batch_id().to_owned(),
-        number: request.number(),
-        action: request.action().to_owned(),
-        request: request.json().to_owned(),
-        status: StepStatus::Planned,
-        detail: None,
-    };
-    match verdict {
-        Verdict::Refused(refusal) => BatchOutcome::Refused { refusal },
-        Verdict::Fit => {
-            BatchOutcome::Previewed { requests: requests.iter().map(planned).collect() }
-        }
-        Verdict::Finished(steps) => BatchOutcome::of(steps, true),
-        Verdict::Unfinished(steps) => {
-            BatchOutcome::of(steps.into_iter().map(after_crash).collect(), true)
+        match verdict {
+            Verdict::Refused(refusal) => {
+                BatchOutcome::Refused { refusal: refusal.concealed(&self.secrets) }
+            }
+            Verdict::Fit => {
+                BatchOutcome::Previewed { requests: requests.iter().map(planned).collect() }
+            }
+            Verdict::Finished(steps) => BatchOutcome::of(steps, true),
+            Verdict::Unfinished(steps) => {
+                BatchOutcome::of(steps.into_iter().map(after_crash).collect(), true)
+            }
         }
     }
 }

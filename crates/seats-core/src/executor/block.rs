@@ -2,7 +2,6 @@
 
 use super::MOST_BYTES;
 use super::outcome::Refusal;
-use crate::support::text::decode_text;
 
 pub(super) const LABEL: &str = "supervisor-actions";
 
@@ -18,17 +17,49 @@ pub(super) struct Body<'a> {
 
 /// The one block, if there is one.
 pub(super) fn find(reply: &str) -> Result<Option<Body<'_>>, Refusal> {
-    let mut lines = (1..).zip(decode_text(reply.as_bytes()).unwrap_or(reply).lines());
+    let mut lines = Lines { rest: reply, number: 0, ended_with_cr: false };
     let mut block = None;
     while let Some((line, text)) = lines.next() {
-        match Fence::opening(text) {
+        // Files that were joined may each bring a byte-order mark.
+        match Fence::opening(text.trim_start_matches('\u{feff}')) {
             None => {}
             Some(fence) if !fence.is_for_actions() => fence.skip(&mut lines),
             Some(_) if block.is_some() => return Err(Refusal::SecondBlock { line }),
             Some(fence) => block = Some(fence.body(&mut lines).ok_or(Refusal::Unclosed { line })?),
         }
     }
-    Ok(block)
+    // UTF-16 that was read as UTF-8 has a NUL between any two letters, which hides its block.
+    if block.is_none() && reply.contains('\0') { Err(Refusal::NotText) } else { Ok(block) }
+}
+
+/// Lines as Markdown has them: each ends with LF, CRLF or CR.
+struct Lines<'a> {
+    rest: &'a str,
+    number: usize,
+    /// Whether the last line ended with a CR alone.
+    ended_with_cr: bool,
+}
+
+impl<'a> Lines<'a> {
+    fn next_ending_with(&mut self, ends: &[char]) -> Option<Line<'a>> {
+        if self.rest.is_empty() {
+            return None;
+        }
+        let (line, end) = self.rest.split_at(self.rest.find(ends).unwrap_or(self.rest.len()));
+        let after_crlf = end.strip_prefix("\r\n");
+        self.ended_with_cr = end.starts_with('\r') && after_crlf.is_none();
+        self.rest = after_crlf.or(end.get(1..)).unwrap_or_default();
+        self.number += 1;
+        Some((self.number, line.strip_suffix('\r').unwrap_or(line)))
+    }
+}
+
+impl<'a> Iterator for Lines<'a> {
+    type Item = Line<'a>;
+
+    fn next(&mut self) -> Option<Line<'a>> {
+        self.next_ending_with(&['\n', '\r'])
+    }
 }
 
 struct Fence<'a> {
@@ -68,9 +99,11 @@ impl<'a> Fence<'a> {
     }
 
     /// `None` if it is never closed.
-    fn body(&self, lines: &mut impl Iterator<Item = Line<'a>>) -> Option<Body<'a>> {
+    fn body(&self, lines: &mut Lines<'a>) -> Option<Body<'a>> {
         let mut body = Body::default();
-        for (number, text) in lines {
+        // Unless the fence's own line ends with one, a CR in a request is JSON's spacing.
+        let ends: &[char] = if lines.ended_with_cr { &['\n', '\r'] } else { &['\n'] };
+        while let Some((number, text)) = lines.next_ending_with(ends) {
             if self.counterpart(text).is_some_and(|fence| fence.info.is_empty()) {
                 return Some(body);
             }
@@ -86,7 +119,7 @@ impl<'a> Fence<'a> {
     /// block inside a fence of the same length. Strict Markdown would end the outer fence where the
     /// quoted block ends, and take a second quoted block for a real one, so quoted blocks are
     /// tracked here.
-    fn skip(&self, lines: &mut impl Iterator<Item = Line<'a>>) {
+    fn skip(&self, lines: &mut Lines<'a>) {
         let mut is_in_quote = false;
         for fence in lines.filter_map(|(_, text)| self.counterpart(text)) {
             match fence.info {

@@ -24,7 +24,9 @@
 mod action;
 mod admission;
 mod apply;
+mod attempt;
 mod block;
+mod crashes;
 #[cfg(test)]
 mod fuzz;
 mod outcome;
@@ -37,15 +39,18 @@ mod store;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::pin::pin;
 use std::sync::{Arc, Mutex};
 
+use futures::future::maybe_done;
 use serde::{Deserialize, Serialize};
 
 use self::action::Log;
 pub use self::action::{Action, Caps};
 pub use self::outcome::{BatchOutcome, Refusal, Step, StepStatus};
-pub use self::request::{ActionError, ActionRequest};
+pub use self::request::{ActionError, ActionRequest, CutShort};
 pub use self::runs::Conversation;
+use crate::contract::secrets::Secrets;
 use crate::support::journal::{Journal, JournalError};
 use crate::support::panics::lock;
 
@@ -77,6 +82,7 @@ pub struct Executor {
     mode: Mode,
     actions: Arc<BTreeMap<String, Arc<dyn Action>>>,
     caps: Arc<BTreeMap<String, Caps>>,
+    secrets: Arc<Secrets>,
     runs: runs::Runs,
     #[cfg(feature = "pipeline")]
     pipelines: Names<crate::pipeline::Pipeline>,
@@ -93,6 +99,7 @@ impl Executor {
             mode,
             actions: Arc::default(),
             caps: Arc::default(),
+            secrets: Arc::new(Secrets::in_environment()),
             runs: runs::Runs::new(),
             #[cfg(feature = "pipeline")]
             pipelines: Names::new("pipeline"),
@@ -113,6 +120,14 @@ impl Executor {
     #[must_use]
     pub fn cap(mut self, name: impl Into<String>, caps: Caps) -> Self {
         Arc::make_mut(&mut self.caps).insert(name.into(), caps);
+        self
+    }
+
+    /// Keeps these values out of the journal and of outcomes, beside the credentials in this
+    /// process's [environment](Secrets::in_environment). An action still gets its request as written.
+    #[must_use]
+    pub fn concealing(mut self, secrets: Secrets) -> Self {
+        Arc::make_mut(&mut self.secrets).add(secrets);
         self
     }
 
@@ -139,15 +154,27 @@ impl Executor {
     /// executor is running it, this one waits. Dropping the future in mid-action is like a crash,
     /// and leaves that request [unknown](StepStatus::Unknown).
     pub async fn execute(&self, batch_id: &str, reply: &str) -> Result<BatchOutcome, JournalError> {
-        if self.mode == Mode::Off {
-            return Ok(BatchOutcome::Off);
-        }
-        self.end_crashed_batches().await?;
-        match Self::check_batch_id(batch_id).and_then(|()| request::read(batch_id, reply)) {
-            Err(refusal) => Ok(BatchOutcome::Refused { refusal }),
-            Ok(requests) if requests.is_empty() => Ok(BatchOutcome::NoRequests),
-            Ok(requests) => self.carry_out(batch_id, requests.into()).await,
-        }
+        let prepared = self.prepare(batch_id, reply).await?;
+        self.carry_out(prepared, pin!(maybe_done(std::future::pending()))).await
+    }
+
+    /// Like [`execute`](Self::execute), but ends the batch when `stop` completes. The action under
+    /// way is stopped as at its time limit, and later requests are skipped.
+    ///
+    /// It returns `None` if it was stopped before the batch began, as while another executor had it.
+    pub async fn execute_until(
+        &self,
+        batch_id: &str,
+        reply: &str,
+        stop: impl Future<Output = ()>,
+    ) -> Result<Option<BatchOutcome>, JournalError> {
+        let mut stop = pin!(maybe_done(stop));
+        let prepared = tokio::select! {
+            biased;
+            () = &mut stop => return Ok(None),
+            prepared = self.prepare(batch_id, reply) => prepared?,
+        };
+        self.carry_out(prepared, stop).await.map(Some)
     }
 
     /// The latest requests in the journal, oldest first. This is where `log` writes.

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{LONGEST_ID, MOST_BYTES, MOST_REQUESTS};
+use crate::contract::secrets::Secrets;
 use crate::support::text::one_line;
 
 /// How much of an agent's or an action's text goes into a message.
@@ -103,7 +104,7 @@ pub struct Step {
     pub number: usize,
     /// The action's name.
     pub action: String,
-    /// The JSON that the agent wrote.
+    /// The JSON that the agent wrote, with known credentials concealed.
     pub request: String,
     /// How far it got.
     pub status: StepStatus,
@@ -132,9 +133,10 @@ pub enum StepStatus {
     Done,
     /// Its action returned an error or panicked.
     Failed,
-    /// A crash or its time limit cut it short, so it may have taken effect. It is never repeated.
+    /// A crash, a signal or its time limit cut it short, so it may have taken effect. It is never
+    /// repeated.
     Unknown,
-    /// An earlier request ended the batch. This one spends no cap.
+    /// The batch ended before it began. It spends no cap.
     Skipped,
 }
 
@@ -172,4 +174,19 @@ pub enum Refusal {
     BatchCap { action: String, cap: u32, asked: u32 },
     #[error("`{action}` is capped at {cap} a day, with {spent} spent and {asked} more asked for")]
     DailyCap { action: String, cap: u32, spent: u32, asked: u32 },
+    #[error("the reply has a NUL and no block, so it is not text; save it as UTF-8")]
+    NotText,
+}
+
+impl Refusal {
+    /// Without the credentials that it may quote from the reply.
+    pub(super) fn concealed(mut self, secrets: &Secrets) -> Self {
+        if let Self::BadLine { problem: quoted, .. }
+        | Self::Invalid { problem: quoted, .. }
+        | Self::UnknownAction { action: quoted, .. } = &mut self
+        {
+            *quoted = secrets.conceal(quoted);
+        }
+        self
+    }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::error::Error;
 use std::fmt;
+use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde::de::{self, DeserializeOwned, Deserializer, MapAccess, SeqAccess, Visitor};
@@ -10,11 +11,27 @@ use serde_json::Value;
 
 use super::outcome::{DETAIL_CHARS, Refusal};
 use super::{MOST_BYTES, MOST_REQUESTS, block};
+use crate::contract::record::Record;
+use crate::contract::secrets::Secrets;
+use crate::supervise::{Run, RunSet};
 use crate::support::text::one_line;
 
 /// Why a request is invalid or failed. The error's text is reported, and is also journalled if the
 /// action failed.
 pub type ActionError = Box<dyn Error + Send + Sync>;
+
+/// The [`ActionError`] of an action that was cut short, and may have taken effect. Its request is
+/// [unknown](super::StepStatus::Unknown), and not failed.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct CutShort(String);
+
+impl CutShort {
+    /// `how` becomes the request's detail.
+    pub fn new(how: impl Into<String>) -> Self {
+        Self(how.into())
+    }
+}
 
 /// One thing that an agent asks for. Everything but its batch id and number is the agent's own
 /// text.
@@ -25,7 +42,12 @@ pub struct ActionRequest {
     pub(super) line: usize,
     action: String,
     json: String,
+    /// `json` as it is journalled and shown.
+    pub(super) concealed: String,
     fields: Value,
+    pub(super) runs: RunSet,
+    /// Locked while a worker of this batch has processes.
+    pub(super) lease: Option<PathBuf>,
 }
 
 impl ActionRequest {
@@ -53,10 +75,27 @@ impl ActionRequest {
     pub fn fields<T: DeserializeOwned>(&self) -> Result<T, ActionError> {
         Ok(T::deserialize(&self.fields)?)
     }
+
+    /// Supervises a run that carries out this request.
+    ///
+    /// If the action is dropped, as at its time limit, the run is cancelled, and the executor waits
+    /// for its processes to end before it reports the request. So does the next executor after a
+    /// crash, unless the run's task has a [lease](crate::Task::with_lease) of its own. Only one of
+    /// a request's runs can have the executor's lease at a time.
+    pub async fn supervise(&self, mut run: Run<'static>) -> Record {
+        if let Some(lease) = self.lease.clone().filter(|_| run.task.lease().is_none()) {
+            run.task = run.task.with_lease(lease);
+        }
+        self.runs.supervise(run).await
+    }
 }
 
 /// The requests in a reply. There are none if it has no block.
-pub(super) fn read(batch_id: &str, reply: &str) -> Result<Vec<ActionRequest>, Refusal> {
+pub(super) fn read(
+    batch_id: &str,
+    reply: &str,
+    secrets: &Secrets,
+) -> Result<Vec<ActionRequest>, Refusal> {
     let block::Body { mut lines, bytes } = block::find(reply)?.unwrap_or_default();
     if bytes > MOST_BYTES {
         return Err(Refusal::TooLarge { bytes });
@@ -72,7 +111,17 @@ pub(super) fn read(batch_id: &str, reply: &str) -> Result<Vec<ActionRequest>, Re
         })?;
         // In valid JSON a carriage return is only spacing, but some readers end a line at it.
         let json = text.trim().replace('\r', " ");
-        Ok(ActionRequest { batch_id: batch_id.to_owned(), number, line, action, json, fields })
+        Ok(ActionRequest {
+            batch_id: batch_id.to_owned(),
+            number,
+            line,
+            action,
+            concealed: secrets.conceal(&json),
+            json,
+            fields,
+            runs: RunSet::default(),
+            lease: None,
+        })
     };
     (1..).zip(lines).map(request).collect()
 }

@@ -17,7 +17,7 @@ use crate::supervise::{Handle, Run};
 
 /// What `resume_run` may continue. The agent supplies the message, and the host everything else.
 pub struct Conversation {
-    adapter: Box<dyn Adapter>,
+    adapter: Arc<dyn Adapter>,
     /// Locked while a turn runs.
     task: Mutex<Task>,
     policy: StallPolicy,
@@ -29,7 +29,7 @@ impl Conversation {
     /// Its prompt is not used.
     pub fn new(adapter: impl Adapter + 'static, task: Task) -> Self {
         Self {
-            adapter: Box::new(adapter),
+            adapter: Arc::new(adapter),
             task: Mutex::new(task),
             policy: StallPolicy::default(),
             on_end: Box::new(|_| {}),
@@ -164,10 +164,10 @@ impl Action for Resume {
         let task = conversation.task.try_lock().ok().filter(|_| is_idle);
         let mut task = task.ok_or("the run has not ended; nudge or interrupt it")?;
         task.prompt = message;
-        let run = Run::new(&*conversation.adapter, task.clone());
+        let run = Run::new(Arc::clone(&conversation.adapter), task.clone());
         let run = run.policy(conversation.policy.clone());
         self.0.live.insert(name, run.handle());
-        let record = run.supervise().await;
+        let record = request.runs.supervise(run).await;
         task.resume = record.conversation_id.clone().or(task.resume.take());
         (conversation.on_end)(&record);
         Ok(record.into_result().map(drop)?)

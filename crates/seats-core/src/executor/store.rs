@@ -42,7 +42,7 @@ pub(super) fn begin(
 ) -> Result<(), StoreError> {
     let insert = "INSERT INTO executor_request VALUES (?, ?, ?, ?, ?, 'planned', NULL)";
     for request in requests {
-        let row = params![batch, request.number(), request.action(), request.json(), now_ms()];
+        let row = params![batch, request.number(), request.action(), request.concealed, now_ms()];
         database.execute(insert, row)?;
     }
     begin_next(database, batch)

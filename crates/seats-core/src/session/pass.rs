@@ -69,7 +69,9 @@ impl Pass {
             self.converse().await?;
             reply = self.ask_for_handback().await?;
         }
-        let outcome = self.supervisor.executor.execute(&self.id, &reply).await?;
+        let secrets = Secrets::of(&*self.supervisor.agent, &self.supervisor.template);
+        let executor = self.supervisor.executor.clone().concealing(secrets);
+        let outcome = executor.execute(&self.id, &reply).await?;
         Ok(Handback { reply, outcome })
     }
 

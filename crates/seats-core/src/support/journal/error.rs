@@ -11,9 +11,10 @@ pub enum JournalError {
     /// A later release of seats wrote it.
     #[error("the journal has format {0}, which is newer than this seats reads; upgrade seats")]
     NewerFormat(i32),
-    /// The file is something else, or is damaged.
+    /// The file is damaged or is something else, or it has been deleted from its folder.
     #[error(
-        "`journal.sqlite` is damaged, or is not a seats journal; restore it or use another folder"
+        "`journal.sqlite` is damaged, deleted or not a seats journal; restore it, or move its \
+         folder away to start over, which forgets what has been done"
     )]
     NotAJournal,
     /// There is no room to write.

@@ -1,8 +1,8 @@
 //! The journal's formats, and the migrations from each to the next.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
+use rusqlite::{Connection, Transaction, TransactionBehavior};
 
 use super::error::{JournalError, StoreError};
 
@@ -18,7 +18,7 @@ pub(super) const MIGRATIONS: &[Migration] =
 const APPLICATION_ID: i32 = 0x5345_4154;
 
 /// How long to wait for another process's transaction.
-const PATIENCE: Duration = Duration::from_secs(30);
+pub(super) const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Brings a new or older journal to the last format. It has all the migrations or none, also
 /// through a crash, and only one of the processes that open it at once applies them.
@@ -34,9 +34,6 @@ pub(super) fn migrate(
     if format == migrations.len() {
         return Ok(());
     }
-    if format == 0 {
-        use_write_ahead_log(connection)?;
-    }
     let upgrade = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     // Read again, since another process may have got here first.
     for migration in migrations.iter().skip(format_of(&upgrade, migrations)?) {
@@ -47,11 +44,13 @@ pub(super) fn migrate(
     Ok(upgrade.commit()?)
 }
 
+/// Fails unless this is a journal that this release can use.
+pub(super) fn check(database: &Transaction<'_>) -> Result<(), StoreError> {
+    if format_of(database, MIGRATIONS)? == 0 { Err(StoreError::DAMAGED) } else { Ok(()) }
+}
+
 /// 0 for an empty database. It fails for anything else that these migrations do not lead through.
-pub(super) fn format_of(
-    database: &Transaction<'_>,
-    migrations: &[Migration],
-) -> Result<usize, StoreError> {
+fn format_of(database: &Transaction<'_>, migrations: &[Migration]) -> Result<usize, StoreError> {
     let pragma = |name| database.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
     match (pragma("application_id")?, pragma("user_version")?) {
         (APPLICATION_ID, format @ 1..) => usize::try_from(format)
@@ -60,22 +59,6 @@ pub(super) fn format_of(
             .ok_or(StoreError(JournalError::NewerFormat(format))),
         (0, 0) if pragma("schema_version")? == 0 => Ok(0),
         _ => Err(StoreError::DAMAGED),
-    }
-}
-
-/// SQLite does not wait for others here, as it does for a transaction.
-fn use_write_ahead_log(connection: &Connection) -> rusqlite::Result<()> {
-    let began = Instant::now();
-    loop {
-        match connection.pragma_update(None, "journal_mode", "wal") {
-            Err(error)
-                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
-                    && began.elapsed() < PATIENCE =>
-            {
-                std::thread::sleep(Duration::from_millis(fastrand::u64(1..20)));
-            }
-            result => return result,
-        }
     }
 }
 

@@ -3,11 +3,11 @@
 #![cfg_attr(not(feature = "pipeline"), allow(dead_code))]
 
 mod error;
+mod file;
 mod format;
 mod lock;
 
 use std::fmt;
-use std::fs::DirBuilder;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
@@ -22,8 +22,6 @@ pub(crate) use self::lock::Lock;
 use self::lock::Locks;
 use crate::support::blocking::unblock;
 use crate::support::panics::lock as guard;
-
-const FILE_NAME: &str = "journal.sqlite";
 
 /// What must survive a crash. Many processes may have one journal open; a clone shares it.
 ///
@@ -46,30 +44,33 @@ struct Inner {
 impl Journal {
     /// Opens the journal in `folder`, which is made if need be and should be on a local disk.
     ///
-    /// A journal of an older format is migrated, and older releases of seats then refuse it.
+    /// A journal of an older format is migrated, and older releases of seats then refuse it. One
+    /// that is damaged, or is gone from a folder that has had one, is
+    /// [refused](JournalError::NotAJournal) and never taken for new.
     pub async fn open(folder: impl Into<PathBuf>) -> Result<Self, JournalError> {
         let folder = folder.into();
-        blocking(move || {
-            let mut builder = DirBuilder::new();
-            #[cfg(unix)]
-            std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-            builder.recursive(true).create(&folder)?;
-            let folder = folder.canonicalize()?;
-            Self::prepare(Connection::open(folder.join(FILE_NAME))?, Locks::Files(folder))
-        })
-        .await
+        let (connection, locks) = blocking(move || file::open(&folder)).await?;
+        Ok(Self::new(connection, locks))
+    }
+
+    /// Whether `folder` has a journal or has had one. If not, [`open`](Self::open) would make one.
+    pub async fn was_created(folder: impl Into<PathBuf>) -> Result<bool, JournalError> {
+        let folder = folder.into();
+        blocking(move || Ok(file::was_used(&folder)?)).await
     }
 
     /// A journal that lasts as long as its clones, for tests.
     pub fn in_memory() -> Result<Self, JournalError> {
-        let connection = Connection::open_in_memory().map_err(StoreError::from);
-        let journal = connection.and_then(|memory| Self::prepare(memory, Locks::in_memory()));
-        journal.map_err(|StoreError(error)| error)
+        let create = || {
+            let mut connection = Connection::open_in_memory()?;
+            format::migrate(&mut connection, MIGRATIONS)?;
+            Ok(Self::new(connection, Locks::in_memory()))
+        };
+        create().map_err(|StoreError(error)| error)
     }
 
-    fn prepare(mut connection: Connection, locks: Locks) -> Result<Self, StoreError> {
-        format::migrate(&mut connection, MIGRATIONS)?;
-        Ok(Self(Arc::new(Inner { connection: Mutex::new(connection), locks })))
+    fn new(connection: Connection, locks: Locks) -> Self {
+        Self(Arc::new(Inner { connection: Mutex::new(connection), locks }))
     }
 
     pub(crate) async fn read<T: Send + 'static>(
@@ -97,7 +98,7 @@ impl Journal {
             let mut connection = guard(&inner.connection);
             let transaction = connection.transaction_with_behavior(behavior)?;
             // A later release may have migrated it since it was opened.
-            format::format_of(&transaction, MIGRATIONS)?;
+            format::check(&transaction)?;
             let result = work(&transaction)?;
             transaction.commit()?;
             Ok(result)

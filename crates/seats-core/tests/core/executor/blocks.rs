@@ -17,6 +17,9 @@ async fn a_block_is_found_as_agents_write_it() {
     for reply in [
         "\u{feff}```%\n@\n```",
         "Done.\r\n``` % \r\n@\r\n\r\n```\r\nBye",
+        "Done.\r```%\r@\r\r```\rBye\n",
+        "Done.\n\u{feff}```%\r\r\n@\r\r\n```\r\r\n",
+        "```%\n{\"action\":\r\"log\"}\n```",
         "1. Ask:\n      ````%\n      @\n      `````",
         "- ~~~%\n  @\n  ~~~",
         "```%``` is the label.\n```%\n@\n```",
@@ -58,6 +61,8 @@ async fn a_fence_four_columns_further_in_closes_nothing() {
 async fn a_malformed_block_is_refused() {
     assert_eq!(refusal(preview("\n````%\n@\n```").await), Refusal::Unclosed { line: 2 });
     assert_eq!(refusal(preview("```%\n```\n~~~%\n@\n~~~").await), Refusal::SecondBlock { line: 3 });
+    let wide: String = block(LOG).chars().flat_map(|letter| [letter, '\0']).collect();
+    assert_eq!(refusal(preview(&wide).await), Refusal::NotText);
     assert_eq!(preview(&block(&"@\n".repeat(10))).await.requests().len(), 10);
     let eleven = preview(&block(&"@\n".repeat(11))).await;
     assert_eq!(refusal(eleven), Refusal::TooMany { requests: 11 });

@@ -80,3 +80,29 @@ async fn a_second_call_waits_for_the_first_to_reach_its_time_limit() {
     assert_eq!(second.requests(), first.requests());
     assert_eq!(rig.ran(), ["hang"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_stop_leaves_the_action_under_way_unknown_and_begins_no_other() {
+    let (rig, reply) = (Rig::new(Caps::UNLIMITED), acts(&["hang", "never"]));
+    let executor = rig.executor(Mode::Apply);
+    assert_eq!(executor.execute_until("b", &reply, async {}).await.unwrap(), None);
+    let outcome = executor.execute_until("b", &reply, sleep(secs(1))).await.unwrap().unwrap();
+    assert_eq!(statuses(&outcome), [StepStatus::Unknown, StepStatus::Skipped]);
+    assert_eq!(rig.ran(), ["hang"]);
+}
+
+#[tokio::test]
+async fn a_credential_reaches_the_action_but_no_outcome_and_no_row() {
+    let (rig, mut secrets) = (Rig::new(Caps::UNLIMITED), seats_core::Secrets::default());
+    ["hunter2", "broke"].into_iter().for_each(|value| secrets.insert(value));
+    let (reply, mut shown) = (acts(&["hunter2", "fail"]), String::new());
+    for mode in [Mode::Preview, Mode::Apply, Mode::Apply] {
+        let executor = rig.executor(mode).concealing(secrets.clone());
+        let outcome = executor.execute("b", &reply).await.unwrap();
+        assert_eq!(outcome.requests().len(), 2, "{outcome}");
+        let refused = executor.execute("c", &block(r#"{"action": "hunter2"}"#)).await.unwrap();
+        shown += &format!("{outcome} {refused} {:?}", executor.history(9).await.unwrap());
+    }
+    assert!(!shown.contains("hunter2") && !shown.contains("broke"), "{shown}");
+    assert_eq!(rig.ran(), ["hunter2", "fail"]);
+}
