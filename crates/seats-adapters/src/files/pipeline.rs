@@ -48,7 +48,9 @@ struct Tables {
 /// ```
 #[derive(Debug)]
 pub struct PipelineFile {
-    path: PathBuf,
+    file: TomlFile,
+    is_in_work_tree: bool,
+    packet: String,
     state: PathBuf,
     interval: Duration,
     plan: Plan,
@@ -71,20 +73,33 @@ impl PipelineFile {
         let interval =
             interval.ok_or_else(|| file.mistake(&["interval"], "the interval cannot be off"))?;
         let (state, workspace) = tables.open_folders(&file).await?;
-        Ok(Self {
-            path: file.path().to_owned(),
-            state,
-            interval,
-            plan,
-            workspace,
-            worker,
-            fallback,
-        })
+        let (path, work_tree) = (file.path().to_owned(), workspace.folder().to_owned());
+        // A link in the work tree could be pointed elsewhere, so each step of the path counts.
+        let is_inside = move || path.ancestors().any(|step| real_path(step).starts_with(&work_tree));
+        let is_in_work_tree = unblock(is_inside).await.map_err(|error| file.mistake(&[], error))?;
+        let packet = tables.packet.id;
+        Ok(Self { file, is_in_work_tree, packet, state, interval, plan, workspace, worker, fallback })
     }
 
     /// The file's absolute path.
     pub fn path(&self) -> &Path {
-        &self.path
+        self.file.path()
+    }
+
+    /// The text that was read.
+    pub fn text(&self) -> &str {
+        self.file.text()
+    }
+
+    /// Whether the file lies in the repository, where the worker may be able to edit it. If so, read
+    /// it only once, or check that its [`text`](Self::text) is still the same.
+    pub fn is_in_work_tree(&self) -> bool {
+        self.is_in_work_tree
+    }
+
+    /// The packet's id.
+    pub fn packet(&self) -> &str {
+        &self.packet
     }
 
     /// The folder of the pipeline's [`Journal`].

@@ -98,6 +98,10 @@ impl TomlFile {
         FileError::new(&self.path, line, problem)
     }
 
+    pub(super) fn text(&self) -> &str {
+        &self.text
+    }
+
     pub(super) fn root(&self) -> Result<&Value, FileError> {
         if let Some(root) = self.root.get() {
             return Ok(root);

@@ -1,5 +1,6 @@
 //! `seats pipeline`.
 
+mod pin;
 mod show;
 
 use std::fs::File;
@@ -11,11 +12,14 @@ use std::time::Duration;
 use clap::{Args, Subcommand};
 use seats_adapters::{PipelineFile, detach};
 use seats_core::pipeline::{Pipeline, PipelineError, Report};
+use seats_core::turns::Seat;
 use seats_core::{Decision, FailureKind, Journal, JournalError, State, unblock};
 
+use self::pin::Pin;
 use crate::console;
 use crate::mistake::Mistake;
 use crate::run::Signals;
+use crate::turn_log::turn_log;
 
 const STOPPED_SHORT: u8 = 3;
 
@@ -77,6 +81,7 @@ struct Loaded {
     interval: Duration,
     file: PathBuf,
     state: PathBuf,
+    pin: Pin,
 }
 
 enum Problem {
@@ -126,16 +131,35 @@ pub(crate) async fn run(command: Command) -> Result<u8, Mistake> {
 
 async fn load(path: &Path) -> Result<Loaded, Problem> {
     let read = PipelineFile::read(path).await.map_err(Mistake::from)?;
+    Pin::of(&read).check().map_err(Mistake::from)?;
+    open(read).await
+}
+
+async fn open(read: PipelineFile) -> Result<Loaded, Problem> {
     let (file, state) = (read.path().to_owned(), read.state_folder().to_owned());
+    let (interval, pin) = (read.interval(), Pin::of(&read));
+    let seat = Seat::new(read.packet()).triggered_by("pipeline");
     let journal = Journal::open(&state).await.map_err(PipelineError::from)?;
-    Ok(Loaded { interval: read.interval(), pipeline: read.into_pipeline(journal)?, file, state })
+    let mut pipeline = read.into_pipeline(journal)?;
+    if let Some(log) = turn_log(None) {
+        pipeline = pipeline.log_turns(log, seat);
+    }
+    Ok(Loaded { pipeline, interval, file, state, pin })
+}
+
+/// For the commands that start nothing, and that a person needs in order to deal with an edit.
+async fn load_even_if_edited(path: &Path) -> Result<Loaded, Problem> {
+    open(PipelineFile::read(path).await.map_err(Mistake::from)?).await
 }
 
 async fn dispatch(command: Command) -> Result<u8, Problem> {
     match command {
         Command::Run { target, wait_for_approvals } => {
             let loaded = load(&target.file).await?;
-            let Some(report) = run_to_the_end(&loaded, wait_for_approvals).await? else {
+            loaded.pin.set()?;
+            let report = run_to_the_end(&loaded, wait_for_approvals).await?;
+            loaded.pin.release().await?;
+            let Some(report) = report else {
                 console::say("cancelled: the next run or tick starts this phase again");
                 return Ok(FailureKind::Cancelled.exit_code());
             };
@@ -152,13 +176,23 @@ async fn dispatch(command: Command) -> Result<u8, Problem> {
             return finish(&report, target.json, show::in_full);
         }
         Command::Log(target) => {
-            let history = load(&target.file).await?.pipeline.history().await?;
+            let history = load_even_if_edited(&target.file).await?.pipeline.history().await?;
             console::print(&show::history(&history))?;
         }
         Command::Approve(target) => answer(target, Decision::Allow).await?,
         Command::Deny(target) => answer(target, Decision::Deny).await?,
-        Command::Resume(target) => load(&target.file).await?.pipeline.resume().await?,
-        Command::Halt(target) => load(&target.file).await?.pipeline.halt().await?,
+        Command::Resume(target) => {
+            let Loaded { pipeline, pin, .. } = load_even_if_edited(&target.file).await?;
+            match (pin.accept()?, pipeline.resume().await) {
+                (true, Err(PipelineError::NothingToDo(_))) => {}
+                (_, resumed) => resumed?,
+            }
+        }
+        Command::Halt(target) => {
+            let Loaded { pipeline, pin, .. } = load_even_if_edited(&target.file).await?;
+            pipeline.halt().await?;
+            pin.release().await?;
+        }
         Command::Serve(target) => load(&target.file).await?.pipeline.serve().await?,
     }
     Ok(0)
@@ -207,11 +241,13 @@ async fn run_to_the_end(loaded: &Loaded, waits: bool) -> Result<Option<Report>, 
 /// Prints each change on stderr, from a thread, since a paused terminal must not hold up a tick.
 fn progress_printer() -> (impl FnMut(&Report) + Send, impl Future<Output = std::io::Result<()>>) {
     let (sender, lines) = mpsc::sync_channel::<String>(1000);
-    let mut last = [const { String::new() }; 3];
+    let mut last = [const { String::new() }; 5];
     let watch = move |report: &Report| {
         let attach = report.attach.iter().map(|how| format!("to look in: {how}")).collect();
         let asked = report.questions.iter().map(|q| format!("asks [{}] {} ", q.id, q.request));
-        for (last, line) in last.iter_mut().zip([show::line(report), attach, asked.collect()]) {
+        let (waits, warned) = (show::wait(report), show::warnings(&report.warnings));
+        let lines = [show::line(report), attach, asked.collect(), waits, warned];
+        for (last, line) in last.iter_mut().zip(lines) {
             if std::mem::replace(last, line) != *last && !last.is_empty() {
                 sender.try_send(last.trim_end().to_owned()).ok();
             }
@@ -220,12 +256,18 @@ fn progress_printer() -> (impl FnMut(&Report) + Send, impl Future<Output = std::
     (watch, unblock(move || lines.into_iter().for_each(console::say)))
 }
 
-async fn tick(Loaded { pipeline, file, state, .. }: Loaded) -> Result<Report, Problem> {
+async fn tick(Loaded { pipeline, file, state, pin, .. }: Loaded) -> Result<Report, Problem> {
     let log = state.join("runner.log");
-    detached(pipeline, file, log.clone()).tick().await.map_err(|error| match error {
+    pin.set()?;
+    let report = detached(pipeline, file, log.clone()).tick().await.map_err(|error| match error {
         PipelineError::Runner(_) => Problem::Trouble(format!("{error}; see {}", log.display())),
         error => error.into(),
-    })
+    })?;
+    // A worker that waits for an approval is still there.
+    if report.state == State::Done || report.has_stopped_short() && report.questions.is_empty() {
+        pin.release().await?;
+    }
+    Ok(report)
 }
 
 fn detached(pipeline: Pipeline, file: PathBuf, log: PathBuf) -> Pipeline {

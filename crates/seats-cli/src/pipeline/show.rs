@@ -2,10 +2,22 @@
 
 use std::fmt::Write;
 
+use seats_core::Warning;
 use seats_core::pipeline::{History, Report};
 
 pub(super) fn line(report: &Report) -> String {
     format!("{}: {} ({})\n", report.phase, report.state, report.action)
+}
+
+/// Empty unless another pipeline has the work tree.
+pub(super) fn wait(report: &Report) -> String {
+    report.waits_for.iter().map(|other| format!("waits for {other}, which has the work tree")).collect()
+}
+
+/// Empty if there are none.
+pub(super) fn warnings(warnings: &[Warning]) -> String {
+    let names: Vec<_> = warnings.iter().map(Warning::to_string).collect();
+    if names.is_empty() { String::new() } else { format!("warning: {}", names.join(", ")) }
 }
 
 /// Each phase, and what a person needs in order to act.
@@ -14,14 +26,17 @@ pub(super) fn in_full(report: &Report) -> String {
     let mut text = String::new();
     for phase in &report.phases {
         let state = phase.state.map_or("-".to_owned(), |state| state.to_string());
-        let summary = phase.summary.as_ref().map(|summary| format!("  {summary}"));
-        writeln!(text, "{:width$}  {state}{}", phase.id, summary.unwrap_or_default()).ok();
+        let notes = [phase.summary.clone().unwrap_or_default(), warnings(&phase.warnings)];
+        write!(text, "{:width$}  {state}", phase.id).ok();
+        text.extend(notes.iter().filter(|note| !note.is_empty()).flat_map(|note| ["  ", note]));
+        text.push('\n');
     }
     text + &advice(report)
 }
 
 pub(super) fn advice(report: &Report) -> String {
     let mut lines: Vec<_> = report.attach.iter().map(|how| format!("To look in: {how}")).collect();
+    lines.extend(report.waits_for.is_some().then(|| format!("It {}.", wait(report))));
     if let Some(reason) = &report.reason {
         lines.push(format!("Stopped: {reason}"));
         lines.extend(report.evidence.iter().flat_map(|text| quoted(text)));

@@ -39,6 +39,8 @@ mod scope;
 mod spec;
 mod store;
 mod tick;
+#[cfg(feature = "turns")]
+mod turn_log;
 mod workspace;
 
 use std::path::{Path, PathBuf};
@@ -88,6 +90,8 @@ pub struct Pipeline {
     policy: StallPolicy,
     classifier: Arc<dyn Classifier>,
     launcher: Option<Arc<dyn Fn() -> io::Result<()> + Send + Sync>>,
+    #[cfg(feature = "turns")]
+    turn_log: Option<(crate::turns::TurnLog, crate::turns::Seat)>,
     own_runner: Arc<Mutex<Option<AbortHandle>>>,
     /// A runner in this process has journalled something.
     news: Arc<Notify>,
@@ -118,6 +122,8 @@ impl Pipeline {
             policy: StallPolicy::default(),
             classifier: Arc::new(Precedence),
             launcher: None,
+            #[cfg(feature = "turns")]
+            turn_log: None,
             own_runner: Arc::default(),
             news: Arc::default(),
         })
@@ -195,9 +201,9 @@ impl Pipeline {
         [&self.worker].into_iter().chain(&self.fallback)
     }
 
-    /// The credentials that its agents can see.
+    /// The credentials that its agents and its gates can see.
     fn secrets(&self) -> Secrets {
-        let mut secrets = Secrets::default();
+        let mut secrets = Secrets::in_environment();
         self.agents().for_each(|agent| secrets.add(Secrets::of(&**agent, &Task::default())));
         secrets
     }

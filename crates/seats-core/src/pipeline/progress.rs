@@ -91,6 +91,7 @@ pub(super) struct Job {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct LeftBehind {
     pub(super) head: String,
+    pub(super) has_receipt: bool,
     pub(super) scope_violation: Option<String>,
 }
 

@@ -114,11 +114,15 @@ impl Pipeline {
             outcome = relay.supervise(run) => outcome?,
             never = self.keep_receipt_folder() => match never {},
         };
-        let warn = |all: &mut Progress| record.warnings.into_iter().for_each(|it| all.warn(it));
+        let warnings = record.warnings.clone();
+        let warn = |all: &mut Progress| warnings.into_iter().for_each(|it| all.warn(it));
         let (progress, ()) = self.store.update(warn).await?;
         // If it cannot be seen now, the next tick looks, and reports the error.
         let left_behind = self.left_behind(&progress).await.unwrap_or(None);
-        Ok(Ending { failure: record.failure, output, left_behind })
+        let failure = record.failure.clone();
+        #[cfg(feature = "turns")]
+        self.log_turn(record, &progress, left_behind.as_ref()).await;
+        Ok(Ending { failure, output, left_behind })
     }
 
     async fn keep_receipt_folder(&self) -> Infallible {
@@ -134,9 +138,9 @@ impl Pipeline {
         if progress.worker().is_none() {
             return Ok(None);
         }
-        let has_finished = self.receipt(progress).await?.is_ok();
-        let scope_violation = self.scope_violation(progress, has_finished).await?;
-        Ok(Some(LeftBehind { head: self.head().await?, scope_violation }))
+        let has_receipt = self.receipt(progress).await?.is_ok();
+        let scope_violation = self.scope_violation(progress, has_receipt).await?;
+        Ok(Some(LeftBehind { head: self.head().await?, has_receipt, scope_violation }))
     }
 
     /// Runs the gates in order, up to the first that fails.
