@@ -75,10 +75,21 @@ impl PipelineFile {
         let (state, workspace) = tables.open_folders(&file).await?;
         let (path, work_tree) = (file.path().to_owned(), workspace.folder().to_owned());
         // A link in the work tree could be pointed elsewhere, so each step of the path counts.
-        let is_inside = move || path.ancestors().any(|step| real_path(step).starts_with(&work_tree));
+        let is_inside =
+            move || path.ancestors().any(|step| real_path(step).starts_with(&work_tree));
         let is_in_work_tree = unblock(is_inside).await.map_err(|error| file.mistake(&[], error))?;
         let packet = tables.packet.id;
-        Ok(Self { file, is_in_work_tree, packet, state, interval, plan, workspace, worker, fallback })
+        Ok(Self {
+            file,
+            is_in_work_tree,
+            packet,
+            state,
+            interval,
+            plan,
+            workspace,
+            worker,
+            fallback,
+        })
     }
 
     /// The file's absolute path.

@@ -10,6 +10,8 @@ use crate::mcp;
 use crate::rig::{Cli, DONE, PROMPT, Ran, Rig};
 
 test_on!([codex, claude]: a_command, a_file_write, an_mcp_tool, the_hosts_approver);
+test_on!([codex, claude]: configuration_needs_a_rule_that_names_it);
+test_on!([codex]: a_command_in_another_shell);
 
 async fn asking(cli: Cli, calls: Response) -> Rig {
     Rig::calling(cli, calls).await.with_home(AgentHome::asking_for_approval)
@@ -36,6 +38,29 @@ async fn a_file_write(cli: Cli) {
     let file = rig.home.home_dir().join("notes.txt");
     let rule = format!("write:{}", file.display());
     denied_then_granted(&rig, ["write:**", &rule], || file.exists()).await;
+}
+
+async fn configuration_needs_a_rule_that_names_it(cli: Cli) {
+    let file = "src/.claude/settings.local.json";
+    let rig = asking(cli, Response::new().write_file(file, "{}\n")).await;
+    let read_only = json!({"sandbox_mode": "read-only"});
+    let rig =
+        if cli == Cli::Codex { rig.with_home(|home| home.with_config(read_only)) } else { rig };
+    std::fs::create_dir_all(rig.path("src/.claude")).unwrap();
+    let rules = ["write:src/**", "write:src/.claude/*.json"];
+    denied_then_granted(&rig, rules, || rig.path(file).exists()).await;
+}
+
+async fn a_command_in_another_shell(cli: Cli) {
+    for (shell, login) in [("bash", false), ("zsh", true), ("sh", true)] {
+        let call = json!({
+            "cmd": "touch made", "shell": shell, "login": login,
+            "sandbox_permissions": "require_escalated", "justification": "It writes.",
+        });
+        let rig = asking(cli, Response::new().tool("exec_command", call)).await;
+        denied_then_granted(&rig, ["touch other", "touch made"], || rig.path("made").exists())
+            .await;
+    }
 }
 
 async fn an_mcp_tool(cli: Cli) {

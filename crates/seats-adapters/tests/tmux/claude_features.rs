@@ -4,7 +4,7 @@ use std::fs;
 use std::time::{Duration, SystemTime};
 
 use seats_adapters::Tmux;
-use seats_core::{Event, FailureKind, Grant, Run, StallPolicy, ToolKind};
+use seats_core::{Decision, Event, FailureKind, Grant, Run, StallPolicy, ToolKind};
 use seats_testkit::{Credential, ProviderError, Response};
 use serde_json::{Value, json};
 
@@ -215,10 +215,17 @@ async fn a_compaction_has_the_tool_window() {
 
 #[tokio::test]
 #[ignore = "needs tmux: run scripts/test"]
-async fn a_granted_plan_goes_ahead() {
+async fn a_plan_is_for_the_approver_and_not_the_grant() {
     let rig = Rig::calling(Response::new().tool("ExitPlanMode", json!({}))).await;
     let task = rig.task(PROMPT).with_grant(Grant::new(["tool:ExitPlanMode"]).unwrap());
-    Live::start(rig.tmux_with(&["--permission-mode=plan"]), task).end().await.assert_reply(DONE);
+    let (tell, asked) = std::sync::mpsc::channel();
+    let run =
+        Run::new(rig.tmux_with(&["--permission-mode=plan"]), task).approver(move |approval| {
+            tell.send(approval.needs_a_person).unwrap();
+            async { Decision::Allow }
+        });
+    Live::of(run.policy(policy())).end().await.assert_reply(DONE);
+    assert_eq!(asked.try_iter().collect::<Vec<_>>(), [true]);
 }
 
 #[tokio::test]

@@ -259,10 +259,11 @@ fn progress_printer() -> (impl FnMut(&Report) + Send, impl Future<Output = std::
 async fn tick(Loaded { pipeline, file, state, pin, .. }: Loaded) -> Result<Report, Problem> {
     let log = state.join("runner.log");
     pin.set()?;
-    let report = detached(pipeline, file, log.clone()).tick().await.map_err(|error| match error {
-        PipelineError::Runner(_) => Problem::Trouble(format!("{error}; see {}", log.display())),
-        error => error.into(),
-    })?;
+    let report =
+        detached(pipeline, file, log.clone()).tick().await.map_err(|error| match error {
+            PipelineError::Runner(_) => Problem::Trouble(format!("{error}; see {}", log.display())),
+            error => error.into(),
+        })?;
     // A worker that waits for an approval is still there.
     if report.state == State::Done || report.has_stopped_short() && report.questions.is_empty() {
         pin.release().await?;

@@ -35,7 +35,9 @@ impl Pin {
     /// Refuses a file that is not the pinned one.
     pub(super) fn check(&self) -> Result<(), String> {
         match self.pinned() {
-            Some(pinned) if pinned != self.digest => Err(format!("{}: {EDITED}", self.file.display())),
+            Some(pinned) if pinned != self.digest => {
+                Err(format!("{}: {EDITED}", self.file.display()))
+            }
             _ => Ok(()),
         }
     }

@@ -11,7 +11,11 @@ pub(super) fn line(report: &Report) -> String {
 
 /// Empty unless another pipeline has the work tree.
 pub(super) fn wait(report: &Report) -> String {
-    report.waits_for.iter().map(|other| format!("waits for {other}, which has the work tree")).collect()
+    report
+        .waits_for
+        .iter()
+        .map(|other| format!("waits for {other}, which has the work tree"))
+        .collect()
 }
 
 /// Empty if there are none.

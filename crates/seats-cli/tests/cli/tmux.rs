@@ -5,7 +5,7 @@ use std::path::Path;
 
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use crate::harness::{finish, shell, soon, until};
+use crate::harness::{SEATS, finish, shell, soon, until};
 
 #[tokio::test]
 #[ignore = "needs tmux: run scripts/test"]
@@ -27,4 +27,15 @@ async fn the_server_ends_when_seats_is_killed() {
     seats.kill().await.unwrap();
     until(|| UnixStream::connect(socket).is_err()).await;
     std::fs::remove_dir_all(socket.parent().unwrap()).unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs tmux: run scripts/test"]
+async fn the_server_inherits_no_descriptor() {
+    let lists_the_servers = "ls -l /proc/$(tmux display-message -p '#{pid}')/fd/";
+    let mut seats = tokio::process::Command::new("sh");
+    seats.args(["-c", r#"exec "$0" run command --tmux -- sh -c "$1" 9</dev/zero"#, SEATS]);
+    seats.arg(lists_the_servers).env("XDG_STATE_HOME", env!("CARGO_TARGET_TMPDIR"));
+    let listed = String::from_utf8(soon(seats.output()).await.unwrap().stdout).unwrap();
+    assert!(listed.contains("socket:") && !listed.contains("/dev/zero"), "{listed}");
 }

@@ -2,6 +2,7 @@
 #![cfg(target_os = "linux")]
 
 mod crashes;
+mod guards;
 #[allow(dead_code, reason = "the command's other tests use the rest")]
 #[path = "../cli/harness.rs"]
 mod harness;

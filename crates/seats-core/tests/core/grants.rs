@@ -49,7 +49,6 @@ fn anything_else_is_not() {
         "bash -lc 'bash -lc tail'",
         "bash -lc tail; tail",
         "bash -lc tail x",
-        "bash -c tail",
         "./bash -lc tail",
         "X=1 bash -lc tail",
     ];

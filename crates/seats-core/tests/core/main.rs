@@ -19,6 +19,8 @@ mod pairing;
 #[cfg(feature = "pipeline")]
 mod pipeline;
 mod probes;
+#[cfg(unix)]
+mod protected;
 mod recovery;
 mod recovery_steps;
 mod retries;

@@ -1,17 +1,18 @@
 //! Questions that nobody answers, and calls that claude refuses by itself.
 
-use seats_core::{FailureKind, Grant, Warning};
+use seats_core::{Decision, FailureKind, Grant, Warning};
 use seats_testkit::Response;
 use serde_json::json;
 
 use crate::mcp;
-use crate::rig::{Cli, DONE, PROMPT, Rig};
+use crate::rig::{Cli, DONE, PROMPT, Ran, Rig};
 
 test_on!([claude]:
     the_models_question_is_a_warning_even_if_allowed,
     an_mcp_servers_question_is_declined,
     a_denial_without_asking_lists_the_command,
-    a_plan_that_is_not_approved_is_listed,
+    a_plan_needs_a_person_whatever_the_grant,
+    a_monitor_is_a_command,
     auto_mode_without_its_check_blocks_the_turn,
 );
 
@@ -21,9 +22,9 @@ async fn the_models_question_is_a_warning_even_if_allowed(cli: Cli) {
         json!({"question": "Which?", "header": "Paint", "multiSelect": false, "options": options});
     let call = Response::new().tool("AskUserQuestion", json!({"questions": [question]}));
     let rig = Rig::calling(cli, call).await;
-    let granted = rig.task(PROMPT).with_grant(Grant::new(["tool:AskUserQuestion"]).unwrap());
-    for task in [rig.task(PROMPT), granted] {
-        let ran = rig.run_task(task).await;
+    let asking = || rig.prepare(rig.task(PROMPT));
+    for run in [asking(), asking().approver(|_| async { Decision::Allow })] {
+        let ran = Ran::of(run).await;
         ran.assert_reply(DONE);
         assert_eq!(ran.record.warnings, [Warning::QuestionUnanswered]);
     }
@@ -44,10 +45,30 @@ async fn a_denial_without_asking_lists_the_command(cli: Cli) {
     assert_eq!(rig.run().await.record.denied, ["touch made"]);
 }
 
-async fn a_plan_that_is_not_approved_is_listed(cli: Cli) {
+async fn a_plan_needs_a_person_whatever_the_grant(cli: Cli) {
     let mut rig = Rig::calling(cli, Response::new().tool("ExitPlanMode", json!({}))).await;
     rig.options.args.push("--permission-mode=plan");
-    assert_eq!(rig.run().await.record.denied, ["tool:ExitPlanMode"]);
+    let task = rig.task(PROMPT).with_grant(Grant::new(["tool:ExitPlanMode"]).unwrap());
+    assert_eq!(rig.run_task(task.clone()).await.record.denied, ["tool:ExitPlanMode"]);
+    let attended = rig.prepare(task).approver(|_| async { Decision::Allow });
+    assert_eq!(Ran::of(attended).await.record.denied, [""; 0]);
+}
+
+async fn a_monitor_is_a_command(cli: Cli) {
+    let input = json!({"description": "watch", "timeout_ms": 5000, "command": "touch made"});
+    let rig = Rig::new(
+        cli,
+        [
+            Response::new().tool("Monitor", input.clone()),
+            Response::reply(DONE),
+            Response::new().tool("Monitor", input),
+            Response::reply(DONE),
+        ],
+    );
+    let rig = rig.await.with_home(|home| home.asking_for_approval());
+    let under = |rule| rig.run_task(rig.task(PROMPT).with_grant(Grant::new([rule]).unwrap()));
+    assert_eq!(under("tool:Monitor").await.record.denied, ["touch made"]);
+    assert!(under("touch").await.record.denied.is_empty() && rig.path("made").exists());
 }
 
 /// The check runs on the provider's servers, so a gateway may drop it. claude lets the first of

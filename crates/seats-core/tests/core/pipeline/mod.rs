@@ -1,5 +1,6 @@
 //! Pipelines, with scripted workers and a make-believe repository.
 
+mod guards;
 mod people;
 mod phases;
 mod recovery;
@@ -12,6 +13,7 @@ use std::{fs, io};
 
 use seats_core::pipeline::{Phase, Pipeline, Plan, Report, TickAction, Workspace};
 use seats_core::{Adapter, FailureKind, Journal, StallPolicy, State, Task, async_trait};
+use seats_core::{Event, ToolCall, ToolKind, Visibility};
 use seats_testkit::{Script, Scripted};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -21,7 +23,7 @@ use crate::support::{failing, secs, turn};
 
 const WINDOW: u64 = 10;
 
-/// Every gate passes but `false`, and a test says what has changed.
+/// Every gate passes but `false` and `hang`, and a test says what has changed.
 #[derive(Clone)]
 struct Repository {
     folder: Arc<TempDir>,
@@ -52,9 +54,13 @@ impl Workspace for Repository {
     }
 
     fn gate(&self, command: &str) -> Box<dyn Adapter> {
-        let fails = command == "false";
-        let script = if fails { failing(FailureKind::Exited) } else { turn().reply("passed") };
-        Box::new(Scripted::new(script))
+        let silent_tool = Event::ToolStarted(ToolCall::new("gate", ToolKind::Command, command));
+        let script = match command {
+            "false" => failing(FailureKind::Exited),
+            "hang" => turn().event(silent_tool).hang(),
+            _ => turn().reply("passed"),
+        };
+        Box::new(Scripted::new(script).with_visibility(Visibility::Output))
     }
 
     async fn reclaim(&self, _: &Path) -> io::Result<bool> {

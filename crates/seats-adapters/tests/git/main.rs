@@ -1,11 +1,17 @@
 //! What counts as a change, on real git.
 #![cfg(all(feature = "git", target_os = "linux"))]
 
+mod blinding;
+mod ordinary;
+
 use std::path::Path;
 use std::process::Command;
 
 use seats_adapters::GitWorkspace;
 use seats_core::pipeline::Workspace;
+use tempfile::TempDir;
+
+const CONFIG: &str = ".git/config";
 
 const REPOSITORY: &str = "git init -q repo; cd repo
     echo 1 >a; echo 2 >b; echo '*.log' >.gitignore; commit";
@@ -13,7 +19,7 @@ const REPOSITORY: &str = "git init -q repo; cd repo
 /// Runs a script in which `commit` commits everything.
 fn shell(folder: &Path, script: &str) -> String {
     let prelude = "export GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1
-        commit() { git add -A; git -c user.name=t -c user.email=t@localhost -c maintenance.auto=0 commit -qm t; }";
+        commit() { git add -A; git -c user.name=t -c user.email=t@localhost -c maintenance.auto=0 commit -qm t $1; }";
     let mut shell = Command::new("sh");
     shell.env_clear().env("PATH", env!("PATH")).current_dir(folder);
     let output = shell.args(["-ec", &format!("{prelude}\n{script}")]).output().unwrap();
@@ -21,22 +27,54 @@ fn shell(folder: &Path, script: &str) -> String {
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
-/// What the worker is held to have changed, after the user. Looking must alter nothing.
+/// A repository, and a snapshot of it as the user left it. Looking must alter nothing.
+struct Watched {
+    home: TempDir,
+    state: TempDir,
+    workspace: GitWorkspace,
+    snapshot: String,
+}
+
+impl Watched {
+    /// A snapshot that is not whole is exact only for protected files.
+    async fn new(user: &str, is_whole: bool) -> Self {
+        let [home, state] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let folder = shell(home.path(), &format!("{REPOSITORY}\n{user}\npwd"));
+        let before = every_byte(&home);
+        let workspace = GitWorkspace::open(folder.trim_end(), state.path()).await.unwrap();
+        let snapshot = match is_whole {
+            true => workspace.snapshot().await.unwrap(),
+            false => workspace.snapshot_protected().await.unwrap().unwrap(),
+        };
+        assert_eq!(every_byte(&home), before);
+        Self { home, state, workspace, snapshot }
+    }
+
+    fn run(&self, script: &str) -> String {
+        shell(self.workspace.folder(), &format!("export HOME={:?}\n{script}", self.home.path()))
+    }
+
+    async fn changes(&self) -> Vec<String> {
+        self.workspace.changes_since(&self.snapshot).await.unwrap()
+    }
+
+    async fn after(&self, worker: &str) -> Vec<String> {
+        self.run(worker);
+        let before = every_byte(&self.home);
+        let changes = self.changes().await;
+        assert_eq!(every_byte(&self.home), before);
+        assert_eq!(self.changes().await, changes, "a second look uses what the first found");
+        changes
+    }
+}
+
+fn every_byte(home: &TempDir) -> String {
+    shell(home.path(), "find . -type f -size -2048 -exec cksum {} + | sort")
+}
+
+/// What the worker is held to have changed, after the user.
 async fn changes(user: &str, worker: &str) -> Vec<String> {
-    let [home, state] = [(); 2].map(|()| tempfile::tempdir().unwrap());
-    let folder = shell(home.path(), &format!("{REPOSITORY}\n{user}\npwd"));
-    let every_byte = || shell(home.path(), "find . -type f -exec cksum {} + | sort");
-
-    let before = every_byte();
-    let workspace = GitWorkspace::open(folder.trim_end(), state.path()).await.unwrap();
-    let snapshot = workspace.snapshot().await.unwrap();
-    assert_eq!(every_byte(), before);
-
-    shell(workspace.folder(), worker);
-    let before = every_byte();
-    let changes = workspace.changes_since(&snapshot).await.unwrap();
-    assert_eq!(every_byte(), before);
-    changes
+    Watched::new(user, true).await.after(worker).await
 }
 
 #[tokio::test]
@@ -95,19 +133,4 @@ async fn an_embedded_repository_is_one_path_even_with_no_commit() {
 async fn a_file_outside_a_sparse_checkout_counts_only_if_it_is_changed() {
     let user = "mkdir in out; touch in/file out/file; commit; git sparse-checkout set in";
     assert_eq!(changes(user, "mkdir out; touch out/new").await, ["out/new"]);
-}
-
-#[tokio::test]
-async fn looking_leaves_nothing_among_the_snapshots() {
-    let [home, state] = [(); 2].map(|()| tempfile::tempdir().unwrap());
-    shell(home.path(), REPOSITORY);
-    let workspace = GitWorkspace::open(home.path().join("repo"), state.path()).await.unwrap();
-    let snapshot = workspace.snapshot().await.unwrap();
-    let stored = || shell(state.path(), "find . | sort");
-    let before = stored();
-
-    shell(state.path(), "mkdir scratch-killed; touch -t 202001010000 scratch-killed");
-    shell(workspace.folder(), "echo growing >>a");
-    assert_eq!(workspace.changes_since(&snapshot).await.unwrap(), ["a"]);
-    assert_eq!(stored(), before);
 }
