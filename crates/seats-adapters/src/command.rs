@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use seats_core::{
-    Adapter, Attempt, Event, Exit, Failure, FailureKind, Task, ToolCall, ToolKind, Visibility,
-    Worker, async_trait,
+    Adapter, Attempt, Capability, Event, Exit, Failure, FailureKind, Task, ToolCall, ToolKind,
+    Visibility, Worker, async_trait,
 };
 
 use crate::codec::{Output, output_suffix};
@@ -57,6 +57,11 @@ impl Adapter for Command {
 
     fn visibility(&self) -> Visibility {
         Visibility::Output
+    }
+
+    /// The prompt is only data on its stdin.
+    fn supports(&self, capability: Capability) -> bool {
+        capability == Capability::LiteralPrompt
     }
 
     async fn check(&self, task: &Task) -> Result<(), Failure> {

@@ -28,6 +28,9 @@ pub(crate) struct WorkerFlags {
     /// Spare what the run leaves behind after a normal exit
     #[arg(long)]
     keep_daemons: bool,
+    /// The prompt is untrusted text: no slash command runs and no @path is attached
+    #[arg(long)]
+    literal_prompt: bool,
     #[command(flatten)]
     windows: Windows,
     #[command(flatten)]
@@ -88,7 +91,7 @@ struct Recovery {
 
 impl WorkerFlags {
     pub(crate) fn spec(&self, kind: AgentKind, args: &[OsString]) -> WorkerSpec {
-        let Self { bin, model, exec, tmux, keep_daemons, windows, recovery } = self;
+        let Self { bin, model, exec, tmux, keep_daemons, literal_prompt, windows, recovery } = self;
         let mut agent = AgentSpec::new(kind);
         agent.bin = bin.clone();
         agent.model = model.clone();
@@ -112,6 +115,7 @@ impl WorkerFlags {
         settings.max_turns = recovery.max_turns;
         settings.max_tokens = recovery.max_tokens;
         settings.max_cost_usd = recovery.max_cost_usd;
+        settings.literal_prompt = *literal_prompt;
         WorkerSpec::new(agent, settings)
     }
 }

@@ -93,6 +93,9 @@ pub struct RunRequest {
     /// See [`StallPolicy::approvals_pause_timeout`].
     #[serde(alias = "approvals-pause-timeout", skip_serializing_if = "std::ops::Not::not")]
     pub approvals_pause_timeout: bool,
+    /// See [`Task::with_literal_prompt`].
+    #[serde(alias = "literal-prompt", skip_serializing_if = "std::ops::Not::not")]
+    pub literal_prompt: bool,
 }
 
 impl RunRequest {
@@ -118,6 +121,7 @@ impl RunRequest {
         settings.max_turns = self.max_turns;
         settings.max_tokens = self.max_tokens;
         settings.max_cost_usd = self.max_cost_usd;
+        settings.literal_prompt = self.literal_prompt;
         settings
     }
 

@@ -2,12 +2,14 @@
 
 use serde_json::json;
 
+use super::literal::{LABEL, Messages, is_command};
 use super::wire::{Lifecycle, TurnResult};
 use crate::codec::Output;
 use crate::json;
 
 #[derive(Default)]
 pub(super) struct Inbox {
+    messages: Messages,
     prompt: Prompt,
     /// The ids of later messages that have yet to be taken up.
     waiting: Vec<String>,
@@ -24,12 +26,16 @@ enum Prompt {
 }
 
 impl Inbox {
-    pub(super) fn send_prompt(text: &str, out: &mut Output) {
-        send(text, out);
+    pub(super) fn new(messages: Messages) -> Self {
+        Self { messages, ..Self::default() }
+    }
+
+    pub(super) fn send_prompt(&self, text: &str, out: &mut Output) {
+        send(text, self.messages, out);
     }
 
     pub(super) fn follow_up(&mut self, text: &str, out: &mut Output) {
-        self.waiting.push(send(text, out));
+        self.waiting.push(send(text, self.messages, out));
     }
 
     pub(super) fn lifecycle(&mut self, Lifecycle { command_uuid, state }: Lifecycle) {
@@ -76,10 +82,15 @@ impl Inbox {
 }
 
 /// With an id, claude says when it takes the message up.
-fn send(text: &str, out: &mut Output) -> String {
+fn send(text: &str, messages: Messages, out: &mut Output) -> String {
     let id = uuid::Uuid::now_v7().to_string();
-    out.send_line(
-        json!({"type": "user", "uuid": id, "message": {"role": "user", "content": text}}),
-    );
+    let needs_label = messages == Messages::Labelled && is_command(text);
+    let text = if needs_label { &format!("{LABEL} {text}") } else { text };
+    let mut line =
+        json!({"type": "user", "uuid": id, "message": {"role": "user", "content": text}});
+    if messages != Messages::Typed {
+        line["client_composed"] = true.into();
+    }
+    out.send_line(line);
     id
 }

@@ -8,6 +8,7 @@ mod goal;
 mod halt;
 mod inbox;
 mod limits;
+mod literal;
 mod meanings;
 mod meter;
 #[cfg(feature = "mcp")]
@@ -25,8 +26,9 @@ use std::ffi::OsString;
 
 use seats_core::{Adapter, Attempt, Capability, Failure, Task, Visibility, Worker, async_trait};
 
+use self::literal::{FIRST_WITH_CLIENT_COMPOSED, Messages, without_attachments};
 use crate::codec::Codec;
-use crate::installation::{Ask, Installation, Releases, Version};
+use crate::installation::{Ask, Installation, Releases, Version, version_for};
 use crate::program::{Program, program_setters};
 use crate::provider::check_task;
 
@@ -106,9 +108,11 @@ impl Claude {
     }
 
     /// Returns the codec without starting a process, to replay a transcript or to run the CLI some
-    /// other way.
+    /// other way. For a [literal prompt](Task::with_literal_prompt), that needs claude 2.1.248.
     pub fn codec(&self, attempt: &Attempt) -> Box<dyn Codec> {
-        Box::new(codec::StreamJson::new(self, attempt))
+        let is_literal = attempt.task.has_literal_prompt();
+        let messages = if is_literal { Messages::Composed } else { Messages::Typed };
+        Box::new(codec::StreamJson::new(self, attempt, messages))
     }
 }
 
@@ -130,8 +134,9 @@ impl Adapter for Claude {
 
     fn supports(&self, capability: Capability) -> bool {
         use Capability::{Approvals, CapCost, CapTokens, CapTurns, Interrupt, Nudge};
+        use Capability::{LiteralPrompt, ProbeOwnWork, Resume};
         matches!(capability, Approvals | Nudge | Interrupt | CapTurns | CapTokens | CapCost)
-            || matches!(capability, Capability::Resume | Capability::ProbeOwnWork)
+            || matches!(capability, Resume | ProbeOwnWork | LiteralPrompt)
     }
 
     async fn check(&self, task: &Task) -> Result<(), Failure> {
@@ -148,7 +153,16 @@ impl Adapter for Claude {
     }
 
     async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure> {
-        let worker = self.program.start(attempt, self.codec(attempt)).await?;
-        Ok(RELEASES.watch(worker, &self.program, &attempt.task, Ask::IfStartFails))
+        let task = &attempt.task;
+        // A version that is not known counts as old.
+        let needs_labels = task.has_literal_prompt()
+            && version_for(&self.program, task).await < Some(FIRST_WITH_CLIENT_COMPOSED);
+        let worker = if needs_labels {
+            let codec = Box::new(codec::StreamJson::new(self, attempt, Messages::Labelled));
+            without_attachments(self.program.clone()).start(attempt, codec).await?
+        } else {
+            self.program.start(attempt, self.codec(attempt)).await?
+        };
+        Ok(RELEASES.watch(worker, &self.program, task, Ask::IfStartFails))
     }
 }

@@ -8,6 +8,7 @@ mod goal;
 mod home;
 mod items;
 mod limits;
+mod literal;
 mod mcp_servers;
 mod meanings;
 #[cfg(feature = "mcp")]
@@ -130,7 +131,7 @@ impl Codex {
     }
 
     /// Returns the codec without starting a process, to replay a transcript or to run the CLI some
-    /// other way.
+    /// other way. The codec alone does not keep a literal prompt from loading a `$skill`.
     pub fn codec(&self, attempt: &Attempt) -> Box<dyn Codec> {
         if self.uses_exec {
             Box::new(exec::Exec::new(&attempt.task, self.model.clone()))
@@ -146,7 +147,7 @@ impl Codex {
         if self.is_read_only {
             program.args.insert(0, mcp_servers::turned_off(&self.program, task).await?);
         }
-        Ok(program)
+        Ok(program.args(literal::skills_turned_off(task)?))
     }
 }
 
@@ -169,7 +170,7 @@ impl Adapter for Codex {
     fn supports(&self, capability: Capability) -> bool {
         use Capability::{Approvals, CapTokens, CapTurns, Interrupt, Nudge, ProbeOwnWork, Resume};
         match capability {
-            Resume | ProbeOwnWork => true,
+            Resume | ProbeOwnWork | Capability::LiteralPrompt => true,
             Approvals | Nudge | Interrupt | CapTurns | CapTokens => !self.uses_exec,
             _ => false,
         }
@@ -201,6 +202,6 @@ impl Adapter for Codex {
             worker = unseen_commands::check(worker, home::of(&self.program, task));
         }
         let ask = if self.uses_exec { Ask::Always } else { Ask::IfStartFails };
-        Ok(RELEASES.watch(worker, &self.program, task, ask))
+        Ok(RELEASES.watch(literal::guard_messages(worker, task), &self.program, task, ask))
     }
 }

@@ -124,6 +124,25 @@ pub(crate) enum Answer {
     NotYet,
 }
 
+/// The text, cut before the extension of each image's name. An agent attaches the file when a
+/// paste is an image's path.
+pub(crate) fn cut_image_names(mut text: &str) -> Vec<&str> {
+    const EXTENSIONS: [&str; 6] = ["png", "jpg", "jpeg", "gif", "webp", "bmp"];
+    let is_image = |rest: &str| {
+        let starts =
+            |word: &str| rest.get(..word.len()).is_some_and(|at| at.eq_ignore_ascii_case(word));
+        EXTENSIONS.into_iter().any(starts)
+    };
+    let mut pieces = Vec::new();
+    while let Some((dot, _)) = text.match_indices('.').find(|(dot, _)| is_image(&text[dot + 1..])) {
+        let (piece, rest) = text.split_at(dot + 1);
+        pieces.push(piece);
+        text = rest;
+    }
+    pieces.push(text);
+    pieces
+}
+
 /// Whether `typed` ends as `message` does, however it was wrapped.
 pub(crate) fn ends_alike(typed: &str, message: &str) -> bool {
     let tail = |text| -> Vec<char> { legible(text).chars().rev().take(TAIL_CHARS).collect() };

@@ -143,6 +143,8 @@ impl Adapter for Tmux {
             Nudge | Interrupt => true,
             Approvals | AsksInPerson | ProbeOwnWork => !self.is_plain(),
             Resume => !self.is_plain() && self.existing.is_none(),
+            // A program that is already running cannot be given the settings for it.
+            Capability::LiteralPrompt => self.existing.is_none(),
             _ => false,
         }
     }

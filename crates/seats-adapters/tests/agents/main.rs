@@ -34,6 +34,7 @@ mod environment;
 mod evidence;
 mod failures;
 mod leftovers;
+mod literal;
 mod loops;
 mod mcp;
 #[cfg(feature = "mcp")]

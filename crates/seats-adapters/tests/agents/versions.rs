@@ -19,7 +19,7 @@ async fn rig(cli: Cli) -> Rig {
 }
 
 /// A program that gives this version, and otherwise runs the shell line `rest`.
-fn claiming(rig: &Rig, version: &str, rest: &str) -> PathBuf {
+pub(crate) fn claiming(rig: &Rig, version: &str, rest: &str) -> PathBuf {
     let path = rig.home.home_dir().join(format!("cli-{version}"));
     let script = format!("#!/bin/sh\n[ \"$1\" = --version ] && exec echo {version}\n{rest}\n");
     fs::write(&path, script).unwrap();

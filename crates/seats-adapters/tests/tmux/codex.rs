@@ -24,7 +24,9 @@ pub(crate) struct Rig {
 }
 
 impl Rig {
-    async fn new(script: impl Fn(&ProviderRequest) -> Response + Send + Sync + 'static) -> Self {
+    pub(crate) async fn new(
+        script: impl Fn(&ProviderRequest) -> Response + Send + Sync + 'static,
+    ) -> Self {
         // The interface also asks for a title, in JSON.
         let script = move |request: &ProviderRequest| match request.body().pointer("/text/format") {
             Some(_) => Response::reply(r#"{"title":"Work"}"#),

@@ -9,5 +9,6 @@ mod codex;
 mod codex_features;
 mod command;
 mod defaults;
+mod literal;
 mod rig;
 mod typing;

@@ -125,7 +125,7 @@ async fn an_action_that_is_stopped_has_ended_by_the_time_it_is_reported() {
         ended.code
     };
     let codes =
-        tokio::join!(stopped("3s", "timeout"), stopped("1h", "TERM"), stopped("1h", "KILL"));
+        tokio::join!(stopped("5s", "timeout"), stopped("1h", "TERM"), stopped("1h", "KILL"));
     assert_eq!(codes, (4, 130, 4));
 }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::contract::approval::Decision;
 use crate::contract::event::{Event, ToolKind};
-use crate::contract::failure::Failure;
+use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::task::Task;
 
 /// Starts workers of one kind. See the [crate's example](crate) for the smallest one.
@@ -181,6 +181,17 @@ pub enum Capability {
     /// one [`ToolKind::Hook`] as old as the silence, which stands for any unreported work of the
     /// CLI's own.
     ProbeOwnWork,
+    /// Take a [literal prompt](Task::with_literal_prompt), and later messages, as plain text.
+    LiteralPrompt,
+}
+
+/// Refuses a literal prompt that this adapter's agent might act on.
+pub(crate) fn check_literal_prompt(adapter: &dyn Adapter, task: &Task) -> Result<(), Failure> {
+    if task.has_literal_prompt() && !adapter.supports(Capability::LiteralPrompt) {
+        let detail = format!("{} cannot take a prompt as literal text", adapter.name());
+        return Err(Failure::new(FailureKind::Unsupported, detail));
+    }
+    Ok(())
 }
 
 /// What an adapter needs to start one worker.

@@ -26,6 +26,7 @@ pub struct Task {
     pub(crate) prompt: String,
     pub(crate) resume: Option<String>,
     pub(crate) has_begun: bool,
+    is_literal: bool,
     folder: Option<PathBuf>,
     env: Vec<(OsString, OsString)>,
     grant: Grant,
@@ -43,6 +44,16 @@ impl Task {
     #[must_use]
     pub fn in_folder(self, folder: impl Into<PathBuf>) -> Self {
         Self { folder: Some(folder.into()), ..self }
+    }
+
+    /// Says that the prompt is untrusted text. The agent runs no command or skill that it names, and
+    /// attaches no file that it mentions. The same goes for retries, a fallback and later messages.
+    ///
+    /// An agent without [`Capability::LiteralPrompt`](crate::Capability::LiteralPrompt) fails the
+    /// run as `unsupported`, before it starts.
+    #[must_use]
+    pub fn with_literal_prompt(self) -> Self {
+        Self { is_literal: true, ..self }
     }
 
     /// Continues the conversation that an earlier [`Record`](crate::Record) names.
@@ -106,6 +117,11 @@ impl Task {
     /// The message for the agent.
     pub fn prompt(&self) -> &str {
         &self.prompt
+    }
+
+    /// Whether the agent must take the prompt, and every later message, as plain text.
+    pub fn has_literal_prompt(&self) -> bool {
+        self.is_literal
     }
 
     /// The working folder, unless it is the current one.

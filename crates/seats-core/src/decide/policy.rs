@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::contract::adapter::{Capability, Visibility};
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::observation::Wait;
+use crate::contract::task::Task;
 use crate::contract::usage::Usage;
 use crate::support::window::Window;
 
@@ -38,6 +39,8 @@ pub struct StallPolicy {
     pub(crate) timeout: Window,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) approvals_pause_timeout: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    literal_prompt: bool,
     pub(crate) loop_repeats: u32,
     pub(crate) nudge: bool,
     pub(crate) retries: u32,
@@ -60,6 +63,7 @@ impl Default for StallPolicy {
             grace: Self::DEFAULT_GRACE.into(),
             timeout: Self::DEFAULT_TIMEOUT.into(),
             approvals_pause_timeout: false,
+            literal_prompt: false,
             loop_repeats: 8,
             nudge: false,
             retries: 0,
@@ -133,6 +137,17 @@ impl StallPolicy {
     #[must_use]
     pub fn approvals_pause_timeout(self, pauses: bool) -> Self {
         Self { approvals_pause_timeout: pauses, ..self }
+    }
+
+    /// Gives every task under this policy a [literal prompt](Task::with_literal_prompt), such as
+    /// those that a pipeline or a session makes. Default: off, which leaves it to each task.
+    #[must_use]
+    pub fn literal_prompt(self, literal_prompt: bool) -> Self {
+        Self { literal_prompt, ..self }
+    }
+
+    pub(crate) fn applied_to(&self, task: Task) -> Task {
+        if self.literal_prompt { task.with_literal_prompt() } else { task }
     }
 
     /// How often a cycle of tool calls may come round before it is a loop. So is a stretch of a

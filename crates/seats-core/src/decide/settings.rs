@@ -62,6 +62,10 @@ pub struct RunSettings {
     /// Caps the cost, in US dollars.
     #[serde(alias = "max-cost-usd")]
     pub max_cost_usd: Option<f64>,
+
+    /// Whether prompts are untrusted text, which runs no command and attaches no file.
+    #[serde(alias = "literal-prompt")]
+    pub literal_prompt: bool,
 }
 
 impl RunSettings {
@@ -98,7 +102,7 @@ impl RunSettings {
         policy.max_turns = self.max_turns;
         policy.max_tokens = self.max_tokens;
         policy.max_cost_usd = self.max_cost_usd;
-        policy
+        policy.literal_prompt(self.literal_prompt)
     }
 }
 

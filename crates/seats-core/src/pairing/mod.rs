@@ -213,6 +213,7 @@ impl Pair {
     /// Runs everyone to the end. Dropping the future ends them all.
     pub async fn supervise(mut self) -> Result<PairRecord, PairError> {
         self.check()?;
+        self.task = self.policy.applied_to(self.task);
         let PairHandle { correlation_id, feed, cancelled, killed } = self.handle();
         let ledger =
             Ledger { journal: self.journal.clone(), correlation_id: correlation_id.clone() };
@@ -265,6 +266,7 @@ impl Pair {
                 brief: Arc::clone(&brief),
                 last_watched: Arc::default(),
                 runs: runs.clone(),
+                is_brief_literal: self.task.has_literal_prompt(),
             };
             async move {
                 let is_late = async {

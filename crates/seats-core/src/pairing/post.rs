@@ -25,6 +25,8 @@ pub struct Post {
     pub(super) brief: Arc<str>,
     pub(super) last_watched: Arc<Mutex<Option<usize>>>,
     pub(super) runs: RunSet,
+    /// Whether the task that the brief quotes has a literal prompt.
+    pub(super) is_brief_literal: bool,
 }
 
 impl Post {
@@ -37,7 +39,12 @@ impl Post {
     ///
     /// If the observer is dropped, the run is cancelled and the pair waits for it to end. Either
     /// way its record is among the pair's [`observer_runs`](super::PairRecord::observer_runs).
-    pub async fn supervise(&self, run: Run<'static>) -> Record {
+    ///
+    /// If the pair's task has a [literal prompt](crate::Task::with_literal_prompt), so has the run.
+    pub async fn supervise(&self, mut run: Run<'static>) -> Record {
+        if self.is_brief_literal {
+            run.task = run.task.with_literal_prompt();
+        }
         self.runs.supervise(run).await
     }
 

@@ -14,7 +14,9 @@ use super::handle::{HostChannels, Urgency};
 use super::status::{CurrentPhase, RunPhase};
 use super::watch::{Watch, ready_event};
 use super::{PENDING_EVENTS, alarm, spans};
-use crate::contract::adapter::{Adapter, Attempt, Capability, Ending, Stop, Visibility, Worker};
+use crate::contract::adapter::{
+    Adapter, Attempt, Capability, Ending, Stop, Visibility, Worker, check_literal_prompt,
+};
 use crate::contract::event::Event;
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::observation::Wait;
@@ -210,6 +212,7 @@ impl ActiveRun {
         if let Some((_, what)) = self.policy.caps().find(|(cap, _)| !adapter.supports(*cap)) {
             return unsupported(format!("measure {what} as it goes; remove that cap"));
         }
+        check_literal_prompt(adapter, task)?;
         self.recovery.check_budget()?;
         adapter.check(task).await?;
         if self.host.is_cancelled() { Err(Failure::cancelled()) } else { Ok(()) }

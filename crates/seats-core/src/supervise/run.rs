@@ -72,7 +72,7 @@ pub struct Run<'a> {
     pub(crate) adapter: Box<dyn Adapter + 'a>,
     pub(crate) fallback: Option<Box<dyn Adapter + 'a>>,
     pub(crate) task: Task,
-    policy: StallPolicy,
+    pub(crate) policy: StallPolicy,
     classifier: Arc<dyn Classifier>,
     approver: Option<Approver>,
     reports_stalls: bool,
@@ -148,7 +148,7 @@ impl<'a> Run<'a> {
             self;
         // Boxed, so that a host can hold or move thousands of these cheaply.
         Box::pin(async move {
-            let began = Instant::now();
+            let (began, task) = (Instant::now(), policy.applied_to(task));
             let mut record = Record::begin(host.handle.run_id().to_owned());
             record.agent = name_of(&*adapter);
             let recovery = Recovery::new(policy.clone()).with_fallback(fallback.is_some());

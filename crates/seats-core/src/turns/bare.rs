@@ -1,6 +1,6 @@
 //! A turn with the switch off: the adapter alone, with no windows and no stall detection.
 
-use crate::contract::adapter::{Adapter, Attempt, Control, Stop, Worker};
+use crate::contract::adapter::{Adapter, Attempt, Control, Stop, Worker, check_literal_prompt};
 use crate::contract::approval::Decision;
 use crate::contract::event::Event;
 use crate::contract::failure::{Failure, FailureKind};
@@ -9,6 +9,7 @@ use crate::decide::policy::StallPolicy;
 use crate::support::blocking::unblock;
 
 pub(super) async fn run(adapter: &dyn Adapter, task: Task) -> Result<String, Failure> {
+    check_literal_prompt(adapter, &task)?;
     adapter.check(&task).await?;
     let grace = StallPolicy::default().grace_period();
     let attempt = Attempt { grace, ..Attempt::new(task) };

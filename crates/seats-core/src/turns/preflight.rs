@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::contract::adapter::Adapter;
+use crate::contract::adapter::{Adapter, check_literal_prompt};
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::task::Task;
 use crate::support::panics;
@@ -26,7 +26,11 @@ pub(super) async fn check(
 pub(super) async fn check_fallback(fallback: &dyn Adapter, task: &Task) -> Result<(), Failure> {
     let mut afresh = task.clone();
     afresh.resume = None;
-    let checked = in_time(fallback.check(&afresh)).await;
+    let checked = in_time(async {
+        check_literal_prompt(fallback, &afresh)?;
+        fallback.check(&afresh).await
+    });
+    let checked = checked.await;
     let blame = |detail: &str| format!("the fallback cannot start: {detail}");
     checked.map_err(|failure| failure.map_detail(blame))
 }

@@ -150,6 +150,7 @@ impl TurnRunner {
         task: Task,
     ) -> Result<Turn, Failure> {
         if !self.is_on {
+            let task = self.policy.applied_to(task);
             return Ok(Turn { reply: bare::run(adapter, task).await?, entry: Entry::default() });
         }
         let timeout = self.budget.map(|budget| budget.saturating_add(BUDGET_MARGIN));
@@ -170,6 +171,7 @@ impl TurnRunner {
         mut run: Run<'_>,
     ) -> (Record, Result<Turn, Failure>) {
         let (seat, began) = (seat.into(), Instant::now());
+        run.task = run.policy.applied_to(run.task);
         let secrets = self.learn_secrets(&mut run);
         let record = run.unstarted(Failure::cancelled(), Duration::ZERO);
         let mut if_dropped = Unfinished {

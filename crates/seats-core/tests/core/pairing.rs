@@ -331,3 +331,30 @@ async fn an_observer_that_outlasts_the_worker_leaves_the_record_of_its_own_run()
     assert_eq!((name.as_str(), run.failure_kind()), ("guard", Some(FailureKind::Cancelled)));
     assert_eq!(run.usage.input_tokens, Some(7));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_brief_that_quotes_a_literal_prompt_is_literal_too() {
+    let agent =
+        Scripted::new(Script::new().reply("done")).with_capabilities([Capability::LiteralPrompt]);
+    let pair = pair(&agent).policy(StallPolicy::default().literal_prompt(true));
+    let (post, _record) = observe(pair).await;
+    let observer = Scripted::new(Script::new().reply("seen"));
+    let run = post.supervise(seats_core::Run::new(observer, Task::new(post.brief()))).await;
+    assert_eq!(run.failure_kind(), Some(FailureKind::Unsupported));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_kill_cuts_short_the_grace_of_workers_and_observers() {
+    let deaf = Scripted::new(turn().hang().ignores_stop());
+    let pair = pair(&deaf).policy(StallPolicy::default().grace(MINUTE));
+    let (handle, began) = (pair.handle(), Instant::now());
+    let (post, record) = observe(pair).await;
+    let run =
+        seats_core::Run::new(deaf, Task::new("watch")).policy(StallPolicy::default().grace(MINUTE));
+    let kill = async {
+        sleep(SECOND).await;
+        handle.kill();
+    };
+    drop(tokio::join!(post.supervise(run), kill, record));
+    assert!(began.elapsed() < MINUTE);
+}

@@ -15,6 +15,7 @@ use super::calls::{Calls, Returned};
 use super::failure::{self, FailureHints};
 use super::goal::Goal;
 use super::inbox::Inbox;
+use super::literal::Messages;
 use super::meanings::{self, Ending, LineType};
 use super::meter::UsageMeter;
 use super::own_work::OwnWork;
@@ -75,11 +76,11 @@ enum Phase {
 }
 
 impl StreamJson {
-    pub(super) fn new(claude: &Claude, attempt: &Attempt) -> Self {
+    pub(super) fn new(claude: &Claude, attempt: &Attempt, messages: Messages) -> Self {
         let (task, start) = (&attempt.task, Start::of(&attempt.task));
         let resumes = task.conversation_id().is_some()
             || arguments::resume(&start.keep(&claude.program.args));
-        let is_command = |word: &&str| word.rfind('/') == Some(0);
+        let is_command = |word: &&str| messages == Messages::Typed && word.rfind('/') == Some(0);
         let command = task.prompt().split_whitespace().next().filter(is_command);
         let flags = [
             claude.model.as_ref().map(|model| format!("--model={model}")),
@@ -94,6 +95,7 @@ impl StreamJson {
             start,
             prompt: task.prompt().to_owned(),
             command: command.map(str::to_owned),
+            inbox: Inbox::new(messages),
             meter: UsageMeter::new(resumes),
             ..Self::default()
         }
@@ -213,7 +215,7 @@ impl Codec for StreamJson {
     }
 
     fn open(&mut self, out: &mut Output) {
-        Inbox::send_prompt(&std::mem::take(&mut self.prompt), out);
+        self.inbox.send_prompt(&std::mem::take(&mut self.prompt), out);
         if self.command.is_some() {
             // Some versions print nothing while a command works. Any answer shows that claude is up.
             request(COMMAND_ID, "mcp_status", out);

@@ -22,6 +22,7 @@ use self::hooks::{Hook, Hooks};
 use self::session::{Session, Status};
 use self::turn::TurnTracker;
 use super::arguments::Start;
+use super::literal::without_attachments;
 use super::requests::verdict;
 use super::{Claude, RELEASES};
 use crate::codec::Output;
@@ -52,8 +53,9 @@ impl Tmux {
 
 #[async_trait]
 impl RunsInPane for Claude {
-    async fn program(&self, _: &Task) -> Result<Program, Failure> {
-        Ok(self.program.clone())
+    async fn program(&self, task: &Task) -> Result<Program, Failure> {
+        let program = self.program.clone();
+        Ok(if task.has_literal_prompt() { without_attachments(program) } else { program })
     }
 
     fn watch(&self, worker: Box<dyn Worker>, task: &Task) -> Box<dyn Worker> {

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use seats_core::{Event, Failure, RetryCause};
 
+use crate::claude::literal::{LABEL, is_command};
 use crate::provider::kind_of_status;
-use crate::tmux::interface::{View, is_end_of, legible};
+use crate::tmux::interface::{View, cut_image_names, is_end_of, legible};
 use crate::tmux::screen::Screen;
 
 /// Words that mark a first-run dialog, and its name.
@@ -17,9 +18,6 @@ const FIRST_RUN: [(&str, &str); 6] = [
     ("Bypass Permissions mode", "Bypass Permissions mode"),
     ("MCP server found", "New MCP server found"),
 ];
-
-/// Goes before a message that claude would run as one of its own commands.
-const LABEL: &str = "Message:";
 
 /// A box with this many rows may have scrolled.
 const FULL_BOX_ROWS: usize = 5;
@@ -58,7 +56,7 @@ pub(super) fn pieces(message: &str) -> Vec<String> {
     let message =
         if is_command(message) { format!("{LABEL} {message} ") } else { format!(" {message} ") };
     let mut pieces = Vec::new();
-    for line in message.split_inclusive('\n') {
+    for line in message.split_inclusive('\n').flat_map(cut_image_names) {
         let line: Vec<_> = line.chars().collect();
         pieces.extend(line.chunks(PIECE_CHARS).map(String::from_iter));
     }
@@ -75,12 +73,6 @@ pub(super) fn shows(typed: &str, message: &str) -> bool {
         return !typed.is_empty() && !is_command(typed);
     }
     has_scrolled && is_end_of(&typed.replace(LABEL, ""), &message.replace(LABEL, ""))
-}
-
-/// claude trims a message before it looks for these, so no space can hide them.
-fn is_command(message: &str) -> bool {
-    let message = message.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
-    message.starts_with('/') || ["exit", "quit", ":q", ":q!", ":wq", ":wq!"].contains(&message)
 }
 
 /// No hook marks this dialog, which holds up the first call that auto mode would have to check.

@@ -26,13 +26,13 @@ use self::approval::{ABORT, Approvals};
 use self::files::Files;
 use self::rollout::Rollout;
 use self::status::Status;
-use super::{Codex, failure, home};
+use super::{Codex, failure, home, literal};
 use crate::codec::Output;
 use crate::installation::{Ask, Version, version_for};
 use crate::program::Program;
 use crate::tmux::Tmux;
 use crate::tmux::agent::RunsInPane;
-use crate::tmux::interface::{Answer, Interface, Key, View};
+use crate::tmux::interface::{Answer, Interface, Key, View, cut_image_names};
 use crate::tmux::screen::Screen;
 
 /// For this process only. Without the second, resuming in another folder opens a dialog.
@@ -44,6 +44,9 @@ const NO_DAEMON: &str = "--no-daemon";
 
 /// An earlier codex refuses [`NO_DAEMON`], and starts no daemon.
 const FIRST_WITH_NO_DAEMON: Version = Version::new(0, 156, 0);
+
+/// A longer paste shows only as its length, so it has to be the whole message.
+const LONGEST_UNFOLDED: usize = 1000;
 
 /// Ends the commands that an interrupt leaves running.
 const STOP: &str = "/stop";
@@ -72,7 +75,12 @@ impl RunsInPane for Codex {
     }
 
     fn watch(&self, worker: Box<dyn Worker>, task: &Task) -> Box<dyn Worker> {
-        super::RELEASES.watch(worker, &self.program, task, Ask::Always)
+        super::RELEASES.watch(
+            literal::guard_messages(worker, task),
+            &self.program,
+            task,
+            Ask::Always,
+        )
     }
 
     fn interface(&self, attempt: &Attempt) -> Box<dyn Interface> {
@@ -222,8 +230,14 @@ impl Interface for Tui {
 
     /// A space at each end disarms `!` and `/`, and `@word` and `$word`.
     fn pieces(&self, message: &str) -> Vec<String> {
-        let is_command = self.stop == StopCommand::Sent && message == STOP;
-        vec![if is_command { STOP.to_owned() } else { format!(" {message} ") }]
+        let padded = format!(" {message} ");
+        if self.stop == StopCommand::Sent && message == STOP {
+            vec![STOP.to_owned()]
+        } else if padded.len() < LONGEST_UNFOLDED {
+            cut_image_names(&padded).into_iter().map(str::to_owned).collect()
+        } else {
+            vec![padded]
+        }
     }
 
     fn shows(&self, typed: &str, message: &str) -> bool {
