@@ -10,7 +10,8 @@ use super::question::Question;
 use super::{Pipeline, receipt};
 use crate::contract::approval::{Decision, Request};
 use crate::contract::event::Event;
-use crate::contract::record::Record;
+use crate::contract::failure::Failure;
+use crate::contract::record::{self, Record};
 use crate::contract::secrets::Secrets;
 use crate::decide::recovery::NUDGE;
 use crate::supervise::{Handle, PendingApproval, Run, RunEvent};
@@ -80,9 +81,14 @@ impl<'a> Relay<'a> {
                 }
             }
         };
-        let (record, followed): (_, Result<(), PipelineError>) =
+        let (mut record, followed): (_, Result<(), PipelineError>) =
             tokio::join!(run.supervise(), follow);
         followed?;
+        // A suspended runner learns only now that its worker was stopped without it.
+        if record.outcome == record::Outcome::Failed && self.pipeline.is_told_to_stop().await? {
+            (record.outcome, record.failure) =
+                (record::Outcome::Cancelled, Some(Failure::cancelled()));
+        }
         Ok(Outcome { record, output: self.secrets.conceal(tail(&self.output, OUTPUT_BYTES)) })
     }
 

@@ -55,11 +55,15 @@ impl Pipeline {
             if let granted @ Reservation::Granted(_) = self.reserve_work_tree().await? {
                 return Ok(Some(granted));
             }
-            if self.store.load().await?.and_then(|all| all.job).is_none_or(|job| job.must_stop) {
+            if self.is_told_to_stop().await? {
                 return Ok(None);
             }
             sleep(RECHECK).await;
         }
+    }
+
+    pub(super) async fn is_told_to_stop(&self) -> Result<bool, PipelineError> {
+        Ok(self.store.load().await?.and_then(|all| all.job).is_none_or(|job| job.must_stop))
     }
 
     async fn claim(&self) -> Result<Option<(Lock, Progress, Job)>, PipelineError> {

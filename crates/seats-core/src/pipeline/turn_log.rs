@@ -28,6 +28,7 @@ impl Pipeline {
             || matches!(progress.intent, Intent::Stopped { state: State::BlockedScope, .. });
         let seen = progress.job.as_ref().map(|job| Precedence.classify(&job.seen.observation));
         // To the run, every stop that a tick orders is a cancel.
+        record.failure.take_if(|failure| has_strayed && failure.kind() == FailureKind::Cancelled);
         let outcome = match record.outcome {
             _ if has_strayed => TurnOutcome::Other(Label::new("out_of_scope")),
             _ if left.is_some_and(|left| left.has_receipt) => {

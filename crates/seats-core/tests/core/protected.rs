@@ -91,7 +91,10 @@ fn configuration_under_another_name_is_protected_too() {
     fs::create_dir(project.path(".codex")).unwrap();
     symlink("../src/deep", project.path(".codex/rules")).unwrap();
 
+    symlink("servers.json", project.path(".mcp.json")).unwrap();
+
     for (path, by_name) in [
+        ("servers.json", "servers.json"),
         ("tools/hooks/pre-commit", "tools/hooks/*"),
         ("shared.conf", "shared.conf"),
         ("src/store/config", "src/store/**"),
@@ -174,8 +177,9 @@ async fn a_request_that_needs_a_person_goes_past_the_grant() {
     let script = turn().event(Event::ApprovalRequested(asked)).await_control().event(done());
     let task = Task::new("go").with_grant(Grant::new(["make"]).unwrap());
     let agent = Scripted::new(script);
-    Run::new(&agent, task.clone()).supervise().await;
-    Run::new(&agent, task).approver(|_| async { Allow }).supervise().await;
+    assert_eq!(Run::new(&agent, task.clone()).supervise().await.denied, ["make"]);
+    let attended = Run::new(&agent, task).approver(|_| async { Allow });
+    assert_eq!(attended.supervise().await.denied, [""; 0]);
     let answers = [Deny, Allow].map(|decision| Control::Answer { id: "a".into(), decision });
     assert_eq!(agent.controls(), answers);
 }

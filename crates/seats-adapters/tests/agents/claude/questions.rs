@@ -1,8 +1,10 @@
 //! Questions that nobody answers, and calls that claude refuses by itself.
 
+use std::fs;
+
 use seats_core::{Decision, FailureKind, Grant, Warning};
 use seats_testkit::Response;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::mcp;
 use crate::rig::{Cli, DONE, PROMPT, Ran, Rig};
@@ -56,16 +58,18 @@ async fn a_plan_needs_a_person_whatever_the_grant(cli: Cli) {
 
 async fn a_monitor_is_a_command(cli: Cli) {
     let input = json!({"description": "watch", "timeout_ms": 5000, "command": "touch made"});
-    let rig = Rig::new(
-        cli,
-        [
-            Response::new().tool("Monitor", input.clone()),
-            Response::reply(DONE),
-            Response::new().tool("Monitor", input),
-            Response::reply(DONE),
-        ],
-    );
-    let rig = rig.await.with_home(|home| home.asking_for_approval());
+    let rig = Rig::calling(cli, Response::new().tool("Monitor", input)).await;
+    // The tool is behind a flag that claude gets from its makers' servers, and then keeps.
+    let rig = rig.with_home(|home| {
+        let home = home.with_config(json!({"permissions": {"defaultMode": "default"}}))?;
+        let home = home.with_config(json!({"permissions": {"ask": ["Bash", "Monitor"]}}))?;
+        Ok(home.with_env("CLAUDE_CODE_GB_DISK_CACHE_WHEN_TELEMETRY_OFF", "1"))
+    });
+    let state = rig.home.home_dir().join(".claude/.claude.json");
+    let mut kept: Value = serde_json::from_slice(&fs::read(&state).unwrap()).unwrap();
+    kept["cachedGrowthBookFeatures"] = json!({"tengu_amber_sentinel": true});
+    fs::write(state, kept.to_string()).unwrap();
+
     let under = |rule| rig.run_task(rig.task(PROMPT).with_grant(Grant::new([rule]).unwrap()));
     assert_eq!(under("tool:Monitor").await.record.denied, ["touch made"]);
     assert!(under("touch").await.record.denied.is_empty() && rig.path("made").exists());

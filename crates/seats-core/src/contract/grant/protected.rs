@@ -86,11 +86,7 @@ impl ProtectedPaths {
 
     /// Also protects these paths, which start at the folder.
     pub(super) fn with(mut self, places: impl IntoIterator<Item: AsRef<Path>>) -> Self {
-        let real = |place: &Path| {
-            let path = self.folder.join(place);
-            path.canonicalize().unwrap_or(path)
-        };
-        let places: Vec<_> = places.into_iter().map(|place| real(place.as_ref())).collect();
+        let places: Vec<_> = places.into_iter().map(|it| real_path(self.folder.join(it))).collect();
         // Whoever chose the task's folder has named all that lies above it.
         self.places.extend(places.into_iter().filter(|place| !self.folder.starts_with(place)));
         self
@@ -156,6 +152,17 @@ fn protected_names(path: &Path) -> Vec<String> {
         name => NAMES.contains(&name),
     };
     parts.iter().enumerate().filter(is_protected).map(|(_, name)| name.clone()).collect()
+}
+
+/// Where a path leads, or would once its file is made.
+fn real_path(path: PathBuf) -> PathBuf {
+    let path = path.read_link().map_or(path.clone(), |target| path.with_file_name(target));
+    let through_ancestor = |ancestor: &Path| {
+        let mut real = ancestor.canonicalize().ok()?;
+        real.extend(path.strip_prefix(ancestor).ok()?);
+        Some(real)
+    };
+    path.ancestors().find_map(through_ancestor).unwrap_or_default()
 }
 
 /// A bare repository, or the folder that a `.git` file points to.
