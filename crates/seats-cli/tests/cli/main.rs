@@ -15,6 +15,7 @@ mod recovery;
 mod report;
 mod run;
 mod signals;
+mod streams;
 mod supervise;
 mod terminal;
 #[cfg(target_os = "linux")]

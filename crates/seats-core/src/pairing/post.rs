@@ -11,8 +11,9 @@ use super::events::PairEvent;
 use super::messages::{PostError, Snapshot, Steer, SteerKind, Steered, Until, Watch};
 use super::shared::Shared;
 use crate::contract::adapter::Capability;
+use crate::contract::record::Record;
 use crate::decide::classifier::State;
-use crate::supervise::{Handle, SteerError};
+use crate::supervise::{Handle, Run, RunSet, SteerError};
 use crate::support::panics::lock;
 
 /// One observer's handle on one pair. Whoever holds it acts as that observer, and can only watch
@@ -23,12 +24,28 @@ pub struct Post {
     pub(super) observer: Arc<str>,
     pub(super) brief: Arc<str>,
     pub(super) last_watched: Arc<Mutex<Option<usize>>>,
+    pub(super) runs: RunSet,
+    /// Whether the task that the brief quotes has a literal prompt.
+    pub(super) is_brief_literal: bool,
 }
 
 impl Post {
     /// The prompt for an observing agent. It quotes up to 8,000 characters of the task.
     pub fn brief(&self) -> &str {
         &self.brief
+    }
+
+    /// Supervises a run of the observer's own, such as the agent that does the watching.
+    ///
+    /// If the observer is dropped, the run is cancelled and the pair waits for it to end. Either
+    /// way its record is among the pair's [`observer_runs`](super::PairRecord::observer_runs).
+    ///
+    /// If the pair's task has a [literal prompt](crate::Task::with_literal_prompt), so has the run.
+    pub async fn supervise(&self, mut run: Run<'static>) -> Record {
+        if self.is_brief_literal {
+            run.task = run.task.with_literal_prompt();
+        }
+        self.runs.supervise(run).await
     }
 
     /// Waits as `watch` says, and returns a snapshot of the subject. A timeout is not an error.

@@ -81,7 +81,9 @@ impl Pass {
         // In this order, so that a cancel is either refused or obeyed.
         self.chat.enter(ChatStage::Executing);
         self.chat.check_uncancelled()?;
-        let outcome = self.supervisor.executor.execute(&self.id, &reply).await?;
+        let secrets = Secrets::of(&*self.supervisor.agent, &self.supervisor.template);
+        let executor = self.supervisor.executor.clone().concealing(secrets);
+        let outcome = executor.execute(&self.id, &reply).await?;
         Ok(Handback { reply, outcome })
     }
 

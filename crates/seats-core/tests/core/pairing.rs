@@ -315,3 +315,46 @@ async fn a_pair_that_breaks_a_rule_starts_nothing() {
     }
     assert!(worker.attempts().is_empty());
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_observer_that_outlasts_the_worker_leaves_the_record_of_its_own_run() {
+    let mut usage = Usage::default();
+    usage.input_tokens = Some(7);
+    let agent = Scripted::new(turn().event(Event::Usage(usage)).hang());
+    let observer = move |post: Post| {
+        let run = seats_core::Run::new(agent.clone(), Task::new("watch"));
+        async move { post.supervise(run).await.into_result().map(drop) }
+    };
+    let pair = pair(&Scripted::new(Script::new().reply("done"))).observer("guard", observer);
+    let record = pair.supervise().await.unwrap();
+    let [(name, run)] = &record.observer_runs[..] else { panic!("{record:?}") };
+    assert_eq!((name.as_str(), run.failure_kind()), ("guard", Some(FailureKind::Cancelled)));
+    assert_eq!(run.usage.input_tokens, Some(7));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_brief_that_quotes_a_literal_prompt_is_literal_too() {
+    let agent =
+        Scripted::new(Script::new().reply("done")).with_capabilities([Capability::LiteralPrompt]);
+    let pair = pair(&agent).policy(StallPolicy::default().literal_prompt(true));
+    let (post, _record) = observe(pair).await;
+    let observer = Scripted::new(Script::new().reply("seen"));
+    let run = post.supervise(seats_core::Run::new(observer, Task::new(post.brief()))).await;
+    assert_eq!(run.failure_kind(), Some(FailureKind::Unsupported));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_kill_cuts_short_the_grace_of_workers_and_observers() {
+    let deaf = Scripted::new(turn().hang().ignores_stop());
+    let pair = pair(&deaf).policy(StallPolicy::default().grace(MINUTE));
+    let (handle, began) = (pair.handle(), Instant::now());
+    let (post, record) = observe(pair).await;
+    let run =
+        seats_core::Run::new(deaf, Task::new("watch")).policy(StallPolicy::default().grace(MINUTE));
+    let kill = async {
+        sleep(SECOND).await;
+        handle.kill();
+    };
+    drop(tokio::join!(post.supervise(run), kill, record));
+    assert!(began.elapsed() < MINUTE);
+}
