@@ -80,7 +80,7 @@ impl Secrets {
         panics::catch(|| adapter.environment(task)).unwrap_or_default()
     }
 
-    /// The text with `[redacted]` for each value, and for any piece of one that has 12 bytes or more.
+    /// The text with `[redacted]` for each value, and for each piece of one from 12 bytes up.
     pub fn conceal(&self, text: &str) -> String {
         let mut concealed = String::with_capacity(text.len());
         // The end of the last piece that was found.

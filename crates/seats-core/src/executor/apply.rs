@@ -117,6 +117,7 @@ impl Executor {
     ) -> Result<Vec<Step>, JournalError> {
         let mut steps = Vec::new();
         for request in requests {
+            self.journal.checkpoint().await;
             let (status, detail) = self.attempt(request, stop.as_mut()).await;
             let id = request.batch_id().to_owned();
             let advance = move |database: &Transaction<'_>| {

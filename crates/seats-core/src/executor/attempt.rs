@@ -28,7 +28,7 @@ impl Executor {
         let ending = tokio::select! {
             biased;
             ending = panics::catch_async(self.apply(request)) => {
-                ending.unwrap_or_else(|_| Err((StepStatus::Failed, "the action panicked".to_owned())))
+                ending.unwrap_or_else(|_| Err((StepStatus::Failed, "the action panicked".into())))
             }
             () = stop => Err((StepStatus::Unknown, "it was cancelled".to_owned())),
         };

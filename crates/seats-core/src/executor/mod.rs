@@ -124,7 +124,7 @@ impl Executor {
     }
 
     /// Keeps these values out of the journal and of outcomes, beside the credentials in this
-    /// process's [environment](Secrets::in_environment). An action still gets its request as written.
+    /// process's [environment](Secrets::in_environment). An action gets its request as written.
     #[must_use]
     pub fn concealing(mut self, secrets: Secrets) -> Self {
         Arc::make_mut(&mut self.secrets).add(secrets);
@@ -161,7 +161,7 @@ impl Executor {
     /// Like [`execute`](Self::execute), but ends the batch when `stop` completes. The action under
     /// way is stopped as at its time limit, and later requests are skipped.
     ///
-    /// It returns `None` if it was stopped before the batch began, as while another executor had it.
+    /// It returns `None` if it was stopped before the batch began, as when another executor had it.
     pub async fn execute_until(
         &self,
         batch_id: &str,

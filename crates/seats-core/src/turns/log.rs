@@ -64,7 +64,7 @@ impl TurnLog {
     /// # let agent = seats_testkit::Scripted::new(seats_testkit::Script::new().reply("done"));
     /// # let folder = tempfile::tempdir()?;
     ///
-    /// let record = supervise_run(&agent, Task::new("fix the test"), &StallPolicy::default()).await;
+    /// let record = supervise_run(&agent, Task::new("fix it"), &StallPolicy::default()).await;
     /// let seat = Seat::new("fixer").triggered_by("schedule");
     /// TurnLog::new(folder.path()).add(&record, &seat, TurnOutcome::of(&record)).await?;
     /// # Ok(())

@@ -89,7 +89,7 @@ async fn a_creation_that_was_cut_short_is_done_again_by_one_of_many() {
 
 #[cfg(feature = "executor")]
 #[tokio::test]
-async fn a_commit_survives_the_loss_of_the_write_ahead_log() {
+async fn a_batch_that_began_survives_the_loss_of_the_write_ahead_log() {
     use seats_core::executor::{Executor, Mode};
 
     let (folder, copy) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());

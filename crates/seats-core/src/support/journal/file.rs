@@ -74,8 +74,6 @@ pub(super) fn open(folder: &Path) -> Result<(Connection, Locks), StoreError> {
     connection.busy_timeout(PATIENCE)?;
     check(&mut connection, &file)?;
     format::migrate(&mut connection, MIGRATIONS)?;
-    // Each commit is copied to the file itself, so that a lost write-ahead log undoes none.
-    connection.pragma_update(None, "wal_autocheckpoint", 1)?;
     // Every opening tries again, so a full disk need not stop this one.
     File::create_new(folder.join(MARKER)).ok();
     Ok((connection, locks))

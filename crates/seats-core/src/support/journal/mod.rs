@@ -106,6 +106,15 @@ impl Journal {
         .await
     }
 
+    /// Copies what has been written to the file itself, so that it outlasts a lost write-ahead log.
+    /// It is in that log already, so a failure here changes nothing.
+    #[cfg(feature = "executor")]
+    pub(crate) async fn checkpoint(&self) {
+        let inner = Arc::clone(&self.0);
+        let copy = move || guard(&inner.connection).execute_batch("PRAGMA wal_checkpoint");
+        unblock(copy).await.ok();
+    }
+
     /// Takes a lock that ends with its holder, however that ends. `None` if another has it.
     pub(crate) async fn try_lock(&self, name: String) -> Result<Option<Lock>, JournalError> {
         let inner = Arc::clone(&self.0);
