@@ -21,8 +21,12 @@ const MOST_BYTES: usize = 120 << 10;
 /// as it is.
 pub(super) fn skills_turned_off(task: &Task) -> Result<Vec<OsString>, Failure> {
     let prompt = if task.has_literal_prompt() { task.prompt() } else { "" };
+    // A pane is not sent control characters, so one may stand in the middle of a name.
+    let typed = prompt.replace(|c: char| c.is_control() && !"\n\r\t".contains(c), "");
     let (mut seen, mut rules) = (HashSet::new(), String::new());
-    for (key, value) in mentions(prompt).filter(|mention| seen.insert(*mention)) {
+    for (key, value) in
+        mentions(prompt).chain(mentions(&typed)).filter(|mention| seen.insert(*mention))
+    {
         // But for that one character, a JSON string is also a TOML string.
         let value = Value::from(value).to_string().replace('\x7f', "\\u007f");
         rules += &format!("{{{key}={value},enabled=false}},");
@@ -66,7 +70,7 @@ struct Guarded(Box<dyn Worker>);
 fn without_mentions(message: &str) -> String {
     let mut text = String::new();
     for letter in message.chars() {
-        if text.ends_with('$') && is_in_name(letter) {
+        if text.ends_with('$') && (is_in_name(letter) || letter.is_control()) {
             text.push(WORD_JOINER);
         }
         text.push(letter);

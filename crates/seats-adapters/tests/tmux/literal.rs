@@ -28,7 +28,9 @@ async fn assert_only_text(tmux: Tmux, home: &AgentHome, provider: &FakeProvider)
     let image = image.display().to_string();
     let mentions = format!("# $deep\n{image}\nand @private.txt");
     for prompt in ["!touch ran", "/exit", &mentions, &image] {
-        let task = Task::new(prompt).in_folder(home.work_dir()).with_literal_prompt();
+        let task = Task::new(prompt.replace("$de", "$de\x01"))
+            .in_folder(home.work_dir())
+            .with_literal_prompt();
         Live::start(tmux.clone(), task).end().await.assert_reply("Done.");
         let requests = provider.requests();
         assert!(requests.iter().any(|sent| sent.prompt().trim().ends_with(prompt)), "{prompt}");

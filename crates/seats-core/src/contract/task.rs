@@ -46,8 +46,8 @@ impl Task {
         Self { folder: Some(folder.into()), ..self }
     }
 
-    /// Says that the prompt is untrusted text. The agent runs no command or skill that it names, and
-    /// attaches no file that it mentions. The same goes for retries, a fallback and later messages.
+    /// Says that the prompt is untrusted text. The agent runs no command or skill that it names,
+    /// and attaches no file. The same goes for retries, a fallback and later messages.
     ///
     /// An agent without [`Capability::LiteralPrompt`](crate::Capability::LiteralPrompt) fails the
     /// run as `unsupported`, before it starts.
