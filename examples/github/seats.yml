@@ -96,7 +96,7 @@ jobs:
           fi
           options+=(--on-failure "GH_TOKEN=\$JOB_TOKEN $NOTIFY")
 
-          seats run "$AGENT" - --bin "$RUNNER_TEMP/agent" --timeout 30m \
+          seats run "$AGENT" - --literal-prompt --bin "$RUNNER_TEMP/agent" --timeout 30m \
             --trigger "$GITHUB_EVENT_NAME" --preflight "${options[@]}" \
             --acknowledge "GH_TOKEN=\$JOB_TOKEN $ACKNOWLEDGE" \
             --record "$RUNNER_TEMP/record.jsonl" --job-summary \

@@ -78,9 +78,5 @@ fn send(chat: &Chat, message: &str) {
 
 /// Every line has the prefix, and nothing in it can move the cursor or reorder the text.
 pub(super) fn inert_lines(prefix: &str, text: &str) -> String {
-    let steers = |c: char| {
-        c != '\t' && c.is_control()
-            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    text.lines().map(|line| format!("{prefix}{}\n", line.replace(steers, " "))).collect()
+    console::inert(text).lines().map(|line| format!("{prefix}{line}\n")).collect()
 }

@@ -211,11 +211,18 @@ impl StallPolicy {
         }
     }
 
-    /// A gate has no caps, and the window that the worker's own tools have.
+    /// A gate has no caps and no prompt, and the window that the worker's own tools have.
     #[cfg(feature = "pipeline")]
     pub(crate) fn for_gate(&self, worker: Visibility) -> Self {
         let tool_stall = Some(self.window(Wait::Tool, worker).map_or(Window::OFF, Window::from));
-        Self { tool_stall, max_turns: None, max_tokens: None, max_cost_usd: None, ..self.clone() }
+        Self {
+            tool_stall,
+            max_turns: None,
+            max_tokens: None,
+            max_cost_usd: None,
+            literal_prompt: false,
+            ..self.clone()
+        }
     }
 
     pub(crate) fn grace_period(&self) -> Duration {

@@ -63,6 +63,15 @@ async fn a_gate_has_the_agents_tool_window_though_none_is_set() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_literal_prompt_is_for_the_worker_and_not_its_gates() {
+    let agent = Scripted::new(works()).with_capabilities([Capability::LiteralPrompt]);
+    let rig = Rig::new(plan(&["impl"]), agent)
+        .with(|pipeline| pipeline.policy(StallPolicy::default().literal_prompt(true)));
+    assert_eq!(rig.run_signed().await.state, State::Done);
+    assert!(rig.agent.attempts()[0].task.has_literal_prompt());
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_worker_that_ends_on_another_branch_is_not_done() {
     let rig = Rig::new(plan(&[]).phase(Phase::new("impl", "")), Scripted::new(works()));
     rig.start().await;
