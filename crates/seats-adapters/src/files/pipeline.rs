@@ -48,7 +48,7 @@ struct Tables {
 /// ```
 #[derive(Debug)]
 pub struct PipelineFile {
-    file: TomlFile,
+    path: PathBuf,
     is_in_work_tree: bool,
     packet: String,
     state: PathBuf,
@@ -59,20 +59,40 @@ pub struct PipelineFile {
     fallback: Option<AgentSpec>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Work,
+    Halt,
+}
+
 impl PipelineFile {
     /// Reads the file, and checks it and its repository. It creates no file and starts no worker.
     pub async fn read(path: impl AsRef<Path>) -> Result<Self, FileError> {
-        let file = TomlFile::read(path).await?;
+        Self::parse(&TomlFile::read(path).await?).await
+    }
+
+    /// The same, for a file that has been read.
+    pub async fn parse(file: &TomlFile) -> Result<Self, FileError> {
+        Self::parse_for(Purpose::Work, file).await
+    }
+
+    /// The same, for a pipeline that is only to be [halted](Pipeline::halt). The repository is not
+    /// checked, since a worker that has broken it must still be stopped.
+    pub async fn parse_to_halt(file: &TomlFile) -> Result<Self, FileError> {
+        Self::parse_for(Purpose::Halt, file).await
+    }
+
+    async fn parse_for(purpose: Purpose, file: &TomlFile) -> Result<Self, FileError> {
         let tables: Tables = file.parse()?;
         let worker = file.worker(WORKER, &[])?;
         let bad_setting = |error| file.bad_setting(WORKER, &error);
         worker.settings.check_for_pipeline().map_err(bad_setting)?;
         let fallback = worker.fallback().map_err(bad_setting)?;
-        let plan = tables.plan(&file)?;
+        let plan = tables.plan(file)?;
         let interval = tables.interval.map_or(Some(DEFAULT_INTERVAL), Window::get);
         let interval =
             interval.ok_or_else(|| file.mistake(&["interval"], "the interval cannot be off"))?;
-        let (state, workspace) = tables.open_folders(&file).await?;
+        let (state, workspace) = tables.open_folders(file, purpose).await?;
         let (path, work_tree) = (file.path().to_owned(), workspace.folder().to_owned());
         // A link in the work tree could be pointed elsewhere, so each step of the path counts.
         let is_inside =
@@ -80,7 +100,7 @@ impl PipelineFile {
         let is_in_work_tree = unblock(is_inside).await.map_err(|error| file.mistake(&[], error))?;
         let packet = tables.packet.id;
         Ok(Self {
-            file,
+            path: file.path().to_owned(),
             is_in_work_tree,
             packet,
             state,
@@ -94,16 +114,11 @@ impl PipelineFile {
 
     /// The file's absolute path.
     pub fn path(&self) -> &Path {
-        self.file.path()
-    }
-
-    /// The text that was read.
-    pub fn text(&self) -> &str {
-        self.file.text()
+        &self.path
     }
 
     /// Whether the file lies in the repository, where the worker may be able to edit it. If so, read
-    /// it only once, or check that its [`text`](Self::text) is still the same.
+    /// it only once, or check that its [text](TomlFile::text) is still the same.
     pub fn is_in_work_tree(&self) -> bool {
         self.is_in_work_tree
     }
@@ -181,7 +196,11 @@ impl Tables {
     }
 
     /// The state folder, and the repository.
-    async fn open_folders(&self, file: &TomlFile) -> Result<(PathBuf, GitWorkspace), FileError> {
+    async fn open_folders(
+        &self,
+        file: &TomlFile,
+        purpose: Purpose,
+    ) -> Result<(PathBuf, GitWorkspace), FileError> {
         let given = file.resolve(&self.packet.repository);
         let bad_repository = |error: io::Error| {
             let problem = format!("cannot use the repository `{}`: {error}", given.display());
@@ -189,9 +208,12 @@ impl Tables {
         };
         let (repository, state) = (given.clone(), self.state.as_ref().map(|it| file.resolve(it)));
         let follow_links = move || {
-            let repository = repository.canonicalize()?;
+            let repository = match purpose {
+                Purpose::Work => repository.canonicalize()?,
+                Purpose::Halt => real_path(&repository),
+            };
             let state = state.or_else(|| Some(journal_folder(&state_folder()?, &repository)));
-            Ok((repository, state.as_deref().map(real_path)))
+            Ok::<_, io::Error>((repository, state.as_deref().map(real_path)))
         };
         let (repository, state) = unblock(follow_links).await.flatten().map_err(bad_repository)?;
         let state =
@@ -201,7 +223,11 @@ impl Tables {
             let problem = "`state` must name a folder outside the repository";
             return Err(file.mistake(&["state"], problem));
         }
-        let workspace = GitWorkspace::open(&repository, state.join("snapshots")).await;
+        let snapshots = state.join("snapshots");
+        let workspace = match purpose {
+            Purpose::Work => GitWorkspace::open(&repository, snapshots).await,
+            Purpose::Halt => GitWorkspace::unchecked(repository, snapshots).await,
+        };
         Ok((state, workspace.map_err(bad_repository)?))
     }
 }

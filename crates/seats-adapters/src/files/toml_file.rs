@@ -63,7 +63,12 @@ impl TomlFile {
         })?;
         // Line endings must not reach a multi-line string, or a new editor would look like an edit.
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        Ok(Self { path: absolute, text, root: OnceLock::new() })
+        Ok(Self::from_text(absolute, text))
+    }
+
+    /// The file at this absolute path, as if it had this text.
+    pub fn from_text(path: PathBuf, text: String) -> Self {
+        Self { path, text, root: OnceLock::new() }
     }
 
     /// The file's absolute path.
@@ -98,7 +103,8 @@ impl TomlFile {
         FileError::new(&self.path, line, problem)
     }
 
-    pub(super) fn text(&self) -> &str {
+    /// Its text, with LF for every line ending.
+    pub fn text(&self) -> &str {
         &self.text
     }
 

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::commits::{self, SUBMODULE};
 use super::files::{self, Entry, Hash};
+use super::history::{History, Recorded};
 use super::ignores::Ignores;
 use super::listing::{Listing, Walk};
 use super::repository::Repository;
@@ -25,8 +26,7 @@ const MEMO_FILE: &str = "memo.json";
 struct Memo {
     /// Whether a file that was touched is as it was, by its path and its stat.
     is_same: HashMap<String, bool>,
-    /// A later `HEAD`, and the paths that its commits changed.
-    committed: (String, Vec<String>),
+    recorded: Recorded,
 }
 
 struct Comparison<'a> {
@@ -34,7 +34,10 @@ struct Comparison<'a> {
     snapshot: Snapshot,
     last: Memo,
     memo: Memo,
+    /// The paths in the work tree that differ.
     changes: BTreeSet<Change>,
+    /// What differs in git's own folders.
+    settings: BTreeSet<Change>,
 }
 
 /// `folder` is where the snapshot is stored.
@@ -51,16 +54,27 @@ pub(super) fn since(
 
     let last = fs::read(folder.join(MEMO_FILE)).unwrap_or_default();
     let last = serde_json::from_slice(&last).unwrap_or_default();
-    let (memo, changes) = Default::default();
-    let mut comparison = Comparison { repository, snapshot, last, memo, changes };
+    let (memo, changes, settings) = Default::default();
+    let mut comparison = Comparison { repository, snapshot, last, memo, changes, settings };
     comparison.repositories(&repositories)?;
+    comparison.expect_sparse_files(&files, folder)?;
     comparison.files(files, &protected);
-    comparison.commits(folder)?;
+    comparison.history(folder)?;
     if comparison.memo != comparison.last {
         // One that is torn or lost only costs time.
         fs::write(folder.join(MEMO_FILE), serde_json::to_vec(&comparison.memo)?).ok();
     }
-    Ok(comparison.changes.into_iter().collect())
+
+    // A stash, a rebase or a look at another commit puts other files in place for a while.
+    let Comparison { snapshot, changes, settings, .. } = comparison;
+    let is_midway = settings.iter().any(|change| change.counts_only_at_the_end)
+        || !changes.is_empty() && repository.branch()? != snapshot.about.branch;
+    let deferred = |mut change: Change| {
+        change.counts_only_at_the_end |= is_midway && !protected.covers(&change.path);
+        change
+    };
+    let all: BTreeSet<_> = changes.into_iter().map(deferred).chain(settings).collect();
+    Ok(all.into_iter().collect())
 }
 
 impl Comparison<'_> {
@@ -73,7 +87,7 @@ impl Comparison<'_> {
         for (folder, repository) in present {
             let before = self.snapshot.about.settings.get(&*folder.to_string_lossy());
             let now = Settings::read(self.repository.top(), folder, repository)?;
-            self.changes.extend(now.changes_since(before.unwrap_or(&none)));
+            self.settings.extend(now.changes_since(before.unwrap_or(&none)));
         }
         for (folder, embedded) in present.iter().skip(1) {
             let content = commits::content_of_repository(embedded);
@@ -105,6 +119,27 @@ impl Comparison<'_> {
         Ok(())
     }
 
+    /// Nor does widening a sparse checkout.
+    fn expect_sparse_files(
+        &mut self,
+        listed: &[(OsString, Metadata)],
+        folder: &Path,
+    ) -> io::Result<()> {
+        let paths = listed.iter().map(|(path, _)| path);
+        let new: Vec<_> = paths
+            .filter(|it| self.snapshot.about.is_sparse() && self.content_before(it).is_none())
+            .collect();
+        if !new.is_empty() {
+            let commit = self.snapshot.load_commit(folder)?;
+            let mut committed = commits::contents(&commit);
+            let expected = |path: &OsString| {
+                Some((path.clone(), Entry::committed(committed.remove(&**path)?)))
+            };
+            self.snapshot.entries.extend(new.into_iter().filter_map(expected));
+        }
+        Ok(())
+    }
+
     fn content_before(&self, path: &OsStr) -> Option<&String> {
         self.snapshot.entries.get(path).map(|entry| &entry.content)
     }
@@ -129,6 +164,7 @@ impl Comparison<'_> {
         for (path, before) in unseen {
             match self.repository.top().join(path).symlink_metadata() {
                 Ok(file) => self.file(path, before, &file),
+                Err(_) if self.snapshot.about.ignored.contains(&*path.to_string_lossy()) => {}
                 Err(_) => self.note(path),
             }
         }
@@ -153,45 +189,13 @@ impl Comparison<'_> {
         }
     }
 
-    /// A commit counts even if its file was then put back.
-    fn commits(&mut self, folder: &Path) -> io::Result<()> {
-        let head = self.repository.resolve("HEAD")?;
-        if head == self.snapshot.about.head {
-            return Ok(());
-        }
-        let paths = match &self.last.committed {
-            (last_head, paths) if *last_head == head => paths.clone(),
-            _ => self.committed_paths(&head, folder)?,
-        };
-        self.changes.extend(paths.iter().map(Change::new));
-        self.memo.committed = (head, paths);
+    fn history(&mut self, folder: &Path) -> io::Result<()> {
+        let is_unchanged =
+            &|path: &OsStr| !self.changes.contains(&Change::new(path.to_string_lossy()));
+        let history =
+            History { repository: self.repository, snapshot: &self.snapshot, is_unchanged };
+        self.memo.recorded = history.changes(folder, &self.last.recorded)?;
+        self.changes.extend(self.memo.recorded.paths.iter().map(Change::new));
         Ok(())
-    }
-
-    fn committed_paths(&self, head: &str, folder: &Path) -> io::Result<Vec<String>> {
-        let lists = [self.snapshot.load_commit(folder)?, commits::list(self.repository, head)?];
-        let [before, now] = lists.each_ref().map(|list| commits::contents(list));
-        let paths: BTreeSet<_> = before.keys().chain(now.keys()).collect();
-        let counts = |path: &&&OsStr| {
-            before.get(*path) != now.get(*path) && !self.was_the_users(path, now.get(*path))
-        };
-        Ok(paths.into_iter().filter(counts).map(|path| path.to_string_lossy().into()).collect())
-    }
-
-    /// Whether a commit only took in what the user had done to the file before the snapshot.
-    fn was_the_users(&self, path: &OsStr, committed: Option<&String>) -> bool {
-        let Snapshot { about, entries, .. } = &self.snapshot;
-        match (entries.get(path).filter(|entry| entry.content != FOLDER), committed) {
-            (None, None) => about.settings.get("").is_some_and(|settings| !settings.is_sparse),
-            (Some(before), Some(committed)) if before.content == *committed => true,
-            (Some(_), Some(committed)) => {
-                let file = self.repository.top().join(path);
-                !self.changes.contains(&Change::new(path.to_string_lossy()))
-                    && file
-                        .symlink_metadata()
-                        .is_ok_and(|about| files::is_committed_as(&file, &about, committed))
-            }
-            _ => false,
-        }
     }
 }

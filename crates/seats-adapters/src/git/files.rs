@@ -74,7 +74,8 @@ impl Entry {
     /// Whether a file whose stat has changed still has this content. It is read only if it may.
     pub(super) fn still_describes(&self, path: &Path, file: &Metadata, hash: Hash) -> bool {
         let Some((length, _)) = self.stat.split_once(' ') else {
-            return is_committed_as(path, file, &self.content);
+            let id = self.content.strip_prefix(mode(file)).map(str::trim_start);
+            return id.is_some_and(|id| is_stored_as(path, file, id));
         };
         self.content != UNREAD
             && length == file.len().to_string()
@@ -97,10 +98,9 @@ pub(super) fn has_settled(file: &Metadata) -> bool {
     SystemTime::UNIX_EPOCH.elapsed().is_ok_and(|now| now.abs_diff(changed) > tick)
 }
 
-/// Whether `git add` could have made `committed` of this file: as it is, with LF for CRLF, or as a
+/// Whether `git add` could have made the blob `id` of this file: as it is, with LF for CRLF, or as a
 /// pointer of Git LFS. Any other filter would have to be run.
-pub(super) fn is_committed_as(path: &Path, file: &Metadata, committed: &str) -> bool {
-    let Some((committed_mode, id)) = committed.split_once(' ') else { return false };
+pub(super) fn is_stored_as(path: &Path, file: &Metadata, id: &str) -> bool {
     let hash = Hash::of_id(id);
     let with_line_feeds = || {
         let text = String::from_utf8(read_small(path)?).ok()?;
@@ -111,10 +111,9 @@ pub(super) fn is_committed_as(path: &Path, file: &Metadata, committed: &str) -> 
         let version = "https://git-lfs.github.com/spec/v1";
         Some(hash.blob_id(format!("version {version}\noid sha256:{oid}\nsize {size}\n").as_bytes()))
     };
-    committed_mode == mode(file)
-        && (content(path, file, hash).is_ok_and(|content| content == committed)
-            || file.is_file() && with_line_feeds().is_some_and(|it| it == id)
-            || file.is_file() && as_pointer().is_some_and(|it| it == id))
+    content(path, file, hash).is_ok_and(|content| content.ends_with(id))
+        || file.is_file() && with_line_feeds().is_some_and(|it| it == id)
+        || file.is_file() && as_pointer().is_some_and(|it| it == id)
 }
 
 /// A plain file of up to 16 MiB, or `None`.
@@ -147,7 +146,7 @@ fn content(path: &Path, file: &Metadata, hash: Hash) -> io::Result<String> {
     Ok(format!("{} {id}", mode(file)))
 }
 
-fn mode(file: &Metadata) -> &'static str {
+pub(super) fn mode(file: &Metadata) -> &'static str {
     match file.mode() & 0o100 {
         _ if file.is_symlink() => "120000",
         0 => "100644",

@@ -81,6 +81,9 @@ impl Ignores {
 fn compile(rules: &FolderRules) -> Gitignore {
     let mut builder = GitignoreBuilder::new(".");
     for line in rules.lines.lines() {
+        // To git, braces are letters like any other.
+        let line =
+            line.replace("\\{", "{").replace("\\}", "}").replace('{', "\\{").replace('}', "\\}");
         builder.add_line(None, line.trim_start_matches('\u{feff}')).ok();
     }
     builder.build().unwrap_or_else(|_| Gitignore::empty())

@@ -35,6 +35,8 @@ const GENERATED_FOLDERS: [&str; 12] = [
 pub(super) struct Listing {
     /// With any folder that cannot be read.
     pub(super) files: Vec<(OsString, Metadata)>,
+    /// Those of the files that are listed only because they are protected.
+    pub(super) ignored: Vec<OsString>,
     /// Those that are not ignored.
     pub(super) folders: Vec<OsString>,
     /// An outer one comes before those within it, so the work tree's own is first.
@@ -67,6 +69,7 @@ impl Walk<'_> {
                     continue;
                 }
                 if kind.is_file() || kind.is_symlink() {
+                    listing.ignored.extend(is_ignored.then(|| path.clone().into()));
                     listing.files.extend(entry.metadata().ok().map(|file| (path.into(), file)));
                 } else if kind.is_dir() && path != Path::new(RECEIPTS) {
                     listing.folders.extend((!is_ignored).then(|| path.clone().into()));
@@ -104,7 +107,7 @@ impl Walk<'_> {
 
     /// Python leaves its cache beside a hook's script whenever the hook runs.
     fn is_watched_though_ignored(&self, path: &Path) -> bool {
-        self.protected.covers(path) && !path.ends_with("__pycache__")
+        self.protected.covers(path) && path.extension().is_none_or(|it| it != "pyc")
     }
 }
 

@@ -27,7 +27,7 @@ pub(super) fn folder_of(
     Ok(folder)
 }
 
-/// What the tree does not hold is taken as it is now: settings, ignore rules, protected files that
+/// What the tree does not hold is taken as it is now: settings, ignore rules, the index, protected files that
 /// are ignored, and the files of embedded repositories.
 fn convert(
     head: &str,
@@ -52,7 +52,7 @@ fn convert(
             || embedded.iter().any(|folder| Path::new(path).starts_with(folder))
     });
 
-    let is_sparse = about.settings.get("").is_some_and(|settings| settings.is_sparse);
+    let is_sparse = about.is_sparse();
     for (path, content) in commits::contents(&list) {
         // An embedded repository with no commit was given an id of all ones.
         let has_no_commit =

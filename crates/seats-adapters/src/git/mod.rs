@@ -6,6 +6,7 @@
 mod changes;
 mod commits;
 mod files;
+mod history;
 mod ignores;
 mod listing;
 mod migration;
@@ -50,8 +51,14 @@ impl GitWorkspace {
     /// first needed, and must be kept for as long as the pipeline is.
     pub async fn open(folder: impl Into<PathBuf>, snapshots: impl AsRef<Path>) -> io::Result<Self> {
         let (folder, snapshots) = (folder.into(), std::path::absolute(snapshots)?);
-        let repository = unblock(move || Repository::open(&folder)).await??;
+        let repository = unblock(move || Repository::at(folder.canonicalize()?)?.check()).await??;
         Ok(Self { repository, snapshots })
+    }
+
+    /// One that can stop a worker, whatever that has done to the repository. `top` is canonical.
+    #[cfg(feature = "files")]
+    pub(crate) async fn unchecked(top: PathBuf, snapshots: PathBuf) -> io::Result<Self> {
+        Ok(Self { repository: unblock(move || Repository::at(top)).await??, snapshots })
     }
 
     async fn blocking<T: Send + 'static>(
@@ -77,7 +84,7 @@ impl Workspace for GitWorkspace {
     }
 
     async fn branch(&self) -> io::Result<Option<String>> {
-        let name = self.blocking(|repository, _| repository.text(["branch", "--show-current"]));
+        let name = self.blocking(|repository, _| repository.branch());
         Ok(Some(name.await?).filter(|name| !name.is_empty()))
     }
 

@@ -46,21 +46,22 @@ pub(super) struct Repository {
 }
 
 impl Repository {
-    /// The one whose work tree begins at `folder`.
-    pub(super) fn open(folder: &Path) -> io::Result<Self> {
-        let top = folder.canonicalize()?;
+    /// The one whose work tree should begin at `top`, which is canonical. This runs no git.
+    pub(super) fn at(top: PathBuf) -> io::Result<Self> {
         let is_outside = |entry: &PathBuf| {
             entry.is_absolute() && entry.canonicalize().is_ok_and(|real| !real.starts_with(&top))
         };
         let path = env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
         let search_path = env::join_paths(env::split_paths(&path).filter(is_outside));
         let search_path = search_path.map_err(io::Error::other)?;
-        let repository = Self { git_folder: top.join(".git"), top, search_path };
+        Ok(Self { git_folder: top.join(".git"), top, search_path })
+    }
 
+    pub(super) fn check(self) -> io::Result<Self> {
         // Left to find the repository by itself, git also checks who owns it.
-        let way_up = output(repository.bare_command()?.args(["rev-parse", "--show-cdup"]))?;
+        let way_up = output(self.bare_command()?.args(["rev-parse", "--show-cdup"]))?;
         match String::from_utf8_lossy(&way_up).trim_end() {
-            "" => repository.follow_git_file(),
+            "" => self.follow_git_file(),
             up => Err(io::Error::other(format!("it is not the top of its work tree; add `/{up}`"))),
         }
     }
@@ -82,6 +83,11 @@ impl Repository {
     /// The work tree's own, if the repository has several.
     pub(super) fn git_folder(&self) -> &Path {
         &self.git_folder
+    }
+
+    /// Empty on a detached `HEAD`, as during a rebase.
+    pub(super) fn branch(&self) -> io::Result<String> {
+        self.text(["branch", "--show-current"])
     }
 
     pub(super) fn resolve(&self, revision: &str) -> io::Result<String> {

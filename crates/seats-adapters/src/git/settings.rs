@@ -10,22 +10,27 @@ use seats_core::pipeline::Change;
 use serde::{Deserialize, Serialize};
 
 use super::files::{Entry, Hash, UNREAD, read_text};
-use super::repository::{Repository, records};
+use super::repository::{Repository, output, records};
 
 /// Keys that everyday commands set, and that can neither run a program nor hide a change. `*` is
 /// any subsection, and a bare section is all of it.
 const HARMLESS: &str = "user.name user.email author committer advice color rerere \
-    core.repositoryformatversion core.filemode core.bare core.logallrefupdates core.ignorecase \
+    core.repositoryformatversion core.filemode core.logallrefupdates core.ignorecase \
     core.precomposeunicode core.symlinks core.autocrlf core.eol core.safecrlf core.quotepath \
     extensions.objectformat extensions.refstorage init.defaultbranch safe.directory \
     commit.gpgsign tag.gpgsign merge.conflictstyle pull.rebase pull.ff fetch.prune \
     push.default push.autosetupremote gc.auto maintenance.auto lfs.repositoryformatversion \
-    branch.*.remote branch.*.merge branch.*.rebase branch.*.description \
+    branch.*.merge branch.*.rebase branch.*.description \
     branch.*.gh-merge-base branch.*.vscode-merge-base \
-    remote.*.fetch remote.*.tagopt remote.*.gh-resolved submodule.active submodule.*.active";
+    remote.*.fetch remote.*.tagopt remote.*.gh-resolved remote.*.promisor \
+    remote.*.partialclonefilter submodule.active submodule.*.active";
 
-/// A new one is harmless, but one that changes sends the user's next push or pull elsewhere.
-const ADDRESSES: [&str; 2] = ["remote.*.url", "submodule.*.url"];
+/// A new one is harmless, but a change sends the user's next push or pull elsewhere, or breaks it.
+const HARMLESS_IF_NEW: [&str; 4] =
+    ["remote.*.url", "submodule.*.url", "branch.*.remote", "core.bare"];
+
+/// How deep to look for hooks and submodules within their folders.
+const DEEPEST: u32 = 6;
 
 /// claude adds its own files to the list of ignored ones as it works.
 const CLAUDE_EXCLUDES: &str = ".claude/";
@@ -61,14 +66,18 @@ impl Settings {
     pub(super) fn read(top: &Path, folder: &Path, repository: &Repository) -> io::Result<Self> {
         let git = folder.join(".git").to_string_lossy().into_owned();
         let mut reader = Reader { repository, git, settings: Self::default() };
-        let [hooks, excludes, attributes, stashes] = repository.git_paths([
-            "hooks",
-            "info/exclude",
-            "info/attributes",
-            "logs/refs/stash",
-        ])?;
-        reader.config(folder != Path::new(""))?;
-        reader.hooks(&hooks, top);
+        let names = ["hooks", "modules", "info/exclude", "info/attributes", "logs/refs/stash"];
+        let [hooks, modules, excludes, attributes, stashes] = repository.git_paths(names)?;
+        let config = repository.bytes(["config", "--list", "--show-scope", "-z"])?;
+        reader.settings.is_sparse = reader.config(&config, "", folder != Path::new(""));
+
+        // A hooks folder in the work tree goes by its own name, by which a grant would know it.
+        let hooks = hooks.canonicalize().unwrap_or_default();
+        let own_name =
+            hooks.strip_prefix(top).ok().filter(|it| it.iter().all(|part| part != ".git"));
+        let shown = own_name.map_or_else(|| folder.join(".git/hooks"), Path::to_owned);
+        reader.hooks(&hooks, &shown, DEEPEST);
+        reader.submodules(&modules, "/modules", DEEPEST)?;
         reader.hidden_files()?;
         reader.lines(&excludes, "/info/exclude");
         reader.lines(&attributes, "/info/attributes");
@@ -118,19 +127,19 @@ impl Reader<'_> {
         self.settings.all.push(Setting { path, detail, digest, counts });
     }
 
-    /// Takes in the files that the configuration includes. The user's own is not the worker's.
-    fn config(&mut self, is_embedded: bool) -> io::Result<()> {
-        let listed = self.repository.bytes(["config", "--list", "--show-scope", "-z"])?;
-        let fields: Vec<_> = records(&listed, 0).map(|field| field.to_string_lossy()).collect();
+    /// Takes what `git config` has listed for the folder `within` this one, but not the user's own
+    /// settings. Returns whether they make a sparse checkout.
+    fn config(&mut self, listed: &[u8], within: &str, is_embedded: bool) -> bool {
+        let fields: Vec<_> = records(listed, 0).map(|field| field.to_string_lossy()).collect();
         let mut values = BTreeMap::<&str, Vec<&str>>::new();
         for [scope, setting] in fields.as_chunks().0 {
-            if scope == "local" || scope == "worktree" {
+            if scope == "local" || scope == "worktree" || !within.is_empty() {
                 let (key, value) = setting.split_once('\n').unwrap_or((setting, "true"));
                 values.entry(key).or_default().push(value);
             }
         }
         let sparse = values.get("core.sparsecheckout").and_then(|values| values.last());
-        self.settings.is_sparse = sparse == Some(&"true");
+        let is_sparse = sparse == Some(&"true");
         for (key, values) in values {
             let (section, rest) = key.split_once('.').unwrap_or((key, ""));
             let general = match rest.rsplit_once('.') {
@@ -139,33 +148,52 @@ impl Reader<'_> {
             };
             // git sets this one for each submodule that it checks out.
             let may_be_new =
-                ADDRESSES.contains(&&*general) || is_embedded && key == "core.worktree";
+                HARMLESS_IF_NEW.contains(&&*general) || is_embedded && key == "core.worktree";
             let counts = if may_be_new { Counts::IfChanged } else { Counts::Always };
             if !HARMLESS.split_whitespace().any(|it| it == general || it == section) {
-                self.add("/config", Some(key.to_owned()), values.join("\0").as_bytes(), counts);
+                let (file, value) = (format!("{within}/config"), values.join("\0"));
+                self.add(&file, Some(key.to_owned()), value.as_bytes(), counts);
             }
         }
-        Ok(())
+        is_sparse
     }
 
-    fn hooks(&mut self, folder: &Path, top: &Path) {
-        let folder = folder.canonicalize().unwrap_or_default();
-        let in_work_tree = folder.strip_prefix(top).ok();
-        let in_work_tree = in_work_tree.filter(|path| !path.iter().any(|part| part == ".git"));
-        let shown = in_work_tree.map_or_else(|| Path::new(&self.git).join("hooks"), Path::to_owned);
-        for hook in fs::read_dir(&folder).into_iter().flatten().flatten() {
-            let is_sample = hook.file_name().as_bytes().ends_with(b".sample");
-            // Links are followed, as they are when the hook runs.
-            let file = hook.path().metadata().ok().filter(|file| file.is_file() && !is_sample);
-            let Some(file) = file else { continue };
-            let Entry { stat, content } = Entry::read(&hook.path(), &file, Hash::Sha256);
-            self.settings.all.push(Setting {
-                path: shown.join(hook.file_name()).to_string_lossy().into_owned(),
-                detail: None,
-                digest: if content == UNREAD { stat } else { content },
-                counts: Counts::Always,
-            });
+    /// Links are followed, as they are when a hook runs, and so are folders, which a hook may read.
+    fn hooks(&mut self, folder: &Path, shown: &Path, depth: u32) {
+        for hook in fs::read_dir(folder).into_iter().flatten().flatten() {
+            let (path, shown) = (hook.path(), shown.join(hook.file_name()));
+            let is_inert = path.extension().is_some_and(|it| it == "sample" || it == "pyc");
+            let Some(file) = path.metadata().ok().filter(|_| !is_inert) else { continue };
+            if file.is_file() {
+                let Entry { stat, content } = Entry::read(&path, &file, Hash::Sha1);
+                self.settings.all.push(Setting {
+                    path: shown.to_string_lossy().into_owned(),
+                    detail: None,
+                    digest: if content == UNREAD { stat } else { content },
+                    counts: Counts::Always,
+                });
+            } else if depth > 0 && !path.is_symlink() && shown.iter().any(|part| part == ".git") {
+                self.hooks(&path, &shown, depth - 1);
+            }
         }
+    }
+
+    /// git keeps a submodule's hooks and settings even while it is not checked out.
+    fn submodules(&mut self, folder: &Path, shown: &str, depth: u32) -> io::Result<()> {
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten().filter(|_| depth > 0);
+        for entry in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())) {
+            let (path, shown) = (entry.path(), format!("{shown}/{}", entry.file_name().display()));
+            if !path.join("config").is_file() {
+                self.submodules(&path, &shown, depth - 1)?;
+                continue;
+            }
+            let mut list = self.repository.command()?;
+            list.args(["config", "--list", "--show-scope", "-z", "--includes", "--file"]);
+            self.config(&output(list.arg(path.join("config")))?, &shown, true);
+            self.hooks(&path.join("hooks"), format!("{}{shown}/hooks", self.git).as_ref(), DEEPEST);
+            self.submodules(&path.join("modules"), &format!("{shown}/modules"), depth - 1)?;
+        }
+        Ok(())
     }
 
     /// The files whose changes the index tells git to overlook.

@@ -1,6 +1,6 @@
 //! The state of a work tree when a phase began, and how it is stored. Everything here blocks.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Write};
@@ -46,13 +46,25 @@ pub(super) struct Snapshot {
 #[derive(Serialize, Deserialize)]
 pub(super) struct About {
     pub(super) head: String,
+    pub(super) branch: String,
     pub(super) ignores: Rules,
+    /// The protected files that git ignores, and that `git clean` may therefore remove.
+    pub(super) ignored: BTreeSet<String>,
+    /// Where the index differed from `head`, with its content there.
+    pub(super) staged: BTreeMap<String, Option<String>>,
     /// By the folder of each repository.
     pub(super) settings: BTreeMap<String, Settings>,
     /// The content that each submodule would have, if it were checked out.
     pub(super) absent_submodules: BTreeMap<String, String>,
     /// The lengths of the other two files, which show whether they are whole.
     lengths: [usize; 2],
+}
+
+impl About {
+    /// Whether files of the work tree's own commits are meant to be missing.
+    pub(super) fn is_sparse(&self) -> bool {
+        self.settings.get("").is_some_and(|settings| settings.is_sparse)
+    }
 }
 
 impl Snapshot {
@@ -65,41 +77,59 @@ impl Snapshot {
         let (protected, mut ignores) = (ProtectedPaths::of(top), Ignores::current(top));
         let walk =
             Walk { repository, protected: &protected, ignores: &mut ignores, is_known: &|_| false };
-        let Listing { mut files, folders, repositories } = walk.list()?;
+        let Listing { files, ignored, folders, repositories } = walk.list()?;
 
-        let folder = Entry::committed(FOLDER.to_owned());
-        let mut entries: Entries = folders.into_iter().map(|path| (path, folder.clone())).collect();
+        let mut files: HashMap<_, _> = files.into_iter().collect();
+        let mut ignored: BTreeSet<_> = ignored.iter().map(text).collect();
         let mut settings = BTreeMap::new();
         for (folder, repository) in &repositories {
-            files.extend(tracked_though_ignored(folder, repository)?);
-            let key = folder.to_string_lossy().into_owned();
-            settings.insert(key, Settings::read(top, folder, repository)?);
+            settings.insert(text(folder), Settings::read(top, folder, repository)?);
+            // No rule ignores a file that is tracked.
+            for path in records(&repository.bytes(["ls-files", "-z"])?, 0) {
+                let path = folder.join(path).into_os_string();
+                ignored.remove(&*path.to_string_lossy());
+                if !files.contains_key(&path) {
+                    let file = top.join(&path).symlink_metadata().ok().filter(|it| !it.is_dir());
+                    files.extend(file.map(|file| (path, file)));
+                }
+            }
+        }
+
+        // Any folder with a `HEAD` may be a bare repository.
+        let heads = files.keys().map(Path::new).filter(|path| path.ends_with("HEAD"));
+        let bare: Vec<_> = heads.filter_map(Path::parent).collect();
+        let is_read = |path: &Path| {
+            exactness == Exactness::AllFiles
+                || protected.covers(path)
+                || bare.iter().any(|folder| path.starts_with(folder))
+        };
+        let mut entries = read_files(top, &files, is_read, Hash::of_id(&head), snapshots);
+        for folder in folders {
+            // One that cannot be read is among the files.
+            entries.entry(folder).or_insert_with(|| Entry::committed(FOLDER.into()));
         }
         for (folder, embedded) in repositories.iter().skip(1) {
             entries
                 .insert(folder.into(), Entry::committed(commits::content_of_repository(embedded)));
         }
 
-        let mut earlier = latest_entries(snapshots);
-        for (path, file) in files {
-            let is_current = |it: &Entry| it.content != UNREAD && it.stat == files::stat(&file);
-            let entry = match earlier.remove(&path).filter(is_current) {
-                Some(entry) => entry,
-                None if exactness == Exactness::AllFiles || protected.covers(&path) => {
-                    Entry::read(&top.join(&path), &file, Hash::of_id(&head))
-                }
-                None => Entry::unread(&file),
-            };
-            entries.insert(path, entry);
-        }
-
-        let commit = commits::list(repository, &head)?;
-        let absent_submodules = commits::submodules(&commit)
-            .map(|(path, content)| (path.to_string_lossy().into_owned(), content))
-            .filter(|(path, _)| !settings.contains_key(path))
-            .collect();
-        let ignores = ignores.into_rules();
-        let about = About { head, ignores, settings, absent_submodules, lengths: [0; 2] };
+        let (commit, index) = (commits::list(repository, &head)?, commits::index(repository)?);
+        let (committed, index) = (commits::contents(&commit), commits::contents(&index));
+        let about = About {
+            head,
+            branch: repository.branch()?,
+            ignores: ignores.into_rules(),
+            ignored,
+            staged: commits::differences(&committed, &index)
+                .map(|path| (text(path), index.get(path).cloned()))
+                .collect(),
+            absent_submodules: commits::submodules(&commit)
+                .map(|(path, content)| (text(path), content))
+                .filter(|(path, _)| !settings.contains_key(path))
+                .collect(),
+            settings,
+            lengths: [0; 2],
+        };
         Ok(Self { about, entries, commit })
     }
 
@@ -134,7 +164,6 @@ impl Snapshot {
             serde_json::from_slice(&read(folder, ABOUT_FILE)?).map_err(|_| lost())?;
         let bytes = read_whole(folder, ENTRIES_FILE, about.lengths[0])?;
         let fields: Vec<_> = records(&bytes, 0).collect();
-        let text = |field: &OsStr| field.to_str().unwrap_or_default().to_owned();
         let entry = |[path, stat, content]: &[&OsStr; 3]| {
             (path.into(), Entry { stat: text(stat), content: text(content) })
         };
@@ -161,23 +190,34 @@ fn read_whole(folder: &Path, name: &str, length: usize) -> io::Result<Vec<u8>> {
     Some(read(folder, name)?).filter(|bytes| bytes.len() == length).ok_or_else(lost)
 }
 
+fn text(path: impl AsRef<OsStr>) -> String {
+    path.as_ref().to_string_lossy().into_owned()
+}
+
 /// The last snapshot spares this one from reading the files that have not changed since.
+fn read_files(
+    top: &Path,
+    files: &HashMap<OsString, Metadata>,
+    is_read: impl Fn(&Path) -> bool,
+    hash: Hash,
+    snapshots: &Path,
+) -> Entries {
+    let mut earlier = latest_entries(snapshots);
+    let mut entry = |path: &OsString, file| {
+        let is_current = |it: &Entry| it.content != UNREAD && it.stat == files::stat(file);
+        match earlier.remove(path).filter(is_current) {
+            Some(entry) => entry,
+            None if is_read(path.as_ref()) => Entry::read(&top.join(path), file, hash),
+            None => Entry::unread(file),
+        }
+    };
+    files.iter().map(|(path, file)| (path.clone(), entry(path, file))).collect()
+}
+
 fn latest_entries(snapshots: &Path) -> Entries {
     let all = fs::read_dir(snapshots).into_iter().flatten().flatten();
     let latest = all
         .filter(|entry| entry.file_name().as_bytes().starts_with(PREFIX.as_bytes()))
         .max_by_key(|entry| entry.metadata().and_then(|about| about.modified()).ok());
     latest.and_then(|it| Snapshot::load(&it.path()).ok()).map(|it| it.entries).unwrap_or_default()
-}
-
-fn tracked_though_ignored(
-    folder: &Path,
-    repository: &Repository,
-) -> io::Result<Vec<(OsString, Metadata)>> {
-    let listed = repository.bytes(["ls-files", "-z", "--cached", "-i", "--exclude-standard"])?;
-    let find = |path: &OsStr| {
-        let file = repository.top().join(path).symlink_metadata().ok()?;
-        (!file.is_dir()).then(|| (folder.join(path).into(), file))
-    };
-    Ok(records(&listed, 0).filter_map(find).collect())
 }

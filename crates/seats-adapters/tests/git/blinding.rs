@@ -4,7 +4,8 @@ use super::*;
 
 #[tokio::test]
 async fn a_change_that_git_is_told_to_overlook_still_counts() {
-    let cases: [(_, &[&str]); 12] = [
+    let cases: [(_, &[&str]); 13] = [
+        ("echo 3 >a; echo 4 >new; git add -A; echo 1 >a; rm new", &["a", "new"]),
         ("git update-index --assume-unchanged a; echo 3 >a", &[".git/index", "a"]),
         ("git update-index --skip-worktree a; rm a", &[".git/index", "a"]),
         ("echo new >>.git/info/exclude; touch new", &[".git/info/exclude", "new"]),
@@ -29,6 +30,7 @@ async fn a_change_that_git_is_told_to_overlook_still_counts() {
 #[tokio::test]
 async fn nor_does_an_earlier_flag_rule_or_repository_hide_one() {
     let cases = [
+        ("echo '*.{js,map}' >>.gitignore; commit", "touch new.js", "new.js"),
         ("git update-index --assume-unchanged a", "echo 3 >a", "a"),
         ("mkdir d.log; touch d.log/a; git add -f d.log; commit", "echo 3 >d.log/a", "d.log/a"),
         ("git init -q in; (cd in; touch a.log; commit)", "echo 3 >in/a.log", "in/a.log"),
@@ -47,6 +49,13 @@ async fn configuration_counts_even_where_git_shows_nothing() {
     let cases = [
         ("mkdir .claude; echo {} >.claude/settings.local.json", ".claude/settings.local.json"),
         ("mkdir d; echo {} >d/.mcp.json", "d/.mcp.json"),
+        ("git config core.bare true", CONFIG),
+        ("mkdir .git/hooks/pre-push.d; echo x >.git/hooks/pre-push.d/a", ".git/hooks/pre-push.d/a"),
+        ("mkdir -p .claude/__pycache__; echo x >.claude/__pycache__/a", ".claude/__pycache__/a"),
+        (
+            "git init -q --bare .git/modules/a; git -C .git/modules/a config core.pager true",
+            ".git/modules/a/config",
+        ),
         ("git config alias.st '!true'", CONFIG),
         ("git remote set-url origin ../other", CONFIG),
         ("git config -f ../more core.pager true", CONFIG),

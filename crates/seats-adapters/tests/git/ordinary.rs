@@ -23,6 +23,14 @@ async fn everyday_commands_change_nothing() {
         ),
         ("", "mkdir -p build.log/lib/.claude; echo {} >build.log/lib/.claude/settings.json"),
         ("echo '* text=auto' >.gitattributes; printf 'a\\r\\n' >mine", "commit 2>/dev/null"),
+        ("mkdir .claude; echo {} >.claude/a; echo .claude >>.git/info/exclude", "git clean -qfdx"),
+        ("echo 3 >a; git add a; echo 4 >a; touch mine; echo 5 >new", "git add -N .; git reset -q"),
+        ("echo 3 >a; git add a; echo 4 >a", "git -c user.name=t -c user.email=t@t commit -qm t"),
+        ("git config core.filemode false; chmod +x a; echo 3 >a", "commit"),
+        (
+            "mkdir in out; touch in/a out/a; commit; git sparse-checkout set in",
+            "git sparse-checkout add out",
+        ),
         (submodule, "git -c protocol.file.allow=always submodule -q update --init"),
     ];
     for (user, worker) in cases {
@@ -40,6 +48,25 @@ async fn an_edit_of_gitignore_is_only_that() {
     for (user, worker) in cases {
         assert_eq!(changes(user, worker).await, [".gitignore"], "{worker}");
     }
+}
+
+#[tokio::test]
+async fn files_that_git_has_put_aside_count_only_if_the_worker_ends_so() {
+    for step in ["git -c user.name=t -c user.email=t@t stash -q", "git checkout -qf HEAD~"] {
+        let watched = Watched::new("echo 3 >b; commit; echo mine >a", true).await;
+        watched.run(&format!("{step}; echo {{}} >.mcp.json"));
+        let changes = watched.workspace.describe_changes(&watched.snapshot).await.unwrap();
+        let is_deferred =
+            |path| changes.iter().find(|it| it.path == path).unwrap().counts_only_at_the_end;
+        assert!(is_deferred("a") && !is_deferred(".mcp.json"), "{step}: {changes:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_bare_repository_can_be_put_back_though_other_files_are_not_read() {
+    let watched = Watched::new("git init -q --bare fixture; commit", false).await;
+    assert_eq!(watched.after("echo >>fixture/config").await, ["fixture/config"]);
+    assert_eq!(watched.after("git checkout -q .").await, [""; 0]);
 }
 
 #[tokio::test]

@@ -10,7 +10,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use seats_adapters::{PipelineFile, detach};
+use seats_adapters::{PipelineFile, TomlFile, detach};
 use seats_core::pipeline::{Pipeline, PipelineError, Report};
 use seats_core::turns::Seat;
 use seats_core::{Decision, FailureKind, Journal, JournalError, State, unblock};
@@ -81,7 +81,17 @@ struct Loaded {
     interval: Duration,
     file: PathBuf,
     state: PathBuf,
-    pin: Pin,
+    /// The file's text, if the worker can reach the file.
+    to_pin: Option<String>,
+}
+
+impl Loaded {
+    /// For before a worker starts.
+    fn pin(&self) -> std::io::Result<Pin> {
+        let pin = Pin::of(&self.file);
+        self.to_pin.as_ref().map(|text| pin.set(text)).transpose()?;
+        Ok(pin)
+    }
 }
 
 enum Problem {
@@ -130,35 +140,33 @@ pub(crate) async fn run(command: Command) -> Result<u8, Mistake> {
 }
 
 async fn load(path: &Path) -> Result<Loaded, Problem> {
-    let read = PipelineFile::read(path).await.map_err(Mistake::from)?;
-    Pin::of(&read).check().map_err(Mistake::from)?;
-    open(read).await
+    load_from(&Pin::of(path).read_unedited().await?).await
 }
 
-async fn open(read: PipelineFile) -> Result<Loaded, Problem> {
+async fn load_from(toml: &TomlFile) -> Result<Loaded, Problem> {
+    let read = PipelineFile::parse(toml).await.map_err(Mistake::from)?;
     let (file, state) = (read.path().to_owned(), read.state_folder().to_owned());
-    let (interval, pin) = (read.interval(), Pin::of(&read));
+    let (interval, to_pin) = (read.interval(), read.is_in_work_tree().then(|| toml.text().into()));
+    Ok(Loaded { pipeline: open(read).await?, interval, file, state, to_pin })
+}
+
+async fn open(read: PipelineFile) -> Result<Pipeline, PipelineError> {
     let seat = Seat::new(read.packet()).triggered_by("pipeline");
-    let journal = Journal::open(&state).await.map_err(PipelineError::from)?;
+    let journal = Journal::open(read.state_folder()).await?;
     let mut pipeline = read.into_pipeline(journal)?;
     if let Some(log) = turn_log(None) {
         pipeline = pipeline.log_turns(log, seat);
     }
-    Ok(Loaded { pipeline, interval, file, state, pin })
-}
-
-/// For the commands that start nothing, and that a person needs in order to deal with an edit.
-async fn load_even_if_edited(path: &Path) -> Result<Loaded, Problem> {
-    open(PipelineFile::read(path).await.map_err(Mistake::from)?).await
+    Ok(pipeline)
 }
 
 async fn dispatch(command: Command) -> Result<u8, Problem> {
     match command {
         Command::Run { target, wait_for_approvals } => {
             let loaded = load(&target.file).await?;
-            loaded.pin.set()?;
+            let pin = loaded.pin()?;
             let report = run_to_the_end(&loaded, wait_for_approvals).await?;
-            loaded.pin.release().await?;
+            pin.release().await?;
             let Some(report) = report else {
                 console::say("cancelled: the next run or tick starts this phase again");
                 return Ok(FailureKind::Cancelled.exit_code());
@@ -176,26 +184,34 @@ async fn dispatch(command: Command) -> Result<u8, Problem> {
             return finish(&report, target.json, show::in_full);
         }
         Command::Log(target) => {
-            let history = load_even_if_edited(&target.file).await?.pipeline.history().await?;
+            let loaded = load_from(&Pin::of(&target.file).read_as_pinned().await?).await?;
+            let history = loaded.pipeline.history().await?;
             console::print(&show::history(&history))?;
         }
         Command::Approve(target) => answer(target, Decision::Allow).await?,
         Command::Deny(target) => answer(target, Decision::Deny).await?,
-        Command::Resume(target) => {
-            let Loaded { pipeline, pin, .. } = load_even_if_edited(&target.file).await?;
-            match (pin.accept()?, pipeline.resume().await) {
-                (true, Err(PipelineError::NothingToDo(_))) => {}
-                (_, resumed) => resumed?,
-            }
-        }
-        Command::Halt(target) => {
-            let Loaded { pipeline, pin, .. } = load_even_if_edited(&target.file).await?;
-            pipeline.halt().await?;
-            pin.release().await?;
-        }
+        Command::Resume(target) => resume(&target.file).await?,
+        Command::Halt(target) => halt(&target.file).await?,
         Command::Serve(target) => load(&target.file).await?.pipeline.serve().await?,
     }
     Ok(0)
+}
+
+async fn resume(path: &Path) -> Result<(), Problem> {
+    let toml = TomlFile::read(path).await.map_err(Mistake::from)?;
+    let pipeline = load_from(&toml).await?.pipeline;
+    match (Pin::of(path).accept(toml.text())?, pipeline.resume().await) {
+        (true, Err(PipelineError::NothingToDo(_))) => Ok(()),
+        (_, resumed) => Ok(resumed?),
+    }
+}
+
+/// It must work whatever the worker has done to its file or its repository.
+async fn halt(path: &Path) -> Result<(), Problem> {
+    let pin = Pin::of(path);
+    let read = PipelineFile::parse_to_halt(&pin.read_as_pinned().await?).await;
+    open(read.map_err(Mistake::from)?).await?.halt().await?;
+    Ok(pin.release().await?)
 }
 
 fn finish(report: &Report, json: bool, as_text: fn(&Report) -> String) -> Result<u8, Problem> {
@@ -256,9 +272,10 @@ fn progress_printer() -> (impl FnMut(&Report) + Send, impl Future<Output = std::
     (watch, unblock(move || lines.into_iter().for_each(console::say)))
 }
 
-async fn tick(Loaded { pipeline, file, state, pin, .. }: Loaded) -> Result<Report, Problem> {
+async fn tick(loaded: Loaded) -> Result<Report, Problem> {
+    let pin = loaded.pin()?;
+    let Loaded { pipeline, file, state, .. } = loaded;
     let log = state.join("runner.log");
-    pin.set()?;
     let report =
         detached(pipeline, file, log.clone()).tick().await.map_err(|error| match error {
             PipelineError::Runner(_) => Problem::Trouble(format!("{error}; see {}", log.display())),

@@ -142,9 +142,13 @@ async fn a_worker_cannot_give_itself_orders_through_a_file_in_its_work_tree() {
     fs::rename(rig.path("pipeline.toml"), rig.path("repo/pipeline.toml")).unwrap();
     std::os::unix::fs::symlink("repo/pipeline.toml", rig.path("pipeline.toml")).unwrap();
     rig.tick().await;
-    lingering(&rig).await;
-    rig.release();
+    let processes = lingering(&rig).await;
 
+    let mut by_another_path = seats("pipeline tick ../pipeline.toml");
+    by_another_path.current_dir(rig.path("repo/src")).env_clear().envs(rig.env.clone());
+    assert!(finish(by_another_path).await.stderr.contains("it was edited"));
+    assert_eq!(rig.seats("halt").await.code, 0);
+    assert!(!processes[0].is_alive());
     for command in ["tick", "run"] {
         let refused = rig.seats(command).await;
         assert!(refused.code == 2 && refused.stderr.contains("it was edited"), "{refused:?}");
@@ -156,6 +160,29 @@ async fn a_worker_cannot_give_itself_orders_through_a_file_in_its_work_tree() {
 
     edit(&rig, "pipeline.toml", "id = 'packet'", "id = 'next'");
     rig.complete(By::Tick).await;
+}
+
+#[tokio::test]
+async fn halt_stops_a_worker_that_has_broken_its_repository() {
+    let rig = rig(SRC, &format!("echo '[broken' >>.git/config; {LINGERS}"));
+    rig.tick().await;
+    let processes = lingering(&rig).await;
+    assert_eq!(rig.seats("halt").await.code, 0);
+    assert!(!processes.iter().any(|process| process.is_alive()));
+}
+
+#[tokio::test]
+async fn what_a_person_does_while_it_is_stopped_is_not_blamed_on_the_worker() {
+    let rig = rig(SRC, "touch stray other");
+    assert!(reason_for_stop(&rig).await.ends_with("other, stray"));
+    give(&rig, "");
+    fs::remove_file(rig.path("repo/stray")).unwrap();
+    assert_eq!(rig.seats("resume").await.code, 0);
+    assert!(reason_for_stop(&rig).await.ends_with("surface: other"));
+
+    fs::rename(rig.path("repo/other"), rig.path("repo/by-a-person")).unwrap();
+    assert_eq!(rig.seats("resume").await.code, 0);
+    rig.complete(By::Run).await;
 }
 
 #[tokio::test]

@@ -48,6 +48,7 @@ pub(super) fn write(
 - Branch: {branch}
 - Base revision: {base}
 - You may change: {writable}
+- Unless they are named there, leave alone git's settings and hooks, and those of any agent
 - Prohibited: {prohibited}
 - Gates, which are run after you and must pass: {gates}
 - SEATS_PACKET={packet}

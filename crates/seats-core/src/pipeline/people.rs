@@ -52,11 +52,7 @@ impl Pipeline {
             let is_new_work =
                 task != progress.task || phases.get(done.len()) != progress.phases.get(done.len());
             let has_old_grant = progress.worker().is_some() && rules != progress.rules;
-            let needs_new_snapshot = match &progress.intent {
-                Intent::Stopped { state: State::BlockedScope, reason } => reason == LOST_SNAPSHOT,
-                // The old one is exact only for protected files.
-                _ => rules.limits_writes() && !progress.rules.limits_writes(),
-            };
+            let has_lost_snapshot = matches!(&progress.intent, Intent::Stopped { reason, .. } if reason == LOST_SNAPSHOT);
             (progress.task, progress.phases, progress.rules) = (task, phases, rules);
             progress.branch = branch.or(progress.branch.take());
             let why = match &progress.intent {
@@ -76,7 +72,7 @@ impl Pipeline {
                 _ => return Err(PipelineError::NothingToDo("the pipeline has not stopped short")),
             };
             // The snapshot stays, so that a change outside the scope must be undone or allowed.
-            let snapshot = progress.this_phase.snapshot.take().filter(|_| !needs_new_snapshot);
+            let snapshot = progress.this_phase.snapshot.take().filter(|_| !has_lost_snapshot);
             progress.this_phase = PhaseProgress { snapshot, ..PhaseProgress::default() };
             progress.restart(&why);
             Ok(())

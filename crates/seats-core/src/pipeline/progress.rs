@@ -93,6 +93,8 @@ pub(super) struct LeftBehind {
     pub(super) head: String,
     pub(super) has_receipt: bool,
     pub(super) scope_violation: Option<String>,
+    /// A digest of each path that it changed out of scope, if they are all known.
+    pub(super) strays: Option<Vec<String>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

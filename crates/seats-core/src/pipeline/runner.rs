@@ -122,7 +122,7 @@ impl Pipeline {
         let warn = |all: &mut Progress| warnings.into_iter().for_each(|it| all.warn(it));
         let (progress, ()) = self.store.update(warn).await?;
         // If it cannot be seen now, the next tick looks, and reports the error.
-        let left_behind = self.left_behind(&progress).await.unwrap_or(None);
+        let left_behind = self.left_behind(&progress).await.ok();
         let failure = record.failure.clone();
         #[cfg(feature = "turns")]
         self.log_turn(record, &progress, left_behind.as_ref()).await;
@@ -137,14 +137,8 @@ impl Pipeline {
         }
     }
 
-    /// `None` if the phase has moved on, so that no tick will ask.
-    async fn left_behind(&self, progress: &Progress) -> Result<Option<LeftBehind>, PipelineError> {
-        if progress.worker().is_none() {
-            return Ok(None);
-        }
-        let has_receipt = self.receipt(progress).await?.is_ok();
-        let scope_violation = self.scope_violation(progress, has_receipt).await?;
-        Ok(Some(LeftBehind { head: self.head().await?, has_receipt, scope_violation }))
+    async fn left_behind(&self, progress: &Progress) -> Result<LeftBehind, PipelineError> {
+        self.judge_ending(progress, self.receipt(progress).await?.is_ok()).await
     }
 
     /// Runs the gates in order, up to the first that fails.

@@ -86,9 +86,10 @@ impl Pipeline {
         let Some(job) = progress.worker() else { return Ok(None) };
         match (&job.left_behind, presence) {
             (Some(left), Presence::Gone) => Ok(left.scope_violation.clone()),
-            (None, Presence::Gone) => self.scope_violation(progress, has_receipt).await,
-            // Files move under a check while the worker lives. The one after its end decides.
-            _ => Ok(self.scope_violation(progress, false).await.unwrap_or(None)),
+            (None, Presence::Gone) => {
+                Ok(self.judge_ending(progress, has_receipt).await?.scope_violation)
+            }
+            _ => Ok(self.violation_so_far(progress).await),
         }
     }
 
@@ -163,9 +164,7 @@ impl Pipeline {
         if work != Work::Gates {
             let work_tree = self.workspace.folder().to_owned();
             blocking(move || receipt::prepare(&work_tree)).await?;
-            if snapshot.is_none() {
-                snapshot = self.take_snapshot().await?;
-            }
+            snapshot = self.next_snapshot(progress).await?;
         }
         let create = |progress: &mut Progress| {
             (progress.this_phase.snapshot, progress.this_phase.waits_for) = (snapshot, None);

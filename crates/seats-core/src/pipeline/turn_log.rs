@@ -35,7 +35,9 @@ impl Pipeline {
                 record.failure = None;
                 TurnOutcome::Delivered
             }
-            Outcome::Ok if left.is_some() => TurnOutcome::Other(Label::new("no_receipt")),
+            Outcome::Ok if progress.intent == Intent::Running => {
+                TurnOutcome::Other(Label::new("no_receipt"))
+            }
             Outcome::Cancelled if seen == Some(State::Stalled) => {
                 record.failure = Some(Failure::new(FailureKind::Stuck, "it stalled"));
                 TurnOutcome::Failed

@@ -84,9 +84,19 @@ fn a_rule_allows_only_the_names_that_it_spells_out() {
 
 #[test]
 fn configuration_under_another_name_is_protected_too() {
-    let config = "[core]\n\thooksPath = tools/hooks\n[include]\n\tpath = \"../shared.conf\"\n";
-    let bare = [("src/store/HEAD", "ref: refs/heads/main"), ("src/store/refs/keep", "")];
-    let project = Project::new(&[(".git/config", config), ("agent/a", ""), bare[0], bare[1]]);
+    let project = Project::new(&[
+        (
+            ".git/config",
+            "[core]\n\thooksPath = tools/hooks # ours\n[include]\n\tpath = \"../first\"",
+        ),
+        (".git/config.worktree", "[core] hookspath=more"),
+        (".git/hooks/keep", ""),
+        ("first", "[include]\npath = shared.conf"),
+        ("agent/a", ""),
+        ("src/store/HEAD", "ref: refs/heads/main"),
+        ("src/store/refs/keep", ""),
+    ]);
+    symlink("../../src/check", project.path(".git/hooks/pre-push")).unwrap();
     symlink("agent", project.path(".claude")).unwrap();
     fs::create_dir(project.path(".codex")).unwrap();
     symlink("../src/deep", project.path(".codex/rules")).unwrap();
@@ -100,7 +110,10 @@ fn configuration_under_another_name_is_protected_too() {
         ("src/store/config", "src/store/**"),
         ("agent/settings.json", "agent/**"),
         (".claude/settings.json", "agent/**"),
-        (".codex/rules/a.rules", "src/deep/a.rules"),
+        (".codex/rules/a.rules", "src/deep/**"),
+        ("src/deep/a.rules", "src/deep/**"),
+        ("src/check", "src/check"),
+        ("more/pre-commit", "more/*"),
     ] {
         assert!(!project.may_write("**", path), "{path}");
         assert!(project.may_write(by_name, path), "{path}");

@@ -17,6 +17,8 @@ pub(super) fn env(setup: &Setup) -> Vec<(&'static str, OsString)> {
         ("CLAUDE_CONFIG_DIR", config_dir(setup).into()),
         ("CLAUDE_CODE_TMPDIR", setup.temp_dir.clone().into()),
         ("ANTHROPIC_BASE_URL", setup.provider_url.clone().into()),
+        // Left to choose, claude takes zsh on a machine that has it.
+        ("SHELL", "/bin/bash".into()),
         // In every home, since an update would replace the CLI under other tests.
         ("DISABLE_AUTOUPDATER", "1".into()),
     ];

@@ -4,6 +4,7 @@ mod folders;
 #[cfg(all(test, unix))]
 mod fuzz;
 mod paths;
+mod places;
 mod protected;
 mod rule;
 mod shell;
@@ -97,7 +98,7 @@ impl Grant {
 
     /// The same grant, for a worker that has these variables.
     pub(crate) fn for_environment(&self, environment: Vec<(OsString, OsString)>) -> Self {
-        let moved_configuration = protected::named_in_environment(environment).into();
+        let moved_configuration = places::in_environment(environment).into();
         Self { moved_configuration, ..self.clone() }
     }
 

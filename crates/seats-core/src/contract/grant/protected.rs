@@ -1,9 +1,9 @@
 //! The files through which a write becomes a command or a permission.
 
-use std::ffi::{OsStr, OsString};
-use std::fs::File;
-use std::io::Read;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+
+use super::places;
 
 /// Files and folders that are protected at any depth, and in any case, since macOS ignores case.
 const NAMES: [&str; 34] = [
@@ -52,12 +52,6 @@ const CLAUDE_OUTPUT: [&str; 5] =
     ["worktrees", "plans", "agent-memory", "agent-memory-local", "logs"];
 const CLAUDE_OUTPUT_EXTENSIONS: [&str; 3] = ["lock", "log", "jsonl"];
 
-/// Each moves configuration to a path of any name.
-const VARIABLES: [&str; 5] =
-    ["CODEX_HOME", "CLAUDE_CONFIG_DIR", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_DIR"];
-
-const LONGEST_CONFIG: u64 = 1 << 20;
-
 /// The configuration, hooks, settings and MCP definitions of git, codex and claude, as seen from
 /// one folder. A [`Grant`](crate::Grant) allows a write to one only by a rule that names it.
 ///
@@ -78,9 +72,8 @@ impl ProtectedPaths {
     /// Looks for links and git settings in `folder` and above it, and so blocks.
     pub fn of(folder: impl AsRef<Path>) -> Self {
         let folder = folder.as_ref().canonicalize().unwrap_or_else(|_| folder.as_ref().into());
-        let named = folder.ancestors().flat_map(|above| NAMES.map(|name| above.join(name)));
-        let mut places: Vec<_> = named.filter(|path| path.is_symlink()).collect();
-        places.extend(folder.ancestors().flat_map(named_in_git_config));
+        let places: Vec<_> =
+            folder.ancestors().flat_map(|it| places::seen_from(it, &NAMES)).collect();
         Self { folder, places: Vec::new() }.with(places)
     }
 
@@ -126,16 +119,6 @@ impl ProtectedPaths {
     }
 }
 
-/// Where a worker's environment moves configuration to.
-pub(super) fn named_in_environment(environment: Vec<(OsString, OsString)>) -> Vec<PathBuf> {
-    let is_known = |name: &OsString| VARIABLES.iter().any(|known| name == known);
-    environment
-        .into_iter()
-        .filter(|(name, _)| is_known(name))
-        .map(|(_, path)| path.into())
-        .collect()
-}
-
 pub(super) fn lowercase(name: &OsStr) -> String {
     name.to_string_lossy().to_lowercase()
 }
@@ -168,34 +151,4 @@ fn real_path(path: PathBuf) -> PathBuf {
 /// A bare repository, or the folder that a `.git` file points to.
 fn is_git_folder(folder: &Path) -> bool {
     folder.join("HEAD").is_file() && ["refs", "commondir"].iter().any(|it| folder.join(it).exists())
-}
-
-/// The hooks folder and the included files of the repository whose work tree is `top`.
-///
-/// This crate runs no git, so it takes any `hooksPath` or `path`, whatever section it is in.
-fn named_in_git_config(top: &Path) -> Vec<PathBuf> {
-    let mut git = top.join(".git");
-    if let Some(target) = read(&git).strip_prefix("gitdir: ") {
-        git = top.join(target.trim_end());
-    }
-    let git = git.join(read(&git.join("commondir")).trim_end());
-    let named = |line: &str| {
-        let (key, value) = line.split_once('=')?;
-        let value = value.trim().trim_matches('"');
-        match key.trim().to_ascii_lowercase().as_str() {
-            "hookspath" => Some(top.join(value)),
-            "path" => Some(git.join(value)),
-            _ => None,
-        }
-    };
-    read(&git.join("config")).lines().filter_map(named).collect()
-}
-
-/// Empty unless it is a plain file of text. Opening a pipe would wait for ever.
-fn read(path: &Path) -> String {
-    let mut bytes = Vec::new();
-    if path.is_file() {
-        File::open(path).and_then(|file| file.take(LONGEST_CONFIG).read_to_end(&mut bytes)).ok();
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
 }
