@@ -130,7 +130,7 @@ async fn a_snapshot_of_the_first_release_is_still_judged_against() {
     let state = watched.state.path().display();
     watched.snapshot = watched.run(&format!(
         r#"rm -r {state}/*; mkdir {state}/info; echo "$PWD/.git/objects" >{state}/info/alternates
-        cp .git/index ~/index; export GIT_INDEX_FILE=~/index GIT_OBJECT_DIRECTORY={state}
+        cp -p .git/index ~/index; export GIT_INDEX_FILE=~/index GIT_OBJECT_DIRECTORY={state}
         git add --all 2>/dev/null; printf '%s %s' "$(git rev-parse HEAD)" "$(git write-tree)""#
     ));
     assert_eq!(watched.after("echo 3 >a; touch new; commit 2>/dev/null").await, ["a", "new"]);
