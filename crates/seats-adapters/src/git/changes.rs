@@ -178,8 +178,9 @@ impl Comparison<'_> {
         }
         let (key, has_settled) = (format!("{path:?} {stat}"), files::has_settled(file));
         let is_same = self.last.is_same.get(&key).copied().unwrap_or_else(|| {
-            let hash = Hash::of_id(&self.snapshot.about.head);
-            before.still_describes(&self.repository.top().join(path), file, hash)
+            let (about, path) = (&self.snapshot.about, self.repository.top().join(path));
+            before.still_describes(&path, file, Hash::of_id(&about.head))
+                || about.checks_out_crlf && before.is_checked_out_as(&path, file)
         });
         if has_settled {
             self.memo.is_same.insert(key, is_same);

@@ -74,12 +74,17 @@ impl Entry {
     /// Whether a file whose stat has changed still has this content. It is read only if it may.
     pub(super) fn still_describes(&self, path: &Path, file: &Metadata, hash: Hash) -> bool {
         let Some((length, _)) = self.stat.split_once(' ') else {
-            let id = self.content.strip_prefix(mode(file)).map(str::trim_start);
-            return id.is_some_and(|id| is_stored_as(path, file, id));
+            return self.is_checked_out_as(path, file);
         };
         self.content != UNREAD
             && length == file.len().to_string()
             && content(path, file, hash).is_ok_and(|content| content == self.content)
+    }
+
+    /// Whether git could have written this file for a blob with this content.
+    pub(super) fn is_checked_out_as(&self, path: &Path, file: &Metadata) -> bool {
+        let id = self.content.strip_prefix(mode(file)).map(str::trim_start);
+        id.is_some_and(|id| is_stored_as(path, file, id))
     }
 }
 

@@ -47,6 +47,8 @@ pub(super) struct Snapshot {
 pub(super) struct About {
     pub(super) head: String,
     pub(super) branch: String,
+    /// Whether git gives CRLF line endings to a file that it puts back.
+    pub(super) checks_out_crlf: bool,
     pub(super) ignores: Rules,
     /// The protected files that git ignores, and that `git clean` may therefore remove.
     pub(super) ignored: BTreeSet<String>,
@@ -118,6 +120,10 @@ impl Snapshot {
         let about = About {
             head,
             branch: repository.branch()?,
+            checks_out_crlf: files::read_text(&top.join(".gitattributes")).contains("eol=crlf")
+                || repository
+                    .text(["config", "--bool", "core.autocrlf"])
+                    .is_ok_and(|it| it == "true"),
             ignores: ignores.into_rules(),
             ignored,
             staged: commits::differences(&committed, &index)

@@ -31,6 +31,7 @@ async fn everyday_commands_change_nothing() {
             "mkdir in out; touch in/a out/a; commit; git sparse-checkout set in",
             "git sparse-checkout add out",
         ),
+        ("echo 'a eol=crlf' >.gitattributes; commit", "echo 3 >a; git checkout -q a"),
         (submodule, "git -c protocol.file.allow=always submodule -q update --init"),
     ];
     for (user, worker) in cases {
