@@ -64,6 +64,16 @@ fn command(line: &str) -> Request {
 
 #[test]
 fn an_approved_line_runs_only_the_named_commands() {
+    compare_with_bash_and("sh", "");
+}
+
+#[test]
+#[ignore = "needs zsh: run scripts/test"]
+fn it_does_so_in_zsh_too() {
+    compare_with_bash_and("zsh", "setopt extendedglob\n");
+}
+
+fn compare_with_bash_and(other_shell: &str, prelude: &str) {
     let (grant, folder) =
         (Grant::new(["cargo test", "tail"]).unwrap(), tempfile::tempdir().unwrap());
     // Something for a glob to match.
@@ -81,8 +91,7 @@ fn an_approved_line_runs_only_the_named_commands() {
         let is_named = |words: &Vec<String>| words[0] == "tail" || words[..2] == ["cargo", "test"];
         assert!(believed.iter().all(is_named));
         if shell::words(line).is_none_or(|words| is_named(&words)) {
-            assert_eq!(run_by("sh", "", line, folder.path()), believed);
-            assert_eq!(run_by("zsh", "setopt extendedglob\n", line, folder.path()), believed);
+            assert_eq!(run_by(other_shell, prelude, line, folder.path()), believed);
         }
         true
     });
