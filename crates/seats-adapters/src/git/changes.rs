@@ -11,7 +11,7 @@ use seats_core::pipeline::Change;
 use serde::{Deserialize, Serialize};
 
 use super::commits::{self, SUBMODULE};
-use super::files::{self, Entry, Hash};
+use super::files::{self, Entry};
 use super::history::{History, Recorded};
 use super::ignores::Ignores;
 use super::listing::{Listing, Walk};
@@ -178,9 +178,8 @@ impl Comparison<'_> {
         }
         let (key, has_settled) = (format!("{path:?} {stat}"), files::has_settled(file));
         let is_same = self.last.is_same.get(&key).copied().unwrap_or_else(|| {
-            let (about, path) = (&self.snapshot.about, self.repository.top().join(path));
-            before.still_describes(&path, file, Hash::of_id(&about.head))
-                || about.checks_out_crlf && before.is_checked_out_as(&path, file)
+            let path = self.repository.top().join(path);
+            before.still_describes(&path, file, self.snapshot.about.checks_out_crlf)
         });
         if has_settled {
             self.memo.is_same.insert(key, is_same);

@@ -7,7 +7,6 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use serde::{Deserialize, Serialize};
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
@@ -28,7 +27,7 @@ pub(super) struct Entry {
 }
 
 /// How a repository names its objects.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy)]
 pub(super) enum Hash {
     Sha1,
     Sha256,
@@ -72,19 +71,23 @@ impl Entry {
     }
 
     /// Whether a file whose stat has changed still has this content. It is read only if it may.
-    pub(super) fn still_describes(&self, path: &Path, file: &Metadata, hash: Hash) -> bool {
-        let Some((length, _)) = self.stat.split_once(' ') else {
-            return self.is_checked_out_as(path, file);
+    ///
+    /// Where git `checks_out_crlf`, it may have put the file back with other line endings.
+    pub(super) fn still_describes(
+        &self,
+        path: &Path,
+        file: &Metadata,
+        checks_out_crlf: bool,
+    ) -> bool {
+        let Some(id) = self.content.strip_prefix(mode(file)).map(str::trim_start) else {
+            return false;
         };
-        self.content != UNREAD
-            && length == file.len().to_string()
-            && content(path, file, hash).is_ok_and(|content| content == self.content)
-    }
-
-    /// Whether git could have written this file for a blob with this content.
-    pub(super) fn is_checked_out_as(&self, path: &Path, file: &Metadata) -> bool {
-        let id = self.content.strip_prefix(mode(file)).map(str::trim_start);
-        id.is_some_and(|id| is_stored_as(path, file, id))
+        match self.stat.split_once(' ') {
+            Some((length, _)) if !checks_out_crlf => {
+                length == file.len().to_string() && has_id(path, file, id)
+            }
+            _ => is_stored_as(path, file, id),
+        }
     }
 }
 
@@ -116,7 +119,7 @@ pub(super) fn is_stored_as(path: &Path, file: &Metadata, id: &str) -> bool {
         let version = "https://git-lfs.github.com/spec/v1";
         Some(hash.blob_id(format!("version {version}\noid sha256:{oid}\nsize {size}\n").as_bytes()))
     };
-    content(path, file, hash).is_ok_and(|content| content.ends_with(id))
+    has_id(path, file, id)
         || file.is_file() && with_line_feeds().is_some_and(|it| it == id)
         || file.is_file() && as_pointer().is_some_and(|it| it == id)
 }
@@ -141,6 +144,10 @@ pub(super) fn open(path: &Path) -> io::Result<File> {
         true => Ok(file),
         false => Err(io::ErrorKind::InvalidInput.into()),
     }
+}
+
+fn has_id(path: &Path, file: &Metadata, id: &str) -> bool {
+    content(path, file, Hash::of_id(id)).is_ok_and(|content| content.ends_with(id))
 }
 
 fn content(path: &Path, file: &Metadata, hash: Hash) -> io::Result<String> {

@@ -94,7 +94,7 @@ impl Walk<'_> {
         };
         let git = entries.iter().position(|entry| entry.file_name() == ".git");
         let repository = match is_top {
-            true => Some(self.repository.clone()),
+            true => Some(self.repository.clone().follow_git_file()?),
             false => git.and_then(|_| self.repository.embedded(folder)),
         };
         if let Some(repository) = repository {

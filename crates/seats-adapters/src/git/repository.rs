@@ -72,7 +72,8 @@ impl Repository {
         Self { git_folder: top.join(".git"), top, ..self.clone() }.follow_git_file().ok()
     }
 
-    fn follow_git_file(self) -> io::Result<Self> {
+    /// Finds where `.git` leads now.
+    pub(super) fn follow_git_file(self) -> io::Result<Self> {
         Ok(Self { git_folder: self.path(["rev-parse", "--absolute-git-dir"])?, ..self })
     }
 

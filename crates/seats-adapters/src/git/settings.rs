@@ -83,8 +83,7 @@ impl Settings {
         reader.lines(&attributes, "/info/attributes");
         reader.stashes(&stashes);
         // A `.git` file could be pointed at a copy, so that the real folder goes unwatched.
-        let place = repository.path(["rev-parse", "--absolute-git-dir"])?;
-        reader.add("", None, place.as_os_str().as_bytes(), Counts::IfChanged);
+        reader.add("", None, repository.git_folder().as_os_str().as_bytes(), Counts::IfChanged);
         Ok(reader.settings)
     }
 

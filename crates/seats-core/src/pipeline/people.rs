@@ -52,7 +52,10 @@ impl Pipeline {
             let is_new_work =
                 task != progress.task || phases.get(done.len()) != progress.phases.get(done.len());
             let has_old_grant = progress.worker().is_some() && rules != progress.rules;
-            let has_lost_snapshot = matches!(&progress.intent, Intent::Stopped { reason, .. } if reason == LOST_SNAPSHOT);
+            let has_lost_snapshot = matches!(
+                &progress.intent,
+                Intent::Stopped { reason, .. } if reason == LOST_SNAPSHOT
+            );
             (progress.task, progress.phases, progress.rules) = (task, phases, rules);
             progress.branch = branch.or(progress.branch.take());
             let why = match &progress.intent {

@@ -85,7 +85,8 @@ fn compare_with_bash_and(other_shell: &str, prelude: &str) {
         if !grant.allows(&command(line), ".") || line.len() > 500 {
             return false;
         }
-        let mut believed = shell::commands(line).unwrap();
+        let parts = shell::split(line).unwrap();
+        let mut believed = shell::inside_wrapper(&parts).unwrap_or(parts);
         believed.sort();
         assert_eq!(run_by("bash", ONLY_PRINTF, line, folder.path()), believed);
         let is_named = |words: &Vec<String>| words[0] == "tail" || words[..2] == ["cargo", "test"];

@@ -109,12 +109,13 @@ impl Grant {
     }
 
     fn allows_line(&self, line: &str, cwd: Option<&Path>, folder: &Path) -> bool {
+        let Some(parts) = shell::split(line) else { return false };
         let is_named = |words: &Words| self.rules.iter().any(|rule| rule.is_command(words));
         let allows = |parts: Vec<Words>| {
             parts.iter().all(|words| self.allows_command(words))
                 && folders::stay_inside(&parts, cwd, folder, is_named)
         };
-        shell::commands(line).is_some_and(allows) || shell::split(line).is_some_and(allows)
+        shell::inside_wrapper(&parts).is_some_and(allows) || allows(parts)
     }
 
     fn allows_command(&self, words: &Words) -> bool {

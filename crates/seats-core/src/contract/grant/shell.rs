@@ -23,13 +23,10 @@ const SHELL_FOLDERS: [&str; 6] = [
 
 pub(super) type Words = Vec<String>;
 
-/// The commands that `line` runs, looking inside one wrapping shell. `None` unless all are literal.
-pub(super) fn commands(line: &str) -> Option<Vec<Words>> {
-    let commands = split(line)?;
-    match commands.as_slice() {
-        [only] => wrapped_script(only).map_or(Some(commands.clone()), split),
-        _ => Some(commands),
-    }
+/// The commands in the script, if these are one wrapping shell and all of its script is literal.
+pub(super) fn inside_wrapper(commands: &[Words]) -> Option<Vec<Words>> {
+    let [only] = commands else { return None };
+    split(wrapped_script(only)?)
 }
 
 /// The words of a single literal command.
@@ -45,6 +42,7 @@ pub(super) fn wrapped_script(words: &[String]) -> Option<&str> {
         .then_some(script)
 }
 
+/// The commands of a line. `None` unless all are literal.
 pub(super) fn split(line: &str) -> Option<Vec<Words>> {
     if line.len() > LONGEST_LINE || line.chars().any(|c| c.is_control() && c != '\t') {
         return None;
