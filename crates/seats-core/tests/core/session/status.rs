@@ -1,11 +1,12 @@
 //! What a follower is told of where a pass stands.
 
-use seats_core::session::{Chat, ChatStage, EndedBy, Entry, PassRequest, SessionError};
-use seats_core::{Event, Warning};
+use seats_core::executor::{Action, ActionError, ActionRequest, Caps, Executor, Mode};
+use seats_core::session::{Chat, ChatStage, EndedBy, Entry, PassRequest, SessionError, Supervisor};
+use seats_core::{Event, Journal, Warning, async_trait};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use super::{Rig, block, prompts, says};
+use super::{Rig, block, prompts, says, talker};
 use crate::support::{conversation, done, secs, turn};
 
 async fn until(chat: &Chat, stage: ChatStage) {
@@ -62,10 +63,28 @@ async fn it_names_who_spoke_and_who_first_ended_and_cancelled() {
     assert_eq!(json!([status.ended_by, status.cancelled_by]), json!(["ada", "bob"].map(operator)));
 }
 
+/// Keeps a pass with the executor, which it could otherwise leave before a follower looks.
+struct Slow;
+
+#[async_trait]
+impl Action for Slow {
+    fn describe(&self) -> String {
+        "Takes a second.".into()
+    }
+
+    async fn apply(&self, _: &ActionRequest) -> Result<(), ActionError> {
+        sleep(secs(1)).await;
+        Ok(())
+    }
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_cancel_that_comes_too_late_is_not_reported_as_one() {
-    let rig = Rig::new([says(&block("late"))]);
-    let pass = rig.supervisor.submit(PassRequest::explicit("")).await.unwrap();
+    let journal = Journal::in_memory().unwrap();
+    let executor = Executor::new(journal.clone(), Mode::Apply).action("slow", Slow);
+    let agent = talker([says("```supervisor-actions\n{\"action\": \"slow\"}\n```")]);
+    let supervisor = Supervisor::new(journal, executor.cap("slow", Caps::per_day(1)), agent);
+    let pass = supervisor.submit(PassRequest::explicit("")).await.unwrap();
     let (chat, running) = (pass.chat(), tokio::spawn(pass.run()));
     until(&chat, ChatStage::Executing).await;
     chat.cancel();
