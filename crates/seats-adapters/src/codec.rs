@@ -6,7 +6,8 @@ pub(crate) mod fuzz;
 use std::collections::VecDeque;
 use std::ffi::OsString;
 
-use seats_core::{Control, Event, Exit, Failure, FailureKind, Warning};
+use seats_core::transcript::Item;
+use seats_core::{Containment, Control, Event, Exit, Failure, FailureKind, Warning};
 
 /// Notices and unknown messages are passed on up to this size.
 const EXCERPT_BYTES: usize = 4096;
@@ -114,6 +115,8 @@ pub struct Output {
     pub(crate) held_after: Option<usize>,
     pub(crate) has_started: bool,
     has_final_event: bool,
+    /// How the driver holds the processes.
+    pub(crate) containment: Containment,
 }
 
 impl Output {
@@ -129,6 +132,17 @@ impl Output {
             _ => {}
         }
         self.events.push_back(event);
+    }
+
+    /// Reports something for the transcript, beside the event that the supervisor needs.
+    pub fn item(&mut self, item: Item) {
+        self.emit(Event::Item(Box::new(item)));
+    }
+
+    /// Reports that the turn is over, and that a worker which
+    /// [stays warm](seats_core::Attempt::stays_warm) can take another.
+    pub fn ready(&mut self) {
+        self.emit(Event::Ready { containment: self.containment });
     }
 
     /// Reports text that is not part of the protocol, such as a warning. Only its first 4 KiB are
@@ -179,8 +193,13 @@ impl Output {
         self.held_after.get_or_insert(self.input.len());
     }
 
-    /// Takes the oldest event.
+    /// Takes the oldest event, and discards the transcript's items before it.
     pub fn next_event(&mut self) -> Option<Event> {
+        std::iter::from_fn(|| self.events.pop_front()).find(|e| !matches!(e, Event::Item(_)))
+    }
+
+    /// Takes the oldest event, which may be an [`Event::Item`].
+    pub fn next_event_or_item(&mut self) -> Option<Event> {
         self.events.pop_front()
     }
 

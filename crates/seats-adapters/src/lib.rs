@@ -24,21 +24,25 @@ mod codex;
 #[cfg(feature = "command")]
 mod command;
 mod containment;
+#[cfg(feature = "_agent")]
+mod diff;
 mod evidence;
 #[cfg(feature = "files")]
 mod files;
 #[cfg(feature = "git")]
 mod git;
-#[cfg(any(feature = "claude", feature = "codex"))]
+#[cfg(feature = "_agent")]
 mod installation;
-#[cfg(any(feature = "claude", feature = "codex"))]
+#[cfg(feature = "_agent")]
 mod json;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod process;
 mod program;
-#[cfg(any(feature = "claude", feature = "codex"))]
+#[cfg(feature = "_agent")]
 mod provider;
+#[cfg(feature = "_agent")]
+mod schema;
 #[cfg(feature = "spec")]
 mod spec;
 #[cfg(feature = "tmux")]
@@ -56,7 +60,7 @@ pub use containment::{Keeper, detach};
 pub use files::{FileError, PipelineFile, TomlFile};
 #[cfg(feature = "git")]
 pub use git::GitWorkspace;
-#[cfg(any(feature = "claude", feature = "codex"))]
+#[cfg(feature = "_agent")]
 pub use installation::{Installation, SignIn, Version};
 #[cfg(feature = "mcp")]
 pub use mcp::{AgentObserver, McpServer};

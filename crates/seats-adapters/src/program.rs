@@ -90,6 +90,8 @@ pub struct Program {
     pub(crate) inherits_env: bool,
     pub(crate) keep_daemons: bool,
     pub(crate) keeper: Keeper,
+    /// Whether its processes and files are out of sight, as on another machine.
+    pub(crate) is_remote: bool,
 }
 
 /// The setters that every process adapter has, given the path from `self` to its [`Program`].
@@ -188,6 +190,7 @@ impl Program {
             inherits_env: true,
             keep_daemons: false,
             keeper: Keeper::default(),
+            is_remote: false,
         }
     }
 

@@ -8,6 +8,8 @@
 //! |---|---|
 //! | Run one turn | [`supervise_run`] |
 //! | Watch, steer or cancel it, answer its approvals, or give it a fallback | [`Run`] and [`Handle`] |
+//! | Hold a chat on one warm process | [`Conversation`] |
+//! | Show, store or replay what the agent did | [`transcript`] |
 //! | Guard a stream that you already own | [`StallGuard`] |
 //! | Log, record and announce the turns of your own run loop | `turns`, a feature |
 //! | Run phases that survive a crash | `pipeline`, a feature |
@@ -51,6 +53,8 @@ mod decide;
 
 mod supervise;
 
+pub mod transcript;
+
 #[cfg(feature = "executor")]
 pub mod executor;
 #[cfg(feature = "pairing")]
@@ -65,26 +69,31 @@ pub mod turns;
 pub use async_trait::async_trait;
 
 pub use contract::adapter::{
-    Adapter, Attempt, Capability, Containment, Control, Ending, Exit, RunningCall, Stop,
-    Visibility, Worker, stream_worker,
+    Adapter, Attempt, Capability, Control, RunningCall, Stop, Visibility, Worker, stream_worker,
 };
-pub use contract::approval::{Approval, Decision, Request};
+pub use contract::approval::{Answer, Approval, Decision, Request};
+pub use contract::ending::{Containment, Ending, Exit};
 pub use contract::event::{DeltaKind, Event, RetryCause, ToolCall, ToolKind};
 pub use contract::failure::{Failure, FailureKind};
 pub use contract::grant::{Grant, ProtectedPaths, RuleError};
+pub use contract::host_tool::HostTool;
+pub use contract::image::{Image, ImageError};
+pub use contract::inquiry::{Choice, Form, Inquiry, Question};
 pub use contract::observation::{Observation, Wait};
+pub use contract::options::{Access, Effort, McpServerSpec, ParseOptionError};
 pub use contract::record::{Outcome, QuietGaps, Record};
 pub use contract::secrets::Secrets;
+pub use contract::state::State;
 pub use contract::task::Task;
 pub use contract::usage::Usage;
 pub use contract::warning::Warning;
-pub use decide::classifier::{Classifier, Precedence, State};
+pub use decide::classifier::{Classifier, Precedence};
 pub use decide::policy::StallPolicy;
 pub use decide::recovery;
 pub use decide::settings::{RunSettings, SettingError};
 pub use supervise::{
-    Approvals, Handle, PendingApproval, Run, RunEvent, RunPhase, RunStatus, StallGuard, Status,
-    SteerError, supervise_run,
+    Approvals, Conversation, Handle, PendingApproval, Run, RunEvent, RunPhase, RunStatus,
+    StallGuard, Status, SteerError, supervise_run,
 };
 pub use support::blocking::{unblock, unblock_or_inline};
 pub use support::feed::Events;

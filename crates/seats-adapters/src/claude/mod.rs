@@ -25,12 +25,14 @@ mod wire;
 use std::ffi::OsString;
 
 use seats_core::{Adapter, Attempt, Capability, Failure, Task, Visibility, Worker, async_trait};
+use serde_json::Value;
 
 use self::literal::{FIRST_WITH_CLIENT_COMPOSED, Messages, without_attachments};
 use crate::codec::Codec;
 use crate::installation::{Ask, Installation, Releases, Version, version_for};
 use crate::program::{Program, program_setters};
 use crate::provider::check_task;
+use crate::schema;
 
 const LONGEST_PROMPT_BYTES: usize = 10 << 20;
 const RELEASES: Releases = Releases {
@@ -141,7 +143,12 @@ impl Adapter for Claude {
 
     async fn check(&self, task: &Task) -> Result<(), Failure> {
         check_task(task, task.prompt().len(), LONGEST_PROMPT_BYTES, "bytes")?;
+        schema::check(task).await?;
         self.program.check(task).await
+    }
+
+    async fn check_output(&self, task: &Task, output: &Value) -> Result<(), Failure> {
+        schema::check_output(task, output).await
     }
 
     async fn check_version(&self) -> Result<(), Failure> {

@@ -29,11 +29,13 @@ use std::ffi::OsString;
 use seats_core::{
     Adapter, Attempt, Capability, Failure, FailureKind, Task, Visibility, Worker, async_trait,
 };
+use serde_json::Value;
 
 use crate::codec::Codec;
 use crate::installation::{Ask, Installation, Releases, Version};
 use crate::program::{Program, program_setters};
 use crate::provider::check_task;
+use crate::schema;
 
 const LONGEST_PROMPT_CHARS: usize = 1 << 20;
 const RELEASES: Releases = Releases {
@@ -183,7 +185,12 @@ impl Adapter for Codex {
             let detail = format!("cannot resume `{id}`: a codex conversation's id is a UUID");
             return Err(Failure::new(FailureKind::Setup, detail));
         }
+        schema::check(task).await?;
         self.program.check(task).await
+    }
+
+    async fn check_output(&self, task: &Task, output: &Value) -> Result<(), Failure> {
+        schema::check_output(task, output).await
     }
 
     async fn check_version(&self) -> Result<(), Failure> {

@@ -13,7 +13,8 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use seats_core::{
-    Control, Ending, Event, Exit, Failure, FailureKind, RunningCall, Stop, Worker, async_trait,
+    Containment, Control, Ending, Event, Exit, Failure, FailureKind, RunningCall, Stop, Worker,
+    async_trait,
 };
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -85,7 +86,9 @@ impl<P: Protocol> Process<P> {
         if protocol.reports_hooks() {
             evidence.ignore_unreported_hooks();
         }
-        let pipes = Pipes::new(protocol, stdin, stdout, stderr);
+        let mut pipes = Pipes::new(protocol, stdin, stdout, stderr);
+        pipes.out.containment =
+            if tree.keeper().is_some() { Containment::Tree } else { Containment::Group };
         Self {
             evidence,
             commands_ended: None,
@@ -180,7 +183,7 @@ impl<P: Protocol> Worker for Process<P> {
     async fn next_event(&mut self) -> Option<Event> {
         loop {
             for _ in 0..READS_BEFORE_YIELDING {
-                let event = self.pipes.out.next_event();
+                let event = self.pipes.out.next_event_or_item();
                 // What a codec reports as it opens says nothing of the CLI.
                 if let Some(event) =
                     event.as_ref().filter(|_| P::IS_AGENT && self.pipes.has_printed)

@@ -257,7 +257,7 @@ impl Driver {
     }
 
     fn report(&mut self, events: &mpsc::Sender<Event>, evidence: &Evidence) {
-        while let Some(event) = self.out.next_event() {
+        while let Some(event) = self.out.next_event_or_item() {
             evidence.follow(&event);
             match event {
                 Event::Finished { reply } => {

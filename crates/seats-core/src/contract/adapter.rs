@@ -1,17 +1,18 @@
 //! The contract between the supervisor and whatever does the work.
 
 use std::ffi::OsString;
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures::stream::{BoxStream, Stream, StreamExt};
-use serde::{Deserialize, Serialize};
+use futures_util::stream::{BoxStream, Stream, StreamExt};
+use serde_json::Value;
 
-use crate::contract::approval::Decision;
+use crate::contract::approval::{Answer, Decision};
+use crate::contract::ending::Ending;
 use crate::contract::event::{Event, ToolKind};
-use crate::contract::failure::{Failure, FailureKind};
+use crate::contract::failure::Failure;
+use crate::contract::image::Image;
 use crate::contract::task::Task;
 
 /// Starts workers of one kind. See the [crate's example](crate) for the smallest one.
@@ -41,6 +42,12 @@ pub trait Adapter: Send + Sync {
 
     /// Refuses a version that cannot work. It may run the program, so it is called only on request.
     async fn check_version(&self) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// Refuses an answer that does not fit the task's [schema](Task::with_schema), as
+    /// [`BadOutput`](crate::FailureKind::BadOutput). The default accepts any JSON.
+    async fn check_output(&self, _task: &Task, _output: &Value) -> Result<(), Failure> {
         Ok(())
     }
 
@@ -76,6 +83,10 @@ macro_rules! forward_adapter {
 
             async fn check_version(&self) -> Result<(), Failure> {
                 (**self).check_version().await
+            }
+
+            async fn check_output(&self, task: &Task, output: &Value) -> Result<(), Failure> {
+                (**self).check_output(task, output).await
             }
 
             fn environment(&self, task: &Task) -> Vec<(OsString, OsString)> {
@@ -136,7 +147,7 @@ pub fn stream_worker(events: impl Stream<Item = Event> + Send + 'static) -> Box<
         }
 
         async fn stop(&mut self, _: Stop) -> Ending {
-            self.0 = futures::stream::empty().boxed();
+            self.0 = futures_util::stream::empty().boxed();
             Ending::default()
         }
     }
@@ -183,15 +194,34 @@ pub enum Capability {
     ProbeOwnWork,
     /// Take a [literal prompt](Task::with_literal_prompt), and later messages, as plain text.
     LiteralPrompt,
-}
-
-/// Refuses a literal prompt that this adapter's agent might act on.
-pub(crate) fn check_literal_prompt(adapter: &dyn Adapter, task: &Task) -> Result<(), Failure> {
-    if task.has_literal_prompt() && !adapter.supports(Capability::LiteralPrompt) {
-        let detail = format!("{} cannot take a prompt as literal text", adapter.name());
-        return Err(Failure::new(FailureKind::Unsupported, detail));
-    }
-    Ok(())
+    /// Report its conversation, messages, reasoning, calls and usage as [`Event::Item`]s too.
+    /// Without this, the supervisor makes a plainer transcript from the other events.
+    Transcript,
+    /// Take [`Control::Respond`] in place of [`Control::Answer`]: replies to its questions, a
+    /// reason for a denial, and a changed input.
+    Answers,
+    /// Stay alive between the turns of a [`Conversation`](crate::Conversation). See
+    /// [`Attempt::stays_warm`].
+    StayWarm,
+    /// Take [`Task::with_instructions`].
+    Instructions,
+    /// Take [`Task::with_effort`].
+    Effort,
+    /// Take [`Task::with_schema`], reply with the JSON as text, and
+    /// [check it](Adapter::check_output).
+    Schema,
+    /// Take [`Task::with_image`].
+    Images,
+    /// Take [`Task::with_mcp_server`].
+    McpServers,
+    /// Take [`Task::with_tool`], and report each call as [`Event::HostToolCalled`].
+    HostTools,
+    /// Take [`Task::with_access`].
+    Access,
+    /// Take [`Task::forking`].
+    Fork,
+    /// Take [`Task::planning_first`].
+    Plan,
 }
 
 /// What an adapter needs to start one worker.
@@ -206,12 +236,29 @@ pub struct Attempt {
     pub grace: Duration,
     /// What is left of the run's cost cap.
     pub max_cost_usd: Option<f64>,
+    /// Whether the worker should outlive its turn. It then reports [`Event::Ready`] where it would
+    /// have ended, and takes [`Control::NextTurn`] and [`Control::CancelTurn`]. It is set only for
+    /// an adapter with [`Capability::StayWarm`].
+    pub stays_warm: bool,
+    /// Whether the host answers questions, so that it is worth letting the agent ask them.
+    pub has_answerer: bool,
+    /// Whether the worker should report the lines of its protocol, as
+    /// [`Item::Raw`](crate::transcript::Item::Raw).
+    pub wants_raw_lines: bool,
 }
 
 impl Attempt {
     /// A first attempt with no grace and no cap, to start a worker without a supervisor.
     pub fn new(task: Task) -> Self {
-        Self { task, number: 1, grace: Duration::ZERO, max_cost_usd: None }
+        Self {
+            task,
+            number: 1,
+            grace: Duration::ZERO,
+            max_cost_usd: None,
+            stays_warm: false,
+            has_answerer: false,
+            wants_raw_lines: false,
+        }
     }
 }
 
@@ -234,6 +281,31 @@ pub enum Control {
         /// The answer.
         decision: Decision,
     },
+    /// Answers a request in full, for a worker with [`Capability::Answers`].
+    Respond {
+        /// The request's id.
+        id: String,
+        /// The answer. The supervisor itself remembers
+        /// [`AllowForConversation`](Answer::AllowForConversation), and sends `Allow`.
+        answer: Answer,
+    },
+    /// Gives the result of an [`Event::HostToolCalled`].
+    HostToolReturned {
+        /// The id in that event.
+        id: String,
+        /// The text for the model: the tool's output, or why it failed.
+        result: Result<String, String>,
+    },
+    /// Starts another turn of a worker that is [ready](Event::Ready). Its task's other options are
+    /// those that the worker started with.
+    NextTurn {
+        /// The message.
+        prompt: String,
+        /// Its attachments.
+        images: Vec<Image>,
+    },
+    /// Aborts the turn and its tools. The worker reports [`Event::Ready`] once it is idle.
+    CancelTurn,
 }
 
 /// A silent call that [`Worker::probe`] is asked about.
@@ -274,71 +346,4 @@ impl Stop {
     pub fn new(grace: Duration) -> Self {
         Self { grace, succeeded: false }
     }
-}
-
-/// What is known once a worker has been stopped. The default fits a worker with no process.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Ending {
-    /// How its first process exited.
-    pub exit: Option<Exit>,
-    /// Which of its processes could be tracked and stopped.
-    pub containment: Containment,
-    /// How many of its processes are still alive; known only under [`Containment::Tree`].
-    pub survivors: Option<u32>,
-    is_lost: bool,
-}
-
-impl Ending {
-    /// The whole tree was held, and this many of its processes remain.
-    pub fn of_tree(exit: Option<Exit>, survivors: u32) -> Self {
-        Self { exit, containment: Containment::Tree, survivors: Some(survivors), is_lost: false }
-    }
-
-    /// Only the process group was killed.
-    pub fn of_group(exit: Option<Exit>) -> Self {
-        Self { exit, containment: Containment::Group, ..Self::default() }
-    }
-
-    /// Control of the worker was lost. It may still be running, so no other worker is started.
-    pub fn lost() -> Self {
-        Self { is_lost: true, ..Self::default() }
-    }
-
-    pub(crate) fn is_gone(&self) -> bool {
-        !self.is_lost && self.survivors.unwrap_or(0) == 0
-    }
-}
-
-/// How a process exited.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Exit {
-    /// Its status, if it exited by itself.
-    pub code: Option<i32>,
-    /// The signal that ended it otherwise.
-    pub signal: Option<i32>,
-}
-
-impl fmt::Display for Exit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.code, self.signal) {
-            (Some(code), _) => write!(f, "status {code}"),
-            (None, Some(signal)) => write!(f, "signal {signal}"),
-            (None, None) => f.write_str("an unknown status"),
-        }
-    }
-}
-
-/// Which of a worker's processes could be tracked and stopped, from weakest to strongest.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Containment {
-    /// There was no process, or control of the processes was lost.
-    #[default]
-    None,
-    /// The process group; a process that left it was out of reach.
-    Group,
-    /// Every descendant, however it detached.
-    Tree,
 }

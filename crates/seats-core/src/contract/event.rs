@@ -2,10 +2,15 @@
 
 use std::time::Duration;
 
+use serde_json::Value;
+
 use crate::contract::approval::{Approval, Request};
+use crate::contract::ending::Containment;
 use crate::contract::failure::Failure;
+use crate::contract::transcript::Item;
 use crate::contract::usage::Usage;
 use crate::contract::warning::Warning;
+use crate::support::text::json_size;
 
 /// One thing that a worker did or said.
 ///
@@ -135,6 +140,27 @@ pub enum Event {
     },
     /// The turn failed.
     Failed(Failure),
+    /// Something for the run's [transcript](crate::transcript), which is where it goes. It moves no
+    /// window, so the same fact is reported as one of the other events too.
+    Item(Box<Item>),
+    /// The agent called one of the [host's tools](crate::Task::with_tool), and waits for
+    /// [`Control::HostToolReturned`](crate::Control::HostToolReturned). Report the call as
+    /// [`ToolStarted`](Self::ToolStarted) too, so that it has the tool window.
+    /// [`ApprovalWithdrawn`](Self::ApprovalWithdrawn) with this id stops the tool.
+    HostToolCalled {
+        /// Pairs the result with the call; unique within an attempt.
+        id: String,
+        /// The tool's name, as the host gave it.
+        name: String,
+        /// The arguments.
+        input: Value,
+    },
+    /// The turn is over, and a worker that [stays warm](crate::Attempt::stays_warm) can take
+    /// another. It comes after the final event, in place of the worker's end.
+    Ready {
+        /// Which of its processes are being tracked.
+        containment: Containment,
+    },
 }
 
 impl Event {
@@ -154,11 +180,13 @@ impl Event {
                 id.len() + text.len()
             }
             Self::ToolStarted(call) => call.size(),
-            Self::ApprovalRequested(approval) => approval.id.len() + approval.request.size(),
+            Self::ApprovalRequested(approval) => approval.size(),
             Self::Denied(request) => request.size(),
             Self::Unknown { kind, raw } => kind.len() + raw.len(),
             Self::TurnStarted | Self::Progress | Self::Usage(_) | Self::Ping => 0,
-            Self::Retry { .. } | Self::Failed(_) => 0,
+            Self::HostToolCalled { input, .. } => json_size(input),
+            Self::Item(item) => json_size(item),
+            Self::Retry { .. } | Self::Failed(_) | Self::Ready { .. } => 0,
         }
     }
 }

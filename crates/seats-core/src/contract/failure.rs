@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use crate::support::panics::Panic;
+use crate::support::rfc3339;
 use crate::support::text::one_line;
 
 const DETAIL_CHARS: usize = 1000;
@@ -78,6 +79,8 @@ failure_kinds! {
     Cancelled = 130, "cancelled";
     /// A hook, or the CLI's own review, stopped the turn.
     Blocked = 29, "blocked";
+    /// The answer does not fit the task's schema.
+    BadOutput = 30, "bad_output";
 }
 
 impl FailureKind {
@@ -110,7 +113,7 @@ impl fmt::Display for FailureKind {
 pub struct Failure {
     kind: FailureKind,
     detail: String,
-    #[serde(default, with = "rfc3339")]
+    #[serde(default, with = "rfc3339::optional")]
     retry_at: Option<SystemTime>,
     #[serde(skip)]
     source: Option<Arc<dyn Error + Send + Sync>>,
@@ -185,29 +188,5 @@ impl fmt::Display for Failure {
 impl Error for Failure {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
         self.source.as_deref().map(|source| source as _)
-    }
-}
-
-mod rfc3339 {
-    use std::time::SystemTime;
-
-    use jiff::Timestamp;
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-    pub(super) fn timestamp(time: SystemTime) -> Option<Timestamp> {
-        Timestamp::try_from(time).ok()
-    }
-
-    pub(super) fn serialize<S: Serializer>(
-        time: &Option<SystemTime>,
-        serializer: S,
-    ) -> Result<S::Ok, S::Error> {
-        time.and_then(timestamp).serialize(serializer)
-    }
-
-    pub(super) fn deserialize<'de, D: Deserializer<'de>>(
-        deserializer: D,
-    ) -> Result<Option<SystemTime>, D::Error> {
-        Ok(Option::<Timestamp>::deserialize(deserializer)?.map(SystemTime::from))
     }
 }

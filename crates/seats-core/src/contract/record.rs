@@ -1,12 +1,14 @@
 //! The result of a run.
 
 use std::fmt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::contract::adapter::{Containment, Exit};
 use crate::contract::approval::Request;
+use crate::contract::ending::{Containment, Exit};
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::observation::Wait;
 use crate::contract::usage::Usage;
@@ -17,6 +19,8 @@ const FORMAT_VERSION: u32 = 1;
 const MOST_FAILURES: usize = 100;
 const MOST_DENIALS: usize = 100;
 const DENIAL_CHARS: usize = 500;
+const MOST_CHANGED_FILES: usize = 1000;
+const LONGEST_PATH_BYTES: usize = 4096;
 
 /// How a run ended. Every run that is awaited gives exactly one.
 ///
@@ -81,6 +85,20 @@ pub struct Record {
     /// another worker on the same work. In JSON the key is present only if it is true.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_be_running: bool,
+    /// The model that ran last, as the agent reports it.
+    pub model: Option<String>,
+    /// The first 1,000 files that the agent's own editing tools changed, over all attempts. What a
+    /// shell command changes is not seen.
+    #[serde(default)]
+    pub changed_files: Vec<PathBuf>,
+    /// The reply as a value, if the task has a [schema](crate::Task::with_schema) and the outcome
+    /// is ok. In JSON the key is present only then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<Value>,
+    /// The worker lives on for its [conversation](crate::Conversation)'s next turn, so there is no
+    /// exit and no count of survivors. In JSON the key is present only if it is true.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stays_warm: bool,
 }
 
 impl Record {
@@ -130,12 +148,29 @@ impl Record {
             containment: Containment::None,
             survivors: None,
             may_be_running: false,
+            model: None,
+            changed_files: Vec::new(),
+            output: None,
+            stays_warm: false,
         }
     }
 
     pub(crate) fn deny(&mut self, request: &Request) {
         if self.denied.len() < MOST_DENIALS {
             self.denied.push(one_line(&request.to_string(), DENIAL_CHARS));
+        }
+    }
+
+    pub(crate) fn add_usage(&mut self, usage: Usage) {
+        self.usage += usage;
+        self.cost_is_partial = usage.leaves_cost_partial(self.cost_is_partial);
+    }
+
+    pub(crate) fn note_changed(&mut self, path: &Path) {
+        let has_room = self.changed_files.len() < MOST_CHANGED_FILES
+            && path.as_os_str().len() <= LONGEST_PATH_BYTES;
+        if has_room && !self.changed_files.iter().any(|known| known == path) {
+            self.changed_files.push(path.to_owned());
         }
     }
 
@@ -159,7 +194,8 @@ impl Record {
             }
             Err(why) => (Outcome::Failed, None, Some(why)),
         };
-        Self { outcome, reply, failure, duration, ..self }
+        let output = self.output.filter(|_| failure.is_none());
+        Self { outcome, reply, failure, duration, output, ..self }
     }
 }
 

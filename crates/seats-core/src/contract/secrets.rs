@@ -1,15 +1,20 @@
 //! Keeps known credentials out of what seats writes down.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fmt;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
 use crate::contract::adapter::Adapter;
 use crate::contract::task::Task;
 use crate::support::panics;
 
-/// A variable is a credential if its name ends so, in any case.
-const NAME_ENDINGS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIALS"];
+/// A variable or a header is a credential if its name ends so, in any case.
+const NAME_ENDINGS: [&str; 7] =
+    ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIALS", "AUTHORIZATION"];
 
 /// A shorter value is a setting, such as `true`, and would blank out ordinary words.
 const SHORTEST: usize = 8;
@@ -28,8 +33,9 @@ const MASK: &str = "[redacted]";
 /// ```
 #[derive(Clone, Default)]
 pub struct Secrets {
-    pieces: HashSet<Vec<u8>>,
-    lengths: HashSet<usize>,
+    values: BTreeSet<String>,
+    /// Built at the first search, which most runs never make. `None` if the values are too large.
+    pieces: OnceLock<Option<AhoCorasick>>,
 }
 
 impl Secrets {
@@ -40,7 +46,10 @@ impl Secrets {
 
     /// Those that a worker on this task would have, and the task's own.
     pub fn of(adapter: &dyn Adapter, task: &Task) -> Self {
-        let mut secrets = Self::among(Self::environment(adapter, task));
+        let servers = task.mcp_servers().values();
+        let of_servers = servers.flat_map(|server| server.env.iter().chain(&server.headers));
+        let of_servers = of_servers.map(|(name, value)| (name.into(), value.into()));
+        let mut secrets = Self::among(of_servers.chain(Self::environment(adapter, task)));
         task.secrets.iter().for_each(|value| secrets.insert(value));
         secrets
     }
@@ -62,18 +71,14 @@ impl Secrets {
 
     /// Adds a value, however short.
     pub fn insert(&mut self, value: &str) {
-        let value = value.trim();
-        let length = value.len().min(PIECE);
-        if length > 0 {
-            self.pieces.extend(value.as_bytes().windows(length).map(Vec::from));
-            self.lengths.insert(length);
+        if !value.trim().is_empty() && self.values.insert(value.trim().to_owned()) {
+            self.pieces.take();
         }
     }
 
     /// Adds every value of another.
     pub fn add(&mut self, more: Self) {
-        self.pieces.extend(more.pieces);
-        self.lengths.extend(more.lengths);
+        more.values.iter().for_each(|value| self.insert(value));
     }
 
     pub(crate) fn environment(adapter: &dyn Adapter, task: &Task) -> Vec<(OsString, OsString)> {
@@ -82,27 +87,57 @@ impl Secrets {
 
     /// The text with `[redacted]` for each value, and for each piece of one from 12 bytes up.
     pub fn conceal(&self, text: &str) -> String {
-        let mut concealed = String::with_capacity(text.len());
-        // The end of the last piece that was found.
-        let mut hidden_until = None;
-        for (at, character) in text.char_indices() {
-            let continues = hidden_until.is_some_and(|end| at <= end);
-            let starts = at..at + character.len_utf8();
-            let ends = starts.filter_map(|start| self.end_of_piece(text.as_bytes(), start));
-            hidden_until = ends.max().max(hidden_until);
-            match hidden_until {
-                Some(end) if at < end && continues => {}
-                Some(end) if at < end => concealed.push_str(MASK),
-                _ => concealed.push(character),
-            }
+        let (mut concealed, mut shown_from) = (String::with_capacity(text.len()), 0);
+        for hidden in self.stretches_in(text) {
+            concealed.extend([&text[shown_from..hidden.start], MASK]);
+            shown_from = hidden.end;
         }
-        concealed
+        concealed + &text[shown_from..]
     }
 
-    fn end_of_piece(&self, text: &[u8], start: usize) -> Option<usize> {
-        let is_piece =
-            |end: &usize| text.get(start..*end).is_some_and(|at| self.pieces.contains(at));
-        self.lengths.iter().map(|length| start + length).filter(is_piece).max()
+    pub(crate) fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    pub(crate) fn are_in(&self, text: &str) -> bool {
+        !self.stretches_in(text).is_empty()
+    }
+
+    /// How much of a text that is still streaming can be concealed now. The rest may turn out to
+    /// be part of a value.
+    pub(crate) fn settled_length(&self, text: &str) -> usize {
+        let mut tails = (text.len().saturating_sub(PIECE - 1)..text.len()).filter(|start| {
+            text.get(*start..).is_some_and(|tail| self.values.iter().any(|v| v.contains(tail)))
+        });
+        let Some(open) = tails.next() else { return text.len() };
+        let crossing = self.stretches_in(text).into_iter().find(|hidden| hidden.end >= open);
+        crossing.map_or(open, |hidden| hidden.start.min(open))
+    }
+
+    /// The stretches that pieces cover, in order, apart, and in whole characters.
+    fn stretches_in(&self, text: &str) -> Vec<Range<usize>> {
+        if self.is_empty() {
+            return Vec::new();
+        }
+        let pieces = self.pieces.get_or_init(|| {
+            let values = self.values.iter().map(String::as_bytes);
+            let pieces = values.flat_map(|value| value.windows(value.len().min(PIECE)));
+            // The kind that is quickest to build.
+            AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(pieces).ok()
+        });
+        let Some(pieces) = pieces else { return std::iter::once(0..text.len()).collect() };
+        let is_boundary = |at: &usize| text.is_char_boundary(*at);
+        let mut stretches: Vec<Range<usize>> = Vec::new();
+        // Pieces are found in the order of their ends.
+        for piece in pieces.find_overlapping_iter(text) {
+            let mut start = (0..=piece.start()).rfind(is_boundary).unwrap_or(0);
+            let end = (piece.end()..text.len()).find(is_boundary).unwrap_or(text.len());
+            while let Some(joined) = stretches.pop_if(|last| last.end >= start) {
+                start = start.min(joined.start);
+            }
+            stretches.push(start..end);
+        }
+        stretches
     }
 }
 

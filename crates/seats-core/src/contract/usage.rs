@@ -23,6 +23,8 @@ pub struct Usage {
     pub cost_usd: Option<f64>,
     /// Responses from the model: a reply that needed one tool call counts as two.
     pub turns: Option<u64>,
+    /// How many of the input tokens the provider read from its cache.
+    pub cached_input_tokens: Option<u64>,
 }
 
 impl Usage {
@@ -30,6 +32,12 @@ impl Usage {
     #[must_use]
     pub fn with_tokens(self, input: u64, output: u64) -> Self {
         Self { input_tokens: Some(input), output_tokens: Some(output), ..self }
+    }
+
+    /// Sets how many of the input tokens were cached.
+    #[must_use]
+    pub fn with_cached_input_tokens(self, cached: u64) -> Self {
+        Self { cached_input_tokens: Some(cached), ..self }
     }
 
     /// Sets the cost.
@@ -70,6 +78,8 @@ impl AddAssign for Usage {
         self.output_tokens = sum(self.output_tokens, more.output_tokens, u64::saturating_add);
         self.cost_usd = sum(self.cost_usd, more.cost_usd.and_then(countable), |a, b| a + b);
         self.turns = sum(self.turns, more.turns, u64::saturating_add);
+        self.cached_input_tokens =
+            sum(self.cached_input_tokens, more.cached_input_tokens, u64::saturating_add);
     }
 }
 

@@ -22,6 +22,8 @@ pub enum Warning {
     ProtocolDrift,
     /// seats could not tell a tool's processes from the CLI's, so silent work was not seen.
     EvidenceBlind,
+    /// A sink failed or stopped taking lines, so the transcript that it has is not whole.
+    TranscriptIncomplete,
 }
 
 impl fmt::Display for Warning {

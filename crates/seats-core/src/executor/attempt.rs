@@ -2,8 +2,8 @@
 
 use std::pin::Pin;
 
-use futures::FutureExt;
-use futures::future::MaybeDone;
+use futures_util::FutureExt;
+use futures_util::future::MaybeDone;
 use tokio::time::timeout;
 
 use super::Executor;

@@ -42,7 +42,7 @@ use std::fmt;
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
 
-use futures::future::maybe_done;
+use futures_util::future::maybe_done;
 use serde::{Deserialize, Serialize};
 
 use self::action::Log;

@@ -7,7 +7,7 @@ use crate::contract::event::Event;
 use crate::contract::failure::FailureKind;
 use crate::contract::record::Record;
 use crate::contract::secrets::Secrets;
-use crate::decide::classifier::State;
+use crate::contract::state::State;
 use crate::supervise::{Handle, RunEvent};
 use crate::support::text::one_line;
 

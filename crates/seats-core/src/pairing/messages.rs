@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::contract::failure::FailureKind;
-use crate::decide::classifier::State;
+use crate::contract::state::State;
 use crate::support::journal::JournalError;
 use crate::support::window::Window;
 

@@ -12,7 +12,7 @@ use super::messages::{PostError, Snapshot, Steer, SteerKind, Steered, Until, Wat
 use super::shared::Shared;
 use crate::contract::adapter::Capability;
 use crate::contract::record::Record;
-use crate::decide::classifier::State;
+use crate::contract::state::State;
 use crate::supervise::{Handle, Run, RunSet, SteerError};
 use crate::support::panics::lock;
 

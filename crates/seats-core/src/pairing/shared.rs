@@ -85,7 +85,7 @@ impl Shared {
         tokio::select! {
             biased;
             never = cancel => never,
-            (record, ()) = futures::future::join(run.supervise(), relay) => record,
+            (record, ()) = futures_util::future::join(run.supervise(), relay) => record,
         }
     }
 

@@ -5,7 +5,8 @@ use super::progress::{Intent, Job, JobState, Nudge, PhaseProgress, Progress, Wor
 use super::receipt::Receipt;
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::observation::{Observation, Wait};
-use crate::decide::classifier::{Classifier, Precedence, State, classify_safely};
+use crate::contract::state::State;
+use crate::decide::classifier::{Classifier, Precedence, classify_safely};
 use crate::decide::policy::StallPolicy;
 use crate::decide::recovery::{FailedAttempt, Next, Recovery};
 use crate::support::window::Window;

@@ -9,7 +9,7 @@ use super::scope::LOST_SNAPSHOT;
 use super::store::Role;
 use super::{PATIENCE, Pipeline, RECHECK};
 use crate::contract::approval::Decision;
-use crate::decide::classifier::State;
+use crate::contract::state::State;
 use crate::support::journal::Lock;
 
 impl Pipeline {

@@ -8,8 +8,8 @@ use super::question::Question;
 use super::spec::GrantSpec;
 use crate::contract::failure::Failure;
 use crate::contract::observation::{Observation, Wait};
+use crate::contract::state::State;
 use crate::contract::warning::Warning;
-use crate::decide::classifier::State;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Progress {

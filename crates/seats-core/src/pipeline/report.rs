@@ -9,8 +9,8 @@ use super::progress::{Intent, JobState, Progress};
 use super::question::Question;
 use crate::contract::failure::Failure;
 use crate::contract::observation::Observation;
+use crate::contract::state::State;
 use crate::contract::warning::Warning;
-use crate::decide::classifier::State;
 
 /// Where a pipeline stands.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

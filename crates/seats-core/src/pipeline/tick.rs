@@ -14,7 +14,7 @@ use super::report::{Report, Tick};
 use super::store::Role;
 use super::workspace::Reservation;
 use super::{PATIENCE, Pipeline, RECHECK, blocking};
-use crate::decide::classifier::State;
+use crate::contract::state::State;
 use crate::support::panics::lock;
 
 impl Pipeline {

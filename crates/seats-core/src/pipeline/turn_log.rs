@@ -4,7 +4,8 @@ use super::Pipeline;
 use super::progress::{Intent, LeftBehind, Progress};
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::record::{Outcome, Record};
-use crate::decide::classifier::{Classifier, Precedence, State};
+use crate::contract::state::State;
+use crate::decide::classifier::{Classifier, Precedence};
 use crate::turns::{Label, Seat, TurnLog, TurnOutcome};
 
 impl Pipeline {

@@ -5,20 +5,47 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use futures::future::{BoxFuture, FutureExt};
-use futures::{Stream, StreamExt};
+use futures_util::future::{BoxFuture, FutureExt};
+use futures_util::{Stream, StreamExt};
 use tokio::sync::{mpsc, oneshot};
-use tokio::task::{AbortHandle, JoinSet};
 
+use super::allowances::Allowances;
+use super::host_tasks::HostTasks;
 use crate::contract::adapter::Adapter;
-use crate::contract::approval::{Approval, Decision};
+use crate::contract::approval::{Answer, Approval, Decision, Request};
 use crate::contract::grant::Grant;
 use crate::contract::secrets::Secrets;
 use crate::contract::task::Task;
 use crate::decide::watchdog::MOST_APPROVALS;
 use crate::support::blocking::unblock;
 
-pub(super) type Approver = Arc<dyn Fn(Approval) -> BoxFuture<'static, Decision> + Send + Sync>;
+/// Whoever answers for the host.
+#[derive(Clone)]
+pub(super) struct Approver {
+    decide: Arc<dyn Fn(Approval) -> BoxFuture<'static, Answer> + Send + Sync>,
+    /// False for one that can say only yes or no.
+    pub(super) answers_questions: bool,
+}
+
+impl Approver {
+    pub(super) fn new<F>(
+        answers_questions: bool,
+        decide: impl Fn(Approval) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output: Into<Answer>> + Send + 'static,
+    {
+        let decide = move |approval| decide(approval).map(Into::into).boxed();
+        Self { decide: Arc::new(decide), answers_questions }
+    }
+
+    /// One that says only yes or no is still asked whether a tool may be called, even if that tool
+    /// puts a question.
+    fn hears(&self, approval: &Approval) -> bool {
+        let is_call = matches!(approval.request, Request::Tool { .. });
+        self.answers_questions || !approval.is_question() || is_call
+    }
+}
 
 /// The requests that the grant does not allow, in order. The stream ends when the run does.
 ///
@@ -27,19 +54,18 @@ pub(super) type Approver = Arc<dyn Fn(Approval) -> BoxFuture<'static, Decision> 
 pub struct Approvals(mpsc::Receiver<PendingApproval>);
 
 impl Approvals {
-    pub(super) fn with_approver() -> (Self, Approver) {
+    pub(super) fn with_approver(answers_questions: bool) -> (Self, Approver) {
         let (sender, receiver) = mpsc::channel(1);
-        let approver = move |approval| {
+        let approver = Approver::new(answers_questions, move |approval| {
             let sender = sender.clone();
             async move {
-                let (answer, decision) = oneshot::channel();
+                let (answer, answered) = oneshot::channel();
                 // If the host has gone, `answer` is dropped here, which denies.
                 drop(sender.send(PendingApproval { approval, answer }).await);
-                decision.await.unwrap_or(Decision::Deny)
+                answered.await.unwrap_or(Decision::Deny.into())
             }
-            .boxed()
-        };
-        (Self(receiver), Arc::new(approver))
+        });
+        (Self(receiver), approver)
     }
 
     /// The next request, or `None` once the run has ended. Cancel-safe.
@@ -60,7 +86,7 @@ impl Stream for Approvals {
 #[derive(Debug)]
 pub struct PendingApproval {
     approval: Approval,
-    answer: oneshot::Sender<Decision>,
+    answer: oneshot::Sender<Answer>,
 }
 
 impl PendingApproval {
@@ -76,7 +102,12 @@ impl PendingApproval {
 
     /// Answers it. Returns false if the worker withdrew the request or has ended.
     pub fn answer(self, decision: Decision) -> bool {
-        self.answer.send(decision).is_ok()
+        self.respond(decision.into())
+    }
+
+    /// Answers it in full. Returns false if the worker withdrew the request or has ended.
+    pub fn respond(self, answer: Answer) -> bool {
+        self.answer.send(answer).is_ok()
     }
 }
 
@@ -85,59 +116,58 @@ pub(super) struct OpenApprovals {
     grant: Grant,
     folder: PathBuf,
     approver: Option<Approver>,
-    open: Vec<(AbortHandle, Approval)>,
-    deciding: JoinSet<Decision>,
+    allowances: Allowances,
+    deciding: HostTasks<Approval, Answer>,
 }
 
 impl OpenApprovals {
-    pub(super) fn new(adapter: &dyn Adapter, task: &Task, approver: Option<Approver>) -> Self {
+    pub(super) fn new(
+        adapter: &dyn Adapter,
+        task: &Task,
+        approver: Option<Approver>,
+        allowances: Allowances,
+    ) -> Self {
         let mut grant = task.grant().clone();
         if !grant.is_empty() {
             grant = grant.for_environment(Secrets::environment(adapter, task));
         }
-        Self {
-            grant,
-            folder: task.folder().unwrap_or(Path::new(".")).to_owned(),
-            approver,
-            open: Vec::new(),
-            deciding: JoinSet::new(),
-        }
+        let folder = task.folder().unwrap_or(Path::new(".")).to_owned();
+        Self { grant, folder, approver, allowances, deciding: HostTasks::new() }
     }
 
-    /// Starts on a decision, unless too many are open.
+    /// Starts on an answer, unless too many are open.
     pub(super) fn ask(&mut self, approval: &Approval) -> bool {
-        if self.open.len() >= MOST_APPROVALS {
+        if self.deciding.len() >= MOST_APPROVALS {
             return false;
         }
         let (grant, folder) = (self.grant.clone(), self.folder.clone());
-        let (approver, request) = (self.approver.clone(), approval.clone());
-        let task = self.deciding.spawn(async move {
+        let (allowances, request) = (self.allowances.clone(), approval.clone());
+        let approver = self.approver.clone().filter(|approver| approver.hears(approval));
+        self.deciding.spawn(approval.clone(), async move {
             let check = move || {
-                (!request.needs_a_person && grant.allows(&request.request, folder), request)
+                let is_allowed = allowances.cover(&request, &folder)
+                    || !request.needs_a_person && grant.allows(&request.request, folder);
+                (is_allowed, request)
             };
             match (unblock(check).await, approver) {
-                (Ok((true, _)), _) => Decision::Allow,
-                (Ok((false, request)), Some(approver)) => approver(request).await,
-                _ => Decision::Deny,
+                (Ok((true, _)), _) => Answer::Allow,
+                (Ok((false, request)), Some(approver)) => (approver.decide)(request).await,
+                _ => Decision::Deny.into(),
             }
         });
-        self.open.push((task, approval.clone()));
         true
     }
 
     pub(super) fn withdraw(&mut self, id: &str) {
-        let withdrawn = self.open.extract_if(.., |(_, approval)| approval.id == id);
-        withdrawn.for_each(|(task, _)| task.abort());
+        self.deciding.abandon(|approval| approval.id == id);
     }
 
-    /// The next decision, or `None` if no question is open. An approver that panics denies.
-    pub(super) async fn decided(&mut self) -> Option<(Approval, Decision)> {
-        loop {
-            let joined = self.deciding.join_next_with_id().await?;
-            let (id, decision) = joined.unwrap_or_else(|error| (error.id(), Decision::Deny));
-            if let Some(index) = self.open.iter().position(|(task, _)| task.id() == id) {
-                return Some((self.open.swap_remove(index).1, decision));
-            }
+    /// The next answer, or `None` if no question is open. An approver that panics denies.
+    pub(super) async fn answered(&mut self) -> Option<(Approval, Answer)> {
+        let (approval, answer) = self.deciding.ended().await?;
+        if answer == Some(Answer::AllowForConversation) {
+            self.allowances.remember(&approval, &self.folder);
         }
+        Some((approval, answer.unwrap_or(Decision::Deny.into())))
     }
 }

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use crate::contract::approval::{Approval, Decision};
+use crate::contract::approval::{Answer, Approval, Decision};
 use crate::contract::event::Event;
 use crate::contract::failure::Failure;
+use crate::contract::state::State;
 use crate::contract::warning::Warning;
-use crate::decide::classifier::State;
 use crate::support::feed::Item;
 
 /// Something that happened in a run: what the worker did, or what the supervisor did about it.
@@ -30,8 +30,10 @@ pub enum RunEvent {
     Answered {
         /// The request.
         approval: Approval,
-        /// The answer.
+        /// Whether the agent got what it asked for.
         decision: Decision,
+        /// The whole answer.
+        answer: Answer,
     },
     /// The record gained a warning.
     #[non_exhaustive]
@@ -71,7 +73,7 @@ impl Item for RunEvent {
     fn size(&self) -> usize {
         match self {
             Self::Worker(event) => event.size(),
-            Self::Answered { approval, .. } => approval.id.len() + approval.request.size(),
+            Self::Answered { approval, .. } => approval.size(),
             _ => 0,
         }
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use futures::Stream;
+use futures_util::Stream;
 use tokio::time::{Instant, Sleep, sleep_until};
 
 use super::PENDING_EVENTS;

@@ -7,8 +7,10 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use super::events::RunEvent;
 use super::status::{CurrentPhase, RunPhase, RunStatus, Status};
+use super::transcript::Transcript;
 use crate::contract::adapter::Control;
 use crate::contract::observation::Observation;
+use crate::contract::transcript::Line;
 use crate::decide::watchdog::CurrentWait;
 use crate::support::feed::{Events, Feed};
 use crate::support::panics::lock;
@@ -23,6 +25,7 @@ pub struct Handle(Arc<Shared>);
 struct Shared {
     run_id: String,
     feed: Feed<RunEvent>,
+    lines: Arc<Feed<Line>>,
     phase: Mutex<CurrentPhase>,
     observation: Mutex<Option<Observation>>,
     was_handed_off: AtomicBool,
@@ -68,6 +71,12 @@ impl Handle {
     /// Subscribes to events. To miss none, subscribe before the run is first polled.
     pub fn events(&self) -> Events<RunEvent> {
         self.0.feed.subscribe()
+    }
+
+    /// Subscribes to the [transcript](crate::transcript). To get it from its start, subscribe
+    /// before the run is first polled. To be sure of every line, use a [sink](crate::Run::sink).
+    pub fn transcript(&self) -> Events<Line> {
+        self.0.lines.subscribe()
     }
 
     /// Where the run stands, in any phase: also while it starts, stops or waits to retry.
@@ -140,6 +149,7 @@ impl Handle {
 pub(super) struct HostChannels {
     pub(super) handle: Handle,
     pub(super) steers: mpsc::Receiver<Steer>,
+    pub(super) transcript: Transcript,
 }
 
 impl HostChannels {
@@ -148,20 +158,23 @@ impl HostChannels {
         let shared = Shared {
             run_id: uuid::Uuid::now_v7().to_string(),
             feed: Feed::new(),
+            lines: Arc::new(Feed::new()),
             phase: Mutex::new(CurrentPhase::new(RunPhase::Pending, 0)),
             observation: Mutex::new(None),
             was_handed_off: AtomicBool::new(false),
             urgency: watch::Sender::new(Urgency::None),
             steers: sender,
         };
-        Self { handle: Handle(Arc::new(shared)), steers }
+        let transcript = Transcript::new(shared.run_id.clone(), Arc::clone(&shared.lines));
+        Self { handle: Handle(Arc::new(shared)), steers, transcript }
     }
 
-    pub(super) fn publish(&self, event: &RunEvent) {
+    pub(super) fn publish(&mut self, event: &RunEvent) {
+        self.transcript.follow(event);
         self.handle.0.feed.publish(event);
     }
 
-    pub(super) fn announce_hand_off(&self, agent: String) {
+    pub(super) fn announce_hand_off(&mut self, agent: String) {
         self.handle.0.was_handed_off.store(true, Ordering::Relaxed);
         self.publish(&RunEvent::HandingOff { agent });
     }
@@ -196,5 +209,6 @@ impl Drop for HostChannels {
             self.show_phase(CurrentPhase::new(RunPhase::Ended, last.attempts));
         }
         self.handle.0.feed.close();
+        self.handle.0.lines.close();
     }
 }

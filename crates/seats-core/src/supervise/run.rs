@@ -4,24 +4,34 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use futures::FutureExt;
+use futures_util::FutureExt;
 use tokio::time::Instant;
 use tracing::Instrument;
 
+use super::allowances::Allowances;
 use super::approvals::{Approvals, Approver};
 use super::attempt::{ActiveRun, Attempted, Reach, name_of, supports};
+use super::continuity::{Continuity, Position};
 use super::events::RunEvent;
 use super::handle::{Handle, HostChannels, Urgency};
 use super::status::RunPhase;
+use super::transcript::Sink;
+use super::watch::WARNING_CHARS;
 use super::{alarm, spans};
 use crate::contract::adapter::{Adapter, Capability};
-use crate::contract::approval::{Approval, Decision};
+use crate::contract::approval::{Answer, Approval, Decision};
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::record::Record;
 use crate::contract::task::Task;
+use crate::contract::transcript::Item;
+use crate::contract::warning::Warning;
 use crate::decide::classifier::{Classifier, Precedence};
 use crate::decide::policy::StallPolicy;
 use crate::decide::recovery::{FailedAttempt, Next, Recovery};
+use crate::support::text::one_line;
+
+/// How long a run that was killed still waits for its sinks.
+const FLUSH_AFTER_KILL: Duration = Duration::from_millis(250);
 
 /// Runs one turn to its end, and returns once nothing that it started is left.
 ///
@@ -75,6 +85,10 @@ pub struct Run<'a> {
     pub(crate) policy: StallPolicy,
     classifier: Arc<dyn Classifier>,
     approver: Option<Approver>,
+    /// Set for a turn of a conversation.
+    pub(super) continuity: Option<Continuity>,
+    sinks: Vec<Box<dyn Sink>>,
+    wants_raw_lines: bool,
     reports_stalls: bool,
     host: HostChannels,
 }
@@ -89,6 +103,9 @@ impl<'a> Run<'a> {
             policy: StallPolicy::default(),
             classifier: Arc::new(Precedence),
             approver: None,
+            continuity: None,
+            sinks: Vec::new(),
+            wants_raw_lines: false,
             reports_stalls: false,
             host: HostChannels::new(),
         }
@@ -118,14 +135,44 @@ impl<'a> Run<'a> {
     where
         F: Future<Output = Decision> + Send + 'static,
     {
-        Self { approver: Some(Arc::new(move |approval| decide(approval).boxed())), ..self }
+        Self { approver: Some(Approver::new(false, decide)), ..self }
     }
 
-    /// Takes those requests as a stream, in place of an [`approver`](Self::approver).
+    /// Like an [`approver`](Self::approver), which it replaces, but it can give any [`Answer`]. So
+    /// it also gets the agent's questions and an MCP server's forms.
+    pub fn answerer<F>(self, answer: impl Fn(Approval) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Answer> + Send + 'static,
+    {
+        Self { approver: Some(Approver::new(true, answer)), ..self }
+    }
+
+    /// Takes requests as a stream, in place of an [`approver`](Self::approver).
     pub fn approvals(&mut self) -> Approvals {
-        let (approvals, approver) = Approvals::with_approver();
+        self.answer_from_stream(false)
+    }
+
+    /// Takes requests and questions as a stream, in place of an [`answerer`](Self::answerer).
+    pub fn requests(&mut self) -> Approvals {
+        self.answer_from_stream(true)
+    }
+
+    fn answer_from_stream(&mut self, answers_questions: bool) -> Approvals {
+        let (approvals, approver) = Approvals::with_approver(answers_questions);
         self.approver = Some(approver);
         approvals
+    }
+
+    /// Adds a sink, which gets every line of the [transcript](crate::transcript).
+    pub fn sink(mut self, sink: impl Sink + 'static) -> Self {
+        self.sinks.push(Box::new(sink));
+        self
+    }
+
+    /// Puts the lines of the agent's own protocol in the transcript too, as [`Item::Raw`]. A
+    /// credential that the agent streams in pieces of under 12 bytes is not concealed in those.
+    pub fn with_raw_lines(self) -> Self {
+        Self { wants_raw_lines: true, ..self }
     }
 
     /// Leaves a stalled worker running, for a host that decides on stalls itself.
@@ -144,30 +191,36 @@ impl<'a> Run<'a> {
     /// It needs a tokio runtime with time enabled. Dropping the future ends the worker, without
     /// waiting for it and without a record.
     pub fn supervise(self) -> impl Future<Output = Record> + Send + 'a {
-        let Self { adapter, fallback, task, policy, classifier, approver, reports_stalls, host } =
-            self;
         // Boxed, so that a host can hold or move thousands of these cheaply.
         Box::pin(async move {
-            let (began, task) = (Instant::now(), policy.applied_to(task));
+            let Self { adapter, fallback, task, policy, continuity, mut host, .. } = self;
+            host.transcript.start_sinks(self.sinks);
+            let task = policy.applied_to(task);
             let mut record = Record::begin(host.handle.run_id().to_owned());
             record.agent = name_of(&*adapter);
-            let recovery = Recovery::new(policy.clone()).with_fallback(fallback.is_some());
             let mut run = ActiveRun {
+                recovery: Recovery::new(policy.clone()),
                 policy,
-                classifier,
-                approver,
+                classifier: self.classifier,
+                approver: self.approver,
+                allowances: Allowances::default(),
+                turn: None,
+                is_fallback: false,
+                wants_raw_lines: self.wants_raw_lines,
+                reports_stalls: self.reports_stalls,
                 host,
                 record,
-                recovery,
-                reports_stalls,
-                began,
+                began: Instant::now(),
                 paused: Duration::ZERO,
             };
             let span = spans::run(&run.record);
-            let attempts = run.attempts(&*adapter, fallback.as_deref(), task);
+            let attempts = async {
+                let agents = (&*adapter, fallback.as_deref());
+                let (agents, task) = run.join(continuity, agents, task).await?;
+                run.attempts(agents, task).await
+            };
             let result = attempts.instrument(span.clone()).await;
-            run.enter(RunPhase::Ended, None, result.as_ref().err());
-            let record = run.record.settle(result, began.elapsed());
+            let record = run.end(result).await;
             spans::note_ending(&span, &record);
             record
         })
@@ -199,13 +252,65 @@ impl fmt::Debug for Run<'_> {
     }
 }
 
+/// The agent whose turn it is, and the one that may take over.
+type Agents<'a> = (&'a dyn Adapter, Option<&'a dyn Adapter>);
+
 impl ActiveRun {
-    async fn attempts(
+    /// Waits for its conversation, if it has one, and gives the agents and task that go on with it.
+    async fn join<'a>(
         &mut self,
-        mut adapter: &dyn Adapter,
-        mut fallback: Option<&dyn Adapter>,
-        first: Task,
-    ) -> Result<String, Failure> {
+        continuity: Option<Continuity>,
+        agents: Agents<'a>,
+        task: Task,
+    ) -> Result<(Agents<'a>, Task), Failure> {
+        let Some(continuity) = continuity else { return Ok((agents, task)) };
+        self.turn = tokio::select! {
+            biased;
+            () = self.host.asked_to(Urgency::Cancel) => return Err(Failure::cancelled()),
+            turn = continuity.begin_turn() => Some(turn),
+        };
+        (self.began, self.allowances) = (Instant::now(), continuity.allowances.clone());
+        Ok(match (continuity.position(), agents) {
+            (None, _) => (agents, task),
+            (Some(Position { id, is_fallback: false }), _) => (agents, task.continued_in(Some(id))),
+            (Some(Position { id, .. }), (_, Some(fallback))) => {
+                (self.is_fallback, self.record.agent) = (true, name_of(fallback));
+                ((fallback, None), task.continued_in(Some(id)))
+            }
+            // An earlier turn had a fallback of its own, whose id means nothing to this agent.
+            (Some(_), (_, None)) => (agents, task.continued_in(None)),
+        })
+    }
+
+    /// Settles the record, and waits until the sinks have it.
+    async fn end(mut self, result: Result<String, Failure>) -> Record {
+        self.enter(RunPhase::Ended, None, result.as_ref().err());
+        self.record = self.record.settle(result, self.began.elapsed());
+        if self.host.transcript.is_heard() {
+            // A failure so far can still be told in the last line of the other sinks.
+            self.flush_transcript().await;
+            self.host.transcript.add(Item::Record { record: Box::new(self.record.clone()) });
+            self.flush_transcript().await;
+        }
+        self.record
+    }
+
+    async fn flush_transcript(&mut self) {
+        let killed = self.host.asked_to(Urgency::Kill);
+        // A sink that keeps up still gets its last lines.
+        let killed = killed.then(|()| tokio::time::sleep(FLUSH_AFTER_KILL));
+        let warning = Warning::TranscriptIncomplete;
+        if let Some(why) = self.host.transcript.flush(killed).await
+            && self.record.warn(&warning)
+        {
+            let detail = one_line(&format!("a sink lost lines: {why}"), WARNING_CHARS);
+            self.host.publish(&RunEvent::Warned { warning, detail });
+        }
+    }
+
+    async fn attempts(&mut self, agents: Agents<'_>, first: Task) -> Result<String, Failure> {
+        let (mut adapter, mut fallback) = agents;
+        self.recovery = Recovery::new(self.policy.clone()).with_fallback(fallback.is_some());
         let mut task = first.clone();
         // A conversation that the caller named holds what the prompt relies on, so it is never left.
         let mut may_start_afresh = first.resume.is_none();
@@ -215,8 +320,18 @@ impl ActiveRun {
             let held = self.wait_out_hold(previous.as_ref()).await;
             self.record.note_earlier(previous.clone());
             held?;
-            let Attempted { result, reach, is_gone } = self.attempt(adapter, &task).await;
+            let Attempted { result, reach, is_gone, was_warm } =
+                self.attempt(adapter, fallback, &task).await;
             let Err(failure) = result else { return result };
+            // A warm worker that died as its turn was sent has done nothing, and costs no retry.
+            if was_warm
+                && is_gone
+                && reach == Reach::Spawned
+                && failure.kind() == FailureKind::Exited
+            {
+                previous = Some(failure);
+                continue;
+            }
             self.record.may_be_running = !is_gone;
             let was_in_vain = may_start_afresh && task.resume.is_some() && reach < Reach::StepTaken;
             vain_resumes = if was_in_vain { vain_resumes + 1 } else { 0 };
@@ -251,7 +366,7 @@ impl ActiveRun {
                 Next::HandOff => {
                     adapter = fallback.take().unwrap_or(adapter);
                     self.host.announce_hand_off(name_of(adapter));
-                    may_start_afresh = true;
+                    (may_start_afresh, self.is_fallback) = (true, true);
                     first.clone().in_new_conversation()
                 }
             };
@@ -264,7 +379,10 @@ impl ActiveRun {
         if reach < Reach::TurnStarted || !supports(adapter, Capability::Resume) {
             return task;
         }
-        (task.resume, task.has_begun) = (self.record.conversation_id.clone(), true);
+        // A fork that has no id yet is still to be made from the original.
+        let id = self.record.conversation_id.clone().or_else(|| task.resume.clone());
+        task = task.continued_in(id);
+        task.has_begun = true;
         match (task.resume.clone(), reach) {
             (Some(id), Reach::ModelSpoke | Reach::StepTaken) => task.carrying_on(id),
             _ => task,

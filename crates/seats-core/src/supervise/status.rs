@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use crate::contract::failure::FailureKind;
 use crate::contract::observation::Wait;
-use crate::decide::classifier::State;
+use crate::contract::state::State;
 use crate::decide::watchdog::CurrentWait;
 
 /// Where a run stands at one moment, from before its start until after its end.

@@ -3,28 +3,35 @@
 use std::pin::{Pin, pin};
 use std::time::Duration;
 
-use futures::FutureExt;
+use futures_util::FutureExt;
+use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
 use super::approvals::OpenApprovals;
 use super::events::RunEvent;
 use super::handle::{HostChannels, Steer, SteerError, Urgency};
+use super::host_tasks::HostTasks;
 use super::{PENDING_EVENTS, alarm, spans};
 use crate::contract::adapter::{Adapter, Capability, Control, Worker};
-use crate::contract::approval::{Approval, Decision};
+use crate::contract::approval::{Answer, Approval, Decision};
+use crate::contract::ending::Containment;
 use crate::contract::event::Event;
 use crate::contract::failure::Failure;
+use crate::contract::inquiry::Inquiry;
 use crate::contract::record::Record;
 use crate::contract::secrets::Secrets;
+use crate::contract::state::State;
 use crate::contract::task::Task;
+use crate::contract::transcript::{ConversationInfo, Item};
 use crate::contract::warning::Warning;
-use crate::decide::classifier::State;
 use crate::decide::recovery::{NUDGE, NUDGE_WHEN_REPEATING};
 use crate::decide::watchdog::{Action, Watchdog};
 use crate::support::text::one_line;
 
 const LONGEST_CONVERSATION_ID: usize = 1024;
-const WARNING_CHARS: usize = 500;
+pub(super) const WARNING_CHARS: usize = 500;
+const MODEL_CHARS: usize = 200;
+const MOST_HOST_CALLS: usize = 64;
 
 pub(super) struct Watch<'a> {
     pub(super) adapter: &'a dyn Adapter,
@@ -34,6 +41,10 @@ pub(super) struct Watch<'a> {
     pub(super) host: &'a mut HostChannels,
     pub(super) record: &'a mut Record,
     pub(super) approvals: OpenApprovals,
+    /// The calls of the host's tools that are running, by id.
+    pub(super) host_calls: HostTasks<String, Result<String, String>>,
+    /// Set once the worker can take another turn.
+    pub(super) ready: &'a mut Option<Containment>,
     pub(super) may_nudge: bool,
     pub(super) started: Instant,
     pub(super) tools: spans::Tools,
@@ -104,15 +115,21 @@ impl Watch<'_> {
         cancelled: Pin<&mut impl Future<Output = ()>>,
         timer: Option<Pin<&mut tokio::time::Sleep>>,
     ) {
-        let timer = futures::future::OptionFuture::from(timer);
+        let timer = futures_util::future::OptionFuture::from(timer);
+        let sink_is_behind = self.host.transcript.is_full();
         tokio::select! {
             biased;
             () = cancelled => {}
-            Some((approval, decision)) = self.approvals.decided() => self.answer(approval, decision),
+            Some((approval, answer)) = self.approvals.answered() => self.answer(approval, answer),
+            Some((id, result)) = self.host_calls.ended() => {
+                let result = result.unwrap_or_else(|| Err("the tool crashed".to_owned()));
+                self.worker.control(Control::HostToolReturned { id, result });
+            }
             Some(steer) = self.host.steers.recv(), if self.watchdog.has_started() => {
                 self.steer(steer);
             }
-            event = self.worker.next_event() => self.take(event),
+            () = self.host.transcript.room(), if sink_is_behind => {}
+            event = self.worker.next_event(), if !sink_is_behind => self.take(event),
             Some(()) = timer => {}
         }
     }
@@ -133,6 +150,9 @@ impl Watch<'_> {
 
     fn take(&mut self, event: Option<Event>) {
         let Some(event) = event else { return self.watchdog.worker_ended(self.now()) };
+        if let Event::Item(item) = event {
+            return take_item(*item, self.record, self.host);
+        }
         self.watchdog.observe(&event, self.now());
         self.tools.follow(&event);
         let mut unheard = None;
@@ -143,7 +163,15 @@ impl Watch<'_> {
             Event::ApprovalRequested(approval) if !self.approvals.ask(approval) => {
                 unheard = Some(approval.clone());
             }
-            Event::ApprovalWithdrawn { id } => self.approvals.withdraw(id),
+            Event::ApprovalWithdrawn { id } => {
+                self.approvals.withdraw(id);
+                self.host_calls.abandon(|call| call == id);
+            }
+            Event::HostToolCalled { id, name, input } => self.call_host_tool(id, name, input),
+            Event::Ready { containment } => {
+                *self.ready = Some(*containment);
+                self.watchdog.worker_ended(self.now());
+            }
             Event::Usage(usage) => {
                 self.record.cost_is_partial =
                     usage.leaves_cost_partial(self.record.cost_is_partial);
@@ -157,8 +185,29 @@ impl Watch<'_> {
         }
         self.host.publish(&RunEvent::Worker(event));
         if let Some(approval) = unheard {
-            self.answer(approval, Decision::Deny);
+            self.answer(approval, Decision::Deny.into());
         }
+    }
+
+    fn call_host_tool(&mut self, id: &str, name: &str, input: &Value) {
+        let refusal = match self.task.tools().iter().find(|tool| tool.name() == name) {
+            Some(tool) if self.host_calls.len() < MOST_HOST_CALLS => {
+                let (tool, input) = (tool.clone(), input.clone());
+                return self.host_calls.spawn(id.to_owned(), async move { tool.call(input).await });
+            }
+            Some(_) => "too many calls are running; try again when they have ended",
+            None => "there is no such tool",
+        };
+        let (id, result) = (id.to_owned(), Err(refusal.to_owned()));
+        self.worker.control(Control::HostToolReturned { id, result });
+    }
+
+    /// Passes on a message, and notes it in the transcript.
+    fn tell(&mut self, control: Control) {
+        if let Control::Nudge(message) | Control::Interrupt(message) = &control {
+            self.host.transcript.add_prompt(message);
+        }
+        self.worker.control(control);
     }
 
     fn warn(&mut self, warning: Warning, detail: &str) {
@@ -170,9 +219,9 @@ impl Watch<'_> {
     }
 
     fn nudge(&mut self, control: Control, news: &RunEvent) {
-        self.worker.control(control);
         self.record.nudges = self.record.nudges.saturating_add(1);
         self.host.publish(news);
+        self.tell(control);
     }
 
     /// Whether a message can still reach the turn. The worker may have decoded a result already, and
@@ -188,13 +237,29 @@ impl Watch<'_> {
         !self.watchdog.is_over()
     }
 
-    fn answer(&mut self, approval: Approval, decision: Decision) {
-        if decision != Decision::Allow {
+    fn answer(&mut self, approval: Approval, answer: Answer) {
+        let (id, mut answer) = (approval.id.clone(), answer.fitted_to(&approval));
+        self.worker.control(if !self.adapter.supports(Capability::Answers) {
+            if answer.decision() == Decision::Deny && !answer.is_refusal() {
+                answer = Decision::Deny.into();
+            }
+            Control::Answer { id, decision: answer.decision() }
+        } else if answer == Answer::AllowForConversation {
+            Control::Respond { id, answer: Answer::Allow }
+        } else {
+            Control::Respond { id, answer: answer.clone() }
+        });
+        self.watchdog.answered(&approval.id, self.now());
+        let decision = if answer.is_refusal() { Decision::Deny } else { Decision::Allow };
+        if decision == Decision::Deny {
             self.record.deny(&approval.request);
         }
-        self.worker.control(Control::Answer { id: approval.id.clone(), decision });
-        self.watchdog.answered(&approval.id, self.now());
-        self.host.publish(&RunEvent::Answered { approval, decision });
+        let unanswered = approval.inquiry.as_ref().filter(|_| decision == Decision::Deny);
+        let unanswered = unanswered.and_then(Inquiry::question);
+        self.host.publish(&RunEvent::Answered { approval, decision, answer });
+        if let Some(question) = unanswered {
+            self.warn(Warning::QuestionUnanswered, &question);
+        }
     }
 
     fn steer(&mut self, Steer { control, receipt }: Steer) {
@@ -208,7 +273,7 @@ impl Watch<'_> {
         } else if !self.adapter.supports(needed) {
             Err(SteerError::Unsupported)
         } else {
-            self.worker.control(control);
+            self.tell(control);
             if interrupts {
                 self.watchdog.interrupted(self.now());
             }
@@ -231,6 +296,20 @@ impl Watch<'_> {
     fn now(&self) -> Duration {
         self.started.elapsed()
     }
+}
+
+/// Passes a worker's item to the transcript, and notes what the record keeps of it.
+pub(super) fn take_item(item: Item, record: &mut Record, host: &mut HostChannels) {
+    match &item {
+        Item::Conversation(ConversationInfo { model: Some(model), .. }) => {
+            record.model = Some(one_line(model, MODEL_CHARS));
+        }
+        Item::FileChange(change) => record.note_changed(&change.path),
+        // Only the supervisor can say these.
+        Item::Record { .. } | Item::Missed { .. } | Item::Unknown => return,
+        _ => {}
+    }
+    host.transcript.add(item);
 }
 
 /// What [`Worker::next_event`] gives without waiting, even if this task has used up its turn.

@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex, Weak};
 use std::task::{Context, Poll, Waker};
 
-use futures::{Stream, StreamExt};
+use futures_util::{Stream, StreamExt};
 
 use crate::support::panics::lock;
 
@@ -108,6 +108,10 @@ impl<E: Item> Feed<E> {
             None => lock(&backlog).is_closed = true,
         }
         Events(backlog)
+    }
+
+    pub(crate) fn has_subscribers(&self) -> bool {
+        lock(&self.0).iter().flatten().any(|subscriber| subscriber.strong_count() > 0)
     }
 
     pub(crate) fn publish(&self, event: &E) {

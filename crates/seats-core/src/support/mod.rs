@@ -5,6 +5,7 @@ pub(crate) mod feed;
 #[cfg(feature = "_journal")]
 pub(crate) mod journal;
 pub(crate) mod panics;
+pub(crate) mod rfc3339;
 pub(crate) mod state_folder;
 pub(crate) mod text;
 pub(crate) mod window;

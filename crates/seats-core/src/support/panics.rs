@@ -4,7 +4,7 @@ use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use futures::FutureExt;
+use futures_util::FutureExt;
 
 /// The message of a panic that was caught.
 #[derive(Debug, PartialEq)]
@@ -19,7 +19,7 @@ pub(crate) async fn catch_async<T>(work: impl Future<Output = T>) -> Result<T, P
 }
 
 /// No host code runs under these locks, so what they guard is whole even after a panic.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

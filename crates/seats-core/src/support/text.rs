@@ -1,5 +1,8 @@
 //! Turns bytes into text, and makes a worker's text fit to keep and to show.
 
+use std::io;
+
+use serde::Serialize;
 use unicode_bom::Bom;
 
 /// Some bytes are not UTF-8.
@@ -61,6 +64,26 @@ pub(crate) fn one_line(text: &str, limit: usize) -> String {
         line.push('…');
     }
     line
+}
+
+/// How many bytes a value takes as JSON, which is roughly what it keeps on the heap.
+pub(crate) fn json_size(value: &impl Serialize) -> usize {
+    struct Count(usize);
+
+    impl io::Write for Count {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0 += bytes.len();
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    let mut count = Count(0);
+    serde_json::to_writer(&mut count, value).ok();
+    count.0
 }
 
 #[test]

@@ -1,25 +1,30 @@
 //! A turn with the switch off: the adapter alone, with no windows and no stall detection.
 
-use crate::contract::adapter::{Adapter, Attempt, Control, Stop, Worker, check_literal_prompt};
-use crate::contract::approval::Decision;
+use crate::contract::adapter::{Adapter, Attempt, Capability, Control, Stop, Worker};
+use crate::contract::approval::{Answer, Decision};
 use crate::contract::event::Event;
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::task::Task;
+use crate::contract::task_check::check_options;
 use crate::decide::policy::StallPolicy;
 use crate::support::blocking::unblock;
 
 pub(super) async fn run(adapter: &dyn Adapter, task: Task) -> Result<String, Failure> {
-    check_literal_prompt(adapter, &task)?;
+    check_options(adapter, &task)?;
     adapter.check(&task).await?;
     let grace = StallPolicy::default().grace_period();
     let attempt = Attempt { grace, ..Attempt::new(task) };
     let mut worker = adapter.start(&attempt).await?;
-    let result = follow(worker.as_mut(), &attempt.task).await;
+    let result = follow(adapter, worker.as_mut(), &attempt.task).await;
     worker.stop(Stop { grace, succeeded: result.is_ok() }).await;
     result
 }
 
-async fn follow(worker: &mut dyn Worker, task: &Task) -> Result<String, Failure> {
+async fn follow(
+    adapter: &dyn Adapter,
+    worker: &mut dyn Worker,
+    task: &Task,
+) -> Result<String, Failure> {
     let mut interim = None;
     while let Some(event) = worker.next_event().await {
         match event {
@@ -30,10 +35,23 @@ async fn follow(worker: &mut dyn Worker, task: &Task) -> Result<String, Failure>
             // A question that nobody answered would hold the turn for ever.
             Event::ApprovalRequested(approval) => {
                 let (grant, folder) = (task.grant().clone(), task.folder().map(ToOwned::to_owned));
-                let check = move || grant.allows(&approval.request, folder.unwrap_or(".".into()));
+                let (request, needs_a_person) = (approval.request.clone(), approval.needs_a_person);
+                let check =
+                    move || !needs_a_person && grant.allows(&request, folder.unwrap_or(".".into()));
                 let is_allowed = unblock(check).await.unwrap_or(false);
                 let decision = if is_allowed { Decision::Allow } else { Decision::Deny };
-                worker.control(Control::Answer { id: approval.id, decision });
+                let (answer, id) = (Answer::from(decision).fitted_to(&approval), approval.id);
+                worker.control(match adapter.supports(Capability::Answers) {
+                    true => Control::Respond { id, answer },
+                    false => Control::Answer { id, decision },
+                });
+            }
+            Event::HostToolCalled { id, name, input } => {
+                let result = match task.tools().iter().find(|tool| tool.name() == name) {
+                    Some(tool) => tool.call(input).await,
+                    None => Err("there is no such tool".to_owned()),
+                };
+                worker.control(Control::HostToolReturned { id, result });
             }
             _ => {}
         }

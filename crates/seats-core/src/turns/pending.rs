@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io;
 
-use futures::future::BoxFuture;
+use futures_util::future::BoxFuture;
 
 use super::log;
 use super::trouble::Troubles;

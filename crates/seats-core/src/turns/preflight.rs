@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use crate::contract::adapter::{Adapter, check_literal_prompt};
+use crate::contract::adapter::Adapter;
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::task::Task;
+use crate::contract::task_check::check_options;
 use crate::support::panics;
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
@@ -25,9 +26,9 @@ pub(super) async fn check(
 /// A broken fallback would otherwise go unseen until the day it is needed.
 pub(super) async fn check_fallback(fallback: &dyn Adapter, task: &Task) -> Result<(), Failure> {
     let mut afresh = task.clone();
-    afresh.resume = None;
+    afresh = afresh.continued_in(None);
     let checked = in_time(async {
-        check_literal_prompt(fallback, &afresh)?;
+        check_options(fallback, &afresh)?;
         fallback.check(&afresh).await
     });
     let checked = checked.await;

@@ -1,4 +1,4 @@
-//! A run's record as it is stored: with its seat, and without the reply.
+//! A run's record as it is stored: with its seat, and without the reply or the output.
 
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ pub(super) fn json(record: &Record, seat: &Seat) -> serde_json::Result<String> {
     let mut fields = serde_json::to_value(record)?;
     if let Value::Object(fields) = &mut fields {
         fields.remove("reply");
+        fields.remove("output");
         fields.insert("seat".to_owned(), serde_json::to_value(&seat.name)?);
         fields.insert("trigger".to_owned(), serde_json::to_value(&seat.trigger)?);
     }

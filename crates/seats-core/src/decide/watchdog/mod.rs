@@ -27,9 +27,10 @@ use crate::contract::event::{Event, ToolKind};
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::observation::{Observation, Wait};
 use crate::contract::record::QuietGaps;
+use crate::contract::state::State;
 use crate::contract::usage::Usage;
 use crate::contract::warning::Warning;
-use crate::decide::classifier::{Classifier, Precedence, State, classify_safely};
+use crate::decide::classifier::{Classifier, Precedence, classify_safely};
 use crate::decide::policy::StallPolicy;
 
 #[derive(Debug, PartialEq)]

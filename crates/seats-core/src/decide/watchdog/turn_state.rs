@@ -172,6 +172,9 @@ impl TurnState {
             | Event::Retry { .. }
             | Event::Notice { .. }
             | Event::Unknown { .. }
+            | Event::Item(_)
+            | Event::HostToolCalled { .. }
+            | Event::Ready { .. }
             | Event::Failed(_) => {}
         }
         Ok(())

@@ -7,7 +7,7 @@ use super::turn_state::TurnPhase;
 use super::{OnStall, Watchdog};
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::observation::{Observation, Wait};
-use crate::decide::classifier::State;
+use crate::contract::state::State;
 use crate::support::window::Window;
 
 impl Watchdog {

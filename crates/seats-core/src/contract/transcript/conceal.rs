@@ -1,0 +1,55 @@
+//! Keeps known credentials out of an item.
+
+use serde_json::Value;
+
+use super::Item;
+use crate::contract::secrets::Secrets;
+
+/// The keys whose values are the format's own words. A short secret could be part of one.
+const FIXED_WORDS: [&str; 8] =
+    ["type", "kind", "status", "state", "step", "warning", "outcome", "containment"];
+
+impl Item {
+    /// Conceals every text in it, however deep, so that no field can be forgotten.
+    pub(crate) fn concealed(self, secrets: &Secrets) -> Self {
+        if secrets.is_empty() {
+            return self;
+        }
+        let Ok(mut value) = serde_json::to_value(&self) else { return Self::Unknown };
+        if conceal(&mut value, secrets, true) {
+            serde_json::from_value(value).unwrap_or(Self::Unknown)
+        } else {
+            self
+        }
+    }
+}
+
+/// Says whether it changed anything. `is_ours` is false inside a value of the agent's own shape.
+fn conceal(value: &mut Value, secrets: &Secrets, is_ours: bool) -> bool {
+    match value {
+        Value::String(text) if secrets.are_in(text) => {
+            *text = secrets.conceal(text);
+            true
+        }
+        Value::Array(values) => {
+            values.iter_mut().fold(false, |any, value| conceal(value, secrets, is_ours) | any)
+        }
+        Value::Object(fields) if is_ours => {
+            let open = fields.iter_mut().filter(|(key, _)| !FIXED_WORDS.contains(&key.as_str()));
+            open.fold(false, |any, (key, value)| {
+                let is_free =
+                    matches!(&**key, "input" | "output" | "schema" | "values" | "replies");
+                conceal(value, secrets, !is_free) | any
+            })
+        }
+        Value::Object(fields) => {
+            let mut any = false;
+            for (key, mut value) in std::mem::take(fields) {
+                any |= conceal(&mut value, secrets, false) | secrets.are_in(&key);
+                fields.insert(secrets.conceal(&key), value);
+            }
+            any
+        }
+        _ => false,
+    }
+}

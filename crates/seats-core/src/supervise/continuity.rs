@@ -1,0 +1,68 @@
+//! What one turn of a conversation leaves for the next.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::sync::OwnedMutexGuard;
+
+use super::allowances::Allowances;
+use super::warm::{IdleWorker, WorkerKey};
+use crate::contract::adapter::Worker;
+use crate::contract::ending::Ending;
+use crate::support::panics::lock;
+
+#[derive(Clone)]
+pub(super) struct Continuity {
+    pub(super) idle_limit: Option<Duration>,
+    pub(super) allowances: Allowances,
+    position: Arc<Mutex<Option<Position>>>,
+    /// Locked for the length of a turn.
+    idle: Arc<tokio::sync::Mutex<Option<IdleWorker>>>,
+}
+
+/// Where the next turn goes on.
+#[derive(Clone)]
+pub(super) struct Position {
+    pub(super) id: String,
+    pub(super) is_fallback: bool,
+}
+
+impl Continuity {
+    pub(super) fn new(idle_limit: Option<Duration>) -> Self {
+        let (allowances, position, idle) = Default::default();
+        Self { idle_limit, allowances, position, idle }
+    }
+
+    pub(super) fn position(&self) -> Option<Position> {
+        lock(&self.position).clone()
+    }
+
+    /// Waits until no other turn is running.
+    pub(super) async fn begin_turn(&self) -> CurrentTurn {
+        CurrentTurn { idle: Arc::clone(&self.idle).lock_owned().await, continuity: self.clone() }
+    }
+}
+
+/// One turn's sole use of its conversation.
+pub(super) struct CurrentTurn {
+    pub(super) continuity: Continuity,
+    idle: OwnedMutexGuard<Option<IdleWorker>>,
+}
+
+impl CurrentTurn {
+    pub(super) fn move_to(&self, position: Position) {
+        *lock(&self.continuity.position) = Some(position);
+    }
+
+    /// The idle worker if it has this key, and otherwise its ending. `None` if there is none.
+    pub(super) async fn take_worker(
+        &mut self,
+        key: Option<&WorkerKey>,
+    ) -> Option<Result<Box<dyn Worker>, Ending>> {
+        Some(self.idle.take()?.take(key).await)
+    }
+
+    pub(super) fn keep_worker(&mut self, worker: Box<dyn Worker>, key: WorkerKey, grace: Duration) {
+        *self.idle = Some(IdleWorker::new(worker, key, self.continuity.idle_limit, grace));
+    }
+}
