@@ -22,7 +22,11 @@ async fn a_record_has_its_published_shape_and_reads_back() {
         "reply": null, "conversation_id": "c", "attempts": 1, "duration_ms": 361_204,
         "nudges": 0, "waiting_for": "model",
         "denied": [], "abandoned": [], "warnings": [], "earlier_failures": [],
-        "usage": {"input_tokens": 100, "output_tokens": 10, "cost_usd": null, "turns": 1},
+        "usage": {
+            "input_tokens": 100, "output_tokens": 10, "cached_input_tokens": null,
+            "cost_usd": null, "turns": 1,
+        },
+        "model": null, "changed_files": [],
         "quiet_ms": {"startup": 0, "model": 360_000, "tool": null, "approval": null},
         "exit": {"code": null, "signal": 15}, "containment": "tree", "survivors": 0,
     });
@@ -34,7 +38,7 @@ async fn a_record_has_its_published_shape_and_reads_back() {
 fn failure_names_and_exit_codes_never_change() {
     let from_ten = "stuck timeout exited protocol refusal empty_reply refusal_retry_loop \
         provider_unavailable max_tokens budget looping unsupported not_installed \
-        not_authenticated quota rate_limited adapter rejected setup";
+        not_authenticated quota rate_limited adapter rejected setup blocked bad_output";
     for (name, code) in from_ten.split(' ').zip(10..).chain([("cancelled", 130)]) {
         let kind: FailureKind = from_value(json!(name)).unwrap();
         assert_eq!((kind.name(), kind.exit_code()), (name, code));

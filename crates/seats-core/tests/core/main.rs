@@ -1,8 +1,10 @@
 //! seats-core through its public API. Unless a test says otherwise, it runs on a paused clock.
 
+mod answers;
 mod approvals;
 mod blocking;
 mod classifier;
+mod conversations;
 mod endings;
 #[cfg(feature = "executor")]
 mod executor;
@@ -14,6 +16,7 @@ mod hooks;
 #[cfg(feature = "_journal")]
 mod journal;
 mod loops;
+mod options;
 #[cfg(feature = "pairing")]
 mod pairing;
 #[cfg(feature = "pipeline")]
@@ -27,8 +30,10 @@ mod retries;
 #[cfg(feature = "session")]
 mod session;
 mod settling;
+mod sinks;
 mod status;
 mod support;
+mod transcript;
 #[cfg(feature = "turns")]
 mod turns;
 mod warnings;

@@ -244,16 +244,3 @@ async fn what_an_adapter_cannot_do_is_refused_before_it_starts() {
     }
     assert!(agent.attempts().is_empty());
 }
-
-#[tokio::test(start_paused = true)]
-async fn a_literal_prompt_stays_so_in_a_retry_and_reaches_no_agent_that_would_act_on_it() {
-    let outage = Event::Failed(failure(ProviderUnavailable));
-    let agent = Scripted::new(turn().events([conversation("c"), delta("a"), outage]));
-    let agent = agent.with_capabilities([Resume, seats_core::Capability::LiteralPrompt]);
-    let (policy, spare) = (policy().retries(1).literal_prompt(true), spare());
-    let record = run(&agent).policy(policy).fallback(&spare).supervise().await;
-
-    let attempts = agent.attempts();
-    assert!(attempts.len() == 2 && attempts.iter().all(|each| each.task.has_literal_prompt()));
-    assert!(spare.attempts().is_empty() && detail(&record).contains("unsupported"), "{record:?}");
-}

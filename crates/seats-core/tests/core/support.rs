@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use futures::StreamExt;
+use seats_core::transcript::{Item, Line};
 use seats_core::{
     Approval, DeltaKind, Event, Failure, FailureKind, Record, Request, RetryCause, Run, RunEvent,
     StallPolicy, State, Task, ToolCall, ToolKind,
@@ -38,6 +39,17 @@ pub(crate) async fn play_with(policy: StallPolicy, script: Script) -> Record {
 pub(crate) async fn watched(run: Run<'_>) -> (Record, Vec<RunEvent>) {
     let events = run.handle().events();
     tokio::join!(run.supervise(), events.collect())
+}
+
+/// The record, and every line that a sink got.
+pub(crate) async fn transcribed(run: Run<'_>) -> (Record, Vec<Line>) {
+    let (sender, mut receiver) = tokio::sync::mpsc::channel(1);
+    let lines = futures::stream::poll_fn(|context| receiver.poll_recv(context));
+    tokio::join!(run.sink(sender).supervise(), lines.collect())
+}
+
+pub(crate) fn item(item: Item) -> Event {
+    Event::Item(Box::new(item))
 }
 
 pub(crate) fn states(events: &[RunEvent]) -> Vec<State> {
