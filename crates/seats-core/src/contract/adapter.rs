@@ -197,8 +197,8 @@ pub enum Capability {
     /// Report its conversation, messages, reasoning, calls and usage as [`Event::Item`]s too.
     /// Without this, the supervisor makes a plainer transcript from the other events.
     Transcript,
-    /// Take [`Control::Respond`] in place of [`Control::Answer`]: replies to its questions, a
-    /// reason for a denial, and a changed input.
+    /// Take [`Control::Respond`]: replies to its questions, a reason for a denial, and a changed
+    /// input.
     Answers,
     /// Stay alive between the turns of a [`Conversation`](crate::Conversation). See
     /// [`Attempt::stays_warm`].
@@ -281,12 +281,11 @@ pub enum Control {
         /// The answer.
         decision: Decision,
     },
-    /// Answers a request in full, for a worker with [`Capability::Answers`].
+    /// Answers a request with more than a yes or a no, for a worker with [`Capability::Answers`].
     Respond {
         /// The request's id.
         id: String,
-        /// The answer. The supervisor itself remembers
-        /// [`AllowForConversation`](Answer::AllowForConversation), and sends `Allow`.
+        /// The answer.
         answer: Answer,
     },
     /// Gives the result of an [`Event::HostToolCalled`].
@@ -306,6 +305,18 @@ pub enum Control {
     },
     /// Aborts the turn and its tools. The worker reports [`Event::Ready`] once it is idle.
     CancelTurn,
+}
+
+impl Control {
+    /// How an answer reaches a worker. A plain yes or no is always an [`Answer`](Self::Answer).
+    pub(crate) fn answering(id: String, answer: Answer) -> Self {
+        match answer {
+            Answer::Allow | Answer::AllowForConversation | Answer::Deny { reason: None } => {
+                Self::Answer { id, decision: answer.decision() }
+            }
+            answer => Self::Respond { id, answer },
+        }
+    }
 }
 
 /// A silent call that [`Worker::probe`] is asked about.

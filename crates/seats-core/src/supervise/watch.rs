@@ -238,17 +238,11 @@ impl Watch<'_> {
     }
 
     fn answer(&mut self, approval: Approval, answer: Answer) {
-        let (id, mut answer) = (approval.id.clone(), answer.fitted_to(&approval));
-        self.worker.control(if !self.adapter.supports(Capability::Answers) {
-            if answer.decision() == Decision::Deny && !answer.is_refusal() {
-                answer = Decision::Deny.into();
-            }
-            Control::Answer { id, decision: answer.decision() }
-        } else if answer == Answer::AllowForConversation {
-            Control::Respond { id, answer: Answer::Allow }
-        } else {
-            Control::Respond { id, answer: answer.clone() }
-        });
+        let mut answer = answer.fitted_to(&approval);
+        if answer.decision() == Decision::Deny && !self.adapter.supports(Capability::Answers) {
+            answer = Decision::Deny.into();
+        }
+        self.worker.control(Control::answering(approval.id.clone(), answer.clone()));
         self.watchdog.answered(&approval.id, self.now());
         let decision = if answer.is_refusal() { Decision::Deny } else { Decision::Allow };
         if decision == Decision::Deny {
@@ -309,7 +303,7 @@ pub(super) fn take_item(item: Item, record: &mut Record, host: &mut HostChannels
         Item::Record { .. } | Item::Missed { .. } | Item::Unknown => return,
         _ => {}
     }
-    host.transcript.add(item);
+    host.transcript.add_reported(item);
 }
 
 /// What [`Worker::next_event`] gives without waiting, even if this task has used up its turn.

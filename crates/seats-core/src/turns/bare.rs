@@ -1,6 +1,6 @@
 //! A turn with the switch off: the adapter alone, with no windows and no stall detection.
 
-use crate::contract::adapter::{Adapter, Attempt, Capability, Control, Stop, Worker};
+use crate::contract::adapter::{Adapter, Attempt, Control, Stop, Worker};
 use crate::contract::approval::{Answer, Decision};
 use crate::contract::event::Event;
 use crate::contract::failure::{Failure, FailureKind};
@@ -15,16 +15,12 @@ pub(super) async fn run(adapter: &dyn Adapter, task: Task) -> Result<String, Fai
     let grace = StallPolicy::default().grace_period();
     let attempt = Attempt { grace, ..Attempt::new(task) };
     let mut worker = adapter.start(&attempt).await?;
-    let result = follow(adapter, worker.as_mut(), &attempt.task).await;
+    let result = follow(worker.as_mut(), &attempt.task).await;
     worker.stop(Stop { grace, succeeded: result.is_ok() }).await;
     result
 }
 
-async fn follow(
-    adapter: &dyn Adapter,
-    worker: &mut dyn Worker,
-    task: &Task,
-) -> Result<String, Failure> {
+async fn follow(worker: &mut dyn Worker, task: &Task) -> Result<String, Failure> {
     let mut interim = None;
     while let Some(event) = worker.next_event().await {
         match event {
@@ -40,11 +36,8 @@ async fn follow(
                     move || !needs_a_person && grant.allows(&request, folder.unwrap_or(".".into()));
                 let is_allowed = unblock(check).await.unwrap_or(false);
                 let decision = if is_allowed { Decision::Allow } else { Decision::Deny };
-                let (answer, id) = (Answer::from(decision).fitted_to(&approval), approval.id);
-                worker.control(match adapter.supports(Capability::Answers) {
-                    true => Control::Respond { id, answer },
-                    false => Control::Answer { id, decision },
-                });
+                let answer = Answer::from(decision).fitted_to(&approval);
+                worker.control(Control::answering(approval.id, answer));
             }
             Event::HostToolCalled { id, name, input } => {
                 let result = match task.tools().iter().find(|tool| tool.name() == name) {

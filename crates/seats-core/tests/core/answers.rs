@@ -29,6 +29,7 @@ fn question() -> Approval {
 fn responses(agent: &Scripted) -> Vec<Answer> {
     let answer = |control| match control {
         Control::Respond { answer, .. } => answer,
+        Control::Answer { decision, .. } => decision.into(),
         other => panic!("{other:?}"),
     };
     agent.controls().into_iter().map(answer).collect()

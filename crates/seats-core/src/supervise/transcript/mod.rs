@@ -67,6 +67,12 @@ impl Transcript {
         }
     }
 
+    /// A worker may report items without its adapter saying so, as when a host has wrapped that.
+    pub(super) fn add_reported(&mut self, item: Item) {
+        self.items.are_reported |= matches!(item, Item::Conversation(_) | Item::ToolStarted(_));
+        self.add(item);
+    }
+
     pub(super) fn add(&mut self, mut item: Item) {
         if self.is_heard() {
             self.items.follow(&mut item);
