@@ -90,6 +90,8 @@ pub struct Program {
     pub(crate) inherits_env: bool,
     pub(crate) keep_daemons: bool,
     pub(crate) keeper: Keeper,
+    /// The launcher and its arguments, if there is one.
+    pub(crate) via: Vec<OsString>,
     /// Whether its processes and files are out of sight, as on another machine.
     pub(crate) is_remote: bool,
 }
@@ -175,6 +177,22 @@ macro_rules! program_setters {
             self$(.$field)?.keeper = keeper;
             self
         }
+
+        /// Sets a launcher: a command that goes before the program, such as
+        /// `["prlimit", "--data=4000000000"]`. No words means no launcher.
+        #[must_use]
+        pub fn via(mut self, words: impl IntoIterator<Item: Into<std::ffi::OsString>>) -> Self {
+            self$(.$field)?.via = words.into_iter().map(Into::into).collect();
+            self
+        }
+
+        /// Declares that the launcher runs the program where its processes and files are out of
+        /// sight, as `ssh` and `docker exec` do.
+        #[must_use]
+        pub fn remote(mut self, is_remote: bool) -> Self {
+            self$(.$field)?.is_remote = is_remote;
+            self
+        }
     };
 }
 #[cfg(any(feature = "claude", feature = "codex", feature = "command"))]
@@ -190,6 +208,7 @@ impl Program {
             inherits_env: true,
             keep_daemons: false,
             keeper: Keeper::default(),
+            via: Vec::new(),
             is_remote: false,
         }
     }
@@ -208,7 +227,8 @@ impl Program {
             let detail = format!("cannot run `{}`: {problem}", self.bin.display());
             return Err(Failure::new(FailureKind::Setup, detail));
         }
-        let (bin, folder) = (self.bin.clone(), task.folder().map(Path::to_owned));
+        let bin = self.via.first().unwrap_or(&self.bin).clone();
+        let folder = task.folder().map(Path::to_owned);
         let path = self.overrides(task).filter(|(name, _)| *name == "PATH").last();
         let path = path.and_then(|(_, value)| value).map(OsStr::to_owned);
         let look = move || {
@@ -243,9 +263,10 @@ impl Program {
     }
 
     pub(crate) fn launch(&self, attempt: &Attempt, args: Vec<OsString>) -> Launch {
+        let mut words = self.via.iter().chain([&self.bin]).cloned().chain(args);
         Launch {
-            program: self.bin.clone(),
-            args,
+            program: words.next().unwrap_or_default(),
+            args: words.collect(),
             cwd: attempt.task.folder().map(Path::to_owned),
             env: self.environment(&attempt.task),
             grace: attempt.grace,
