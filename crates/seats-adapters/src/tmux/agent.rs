@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::panic::RefUnwindSafe;
 
-use seats_core::{Adapter, Attempt, Failure, Task, Worker, async_trait};
+use seats_core::{Adapter, Attempt, Capability, Failure, Task, Worker, async_trait};
 
 use super::interface::Interface;
 use crate::program::Program;
@@ -15,6 +15,12 @@ use crate::program::Program;
 pub(crate) trait RunsInPane: Adapter + Debug + RefUnwindSafe {
     /// The program to launch for this task, with the user's own arguments.
     async fn program(&self, task: &Task) -> Result<Program, Failure>;
+
+    /// Whether it has, in a pane that seats launches, a capability that depends on the agent: the
+    /// transcript, full answers, or one of a task's options.
+    fn supports_in_pane(&self, _capability: Capability) -> bool {
+        false
+    }
 
     /// A reader of the program's terminal interface, for one attempt.
     fn interface(&self, attempt: &Attempt) -> Box<dyn Interface>;

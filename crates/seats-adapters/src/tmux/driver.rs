@@ -5,7 +5,7 @@ use std::io;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use seats_core::{Control, Decision, Event, Exit, FailureKind};
+use seats_core::{Control, Event, Exit, FailureKind};
 use tokio::sync::{mpsc, watch};
 
 use super::client::was_not_asked;
@@ -39,7 +39,7 @@ pub(super) struct Driver {
     lost_since: Option<Instant>,
     deliveries: VecDeque<Delivery>,
     last_message: String,
-    answers: Vec<(String, Decision)>,
+    answers: Vec<(String, seats_core::Answer)>,
     /// A result that waits for the deliveries, since one of them may reopen the turn.
     result: Option<String>,
     /// A result from before the last Enter, which stands only if that came to nothing.
@@ -174,11 +174,11 @@ impl Driver {
     fn answer(&mut self) -> bool {
         let mut has_pressed = false;
         let Self { pane, interface, look, .. } = self;
-        self.answers.retain(|(id, decision)| {
+        self.answers.retain(|(id, answer)| {
             if has_pressed {
                 return true;
             }
-            match interface.answer(id, decision, &look.screen) {
+            match interface.answer(id, answer, &look.screen) {
                 Answer::Done => false,
                 Answer::Press(keys) if !look.is_synchronized => {
                     has_pressed = true;
@@ -227,7 +227,8 @@ impl Driver {
 
     fn queue(&mut self, control: Control) {
         let (purpose, message) = match control {
-            Control::Answer { id, decision } => return self.answers.push((id, decision)),
+            Control::Answer { id, decision } => return self.answers.push((id, decision.into())),
+            Control::Respond { id, answer } => return self.answers.push((id, answer)),
             Control::Nudge(message) => (Purpose::Nudge, message),
             Control::Interrupt(message) => (Purpose::Interrupt, message),
             _ => return,

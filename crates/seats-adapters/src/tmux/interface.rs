@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 
-use seats_core::{Decision, Exit, FailureKind};
+use seats_core::{Exit, FailureKind};
 
 use super::screen::Screen;
 use crate::codec::{Output, output_suffix};
@@ -88,7 +88,7 @@ pub(crate) trait Interface: Send {
     fn interrupt(&mut self, out: &mut Output) -> &'static [Key];
 
     /// Answers a request. Asked again at each look for as long as it says [`Answer::NotYet`].
-    fn answer(&mut self, _id: &str, _decision: &Decision, _screen: &Screen) -> Answer {
+    fn answer(&mut self, _id: &str, _answer: &seats_core::Answer, _screen: &Screen) -> Answer {
         Answer::Done
     }
 

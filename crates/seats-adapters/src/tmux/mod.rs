@@ -145,7 +145,11 @@ impl Adapter for Tmux {
             Resume => !self.is_plain() && self.existing.is_none(),
             // A program that is already running cannot be given the settings for it.
             Capability::LiteralPrompt => self.existing.is_none(),
-            _ => false,
+            // A pane ends with its turn.
+            Capability::StayWarm => false,
+            // Its own files tell as much of a program that is already running.
+            Capability::Transcript => self.agent.supports_in_pane(capability),
+            _ => self.existing.is_none() && self.agent.supports_in_pane(capability),
         }
     }
 
@@ -170,6 +174,11 @@ impl Adapter for Tmux {
 
     async fn check_version(&self) -> Result<(), Failure> {
         self.agent.check_version().await
+    }
+
+    #[cfg(feature = "_agent")]
+    async fn check_output(&self, task: &Task, output: &serde_json::Value) -> Result<(), Failure> {
+        self.agent.check_output(task, output).await
     }
 
     fn environment(&self, task: &Task) -> Vec<(OsString, OsString)> {

@@ -233,7 +233,8 @@ impl Interface for Tui {
         &["Escape"]
     }
 
-    fn answer(&mut self, id: &str, decision: &Decision, screen: &Screen) -> Answer {
+    fn answer(&mut self, id: &str, answer: &seats_core::Answer, screen: &Screen) -> Answer {
+        let decision = answer.decision();
         let questions = &mut self.turn.questions;
         let Some(index) = questions.iter().position(|question| question.id == id) else {
             return Answer::Done;
@@ -247,7 +248,7 @@ impl Interface for Tui {
                 _ => Answer::Press(&["Escape"]),
             };
         };
-        if hooks.answer(id, Some(verdict(*decision, &questions[index].input))).is_err() {
+        if hooks.answer(id, Some(verdict(decision, &questions[index].input))).is_err() {
             return Answer::NotYet;
         }
         questions.remove(index);

@@ -20,7 +20,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use seats_core::{Attempt, Decision, Event, Failure, Task, Worker, async_trait};
+use seats_core::{Attempt, Event, Failure, Task, Worker, async_trait};
 
 use self::approval::{ABORT, Approvals};
 use self::files::Files;
@@ -271,8 +271,8 @@ impl Interface for Tui {
         ABORT
     }
 
-    fn answer(&mut self, id: &str, decision: &Decision, screen: &Screen) -> Answer {
-        let answer = self.approvals.answer(id, *decision, screen);
+    fn answer(&mut self, id: &str, answer: &seats_core::Answer, screen: &Screen) -> Answer {
+        let answer = self.approvals.answer(id, answer.decision(), screen);
         self.has_denied |= answer == Answer::Press(ABORT);
         answer
     }
