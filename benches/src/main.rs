@@ -31,6 +31,8 @@ enum Part {
     Kill,
     Quiet,
     Decode,
+    Turns,
+    LongChat,
 }
 
 fn main() -> Outcome<()> {
@@ -56,6 +58,8 @@ async fn run(options: &Options) -> Outcome<()> {
             Part::Kill => cost::kill::measure(quick, &mut table).await?,
             Part::Quiet => cost::quiet::measure(quick, &mut table).await?,
             Part::Decode => cost::decode::measure(quick, &mut table).await?,
+            Part::Turns => cost::turns::measure(quick, &mut table).await?,
+            Part::LongChat => cost::long_chat::measure(quick, &mut table).await?,
         }
     }
     print!("{table}");

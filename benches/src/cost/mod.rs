@@ -1,15 +1,18 @@
 //! What supervision costs. Contenders take turns within one run, so that their ratios hold on a
 //! noisy machine.
 
+mod agents;
 pub(crate) mod decode;
 pub(crate) mod kill;
 pub(crate) mod latency;
+pub(crate) mod long_chat;
 mod peer;
 pub(crate) mod process_latency;
 pub(crate) mod quiet;
 pub(crate) mod spawn;
 mod system;
 mod table;
+pub(crate) mod turns;
 
 pub(crate) use self::table::Table;
 use crate::Outcome;
@@ -22,6 +25,7 @@ pub(crate) fn act_as_child() -> Option<Outcome<()>> {
         process_latency::WORKER => Some(process_latency::worker(arguments)),
         quiet::HOST => Some(quiet::host(arguments)),
         decode::HOST => Some(decode::host(arguments)),
+        long_chat::HOST => Some(long_chat::host(arguments)),
         _ => None,
     }
 }

@@ -32,6 +32,8 @@ impl Samples {
 pub(super) enum Target {
     /// This ratio, and the most that it may be.
     Within(f64, f64),
+    /// This ratio, and the least that it may be.
+    AtLeast(f64, f64),
     /// Whether the stated condition holds.
     Holds(bool, &'static str),
 }
@@ -44,6 +46,9 @@ impl Table {
         let (is_met, ratio, target) = match target {
             Target::Within(ratio, most) => {
                 (ratio <= most, format!("{ratio:.2}x"), format!("at most {most}x"))
+            }
+            Target::AtLeast(ratio, least) => {
+                (ratio >= least, format!("{ratio:.1}x faster"), format!("at least {least}x"))
             }
             Target::Holds(holds, condition) => (holds, "–".to_owned(), condition.to_owned()),
         };
