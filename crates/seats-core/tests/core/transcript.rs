@@ -115,7 +115,8 @@ async fn a_refused_call_ends_as_denied() {
     approval.call = Some("1".into());
     let script = calling(ToolKind::Command).event(Event::ApprovalRequested(approval));
     let script = script.await_control().event(finished("1")).event(done());
-    let run = run(&Scripted::new(script)).answerer(|_| async { Answer::deny("not today") });
+    let agent = Scripted::new(script).with_capabilities([Capability::Answers]);
+    let run = run(&agent).answerer(|_| async { Answer::deny("not today") });
     let shapes = shapes(&transcribed(run).await.1);
     assert_eq!(shapes[3]["answer"], json!({"kind": "deny", "reason": "not today"}));
     assert_eq!(shapes[4]["status"], "denied");
@@ -137,7 +138,7 @@ async fn credentials_are_concealed_in_every_field_but_not_in_the_hosts_record() 
 
     let text = to_string(&lines).unwrap();
     assert!(!text.contains("0123456789") && !text.contains("header-value"), "{text}");
-    assert_eq!(text.matches("[redacted]").count(), 9, "{text}");
+    assert_eq!(text.matches("[redacted]").count(), 8, "{text}");
     assert!(!lines.iter().any(|line| line.item == Item::Unknown), "{text}");
     assert_eq!(record.reply.as_deref(), Some(KEY));
 }

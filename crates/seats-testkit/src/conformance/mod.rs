@@ -15,6 +15,10 @@
 //! | `stop` | `stop` returns only once the work has ended, and can be called again |
 //! | `drop` | dropping a worker ends its work |
 //! | `resume`, `approvals`, `nudge`, `interrupt`, `cap_turns`, `cap_tokens`, `cap_cost` | the [`Capability`] works, if it is claimed |
+//! | `literal_prompt`, `instructions`, `effort`, `images`, `schema`, `host_tools`, `mcp_servers`, `access`, `fork`, `plan` | the agent honours that option, if it is claimed |
+//! | `transcript` | each call and the reply are in it, alike in a fresh and a resumed turn |
+//! | `denial_reason`, `questions` | with `Answers`, the host's words reach the agent |
+//! | `stay_warm`, `cancel_turn` | with `StayWarm`, one worker takes two turns, even if the first is cancelled |
 //!
 //! ```
 //! use std::sync::Arc;
@@ -61,6 +65,8 @@
 
 mod capabilities;
 mod contract;
+mod dialogue;
+mod options;
 mod order;
 mod provider;
 mod report;
@@ -77,7 +83,7 @@ use seats_core::Capability;
 
 pub use provider::with_provider;
 pub use report::{Report, Verdict};
-pub use stage::{ALLOWED, DENIED, MESSAGE, REPLY, Scenario, Stage};
+pub use stage::{ALLOWED, DENIED, MESSAGE, REPLY, SERVER, Scenario, Stage, TOOL, WRITTEN_FILE};
 
 /// The limit for one check. Only an adapter that fails it waits this long.
 const PATIENCE: Duration = Duration::from_secs(90);
@@ -115,7 +121,37 @@ pub async fn check(fixture: impl AsyncFn(Scenario) -> io::Result<Stage>) -> Repo
     suite.if_claimed(CapTurns, "cap_turns", Repeat, capabilities::cap_turns).await;
     suite.if_claimed(CapTokens, "cap_tokens", Repeat, capabilities::cap_tokens).await;
     suite.if_claimed(CapCost, "cap_cost", Repeat, capabilities::cap_cost).await;
+    check_options(&mut suite).await;
+    check_dialogue(&mut suite).await;
     suite.report
+}
+
+async fn check_options(suite: &mut Suite<impl AsyncFn(Scenario) -> io::Result<Stage>>) {
+    use Capability::{Access, Effort, Fork, HostTools, Images, Instructions};
+    use Capability::{LiteralPrompt, McpServers, Schema};
+    use Scenario::{CallHostTool, CallServer, Describe, Recall, Structured, Write};
+
+    suite.if_claimed(LiteralPrompt, "literal_prompt", Recall, options::literal_prompt).await;
+    suite.if_claimed(Instructions, "instructions", Describe, options::instructions).await;
+    suite.if_claimed(Effort, "effort", Describe, options::effort).await;
+    suite.if_claimed(Images, "images", Describe, options::images).await;
+    suite.if_claimed(Schema, "schema", Structured, options::schema).await;
+    suite.if_claimed(HostTools, "host_tools", CallHostTool, options::host_tools).await;
+    suite.if_claimed(McpServers, "mcp_servers", CallServer, options::mcp_servers).await;
+    suite.if_claimed(Access, "access", Write, options::access).await;
+    suite.if_claimed(Fork, "fork", Recall, options::fork).await;
+}
+
+async fn check_dialogue(suite: &mut Suite<impl AsyncFn(Scenario) -> io::Result<Stage>>) {
+    use Capability::{Answers, Plan, StayWarm, Transcript};
+    use Scenario::{Ask, Propose, Question, Recall, Reply, Work};
+
+    suite.if_claimed(Transcript, "transcript", Reply, dialogue::transcript).await;
+    suite.if_claimed(Answers, "denial_reason", Ask, dialogue::denial_reason).await;
+    suite.if_claimed(Answers, "questions", Question, dialogue::questions).await;
+    suite.if_claimed(Plan, "plan", Propose, dialogue::plan).await;
+    suite.if_claimed(StayWarm, "stay_warm", Recall, dialogue::stay_warm).await;
+    suite.if_claimed(StayWarm, "cancel_turn", Work, dialogue::cancel_turn).await;
 }
 
 struct Suite<F> {

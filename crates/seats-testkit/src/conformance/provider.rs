@@ -2,13 +2,17 @@
 
 use std::io;
 
-use super::stage::{ALLOWED, DENIED, MESSAGE, REPLY, Scenario, Stage};
+use serde_json::json;
+
+use super::stage::{ALLOWED, DENIED, INSTRUCTIONS, MESSAGE, REPLY, SERVER, TOOL, WRITTEN_FILE};
+use super::stage::{Scenario, Stage};
 use crate::escape::EscapeArtist;
 use crate::{FakeProvider, ProviderError, ProviderRequest, Response};
 
 /// Prints what its own text does not contain, since a denial may quote the command.
 const ASKED_COMMAND: &str = "printf %s-%s it ran";
 const ASKED_OUTPUT: &str = "it-ran";
+const PLAN: &str = "Count the herons.";
 
 /// Starts a [`FakeProvider`] that plays `scenario`, and gives its URL to `connect`.
 ///
@@ -66,5 +70,28 @@ fn respond(scenario: Scenario, request: &ProviderRequest, endless_command: &str)
         (Scenario::Ask, None) => Response::new().shell_needing_approval(ASKED_COMMAND),
         (Scenario::Ask, Some(result)) if result.contains(ASKED_OUTPUT) => Response::reply(ALLOWED),
         (Scenario::Ask, Some(_)) => Response::reply(DENIED),
+        (Scenario::Describe, _) => Response::reply(describe(request)),
+        (Scenario::Structured, _) => Response::new().output(json!({"answer": REPLY})),
+        (Scenario::CallHostTool, None) => Response::new().host_tool(TOOL, json!({})),
+        (Scenario::CallServer, None) => Response::new().mcp_tool(SERVER, TOOL, json!({})),
+        (Scenario::CallHostTool | Scenario::CallServer, Some(result)) => Response::reply(result),
+        (Scenario::Write, None) => Response::new().write_file(WRITTEN_FILE, "text"),
+        (Scenario::Question, None) => Response::new().ask("Which bird?", ["Heron", "Wren"]),
+        (Scenario::Write | Scenario::Question, Some(_)) => Response::reply(REPLY),
+        (Scenario::Propose, _) if request.mentions(PLAN) => Response::reply(ALLOWED),
+        (Scenario::Propose, _) => Response::new().propose_plan(PLAN),
     }
+}
+
+fn describe(request: &ProviderRequest) -> String {
+    let body = request.body().to_string();
+    // Both APIs have a key of this name, and carry an image as base64.
+    let given = [
+        (INSTRUCTIONS, INSTRUCTIONS),
+        (r#""effort":"low""#, "effort low"),
+        (r#""effort":"high""#, "effort high"),
+        ("iVBORw0KGgo", "image/png"),
+    ];
+    let found = given.into_iter().filter(|(sign, _)| body.contains(sign));
+    found.fold("I was given".to_owned(), |all, (_, what)| format!("{all}; {what}"))
 }

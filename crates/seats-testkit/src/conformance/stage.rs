@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use seats_core::{Adapter, Attempt, Run, StallPolicy, Task, Worker};
@@ -11,13 +12,21 @@ use super::{Checked, ensure};
 
 /// The reply in [`Scenario::Reply`].
 pub const REPLY: &str = "All is well.";
-/// The text of the suite's nudges and interrupts.
+/// The text of the suite's nudges, interrupts, reasons and replies. In any scenario, an agent that
+/// is told this replies with it.
 pub const MESSAGE: &str = "Change of plan.";
 /// The reply in [`Scenario::Ask`] if the request was allowed.
 pub const ALLOWED: &str = "It was allowed.";
 /// The reply in [`Scenario::Ask`] if the request was denied.
 pub const DENIED: &str = "It was denied.";
+/// The name of the tool in [`Scenario::CallHostTool`] and [`Scenario::CallServer`].
+pub const TOOL: &str = "bird";
+/// The name of the MCP server in [`Scenario::CallServer`].
+pub const SERVER: &str = "guide";
+/// The name of the file in [`Scenario::Write`].
+pub const WRITTEN_FILE: &str = "written.txt";
 
+pub(super) const INSTRUCTIONS: &str = "Sign each reply as the heron.";
 pub(super) const PROMPT: &str = "Do the work.";
 pub(super) const GRACE: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(20);
@@ -41,21 +50,39 @@ pub enum Scenario {
     ///
     /// If interrupted with [`MESSAGE`], reply with it.
     Work,
-    /// Reply with every prompt of the conversation so far. For `Resume`.
+    /// Reply with every prompt of the conversation so far. For `Resume`, `Fork`, `LiteralPrompt` and
+    /// `StayWarm`.
     Recall,
-    /// Ask for one approval, and reply with [`ALLOWED`] or [`DENIED`]. For `Approvals`.
+    /// Ask for one approval, and reply with [`ALLOWED`] or [`DENIED`]. For `Approvals` and
+    /// `Answers`.
     Ask,
     /// Take short steps without end. Each step is a response of the model that uses tokens and
     /// costs money. On getting [`MESSAGE`], reply with it. For `Nudge`, `CapTurns`, `CapTokens` and
     /// `CapCost`.
     Repeat,
+    /// Reply with what the model was given: the instructions, `effort` and its level, and the media
+    /// type of each image. For `Instructions`, `Effort` and `Images`.
+    Describe,
+    /// Give an object whose `answer` is [`REPLY`] as the output, whatever the schema. For `Schema`.
+    Structured,
+    /// Call the host's [`TOOL`], and reply with its output. For `HostTools`.
+    CallHostTool,
+    /// Call the [`TOOL`] of the [`SERVER`], and reply with its output. For `McpServers`.
+    CallServer,
+    /// Try to create [`WRITTEN_FILE`] in the [folder](Stage::in_folder), and then reply with
+    /// [`REPLY`]. For `Access`.
+    Write,
+    /// Ask the user one question. For `Answers`.
+    Question,
+    /// Propose a plan, and once it is accepted reply with [`ALLOWED`]. For `Plan`.
+    Propose,
 }
 
 /// The setup for one check: an adapter that will behave as a [`Scenario`] says, and any resources
 /// that it needs.
 #[must_use]
 pub struct Stage {
-    pub(super) adapter: Box<dyn Adapter>,
+    pub(super) adapter: Arc<dyn Adapter>,
     folder: Option<PathBuf>,
     is_working: Option<Box<dyn Fn() -> bool>>,
     kept: Vec<Box<dyn Any>>,
@@ -64,7 +91,7 @@ pub struct Stage {
 impl Stage {
     /// A stage whose tasks run in the current folder.
     pub fn new(adapter: impl Adapter + 'static) -> Self {
-        Self { adapter: Box::new(adapter), folder: None, is_working: None, kept: Vec::new() }
+        Self { adapter: Arc::new(adapter), folder: None, is_working: None, kept: Vec::new() }
     }
 
     /// Sets the tasks' folder.

@@ -31,6 +31,8 @@ enum Flaw {
     IgnoresNudges,
     WorksOnAfterInterrupt,
     ReportsNoUsage,
+    /// It claims one more capability, and does nothing for it.
+    Claims(Capability),
 }
 
 #[derive(Clone)]
@@ -57,8 +59,11 @@ impl Adapter for FakeAdapter {
         "actor"
     }
 
-    fn supports(&self, _: Capability) -> bool {
-        self.flaw != Flaw::ClaimsNothing
+    fn supports(&self, capability: Capability) -> bool {
+        use Capability::*;
+        let has = [Resume, Approvals, Nudge, Interrupt, CapTurns, CapTokens, CapCost];
+        self.flaw == Flaw::Claims(capability)
+            || self.flaw != Flaw::ClaimsNothing && has.contains(&capability)
     }
 
     async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure> {
@@ -76,7 +81,7 @@ impl Adapter for FakeAdapter {
                 if attempt.task.conversation_id().is_none() || flaw == Flaw::Forgets {
                     history.clear();
                 }
-                history.push_str(attempt.task.prompt());
+                history.push_str(&attempt.task.prompt().replace("/clear", "cleared"));
                 vec![Event::Conversation { id: "only".into() }, finished(&history)]
             }
             (Scenario::Ask, _) => {
@@ -84,6 +89,7 @@ impl Adapter for FakeAdapter {
                 vec![Event::ApprovalRequested(Approval::new("1", request))]
             }
             (Scenario::Hang | Scenario::Work | Scenario::Repeat, _) => Vec::new(),
+            _ => vec![finished(REPLY)],
         });
         let is_late = self.flaw == Flaw::StartsLate && self.scenario == Scenario::Reply;
         events.insert(usize::from(is_late), Event::TurnStarted);
@@ -156,7 +162,7 @@ fn stage(scenario: Scenario, flaw: Flaw) -> Stage {
     let adapter =
         FakeAdapter { scenario, flaw, is_working: Arc::default(), history: Arc::default() };
     let is_working = adapter.is_working.clone();
-    Stage::new(adapter).working_while(move || is_working.load(Relaxed))
+    Stage::new(adapter).in_folder("missing").working_while(move || is_working.load(Relaxed))
 }
 
 #[tokio::test(start_paused = true)]
@@ -178,6 +184,19 @@ async fn each_flaw_fails_its_own_checks_and_no_others() {
         (Flaw::IgnoresNudges, &["nudge"]),
         (Flaw::WorksOnAfterInterrupt, &["interrupt"]),
         (Flaw::ReportsNoUsage, &["cap_turns", "cap_tokens", "cap_cost"]),
+        (Flaw::Claims(Capability::LiteralPrompt), &["literal_prompt"]),
+        (Flaw::Claims(Capability::Instructions), &["instructions"]),
+        (Flaw::Claims(Capability::Effort), &["effort"]),
+        (Flaw::Claims(Capability::Images), &["images"]),
+        (Flaw::Claims(Capability::Schema), &["schema"]),
+        (Flaw::Claims(Capability::HostTools), &["host_tools"]),
+        (Flaw::Claims(Capability::McpServers), &["mcp_servers"]),
+        (Flaw::Claims(Capability::Access), &["access"]),
+        (Flaw::Claims(Capability::Fork), &["fork"]),
+        (Flaw::Claims(Capability::Transcript), &["transcript"]),
+        (Flaw::Claims(Capability::Answers), &["denial_reason", "questions"]),
+        (Flaw::Claims(Capability::Plan), &["plan"]),
+        (Flaw::Claims(Capability::StayWarm), &["stay_warm", "cancel_turn"]),
     ];
     for &(flaw, checks) in expected {
         let report = check(async |scenario| Ok(stage(scenario, flaw))).await;

@@ -77,6 +77,10 @@ pub(super) enum Call {
     Named { name: String, input: Value },
     Mcp { server: String, tool: String, input: Value },
     Code(String),
+    HostTool { name: String, input: Value },
+    Ask { question: String, choices: Vec<String> },
+    Plan(String),
+    Output(Value),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -211,6 +215,32 @@ impl Response {
         input: Value,
     ) -> Self {
         self.call(Call::Mcp { server: server.into(), tool: tool.into(), input })
+    }
+
+    /// Calls one of the [host's tools](seats_core::Task::with_tool).
+    pub fn host_tool(self, name: impl Into<String>, input: Value) -> Self {
+        self.call(Call::HostTool { name: name.into(), input })
+    }
+
+    /// Asks the user a question, with two to four choices.
+    pub fn ask(
+        self,
+        question: impl Into<String>,
+        choices: impl IntoIterator<Item: Into<String>>,
+    ) -> Self {
+        let choices = choices.into_iter().map(Into::into).collect();
+        self.call(Call::Ask { question: question.into(), choices })
+    }
+
+    /// Proposes a plan, as a model does when its task is
+    /// [planning first](seats_core::Task::planning_first).
+    pub fn propose_plan(self, plan: impl Into<String>) -> Self {
+        self.call(Call::Plan(plan.into()))
+    }
+
+    /// Gives this as the answer to a task's [schema](seats_core::Task::with_schema).
+    pub fn output(self, value: Value) -> Self {
+        self.call(Call::Output(value))
     }
 
     /// Waits up to five minutes for a [`running_session`](crate::ProviderRequest::running_session)

@@ -4,22 +4,25 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 
-use super::{Call, Encoder, ProviderError, Rejection, Stop, TextKind, Usage, header, unique_token};
+use super::{
+    Call, Encoder, ProviderError, ProviderRequest, Rejection, Stop, TextKind, Usage, header,
+    question, unique_token,
+};
 
 const SIGNATURE: &str = "ZmFrZQ==";
 
 pub(super) struct Messages {
     token: String,
-    model: String,
+    request: ProviderRequest,
     usage: Usage,
     content: Vec<Value>,
     refused: bool,
 }
 
 impl Messages {
-    pub(super) fn new(model: &str, usage: Usage) -> Self {
-        let model = model.to_owned();
-        Self { token: unique_token(), model, usage, content: Vec::new(), refused: false }
+    pub(super) fn new(request: &ProviderRequest, usage: Usage) -> Self {
+        let request = request.clone();
+        Self { token: unique_token(), request, usage, content: Vec::new(), refused: false }
     }
 
     fn message(&self, stop_reason: Option<&str>, output_tokens: u64) -> Value {
@@ -27,7 +30,7 @@ impl Messages {
             "id": format!("msg_{}", self.token),
             "type": "message",
             "role": "assistant",
-            "model": self.model,
+            "model": self.request.model(),
             "content": self.content,
             "stop_reason": stop_reason,
             "stop_sequence": null,
@@ -122,6 +125,20 @@ impl Encoder for Messages {
                 self.tool_use(&format!("mcp__{server}__{tool}"), input)
             }
             Call::Code(source) => self.tool_use("exec", &json!({"source": source})),
+            Call::HostTool { name, input } => {
+                // claude knows it as the tool of an MCP server.
+                let offered = self.request.body()["tools"].as_array().into_iter().flatten();
+                let mut names = offered.filter_map(|tool| tool["name"].as_str());
+                let full = names.find(|full| full.ends_with(&format!("__{name}")));
+                self.tool_use(&full.map_or_else(|| name.clone(), str::to_owned), input)
+            }
+            Call::Ask { question: text, choices } => {
+                let mut question = question(text, choices);
+                question["multiSelect"] = json!(false);
+                self.tool_use("AskUserQuestion", &json!({"questions": [question]}))
+            }
+            Call::Plan(plan) => self.tool_use("ExitPlanMode", &json!({"plan": plan})),
+            Call::Output(value) => self.tool_use("StructuredOutput", value),
         }
     }
 
@@ -155,7 +172,7 @@ impl Encoder for Messages {
     fn reject(&self, error: ProviderError, retry_after: Option<Duration>) -> Rejection {
         use ProviderError::*;
         const INVALID: &str = "invalid_request_error";
-        let no_model = format!("model: {}", self.model);
+        let no_model = format!("model: {}", self.request.model());
         // claude tells the 400s apart by the phrases "credit balance" and "prompt is too long".
         let (status, kind, message) = match error {
             BadRequest => (400, INVALID, "The request is not valid."),

@@ -6,7 +6,7 @@ mod openai;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::http::{Header, header};
 use super::response::{Call, Stop, TextKind, Usage};
@@ -25,7 +25,7 @@ pub enum Wire {
 pub(super) fn encoder(request: &ProviderRequest, response: &Response) -> Box<dyn Encoder> {
     match request.wire() {
         Wire::OpenAi => Box::new(openai::Responses::new(request, response)),
-        Wire::Anthropic => Box::new(anthropic::Messages::new(request.model(), response.usage)),
+        Wire::Anthropic => Box::new(anthropic::Messages::new(request, response.usage)),
     }
 }
 
@@ -52,6 +52,12 @@ pub(super) struct Rejection {
     pub(super) status: u16,
     pub(super) headers: Vec<Header>,
     pub(super) body: Value,
+}
+
+/// A question as both CLIs' tools take it.
+fn question(text: &str, choices: &[String]) -> Value {
+    let options = Vec::from_iter(choices.iter().map(|it| json!({"label": it, "description": it})));
+    json!({"header": "Question", "question": text, "options": options})
 }
 
 /// Random, because a resumed session may hold ids from another provider, and the CLIs merge or

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{
     Call, Encoder, ProviderError, ProviderRequest, Rejection, Response, Stop, TextKind, Usage,
-    unique_token,
+    question, unique_token,
 };
 
 pub(super) struct Responses {
@@ -107,6 +107,12 @@ impl Responses {
         self.custom_call("exec", &format!("{patience}\ntext(await tools.{name}({input}))"))
     }
 
+    /// For what codex takes as a message, and claude as a call.
+    fn say(&mut self, text: &str) -> Vec<Value> {
+        let start = vec![self.open(TextKind::Text), self.delta(TextKind::Text, text)];
+        [start, self.close(TextKind::Text, text)].concat()
+    }
+
     fn item_event(&self, kind: &str, item: &Value) -> Value {
         json!({"type": kind, "output_index": self.output.len(), "item": item})
     }
@@ -186,6 +192,17 @@ impl Encoder for Responses {
                 self.namespaced_call(&format!("mcp__{server}"), tool, input)
             }
             Call::Code(source) => self.custom_call("exec", source),
+            Call::HostTool { name, input } if from_script => self.script_call(name, input),
+            Call::HostTool { name, input } => self.function_call(name, input),
+            Call::Ask { question: text, choices } => {
+                let mut question = question(text, choices);
+                question["id"] = json!("question");
+                self.function_call("request_user_input", &json!({"questions": [question]}))
+            }
+            Call::Plan(plan) => {
+                return self.say(&format!("<proposed_plan>\n{plan}\n</proposed_plan>"));
+            }
+            Call::Output(value) => return self.say(&value.to_string()),
         };
         vec![self.item_done(item)]
     }
