@@ -129,7 +129,7 @@ impl ActiveRun {
             grace: self.policy.grace_period(),
             max_cost_usd,
             // A worker is told its cost cap once, as it starts.
-            stays_warm: self.turn.is_some()
+            stays_warm: self.turn.as_ref().is_some_and(|turn| turn.continuity.stays_warm)
                 && max_cost_usd.is_none()
                 && supports(adapter, Capability::StayWarm),
             has_answerer: self.approver.as_ref().is_some_and(|host| host.answers_questions),
@@ -172,7 +172,7 @@ impl ActiveRun {
             }
         };
         let result = self.conceal(result, adapter, task);
-        self.note_position(reach);
+        self.note_position(if result.is_ok() { Reach::StepTaken } else { reach });
         self.enter(RunPhase::Stopping, Some(self.policy.grace_period()), result.as_ref().err());
         self.host.publish(&RunEvent::Stopping { failure: result.as_ref().err().cloned() });
         let mut worker = worker;

@@ -13,6 +13,7 @@ use crate::support::panics::lock;
 
 #[derive(Clone)]
 pub(super) struct Continuity {
+    pub(super) stays_warm: bool,
     pub(super) idle_limit: Option<Duration>,
     pub(super) allowances: Allowances,
     position: Arc<Mutex<Option<Position>>>,
@@ -30,7 +31,7 @@ pub(super) struct Position {
 impl Continuity {
     pub(super) fn new(idle_limit: Option<Duration>) -> Self {
         let (allowances, position, idle) = Default::default();
-        Self { idle_limit, allowances, position, idle }
+        Self { stays_warm: true, idle_limit, allowances, position, idle }
     }
 
     pub(super) fn position(&self) -> Option<Position> {

@@ -79,6 +79,15 @@ impl Conversation {
         self
     }
 
+    /// Sets whether the process outlives a turn. Default: true. Turn it off if turns are far apart,
+    /// or if each must leave nothing behind: no process, no [lease](Task::with_lease) held, and a
+    /// record with the exit and the survivors.
+    #[must_use]
+    pub fn stay_warm(mut self, stays_warm: bool) -> Self {
+        self.continuity.stays_warm = stays_warm;
+        self
+    }
+
     /// The next turn. Once the conversation has an [id](Self::id), that replaces the task's own.
     pub fn turn(&self, task: Task) -> Run<'static> {
         let mut run = Run::new(Arc::clone(&self.adapter), task).policy(self.policy.clone());

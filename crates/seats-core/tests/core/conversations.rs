@@ -176,3 +176,22 @@ async fn the_fallback_takes_the_conversation_only_once_it_has_answered() {
     assert_eq!(resumed(&agent), [None, Some("c".into())]);
     assert_eq!(resumed(&spare), [None, None, Some("spare".into())]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn one_that_does_not_stay_warm_leaves_no_worker_after_a_turn() {
+    let agent = warm(replying(&["one"]));
+    let chat = chat(&agent);
+    reply(&chat).await;
+    let record = say(&chat.stay_warm(false)).await;
+    assert_eq!((end(&record).0, record.stays_warm, agent.live_workers()), ("ok", false, 0));
+    assert!(!agent.attempts()[1].stays_warm);
+    assert_eq!(resumed(&agent), [None, Some("c".into())]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fallback_that_gives_only_a_result_takes_the_conversation_too() {
+    let down = turn().events([conversation("c"), Event::Failed(failure(ProviderUnavailable))]);
+    let spare = Scripted::new(turn().events([conversation("spare"), done()]));
+    let chat = chat(&Scripted::new(down)).fallback(spare);
+    assert_eq!((&*reply(&chat).await, chat.id().as_deref()), ("done", Some("spare")));
+}
