@@ -65,6 +65,7 @@ use crate::contract::grant::Grant;
 use crate::contract::secrets::Secrets;
 use crate::contract::state::State;
 use crate::contract::task::Task;
+use crate::contract::task_check::check_options;
 use crate::decide::classifier::{Classifier, Precedence};
 use crate::decide::policy::StallPolicy;
 use crate::support::blocking::unblock;
@@ -88,6 +89,7 @@ pub struct Pipeline {
     store: Store,
     worker: Arc<dyn Adapter>,
     fallback: Option<Arc<dyn Adapter>>,
+    template: Task,
     policy: StallPolicy,
     classifier: Arc<dyn Classifier>,
     launcher: Option<Arc<dyn Fn() -> io::Result<()> + Send + Sync>>,
@@ -120,6 +122,7 @@ impl Pipeline {
             workspace: Arc::new(workspace),
             worker: Arc::new(worker),
             fallback: None,
+            template: Task::default(),
             policy: StallPolicy::default(),
             classifier: Arc::new(Precedence),
             launcher: None,
@@ -135,6 +138,16 @@ impl Pipeline {
     #[must_use]
     pub fn policy(self, policy: StallPolicy) -> Self {
         Self { policy: policy.nudge(false).retries(0), ..self }
+    }
+
+    /// Sets the variables, secrets and options of each worker, also after a restart or a hand-off.
+    /// Gates get none of them. The task's prompt, folder, grant and conversation are not used.
+    ///
+    /// If the worker or the fallback cannot honour an option, the pipeline does not begin. A plan
+    /// that the worker [proposes](Task::planning_first) waits for a person.
+    #[must_use]
+    pub fn template(self, task: Task) -> Self {
+        Self { template: task.in_new_conversation(), ..self }
     }
 
     /// Sets the agent that takes over a phase, once, after a provider failure.
@@ -205,7 +218,7 @@ impl Pipeline {
     /// The credentials that its agents and its gates can see.
     fn secrets(&self) -> Secrets {
         let mut secrets = Secrets::in_environment();
-        self.agents().for_each(|agent| secrets.add(Secrets::of(&**agent, &Task::default())));
+        self.agents().for_each(|agent| secrets.add(Secrets::of(&**agent, &self.template)));
         secrets
     }
 
@@ -216,8 +229,9 @@ impl Pipeline {
 
     /// Checks what can be checked before the first worker starts.
     async fn begin(&self) -> Result<Progress, PipelineError> {
-        let trial = Task::new("a brief").in_folder(self.workspace.folder());
+        let trial = self.template.clone().with_prompt("a brief").in_folder(self.workspace.folder());
         for adapter in self.agents() {
+            check_options(adapter, &trial).map_err(PipelineError::Worker)?;
             adapter.check(&trial).await.map_err(PipelineError::Worker)?;
         }
         let base = self.plan.base.as_deref().unwrap_or("HEAD");

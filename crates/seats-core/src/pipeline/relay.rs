@@ -8,9 +8,10 @@ use super::error::PipelineError;
 use super::progress::{Job, Nudge, Progress, Seen, working};
 use super::question::Question;
 use super::{Pipeline, receipt};
-use crate::contract::approval::{Decision, Request};
+use crate::contract::approval::{Approval, Decision, Request};
 use crate::contract::event::Event;
 use crate::contract::failure::Failure;
+use crate::contract::inquiry::Inquiry;
 use crate::contract::record::{self, Record};
 use crate::contract::secrets::Secrets;
 use crate::decide::recovery::NUDGE;
@@ -94,8 +95,8 @@ impl<'a> Relay<'a> {
 
     /// Leaves a request for a person, unless it is for the receipt, which nothing may prohibit.
     async fn take_up(&mut self, asked: PendingApproval) {
+        let question = question(asked.approval(), &self.secrets);
         let request = asked.approval().request.clone();
-        let question = question(&request, &self.secrets);
         let work_tree = self.pipeline.workspace.folder().to_owned();
         match unblock(move || receipt::is_written_by(&request, &work_tree)).await {
             Ok(true) => {
@@ -187,10 +188,12 @@ fn exchange(progress: &mut Progress, job_id: &str, mut seen: Seen) -> Option<Ord
     Some(Orders { nudge, answers, has_news })
 }
 
-fn question(request: &Request, secrets: &Secrets) -> Question {
-    let whole = match request {
-        Request::Tool { input, .. } => format!("{request} {input}"),
-        Request::Command { line, cwd: Some(cwd) } => format!("{line} (in {})", cwd.display()),
+fn question(Approval { request, inquiry, .. }: &Approval, secrets: &Secrets) -> Question {
+    let whole = match (request, inquiry) {
+        // A tool's input has the plan already, and its id may be in a journal.
+        (Request::Tool { input, .. }, _) => format!("{request} {input}"),
+        (_, Some(Inquiry::Plan { text })) => format!("{request}: {text}"),
+        (Request::Command { line, cwd: Some(cwd) }, _) => format!("{line} (in {})", cwd.display()),
         _ => request.to_string(),
     };
     // A person must see that a line breaks, since what follows is another command.

@@ -100,7 +100,7 @@ impl Pipeline {
         let adapter = fallback.unwrap_or(&self.worker);
         let brief = brief::write(&self.plan, progress, &job.id, note, self.workspace.folder());
         let task = self
-            .task(brief, progress)
+            .placed(self.template.clone().with_prompt(brief), progress)
             .with_grant(self.approved.clone())
             .with_env("SEATS_ATTEMPT", &job.id)
             .with_env("SEATS_RECEIPT", receipt::path(self.workspace.folder(), &job.id));
@@ -146,7 +146,8 @@ impl Pipeline {
         let phase = progress.phase();
         let policy = self.policy.for_gate(self.worker.visibility());
         for command in &phase.gates {
-            let run = Run::new(self.workspace.gate(command), self.task(String::new(), progress));
+            let run =
+                Run::new(self.workspace.gate(command), self.placed(Task::default(), progress));
             let run = run.policy(policy.clone());
             let relay = Relay::new(self, job, &run, false);
             let Outcome { record, output } = relay.supervise(run).await?;
@@ -162,8 +163,9 @@ impl Pipeline {
         Ok(Ending::default())
     }
 
-    fn task(&self, prompt: String, progress: &Progress) -> Task {
-        let task = Task::new(prompt)
+    /// The task in the work tree and the present phase, under the pipeline's lease.
+    fn placed(&self, task: Task, progress: &Progress) -> Task {
+        let task = task
             .in_folder(self.workspace.folder())
             .with_env("SEATS_PACKET", &self.plan.packet)
             .with_env("SEATS_PHASE", &progress.phase().id);
