@@ -81,7 +81,8 @@ impl From<serde_json::Error> for Refusal {
 
 fn watch() -> Tool {
     let description = "Waits for a worker, then returns its state, its latest messages, the names \
-        of its tools, the steer count and a cursor. Running out of time only sets `timed_out`.";
+        of its tools, the steer count and a cursor. If the host allows it, `calls` has its latest \
+        commands and how they ended. Running out of time only sets `timed_out`.";
     let schema = json!({
         "type": "object",
         "properties": {

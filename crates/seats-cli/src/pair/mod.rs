@@ -30,6 +30,7 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
     let mut pair = Pair::new(task, journal)
         .policy(worker.settings.policy())
         .steer_limit(options.steer_limit)
+        .show_calls(options.show_calls)
         .worker(WORKER, adapter);
     for (name, agent) in observers {
         pair = pair.observer(&name, Reporting { name: name.clone(), agent, news: news.clone() });

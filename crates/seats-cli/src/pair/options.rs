@@ -29,6 +29,9 @@ pub(crate) struct Options {
     #[arg(long, value_name = "N", default_value_t = 3, help_heading = "Observers")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=16))]
     pub(super) steer_limit: u32,
+    /// Let the observers see the worker's commands, files and exit codes
+    #[arg(long, help_heading = "Observers")]
+    pub(super) show_calls: bool,
     /// The journal's folder [default: ~/.local/state/seats/pairs]
     #[arg(long, value_name = "DIR", help_heading = "Observers")]
     state: Option<PathBuf>,

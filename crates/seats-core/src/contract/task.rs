@@ -111,6 +111,12 @@ impl Task {
         Self { resume: conversation_id, forks, ..self }
     }
 
+    /// A later message on the same terms. The images belong to the prompt that this replaces.
+    #[cfg(any(feature = "executor", feature = "pairing"))]
+    pub(crate) fn follow_up(&self, message: String) -> Self {
+        Self { prompt: message, images: Vec::new(), ..self.clone() }
+    }
+
     /// For an agent that has not seen this task.
     pub(crate) fn in_new_conversation(self) -> Self {
         Self { has_begun: false, ..self.continued_in(None) }

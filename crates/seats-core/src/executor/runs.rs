@@ -13,25 +13,24 @@ use crate::contract::adapter::Adapter;
 use crate::contract::record::Record;
 use crate::contract::task::Task;
 use crate::decide::policy::StallPolicy;
-use crate::supervise::{Handle, Run};
+use crate::supervise::{self, Handle};
 
 /// What `resume_run` may continue. The agent supplies the message, and the host everything else.
 pub struct Conversation {
-    adapter: Arc<dyn Adapter>,
+    turns: supervise::Conversation,
     /// Locked while a turn runs.
     task: Mutex<Task>,
-    policy: StallPolicy,
     on_end: Box<dyn Fn(&Record) + Send + Sync>,
 }
 
 impl Conversation {
-    /// The task gives the folder, the grant and, through [`Task::resuming`], the conversation.
-    /// Its prompt is not used.
+    /// The task gives the folder, the grant, the options and, through [`Task::resuming`], the
+    /// conversation. Its prompt and images are not used, and a fork is made only once.
     pub fn new(adapter: impl Adapter + 'static, task: Task) -> Self {
         Self {
-            adapter: Arc::new(adapter),
+            // The next action may never come, and the host may resume the conversation itself.
+            turns: supervise::Conversation::new(adapter).stay_warm(false),
             task: Mutex::new(task),
-            policy: StallPolicy::default(),
             on_end: Box::new(|_| {}),
         }
     }
@@ -39,7 +38,7 @@ impl Conversation {
     /// Sets the policy of each turn.
     #[must_use]
     pub fn policy(self, policy: StallPolicy) -> Self {
-        Self { policy, ..self }
+        Self { turns: self.turns.policy(policy), ..self }
     }
 
     /// Sets a function that is called with each turn's record.
@@ -162,13 +161,10 @@ impl Action for Resume {
         let conversation = self.0.conversations.get(&name)?;
         let is_idle = self.0.live.get(&name).ok().is_none_or(|run| run.has_ended());
         let task = conversation.task.try_lock().ok().filter(|_| is_idle);
-        let mut task = task.ok_or("the run has not ended; nudge or interrupt it")?;
-        task.prompt = message;
-        let run = Run::new(Arc::clone(&conversation.adapter), task.clone());
-        let run = run.policy(conversation.policy.clone());
+        let task = task.ok_or("the run has not ended; nudge or interrupt it")?;
+        let run = conversation.turns.turn(task.follow_up(message));
         self.0.live.insert(name, run.handle());
         let record = request.runs.supervise(run).await;
-        task.resume = record.conversation_id.clone().or(task.resume.take());
         (conversation.on_end)(&record);
         Ok(record.into_result().map(drop)?)
     }

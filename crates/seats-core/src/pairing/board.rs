@@ -8,11 +8,14 @@ use crate::contract::failure::FailureKind;
 use crate::contract::record::Record;
 use crate::contract::secrets::Secrets;
 use crate::contract::state::State;
+use crate::contract::transcript::{CallStatus, Item};
 use crate::supervise::{Handle, RunEvent};
 use crate::support::text::one_line;
+use crate::transcript::RecentCalls;
 
 const MOST_MESSAGES: usize = 8;
 const MOST_TOOLS: usize = 64;
+const MOST_CALLS: usize = 16;
 
 /// One less than their limits, to leave room for an ellipsis.
 const MESSAGE_CHARS: usize = 499;
@@ -44,6 +47,7 @@ pub(super) struct Subject {
     has_run: bool,
     messages: VecDeque<String>,
     tools: VecDeque<String>,
+    calls: RecentCalls,
 }
 
 pub(super) enum Lifecycle {
@@ -116,6 +120,17 @@ impl Board {
         }
         self.mark(index);
         true
+    }
+
+    /// Takes an item of the transcript, and says whether it was a milestone: a call that began, or
+    /// that ended badly.
+    pub(super) fn note_call(&mut self, index: usize, item: &Item) -> bool {
+        let call = self.subjects[index].calls.note(item);
+        let is_milestone = call.is_some_and(|call| call.status != Some(CallStatus::Ok));
+        if is_milestone {
+            self.mark(index);
+        }
+        is_milestone
     }
 
     pub(super) fn mark(&mut self, index: usize) {
@@ -194,6 +209,7 @@ impl Board {
             steer_limit: self.steer_limit,
             unfinished: unfinished.map(|subject| subject.name.clone()).collect(),
             timed_out,
+            calls: subject.calls.last(MOST_CALLS),
         }
     }
 }
@@ -212,6 +228,7 @@ impl Subject {
             last_milestone: 0,
             messages: VecDeque::new(),
             tools: VecDeque::new(),
+            calls: RecentCalls::default(),
         }
     }
 

@@ -8,6 +8,7 @@ use crate::contract::failure::FailureKind;
 use crate::contract::state::State;
 use crate::support::journal::JournalError;
 use crate::support::window::Window;
+use crate::transcript::CallSummary;
 
 const WATCH_TIMEOUT: Window = Window::from_secs(2 * 60);
 const LONGEST_WATCH: Duration = Duration::from_secs(10 * 60);
@@ -69,7 +70,7 @@ pub enum Until {
 }
 
 /// The state of a subject (a worker's first run, or a follow-up) when a watch ended. It never holds
-/// reasoning, a tool's arguments or results, or stderr.
+/// reasoning, a tool's output or stderr. It holds a tool's arguments only in [`calls`](Self::calls).
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Snapshot {
@@ -96,6 +97,10 @@ pub struct Snapshot {
     pub unfinished: Vec<String>,
     /// Whether the watch ended because its timeout ran out.
     pub timed_out: bool,
+    /// Its last 16 calls, oldest first, if the pair [shows them](super::Pair::show_calls). In JSON
+    /// the key is present only if there are any.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<CallSummary>,
 }
 
 /// An observer's guidance for a worker.

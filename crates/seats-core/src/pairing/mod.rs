@@ -102,6 +102,7 @@ pub struct Pair {
     workers: Vec<(String, Arc<dyn Adapter>)>,
     observers: Vec<(String, Arc<dyn Observer>)>,
     steer_limit: u32,
+    shows_calls: bool,
     closer: CloseOnDrop,
 }
 
@@ -178,6 +179,7 @@ impl Pair {
             workers: Vec::new(),
             observers: Vec::new(),
             steer_limit: STEER_LIMIT,
+            shows_calls: false,
             closer: CloseOnDrop { handle, shared: None },
         }
     }
@@ -205,6 +207,12 @@ impl Pair {
         Self { steer_limit, ..self }
     }
 
+    /// Sets whether observers see each [call's](Snapshot::calls) command, file, status and exit
+    /// code. Default: false, since a command may hold what an observer's provider should not get.
+    pub fn show_calls(self, shows_calls: bool) -> Self {
+        Self { shows_calls, ..self }
+    }
+
     /// A handle for events and cancelling.
     pub fn handle(&self) -> PairHandle {
         self.closer.handle.clone()
@@ -222,6 +230,7 @@ impl Pair {
         let shared = Arc::new(Shared {
             workers,
             board: watch::Sender::new(Board::new(names.into_iter(), self.steer_limit)),
+            shows_calls: self.shows_calls,
             ledger,
             feed,
             steering: self.workers.iter().map(|_| Default::default()).collect(),

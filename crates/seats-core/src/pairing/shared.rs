@@ -16,7 +16,7 @@ use crate::contract::secrets::Secrets;
 use crate::contract::task::Task;
 use crate::decide::policy::StallPolicy;
 use crate::decide::recovery::{Recovery, Spent};
-use crate::supervise::{Run, RunSet};
+use crate::supervise::{Conversation, Run, RunSet};
 use crate::support::feed::Feed;
 
 /// An observer's name, and its command id.
@@ -25,6 +25,7 @@ type Command = (Arc<str>, String);
 pub(super) struct Shared {
     pub(super) workers: Vec<Arc<dyn Adapter>>,
     pub(super) board: watch::Sender<Board>,
+    pub(super) shows_calls: bool,
     pub(super) ledger: Ledger,
     pub(super) feed: Arc<Feed<PairEvent>>,
     /// By worker. A steer may wait through a start or a backoff, and must hold up no other worker's.
@@ -44,10 +45,12 @@ impl Shared {
         policy: &StallPolicy,
     ) -> Vec<(String, Record)> {
         let (mut index, mut task, mut policy) = (worker, task.clone(), policy.clone());
+        // Observers are told at once that a run has ended, and its record must say what is left.
+        let conversation = Conversation::new(Arc::clone(&self.workers[worker])).stay_warm(false);
         let mut records = Vec::new();
         loop {
             let name = self.board.borrow().subjects[index].name.clone();
-            let run = Run::new(&self.workers[worker], task.clone()).policy(policy.clone());
+            let run = conversation.turn(task.clone()).policy(policy.clone());
             let record = self.follow(index, &name, run).await;
 
             // Otherwise an observer could multiply the wall clock and the caps.
@@ -56,10 +59,9 @@ impl Shared {
             let left = recovery.policy_left().ok();
             let (goes_on, mut next) = (left.is_some() && !*self.cancelled.borrow(), None);
             self.board.send_modify(|board| next = board.end(index, &record, goes_on));
-            task.resume.clone_from(&record.conversation_id);
             records.push((name, record));
-            let Some(follow_up) = next.zip(left) else { return records };
-            ((index, task.prompt), policy) = follow_up;
+            let Some(((next, message), left)) = next.zip(left) else { return records };
+            (index, task, policy) = (next, task.follow_up(message), left);
         }
     }
 
@@ -75,6 +77,14 @@ impl Shared {
                 self.feed.publish(&PairEvent::Run { subject: name.to_owned(), event });
             }
         };
+        // A transcript costs nothing while nobody reads it.
+        let mut transcript = self.shows_calls.then(|| handle.transcript());
+        let relay_calls = async {
+            let Some(transcript) = &mut transcript else { return };
+            while let Some(line) = transcript.recv().await {
+                self.board.send_if_modified(|board| board.note_call(index, &line.item));
+            }
+        };
         let cancel = async {
             self.until_cancelled().await;
             handle.cancel();
@@ -85,7 +95,7 @@ impl Shared {
         tokio::select! {
             biased;
             never = cancel => never,
-            (record, ()) = futures_util::future::join(run.supervise(), relay) => record,
+            (record, (), ()) = futures_util::future::join3(run.supervise(), relay, relay_calls) => record,
         }
     }
 

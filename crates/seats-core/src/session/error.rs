@@ -55,4 +55,7 @@ pub enum SessionError {
     /// The journal failed.
     #[error(transparent)]
     Journal(#[from] JournalError),
+    /// The [template](Supervisor::template) has an option that a supervising agent cannot have.
+    #[error("a supervising agent cannot have {0}; take that out of the template")]
+    BadTemplate(&'static str),
 }

@@ -22,6 +22,7 @@
 //! ```
 
 mod chat;
+mod entries;
 mod error;
 mod pass;
 mod prompts;
@@ -46,6 +47,7 @@ use self::store::Store;
 pub use self::transcript::{Entry, Page};
 use crate::contract::adapter::{Adapter, Capability};
 use crate::contract::grant::Grant;
+use crate::contract::options::Access;
 use crate::contract::task::Task;
 use crate::decide::policy::StallPolicy;
 use crate::executor::Executor;
@@ -98,9 +100,13 @@ impl Supervisor {
         Self { fallback: Some(Arc::new(agent)), ..self }
     }
 
-    /// Sets the folder, variables and secrets of every turn. The task's prompt holds standing
-    /// instructions, with which each pass begins. Its grant is dropped, so every permission request
-    /// is denied.
+    /// Sets the folder, variables, secrets, instructions and effort of every turn. Each pass begins
+    /// with the task's prompt and images. Its grant is dropped, so every permission request is
+    /// denied.
+    ///
+    /// [`submit`](Self::submit) refuses an option that would let the agent act without the
+    /// executor: host tools, MCP servers, or more access than read-only. It also refuses a schema,
+    /// a plan and a fork.
     #[must_use]
     pub fn template(self, mut task: Task) -> Self {
         task.resume = None;
@@ -123,6 +129,7 @@ impl Supervisor {
     /// Checks the request, and puts it at the back of the queue.
     pub async fn submit(&self, request: PassRequest) -> Result<Pass, SessionError> {
         request.check()?;
+        check_template(&self.template)?;
         let agent = self.agent_for(&request)?;
         self.keep_cooldown(&request).await?;
         let place = self.store.join().await?.ok_or(SessionError::QueueFull)?;
@@ -154,6 +161,19 @@ impl Supervisor {
             _ => Ok(()),
         }
     }
+}
+
+fn check_template(task: &Task) -> Result<(), SessionError> {
+    let options = [
+        (task.access().is_some_and(|access| *access != Access::ReadOnly), "access to write"),
+        (!task.tools().is_empty(), "host tools, which no cap limits"),
+        (!task.mcp_servers().is_empty(), "the task's MCP servers, which no cap limits"),
+        (task.schema().is_some(), "a schema, which leaves no room for an actions block"),
+        (task.plans_first(), "a plan to propose, since nobody would accept it"),
+        (task.forks(), "a fork, since each pass is a new conversation"),
+    ];
+    let refused = options.into_iter().find(|(is_set, _)| *is_set);
+    refused.map_or(Ok(()), |(_, option)| Err(SessionError::BadTemplate(option)))
 }
 
 impl fmt::Debug for Supervisor {

@@ -3,20 +3,23 @@
 use std::fmt;
 use std::sync::Arc;
 
+use tokio::sync::mpsc;
+
 use super::chat::{Chat, ChatOwner};
 use super::error::SessionError;
 use super::request::{Kind, PassRequest};
 use super::status::ChatStage;
 use super::store::Place;
 use super::transcript::Entry;
-use super::{Supervisor, prompts};
+use super::{Supervisor, entries, prompts};
 use crate::contract::event::Event;
 use crate::contract::secrets::Secrets;
 use crate::contract::task::Task;
-use crate::contract::warning::Warning;
 use crate::executor::{BatchOutcome, Executor, Mode};
-use crate::supervise::{Run, RunEvent};
-use crate::support::feed::Events;
+use crate::supervise::{Conversation, Handle, RunEvent};
+
+/// How many lines of a turn's transcript are handed over at once.
+const LINES_AT_ONCE: usize = 32;
 
 /// A request that has its place in the queue. Later ones wait until it has run or is dropped.
 #[must_use = "nothing starts until `run` is awaited"]
@@ -24,7 +27,7 @@ pub struct Pass {
     id: String,
     supervisor: Supervisor,
     request: PassRequest,
-    conversation_id: Option<String>,
+    conversation: Conversation,
     chat: ChatOwner,
     place: Place,
 }
@@ -39,13 +42,6 @@ pub struct Handback {
     pub outcome: BatchOutcome,
 }
 
-/// What a turn has put in the transcript so far.
-#[derive(Default)]
-struct Noted {
-    last_message: Option<String>,
-    warnings: Vec<Warning>,
-}
-
 impl Pass {
     pub(super) fn new(supervisor: Supervisor, request: PassRequest, place: Place) -> Self {
         let chat = ChatOwner::new();
@@ -53,7 +49,10 @@ impl Pass {
             chat.handle().end();
         }
         let id = uuid::Uuid::now_v7().to_string();
-        Self { id, supervisor, request, conversation_id: None, chat, place }
+        let conversation = Conversation::new(Arc::clone(&supervisor.agent))
+            .policy(supervisor.policy.clone())
+            .stay_warm(request.kind == Kind::Session);
+        Self { id, supervisor, request, conversation, chat, place }
     }
 
     /// The id of the batch that the executor will get.
@@ -68,21 +67,19 @@ impl Pass {
 
     /// Waits for the requests ahead, runs the agent, and gives its handback to the executor.
     ///
-    /// Dropping the future ends the agent, without waiting for it.
-    pub async fn run(mut self) -> Result<Handback, SessionError> {
+    /// In a session the agent stays warm between turns. It is gone before the executor begins, and
+    /// before an error is returned. Dropping the future ends it too, without waiting for it.
+    pub async fn run(self) -> Result<Handback, SessionError> {
         self.begin().await?;
-        let Supervisor { template, executor, .. } = &self.supervisor;
-        let preamble = prompts::preamble(template.prompt(), &executor.preamble(), &self.request);
-        let mut reply = self.turn(preamble).await?;
-        if self.request.kind == Kind::Session {
-            self.converse().await?;
-            reply = self.ask_for_handback().await?;
-        }
+        let reply = self.investigate().await;
+        self.conversation.close().await;
+        let reply = reply?;
         // In this order, so that a cancel is either refused or obeyed.
         self.chat.enter(ChatStage::Executing);
         self.chat.check_uncancelled()?;
-        let secrets = Secrets::of(&*self.supervisor.agent, &self.supervisor.template);
-        let executor = self.supervisor.executor.clone().concealing(secrets);
+        let Supervisor { agent, fallback, template, executor, .. } = &self.supervisor;
+        let secrets = fallback.iter().chain([agent]).map(|agent| Secrets::of(agent, template));
+        let executor = secrets.fold(executor.clone(), Executor::concealing);
         let outcome = executor.execute(&self.id, &reply).await?;
         Ok(Handback { reply, outcome })
     }
@@ -100,95 +97,66 @@ impl Pass {
         Ok(store.note_pass().await?)
     }
 
-    async fn converse(&mut self) -> Result<(), SessionError> {
-        if self.conversation_id.is_none() {
-            return Err(SessionError::CannotResume(self.supervisor.agent.name().to_owned()));
+    /// Gives the handback.
+    async fn investigate(&self) -> Result<String, SessionError> {
+        let Supervisor { agent, template, executor, store, .. } = &self.supervisor;
+        let preamble = prompts::preamble(template.prompt(), &executor.preamble(), &self.request);
+        let mut task = template.clone().with_prompt(preamble);
+        if let Some(lease) = store.lease() {
+            task = task.with_lease(lease);
         }
-        while let Some(message) = self.chat.next_message(self.request.idle_timeout).await {
-            self.turn(prompts::from_operator(&message)).await?;
-        }
-        self.chat.check_uncancelled()
-    }
-
-    async fn ask_for_handback(&mut self) -> Result<String, SessionError> {
-        self.chat.note(Entry::HandingBack);
-        let reply = self.turn(prompts::HAND_BACK.to_owned()).await?;
-        if Executor::has_block(&reply) || self.supervisor.executor.mode() == Mode::Off {
+        let reply = self.turn(task.clone()).await?;
+        if self.request.kind != Kind::Session {
             return Ok(reply);
         }
-        self.turn(prompts::HAND_BACK_AGAIN.to_owned()).await
+        if self.conversation.id().is_none() {
+            return Err(SessionError::CannotResume(agent.name().to_owned()));
+        }
+        while let Some(message) = self.chat.next_message(self.request.idle_timeout).await {
+            self.turn(task.follow_up(prompts::from_operator(&message))).await?;
+        }
+        self.chat.check_uncancelled()?;
+        self.chat.note(Entry::HandingBack);
+        let reply = self.turn(task.follow_up(prompts::HAND_BACK.to_owned())).await?;
+        if Executor::has_block(&reply) || executor.mode() == Mode::Off {
+            return Ok(reply);
+        }
+        self.turn(task.follow_up(prompts::HAND_BACK_AGAIN.to_owned())).await
     }
 
-    async fn turn(&mut self, prompt: String) -> Result<String, SessionError> {
+    async fn turn(&self, task: Task) -> Result<String, SessionError> {
         self.chat.check_uncancelled()?;
         self.chat.note(Entry::Working);
-        let fallback = self.supervisor.fallback.take();
-        let Supervisor { agent, policy, .. } = &self.supervisor;
-        let task = self.task(prompt);
-        let mut secrets = Secrets::of(&**agent, &task);
-        let mut run = Run::new(Arc::clone(agent), task).policy(policy.clone());
-        if let Some(fallback) = &fallback {
-            secrets.add(Secrets::of(&**fallback, &run.task));
+        let is_first = self.conversation.id().is_none();
+        let (sink, lines) = mpsc::channel(LINES_AT_ONCE);
+        let mut run = self.conversation.turn(task).sink(sink);
+        // The fallback knows nothing of a conversation that has begun without it.
+        if let Some(fallback) = &self.supervisor.fallback
+            && (is_first || self.conversation.is_handed_off())
+        {
             run = run.fallback(Arc::clone(fallback));
         }
-        let handle = run.handle();
-        let mut noted = Noted::default();
-        let follow = async {
-            tokio::select! {
-                () = self.transcribe(handle.events(), &secrets, &mut noted) => {}
-                () = self.chat.cancelled() => handle.cancel(),
-            }
-        };
+        let follow = self.follow(run.handle());
+        let transcribe = entries::note_turn(lines, is_first, |entry| self.chat.note(entry));
         // In this order, so that the subscription comes before the first event.
-        let ((), mut record) = tokio::join!(biased; follow, run.supervise());
-        for warning in record.warnings.iter().filter(|it| !noted.warnings.contains(it)) {
-            self.warn(warning.clone(), None);
-        }
+        let ((), record, ()) = tokio::join!(biased; follow, run.supervise(), transcribe);
         self.chat.check_uncancelled()?;
-        if let Some(fallback) = fallback.filter(|_| handle.was_handed_off()) {
-            self.supervisor.agent = fallback;
-        }
-        self.conversation_id = record.conversation_id.take().or(self.conversation_id.take());
-        let reply = record.into_result().map_err(SessionError::Turn)?;
-        if noted.last_message.is_none_or(|shown| shown.trim() != reply.trim()) {
-            self.chat.note(Entry::agent(&secrets.conceal(&reply)));
-        }
-        Ok(reply)
+        record.into_result().map_err(SessionError::Turn)
     }
 
-    fn task(&self, prompt: String) -> Task {
-        let mut task = self.supervisor.template.clone();
-        (task.prompt, task.resume) = (prompt, self.conversation_id.clone());
-        match self.supervisor.store.lease() {
-            Some(lease) => task.with_lease(lease),
-            None => task,
-        }
-    }
-
-    /// Notes the agent's messages and the run's warnings as they come.
-    async fn transcribe(&self, mut events: Events<RunEvent>, secrets: &Secrets, noted: &mut Noted) {
-        while let Some(event) = events.recv().await {
-            match event {
-                RunEvent::Worker(Event::Message { text }) => {
-                    self.chat.note(Entry::agent(&secrets.conceal(&text)));
-                    noted.last_message = Some(text);
-                }
-                RunEvent::Worker(Event::Terminal { attach }) => {
+    /// Passes on a cancel, and notes the agent's terminal, of which a transcript says nothing.
+    async fn follow(&self, run: Handle) {
+        let mut events = run.events();
+        let note_terminal = async {
+            while let Some(event) = events.recv().await {
+                if let RunEvent::Worker(Event::Terminal { attach }) = event {
                     self.chat.note(Entry::Terminal { attach });
                 }
-                RunEvent::Warned { warning, detail } => {
-                    noted.warnings.push(warning.clone());
-                    self.warn(warning, Some(secrets.conceal(&detail)));
-                }
-                _ => {}
             }
-        }
-    }
-
-    fn warn(&self, warning: Warning, detail: Option<String>) {
-        // The CLI's version is the same in every turn, so only the first reports it.
-        if warning != Warning::UntestedVersion || self.conversation_id.is_none() {
-            self.chat.note(Entry::Warned { warning, detail });
+        };
+        tokio::select! {
+            () = note_terminal => {}
+            () = self.chat.cancelled() => run.cancel(),
         }
     }
 }

@@ -5,6 +5,8 @@ use std::collections::VecDeque;
 use serde::Serialize;
 
 use crate::contract::warning::Warning;
+use crate::support::text::json_size;
+use crate::transcript::CallSummary;
 
 const MOST_ENTRIES: usize = 1000;
 const MOST_BYTES: usize = 1 << 20;
@@ -51,8 +53,14 @@ pub enum Entry {
     Warned {
         /// The word in the record.
         warning: Warning,
-        /// What happened, unless a flood of events hid it.
+        /// What happened.
         detail: Option<String>,
+    },
+    /// One of the agent's calls ended.
+    #[non_exhaustive]
+    Called {
+        /// What it was, and how it ended.
+        call: CallSummary,
     },
 }
 
@@ -72,6 +80,7 @@ impl Entry {
             | Self::Agent { text }
             | Self::Terminal { attach: text }
             | Self::Warned { detail: Some(text), .. } => text.len(),
+            Self::Called { call } => json_size(call),
             _ => 0,
         }
     }

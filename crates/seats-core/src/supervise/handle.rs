@@ -1,6 +1,5 @@
 //! The host's side of a run in progress.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::{mpsc, oneshot, watch};
@@ -28,7 +27,6 @@ struct Shared {
     lines: Arc<Feed<Line>>,
     phase: Mutex<CurrentPhase>,
     observation: Mutex<Option<Observation>>,
-    was_handed_off: AtomicBool,
     urgency: watch::Sender<Urgency>,
     steers: mpsc::Sender<Steer>,
 }
@@ -95,12 +93,6 @@ impl Handle {
         lock(&self.0.observation).take()
     }
 
-    /// Whether the fallback has taken over. A subscriber that lags may miss the event that says so.
-    #[cfg(feature = "session")]
-    pub(crate) fn was_handed_off(&self) -> bool {
-        self.0.was_handed_off.load(Ordering::Relaxed)
-    }
-
     /// Whether the run has its record, or was dropped. Between two attempts it has not ended.
     pub fn has_ended(&self) -> bool {
         self.0.steers.is_closed()
@@ -161,7 +153,6 @@ impl HostChannels {
             lines: Arc::new(Feed::new()),
             phase: Mutex::new(CurrentPhase::new(RunPhase::Pending, 0)),
             observation: Mutex::new(None),
-            was_handed_off: AtomicBool::new(false),
             urgency: watch::Sender::new(Urgency::None),
             steers: sender,
         };
@@ -172,11 +163,6 @@ impl HostChannels {
     pub(super) fn publish(&mut self, event: &RunEvent) {
         self.transcript.follow(event);
         self.handle.0.feed.publish(event);
-    }
-
-    pub(super) fn announce_hand_off(&mut self, agent: String) {
-        self.handle.0.was_handed_off.store(true, Ordering::Relaxed);
-        self.publish(&RunEvent::HandingOff { agent });
     }
 
     pub(super) fn show_phase(&self, phase: CurrentPhase) {

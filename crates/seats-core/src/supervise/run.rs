@@ -365,7 +365,7 @@ impl ActiveRun {
                 }
                 Next::HandOff => {
                     adapter = fallback.take().unwrap_or(adapter);
-                    self.host.announce_hand_off(name_of(adapter));
+                    self.host.publish(&RunEvent::HandingOff { agent: name_of(adapter) });
                     (may_start_afresh, self.is_fallback) = (true, true);
                     first.clone().in_new_conversation()
                 }

@@ -29,9 +29,15 @@
 //! # }
 //! ```
 
+#[cfg(any(feature = "pairing", feature = "session"))]
+mod calls;
 mod json_lines;
 mod read;
 
+#[cfg(any(feature = "pairing", feature = "session"))]
+pub use self::calls::CallSummary;
+#[cfg(any(feature = "pairing", feature = "session"))]
+pub(crate) use self::calls::RecentCalls;
 pub use self::json_lines::JsonLines;
 pub use self::read::{ReadError, read};
 pub use crate::contract::change::FileChange;

@@ -7,13 +7,16 @@ use seats_core::pairing::{
     members,
 };
 use seats_core::{
-    Capability, Control, DeltaKind, Event, FailureKind, Journal, StallPolicy, State, Task,
-    ToolCall, ToolKind, Usage,
+    Capability, Control, DeltaKind, Ending, Event, FailureKind, Image, Journal, StallPolicy, State,
+    Task, ToolCall, ToolKind, Usage,
 };
 use seats_testkit::{Script, Scripted};
+use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
+
+use crate::support::ran;
 
 const SECOND: Duration = Duration::from_secs(1);
 const MINUTE: Duration = Duration::from_secs(60);
@@ -69,6 +72,51 @@ async fn a_snapshot_holds_excerpts_and_names_and_nothing_private() {
     assert!(seen.messages[0].starts_with("2 ") && seen.tools[63] == "tool69");
     assert!(seen.messages.iter().all(|excerpt| excerpt.chars().count() == 500));
     assert!(post.brief().contains(&"x".repeat(8000)) && !post.brief().contains(&"x".repeat(8001)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn calls_are_shown_only_on_request_and_one_that_fails_is_a_milestone() {
+    let [begins, fails] = ran("cd src\nmake hunter2", 2);
+    let script = turn().events((0..70).flat_map(|n| ran(&format!("ls {n}"), 0))).event(begins);
+    let worker = Scripted::new(script.sleep(MINUTE).event(fails).hang());
+    let (post, _record) = observe(pair(&worker)).await;
+    sleep(SECOND).await;
+    assert_eq!(json!(post.watch(Watch::default()).await.unwrap()).get("calls"), None);
+
+    let pair = Pair::new(Task::new("task").with_secret("hunter2"), Journal::in_memory().unwrap());
+    let (post, _record) = observe(pair.worker("fixer", worker).show_calls(true)).await;
+    sleep(SECOND).await;
+    let running = post.watch(Watch::default()).await.unwrap();
+    assert_eq!((running.calls.len(), &running.calls[15].status), (16, &None));
+    let failed = post.watch(Watch::default().after(running.cursor)).await.unwrap();
+    let call = json!({
+        "name": "shell", "command": "cd src\\nmake [redacted]", "path": null,
+        "status": "failed", "exit_code": 2,
+    });
+    assert_eq!((failed.timed_out, json!(failed.calls[15])), (false, call));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_follow_up_keeps_the_options_but_not_the_fork_the_images_or_the_process() {
+    use Capability::{Fork, Images, Instructions, Resume, StayWarm};
+
+    let script = turn().sleep(MINUTE).reply("done").ending(Ending::of_tree(None, 0));
+    let worker =
+        Scripted::new(script).with_capabilities([Resume, StayWarm, Fork, Images, Instructions]);
+    let task = Task::new("task").with_instructions("Be brief.").resuming("original").forking();
+    let task = task.with_image(Image::new(*b"GIF89a").unwrap());
+    let pair = Pair::new(task, Journal::in_memory().unwrap()).worker("fixer", worker.clone());
+    let (post, record) = observe(pair).await;
+    post.steer(steer(SteerKind::Nudge, "1")).await.unwrap();
+
+    let runs = record.await.unwrap().unwrap().runs;
+    assert!(runs.iter().all(|(_, run)| run.survivors == Some(0)));
+    let attempts = worker.attempts();
+    let tasks = attempts.iter().map(|attempt| &attempt.task);
+    let given: Vec<_> =
+        tasks.map(|it| (it.conversation_id(), it.forks(), it.images().len())).collect();
+    assert_eq!(given, [(Some("original"), true, 1), (Some("thread"), false, 0)]);
+    assert!(attempts.iter().all(|it| it.task.instructions().is_some() && !it.stays_warm));
 }
 
 #[tokio::test(start_paused = true)]

@@ -131,3 +131,15 @@ pub(crate) fn command(line: &str) -> Request {
 pub(crate) fn ask(id: &str, line: &str) -> Event {
     Event::ApprovalRequested(Approval::new(id, command(line)))
 }
+
+/// A call of `line` that ends with this exit code, as an agent with a transcript reports it.
+#[cfg(any(feature = "pairing", feature = "session"))]
+pub(crate) fn ran(line: &str, exit_code: i32) -> [Event; 2] {
+    use seats_core::transcript::{CallKind, CallStatus, Item, ToolFinished, ToolStarted};
+
+    let mut start = ToolStarted::new(line, CallKind::Execute, "shell");
+    let status = if exit_code == 0 { CallStatus::Ok } else { CallStatus::Failed };
+    let mut end = ToolFinished::new(line, status, "its output");
+    (start.command, end.exit_code) = (Some(line.to_owned()), Some(exit_code));
+    [Item::ToolStarted(start), Item::ToolFinished(end)].map(|item| Event::Item(Box::new(item)))
+}

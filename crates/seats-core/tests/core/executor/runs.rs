@@ -1,11 +1,11 @@
 //! The built-in actions on runs.
 
 use seats_core::executor::Conversation;
-use seats_core::{Capability, Control, FailureKind, Run, StallPolicy, Task, Window};
+use seats_core::{Capability, Control, FailureKind, Image, Run, StallPolicy, Task, Window};
 use seats_testkit::Scripted;
 
 use super::*;
-use crate::support::{T, end, failing, policy, secs, turn};
+use crate::support::{T, conversation, end, failing, policy, secs, turn};
 
 fn executor() -> Executor {
     let bare = Executor::new(Journal::in_memory().unwrap(), Mode::Apply);
@@ -49,6 +49,25 @@ async fn a_conversation_is_resumed_on_the_hosts_terms() {
     assert!(task.prompt().ends_with("go on"));
     executor.forget_run("build");
     refusal(ask(&executor, "2", "resume_run").await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_conversation_is_forked_once_and_keeps_no_process_between_actions() {
+    use Capability::{Fork, Instructions, Resume, StayWarm};
+
+    let agent = Scripted::new(turn().event(conversation("branch")).reply("done"))
+        .with_capabilities([Resume, StayWarm, Fork, Instructions]);
+    let task = Task::new("old").with_instructions("Be brief.").resuming("original").forking();
+    let (executor, task) = (executor(), task.with_image(Image::new(*b"GIF89a").unwrap()));
+    executor.register_conversation("build", Conversation::new(agent.clone(), task));
+    for batch in ["1", "2"] {
+        assert_eq!(statuses(&ask(&executor, batch, "resume_run").await), [StepStatus::Done]);
+    }
+    let attempts = agent.attempts();
+    let given: Vec<_> =
+        attempts.iter().map(|it| (it.task.conversation_id(), it.task.forks())).collect();
+    assert_eq!(given, [(Some("original"), true), (Some("branch"), false)]);
+    assert!(attempts.iter().all(|it| it.task.instructions().is_some() && !it.stays_warm));
 }
 
 #[tokio::test(start_paused = true)]

@@ -2,8 +2,10 @@
 
 mod conversation;
 mod fallback;
+mod options;
 mod queue;
 mod status;
+mod warm;
 
 use seats_core::executor::{Executor, Mode};
 use seats_core::session::Supervisor;

@@ -40,8 +40,13 @@ function bubble(className, speaker, text) {
   return article;
 }
 
+function describeCall({ name, command, path, status, exit_code }) {
+  const what = command ? `$ ${command}` : `${name} ${path ?? ""}`.trim();
+  return `[${status}${exit_code ? `, exit code ${exit_code}` : ""}] ${what}`;
+}
+
 // `undefined` for an entry that only marks a stage.
-function render({ kind, text, name, attach, warning, detail, count }) {
+function render({ kind, text, name, attach, warning, detail, count, call }) {
   switch (kind) {
     case "agent":
       return bubble("agent", "Agent", text);
@@ -51,6 +56,8 @@ function render({ kind, text, name, attach, warning, detail, count }) {
       return name === me ? bubble("operator own", `${name} (you)`, text) : bubble("operator", name, text);
     case "warned":
       return element("p", "note warning", `Warning: ${warning}${detail ? `: ${detail}` : ""}`);
+    case "called":
+      return element("p", "note call", describeCall(call));
     case "terminal":
       return element("p", "note", `To watch this turn: ${attach}`);
     case "handing_back":
