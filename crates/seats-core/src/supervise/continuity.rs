@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tokio::sync::OwnedMutexGuard;
+use tokio::sync::{OwnedMutexGuard, watch};
 
 use super::allowances::Allowances;
 use super::warm::{IdleWorker, WorkerKey};
@@ -19,6 +19,8 @@ pub(super) struct Continuity {
     position: Arc<Mutex<Option<Position>>>,
     /// Locked for the length of a turn.
     idle: Arc<tokio::sync::Mutex<Option<IdleWorker>>>,
+    /// Has a receiver for as long as a worker is idle or being stopped.
+    workers: watch::Sender<()>,
 }
 
 /// Where the next turn goes on.
@@ -30,8 +32,8 @@ pub(super) struct Position {
 
 impl Continuity {
     pub(super) fn new(idle_limit: Option<Duration>) -> Self {
-        let (allowances, position, idle) = Default::default();
-        Self { stays_warm: true, idle_limit, allowances, position, idle }
+        let (allowances, position, idle, workers) = Default::default();
+        Self { stays_warm: true, idle_limit, allowances, position, idle, workers }
     }
 
     pub(super) fn position(&self) -> Option<Position> {
@@ -60,10 +62,16 @@ impl CurrentTurn {
         &mut self,
         key: Option<&WorkerKey>,
     ) -> Option<Result<Box<dyn Worker>, Ending>> {
-        Some(self.idle.take()?.take(key).await)
+        let Some(idle) = self.idle.take() else {
+            // Whoever began to stop the last one may not have waited for it.
+            self.continuity.workers.closed().await;
+            return None;
+        };
+        Some(idle.take(key).await)
     }
 
     pub(super) fn keep_worker(&mut self, worker: Box<dyn Worker>, key: WorkerKey, grace: Duration) {
-        *self.idle = Some(IdleWorker::new(worker, key, self.continuity.idle_limit, grace));
+        let Continuity { idle_limit, workers, .. } = &self.continuity;
+        *self.idle = Some(IdleWorker::new(worker, key, *idle_limit, grace, workers.subscribe()));
     }
 }

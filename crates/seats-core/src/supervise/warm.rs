@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout};
 
@@ -19,12 +19,15 @@ pub(super) struct WorkerKey {
     has_answerer: bool,
     wants_raw_lines: bool,
     is_fallback: bool,
+    /// A worker forks only as it starts, so this is never true of an idle one.
+    forks: bool,
 }
 
 impl WorkerKey {
     pub(super) fn of(attempt: &Attempt, is_fallback: bool) -> Self {
         let Attempt { has_answerer, wants_raw_lines, .. } = *attempt;
-        Self { options: attempt.task.worker.clone(), has_answerer, wants_raw_lines, is_fallback }
+        let (options, forks) = (attempt.task.worker.clone(), attempt.task.forks());
+        Self { options, has_answerer, wants_raw_lines, is_fallback, forks }
     }
 }
 
@@ -36,15 +39,18 @@ pub(super) struct IdleWorker {
 }
 
 impl IdleWorker {
+    /// It holds `in_use` until the worker is recalled or gone.
     pub(super) fn new(
         mut worker: Box<dyn Worker>,
         key: WorkerKey,
         idle_limit: Option<Duration>,
         grace: Duration,
+        in_use: watch::Receiver<()>,
     ) -> Self {
         let (recall, recalled) = oneshot::channel();
         let until = idle_limit.and_then(|limit| Instant::now().checked_add(limit));
         let task = tokio::spawn(async move {
+            let _in_use = in_use;
             let is_recalled = tokio::select! {
                 biased;
                 () = until_not_idle(worker.as_mut()) => false,
@@ -57,7 +63,7 @@ impl IdleWorker {
             let stopped = timeout(grace + LATE_STOP, worker.stop(Stop { grace, succeeded: true }));
             Err(stopped.await.unwrap_or_else(|_| Ending::lost()))
         });
-        Self { key, recall, task }
+        Self { key: WorkerKey { forks: false, ..key }, recall, task }
     }
 
     /// The worker, if it is still idle and has this key. Otherwise returns once it is gone.

@@ -1,6 +1,6 @@
 //! When a conversation keeps its worker, and that it never leaves one behind.
 
-use seats_core::Capability::{CapCost, Instructions, Resume, StayWarm};
+use seats_core::Capability::{CapCost, Fork, Instructions, Resume, StayWarm};
 use seats_core::FailureKind::{ProviderUnavailable, Rejected};
 use seats_core::{Answer, Containment, Control, Conversation, Event, Record, Task, Usage};
 use seats_testkit::{Script, Scripted};
@@ -194,4 +194,26 @@ async fn a_fallback_that_gives_only_a_result_takes_the_conversation_too() {
     let spare = Scripted::new(turn().events([conversation("spare"), done()]));
     let chat = chat(&Scripted::new(down)).fallback(spare);
     assert_eq!((&*reply(&chat).await, chat.id().as_deref()), ("done", Some("spare")));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fork_needs_a_new_worker_which_then_stays_warm() {
+    let branch = Script::new().event(conversation("branch")).reply("forked").event(ready());
+    let agent = Scripted::new(replying(&["one", "original"]))
+        .then(branch.await_control().reply("warm").event(ready()).hang())
+        .with_capabilities([Resume, StayWarm, Fork]);
+    let chat = chat(&agent);
+    reply(&chat).await;
+    let forked = chat.turn(Task::new("go").resuming("c").forking()).supervise().await;
+    assert_eq!((forked.reply.as_deref(), &*reply(&chat).await), (Some("forked"), "warm"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stop_that_was_given_up_on_is_still_waited_for() {
+    let agent = warm(replying(&["one"]).stop_takes(secs(5)));
+    let chat = chat(&agent);
+    reply(&chat).await;
+    tokio::time::timeout(secs(1), chat.close()).await.unwrap_err();
+    chat.close().await;
+    assert_eq!(agent.live_workers(), 0);
 }
