@@ -35,6 +35,12 @@ pub trait Adapter: Send + Sync {
         false
     }
 
+    /// Whether its workers' processes and files are out of sight, as on another machine. A
+    /// [grant](crate::Grant) then judges no path by the host's disk. Default: false.
+    fn is_remote(&self) -> bool {
+        false
+    }
+
     /// Refuses a task that could not start, without starting anything.
     async fn check(&self, _task: &Task) -> Result<(), Failure> {
         Ok(())
@@ -75,6 +81,10 @@ macro_rules! forward_adapter {
 
             fn supports(&self, capability: Capability) -> bool {
                 (**self).supports(capability)
+            }
+
+            fn is_remote(&self) -> bool {
+                (**self).is_remote()
             }
 
             async fn check(&self, task: &Task) -> Result<(), Failure> {

@@ -81,8 +81,8 @@ pub struct Record {
     pub containment: Containment,
     /// How many processes are still alive; known only under [`Containment::Tree`].
     pub survivors: Option<u32>,
-    /// The run failed, and its last worker left survivors, or was not seen to stop. Do not start
-    /// another worker on the same work. In JSON the key is present only if it is true.
+    /// The run failed or was remote, and its last worker left survivors, or was not seen to stop.
+    /// Do not start another worker on the same work. In JSON the key is present only if it is true.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_be_running: bool,
     /// The model that ran last, as the agent reports it.

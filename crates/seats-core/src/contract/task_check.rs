@@ -13,6 +13,11 @@ pub(crate) fn check_options(adapter: &dyn Adapter, task: &Task) -> Result<(), Fa
         let detail = format!("{} cannot {what}", adapter.name());
         return Err(Failure::new(FailureKind::Unsupported, detail));
     }
+    if task.grant().has_write_rule() && adapter.is_remote() {
+        let detail = "a `write:` rule cannot be checked against a remote worker's files; \
+                      leave those requests to an approver";
+        return Err(Failure::new(FailureKind::Unsupported, detail));
+    }
     mistake_in(task).map_or(Ok(()), |mistake| Err(Failure::new(FailureKind::Setup, mistake)))
 }
 

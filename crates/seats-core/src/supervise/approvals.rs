@@ -18,6 +18,7 @@ use crate::contract::secrets::Secrets;
 use crate::contract::task::Task;
 use crate::decide::watchdog::MOST_APPROVALS;
 use crate::support::blocking::unblock;
+use crate::support::panics;
 
 /// Whoever answers for the host.
 #[derive(Clone)]
@@ -130,6 +131,7 @@ impl OpenApprovals {
         let mut grant = task.grant().clone();
         if !grant.is_empty() {
             grant = grant.for_environment(Secrets::environment(adapter, task));
+            grant = grant.for_remote(panics::catch(|| adapter.is_remote()) != Ok(false));
         }
         let folder = task.folder().unwrap_or(Path::new(".")).to_owned();
         Self { grant, folder, approver, allowances, deciding: HostTasks::new() }

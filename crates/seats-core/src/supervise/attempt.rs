@@ -190,6 +190,8 @@ impl ActiveRun {
         self.record.cost_is_partial &= supports(adapter, Capability::CapCost);
         self.record.cost_is_partial |= was_partial;
         let is_gone = self.record.stays_warm || ending.is_some_and(|ending| ending.is_gone());
+        // A local worker that succeeds may leave daemons on purpose, and those are counted.
+        self.record.may_be_running |= !is_gone && panics::catch(|| adapter.is_remote()) == Ok(true);
         Attempted { result, reach, is_gone, was_warm }
     }
 

@@ -28,8 +28,7 @@ pub(super) fn stay_inside(
         None => vec![PathBuf::new()],
     };
     for (index, words) in parts.iter().enumerate() {
-        let program = words.iter().find(|word| !is_prefix(word));
-        if !program.is_some_and(|program| CHANGES_FOLDER.contains(&program.as_str())) {
+        if !changes_folder(words) {
             continue;
         }
         let Some(target) = target(words) else { return false };
@@ -51,6 +50,16 @@ pub(super) fn stay_inside(
         possible.dedup();
     }
     true
+}
+
+/// Whether every part runs in `folder` itself, which can be told without a look at the disk.
+pub(super) fn stay_put(parts: &[Words], start: Option<&Path>, folder: &Path) -> bool {
+    start.is_none_or(|start| start == folder) && !parts.iter().any(changes_folder)
+}
+
+fn changes_folder(words: &Words) -> bool {
+    let program = words.iter().find(|word| !is_prefix(word));
+    program.is_some_and(|program| CHANGES_FOLDER.contains(&program.as_str()))
 }
 
 fn is_prefix(word: &str) -> bool {

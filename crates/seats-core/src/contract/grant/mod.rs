@@ -48,6 +48,8 @@ pub struct Grant {
     exceptions: Arc<[Rule]>,
     /// Where the worker's environment has moved its configuration.
     moved_configuration: Arc<[PathBuf]>,
+    /// Whether the worker's files are out of sight, so that no path can be followed.
+    is_remote: bool,
 }
 
 impl Grant {
@@ -80,7 +82,7 @@ impl Grant {
             Request::Write { paths } => {
                 let protected = ProtectedPaths::of(folder).with(&*self.moved_configuration);
                 let is_allowed = |path: &PathBuf| self.allows_path(path, folder, &protected);
-                !paths.is_empty() && paths.iter().all(is_allowed)
+                !self.is_remote && !paths.is_empty() && paths.iter().all(is_allowed)
             }
             Request::Tool { name, .. } => {
                 let matches = |rule: &Rule| matches!(rule, Rule::Tool(tool) if tool == name);
@@ -102,6 +104,15 @@ impl Grant {
         Self { moved_configuration, ..self.clone() }
     }
 
+    /// The same grant, for a worker whose files may be out of sight.
+    pub(crate) fn for_remote(self, is_remote: bool) -> Self {
+        Self { is_remote, ..self }
+    }
+
+    pub(crate) fn has_write_rule(&self) -> bool {
+        self.rules.iter().any(|rule| matches!(rule, Rule::Write { .. }))
+    }
+
     /// Whether the rules allow a path within the task's folder, taken as it is written. This blocks.
     #[cfg(feature = "pipeline")]
     pub(crate) fn allows_relative_path(&self, path: &Path, protected: &ProtectedPaths) -> bool {
@@ -113,7 +124,10 @@ impl Grant {
         let is_named = |words: &Words| self.rules.iter().any(|rule| rule.is_command(words));
         let allows = |parts: Vec<Words>| {
             parts.iter().all(|words| self.allows_command(words))
-                && folders::stay_inside(&parts, cwd, folder, is_named)
+                && match self.is_remote {
+                    true => folders::stay_put(&parts, cwd, folder),
+                    false => folders::stay_inside(&parts, cwd, folder, is_named),
+                }
         };
         shell::inside_wrapper(&parts).is_some_and(allows) || allows(parts)
     }
