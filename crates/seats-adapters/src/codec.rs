@@ -6,7 +6,7 @@ pub(crate) mod fuzz;
 use std::collections::VecDeque;
 use std::ffi::OsString;
 
-use seats_core::transcript::Item;
+use seats_core::transcript::{Item, Raw};
 use seats_core::{Containment, Control, Event, Exit, Failure, FailureKind, Warning};
 
 /// Notices and unknown messages are passed on up to this size.
@@ -117,6 +117,7 @@ pub struct Output {
     has_final_event: bool,
     /// How the driver holds the processes.
     pub(crate) containment: Containment,
+    pub(crate) reports_raw_input: bool,
 }
 
 impl Output {
@@ -172,6 +173,10 @@ impl Output {
             let longest_queued = if self.input.is_empty() { 0 } else { self.longest_input };
             self.longest_input = longest_queued.max(bytes.as_ref().len());
             self.input.extend(bytes.as_ref());
+            if self.reports_raw_input {
+                let text = String::from_utf8_lossy(bytes.as_ref());
+                text.lines().for_each(|line| self.item(Item::Raw(Raw::input(line))));
+            }
         }
     }
 
@@ -218,6 +223,23 @@ impl Output {
     /// An [`Event::Interim`] result is not final.
     pub fn has_final_event(&self) -> bool {
         self.has_final_event
+    }
+
+    /// A worker that dies now owes a result again. It has started, so its set-up is not to blame.
+    pub(crate) fn expect_another_turn(&mut self) {
+        self.has_final_event = false;
+    }
+
+    pub(crate) fn is_ready_next(&self) -> bool {
+        matches!(self.events.front(), Some(Event::Ready { .. }))
+    }
+
+    /// The newest failure that has not been taken.
+    pub(crate) fn last_failure(&mut self) -> Option<&mut Failure> {
+        self.events.iter_mut().rev().find_map(|event| match event {
+            Event::Failed(failure) => Some(failure),
+            _ => None,
+        })
     }
 
     pub(crate) fn keep_only_usage(&mut self) {

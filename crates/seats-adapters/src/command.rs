@@ -64,6 +64,10 @@ impl Adapter for Command {
         capability == Capability::LiteralPrompt
     }
 
+    fn is_remote(&self) -> bool {
+        self.program.is_remote
+    }
+
     async fn check(&self, task: &Task) -> Result<(), Failure> {
         self.program.check(task).await
     }
@@ -81,7 +85,7 @@ impl Adapter for Command {
             stdout: Utf8::default(),
             stderr: Utf8::default(),
         };
-        self.program.spawn(attempt, self.program.args.clone(), plain).await
+        self.program.spawn(attempt, self.program.args.clone(), Box::new(plain)).await
     }
 }
 
@@ -94,7 +98,9 @@ struct Plain {
 }
 
 impl Protocol for Plain {
-    const IS_AGENT: bool = false;
+    fn is_agent(&self) -> bool {
+        false
+    }
 
     fn open(&mut self, out: &mut Output) {
         out.send(std::mem::take(&mut self.stdin));

@@ -35,6 +35,7 @@ mod git;
 mod installation;
 #[cfg(feature = "_agent")]
 mod json;
+mod launcher;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod process;

@@ -51,7 +51,7 @@ pub(crate) use launch::{Launch, find_program};
 #[cfg(all(feature = "tmux", not(target_os = "linux")))]
 pub(crate) use no_pane::PaneLaunch;
 #[cfg(target_os = "linux")]
-pub(crate) use orderly::end_in_order;
+pub(crate) use orderly::{end_in_order, kill};
 #[cfg(feature = "git")]
 pub(crate) use {
     lease::is_granted,
@@ -157,6 +157,9 @@ pub(crate) struct Target {
 
 #[cfg(not(target_os = "linux"))]
 pub(crate) fn end_in_order(_: &[Target], _: &[Target], _: Duration) {}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn kill(_: &[Target]) {}
 
 /// Starts a worker. If this future is dropped, the worker is stopped or never started.
 pub(crate) async fn spawn(launch: Launch) -> Result<Spawned, SpawnError> {

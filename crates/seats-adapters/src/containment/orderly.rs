@@ -15,6 +15,7 @@ use super::procfs::Stat;
 const MOST_TARGETS: usize = 128;
 
 const POLL: Duration = Duration::from_millis(2);
+const KILL_WAIT: Duration = Duration::from_secs(1);
 
 /// Sends each target SIGTERM once its children have ended, and returns when all have, or after
 /// `patience`. Each target must come after its parent. `paused` do not run meanwhile. Blocks.
@@ -44,6 +45,24 @@ pub(crate) fn end_in_order(targets: &[Target], paused: &[Target], patience: Dura
     waiting.iter_mut().rev().for_each(Paused::terminate);
 }
 
+/// Sends each target SIGKILL, and waits a moment for them to be gone. Blocks.
+pub(crate) fn kill(targets: &[Target]) {
+    let began = Instant::now();
+    for targets in targets.chunks(MOST_TARGETS) {
+        let mut handles: Vec<_> = targets.iter().filter_map(handle_of).collect();
+        handles.retain(|handle| handle.signal(Signal::KILL));
+        while handles.iter().any(PidFd::is_alive) && began.elapsed() < KILL_WAIT {
+            std::thread::sleep(POLL);
+        }
+    }
+}
+
+fn handle_of(target: &Target) -> Option<PidFd> {
+    // The handle comes first: if the pid has changed hands by then, the start time differs.
+    let handle = PidFd::open(target.pid).ok()?;
+    Stat::of(target.pid).filter(|stat| stat.started == target.started).map(|_| handle)
+}
+
 /// A process that was sent SIGSTOP. It is resumed when this is dropped, at the latest.
 struct Paused {
     target: Target,
@@ -54,9 +73,7 @@ struct Paused {
 
 impl Paused {
     fn new(target: &Target) -> Option<Self> {
-        // The handle comes first: if the pid has changed hands by then, the start time differs.
-        let handle = PidFd::open(target.pid).ok()?;
-        Stat::of(target.pid).filter(|stat| stat.started == target.started)?;
+        let handle = handle_of(target)?;
         let is_paused = handle.signal(Signal::STOP);
         is_paused.then(|| Self { target: *target, handle, is_resumed: false, holds_parent: true })
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::inspect::Stream;
 use super::member::Member;
-use super::ownership::REPORTING_LAG;
+use super::ownership::{self, REPORTING_LAG};
 use super::snapshot::TreeSnapshot;
 use super::timeline::{OpenCall, Timeline};
 use crate::containment::Target;
@@ -18,7 +18,9 @@ pub(super) fn awaited<'a>(snapshot: &'a TreeSnapshot, timeline: &Timeline) -> Ve
     let mut shells: Vec<_> = snapshot.shells().filter(|shell| !is_hook(shell)).collect();
     shells.sort_by_key(|shell| (shell.stat.started, shell.pid));
     let may_own = |call: &OpenCall, shell: &Member| {
-        let from = snapshot.tick_of(call.started).saturating_sub(REPORTING_LAG);
+        let turn = timeline.turn_sent.filter(|_| !timeline.is_earlier(call));
+        let turn = turn.map_or(0, |sent| snapshot.tick_of(sent));
+        let from = snapshot.tick_of(call.started).saturating_sub(REPORTING_LAG).max(turn);
         let until = call.yielded.map_or(u64::MAX, |time| snapshot.tick_of(time));
         (from..=until).contains(&shell.stat.started)
     };
@@ -42,6 +44,17 @@ pub(super) fn awaited<'a>(snapshot: &'a TreeSnapshot, timeline: &Timeline) -> Ve
     };
     awaited.extend(shells.into_iter().filter(is_awaited));
     awaited
+}
+
+/// The processes, daemons included, that began with this turn's open commands or after them.
+pub(super) fn of_open_calls(snapshot: &TreeSnapshot, timeline: &Timeline) -> Vec<Target> {
+    let open = timeline.calls.iter().filter(|call| call.is_command() && !timeline.is_earlier(call));
+    let Some(oldest) = open.map(|call| snapshot.tick_of(call.started)).min() else {
+        return Vec::new();
+    };
+    let Some(turn) = timeline.turn_sent.or(timeline.turn_began) else { return Vec::new() };
+    let from = oldest.saturating_sub(REPORTING_LAG).max(snapshot.tick_of(turn));
+    ownership::tools_since(snapshot, from).filter(|tool| tool.stat.alive).map(target).collect()
 }
 
 /// These shells and their descendants, each after its parent.

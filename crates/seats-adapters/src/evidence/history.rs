@@ -73,7 +73,8 @@ impl History {
         let span = |call: &RunningCall| Span::of(call, snapshot.now, lag);
         let is_hook = |call: &&RunningCall| call.kind == ToolKind::Hook;
         let tools: Vec<_> = calls.iter().filter(|call| !is_hook(call)).map(span).collect();
-        let mut owners = ownership::owners(&snapshot, &tools);
+        let earliest = timeline.earliest_shell().map_or(0, |time| snapshot.tick_of(time));
+        let mut owners = ownership::owners(&snapshot, &tools, earliest);
         // A hook or a review may be holding the command back.
         if !timeline.has_hook() {
             self.check_sight(&snapshot, &tools, &owners);

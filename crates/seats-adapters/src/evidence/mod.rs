@@ -35,12 +35,15 @@ const NO_PROC: &str =
 const OUT_OF_SIGHT: &str = "no process of this run belongs to the running command, so silent work \
                             is not seen; a launcher may run the agent elsewhere";
 
+const REMOTE: &str = "the worker is remote, so silent work is not seen";
+
 /// Clones share one state.
 #[derive(Clone)]
 pub(crate) struct Evidence(Arc<Shared>);
 
 struct Shared {
-    root: Root,
+    /// `None` for a remote worker.
+    root: Option<Root>,
     timeline: Mutex<Timeline>,
     history: Mutex<History>,
     has_warned: AtomicBool,
@@ -60,7 +63,7 @@ impl Evidence {
     pub(crate) fn new(tree: &Tree, arguments: Option<&[OsString]>) -> Self {
         let leader = tree.leader().cast_signed();
         let cli = arguments.map(|arguments| Cli::new(leader, arguments));
-        Self::of(Root::held(tree.keeper().map(u32::cast_signed), leader, cli))
+        Self::of(Some(Root::held(tree.keeper().map(u32::cast_signed), leader, cli)))
     }
 
     /// For processes that seats did not start, under the leader of a terminal's session. None of
@@ -68,10 +71,15 @@ impl Evidence {
     #[cfg(feature = "tmux")]
     pub(crate) fn of_session(leader: u32, is_agent: bool) -> Self {
         let leader = leader.cast_signed();
-        Self::of(Root::foreign(leader, is_agent.then(|| Cli::new(leader, &[]))))
+        Self::of(Some(Root::foreign(leader, is_agent.then(|| Cli::new(leader, &[])))))
     }
 
-    fn of(root: Root) -> Self {
+    /// It finds no work and signals nothing, since what a launcher does says nothing of the worker.
+    pub(crate) fn of_remote() -> Self {
+        Self::of(None)
+    }
+
+    fn of(root: Option<Root>) -> Self {
         let (timeline, history, has_warned) = Default::default();
         Self(Arc::new(Shared { root, timeline, history, has_warned }))
     }
@@ -83,7 +91,15 @@ impl Evidence {
 
     /// Takes each event that the worker's own output caused, as it is reported.
     pub(crate) fn follow(&self, event: &Event) {
-        self.timeline().follow(event);
+        if !matches!(event, Event::Item(_)) {
+            self.timeline().follow(event);
+        }
+    }
+
+    /// For a warm worker that has just been sent its next turn.
+    pub(crate) fn expect_another_turn(&self) {
+        self.timeline().expect_another_turn();
+        self.0.has_warned.store(false, Ordering::Relaxed);
     }
 
     /// Whether the processes of these calls have worked since the last look.
@@ -100,10 +116,13 @@ impl Evidence {
     fn look(&self, calls: &[RunningCall], asked: Instant) -> Option<Finding> {
         let mut history = self.0.history.try_lock().ok()?;
         let timeline = self.timeline().clone();
-        let Some(snapshot) = TreeSnapshot::take(&self.0.root, timeline.turn_began) else {
+        let root = self.0.root.as_ref();
+        let Some(snapshot) = root.and_then(|root| TreeSnapshot::take(root, timeline.turn_began))
+        else {
             // A wait for the model is not worth a warning, since it seldom has a process.
             let is_real = |call: &RunningCall| call.kind != ToolKind::Hook || timeline.has_hook();
-            let warning = calls.iter().any(is_real).then(|| self.warn_once(NO_PROC)).flatten();
+            let why = if root.is_some() { NO_PROC } else { REMOTE };
+            let warning = calls.iter().any(is_real).then(|| self.warn_once(why)).flatten();
             return Some(Finding { is_working: false, warning });
         };
         let lag = snapshot.taken.duration_since(asked);
@@ -122,7 +141,7 @@ impl Evidence {
     pub(crate) fn end_awaited_commands(&self) -> impl FnOnce() + Send + use<> {
         let (evidence, timeline) = (self.clone(), self.timeline().clone());
         move || {
-            let root = &evidence.0.root;
+            let Some(root) = &evidence.0.root else { return };
             // Not commands alone: one that a script has just begun is reported during the wait.
             if !timeline.calls.iter().any(|call| call.is_awaited) {
                 return;
@@ -135,16 +154,33 @@ impl Evidence {
         }
     }
 
+    /// For a turn that is being cancelled: a job for when the CLI is idle again, which ends whatever
+    /// is left of the commands that are open now. The job blocks.
+    pub(crate) fn kill_open_commands(&self) -> impl FnOnce() + Send + use<> {
+        let (evidence, timeline) = (self.clone(), self.timeline().clone());
+        move || {
+            let look = || {
+                let snapshot =
+                    TreeSnapshot::take_to_signal(evidence.0.root.as_ref()?, timeline.turn_began)?;
+                Some(commands::of_open_calls(&snapshot, &timeline)).filter(|left| !left.is_empty())
+            };
+            let Some(left) = look() else { return };
+            containment::end_in_order(&left, &[], CLEAN_UP);
+            // Again, for what they started meanwhile.
+            containment::kill(&look().unwrap_or_default());
+        }
+    }
+
     /// For a stop with this grace period: asks every command that the CLI holds to end, and waits a
     /// moment for them. The CLI is paused meanwhile, so that it tells the model nothing.
     pub(crate) async fn end_all_commands(&self, grace: Duration) {
         let (evidence, turn_began) = (self.clone(), self.timeline().turn_began);
         let patience = CLEAN_UP.min(grace / 3);
-        if patience.is_zero() || !self.0.root.is_agent() {
+        if patience.is_zero() || !self.0.root.as_ref().is_some_and(Root::is_agent) {
             return;
         }
         let job = seats_core::unblock(move || {
-            let snapshot = TreeSnapshot::take_to_signal(&evidence.0.root, turn_began)?;
+            let snapshot = TreeSnapshot::take_to_signal(evidence.0.root.as_ref()?, turn_began)?;
             let shells: Vec<_> = snapshot.shells().collect();
             let holders = commands::holders(&snapshot, &shells);
             containment::end_in_order(&commands::targets(&snapshot, &shells), &holders, patience);

@@ -42,8 +42,9 @@ impl OwnWork {
         from: u64,
         timeline: &Timeline,
     ) -> Found<'a> {
-        let is_starting = timeline.turn_began.is_none();
-        let from = if is_starting { 0 } else { from };
+        let is_new_process = timeline.turn_began.is_none();
+        let is_starting = is_new_process || timeline.is_between_turns;
+        let from = if is_new_process { 0 } else { from };
         let jobs: Vec<_> = snapshot.children_of_the_cli().collect();
         let is_recent = |job: &&&Member| job.stat.started + REPORTING_LAG >= from;
         let before = self.note(jobs.iter().filter(is_recent).copied(), from, snapshot.now);
@@ -84,7 +85,7 @@ impl OwnWork {
             claim(&counted, Owner::Call);
         }
         match (timeline.has_hook(), has_job) {
-            (false, _) if is_starting => claim(&servers, Owner::StartingServer),
+            (false, _) if is_new_process => claim(&servers, Owner::StartingServer),
             // A hook with no process of its own may be a call to an MCP server.
             (true, false) => claim(&servers, Owner::Helper),
             _ => {}

@@ -56,11 +56,17 @@ impl Span {
     }
 }
 
-pub(super) fn owners<'a>(snapshot: &'a TreeSnapshot, calls: &[Span]) -> Vec<(&'a Member, Owner)> {
+/// A shell that began before `earliest` is that of none of these calls.
+pub(super) fn owners<'a>(
+    snapshot: &'a TreeSnapshot,
+    calls: &[Span],
+    earliest: u64,
+) -> Vec<(&'a Member, Owner)> {
     let origins = origins(snapshot);
     let mut shells: Vec<_> = snapshot.shells().map(|shell| shell.stat.started).collect();
     shells.sort_unstable();
     let has_sessions = !shells.is_empty();
+    shells.retain(|began| *began >= earliest);
     let calls = widen(calls, shells);
     let may_use_helper = calls.iter().any(|call| !call.is_command);
     let during_a_call = |time| calls.iter().any(|call| call.holds(time));
@@ -93,12 +99,15 @@ pub(super) fn owners<'a>(snapshot: &'a TreeSnapshot, calls: &[Span]) -> Vec<(&'a
 
 /// The processes that have lost their parents, in sessions that began at `time` or later.
 pub(super) fn daemons_since(snapshot: &TreeSnapshot, time: u64) -> Vec<&Member> {
-    let (origins, members) = (origins(snapshot), snapshot.pids(|_| true));
-    let is_daemon = |member: &&Member| {
-        !members.contains(&member.stat.parent)
-            && origins.get(&member.pid).is_some_and(|origin| *origin >= time)
-    };
-    snapshot.members.iter().filter(is_daemon).collect()
+    let members = snapshot.pids(|_| true);
+    tools_since(snapshot, time).filter(|tool| !members.contains(&tool.stat.parent)).collect()
+}
+
+/// The tool processes that descend from no session older than `time`, each after its parent.
+pub(super) fn tools_since(snapshot: &TreeSnapshot, time: u64) -> impl Iterator<Item = &Member> {
+    let origins = origins(snapshot);
+    let is_new = move |member: &&Member| origins.get(&member.pid).is_some_and(|at| *at >= time);
+    snapshot.members.iter().filter(is_new)
 }
 
 /// For each tool process, when the oldest session that it descends from began.
@@ -166,7 +175,10 @@ mod tests {
                 until,
             })
             .collect();
-        owners(&snapshot, &calls).into_iter().map(|(member, owner)| (member.pid, owner)).collect()
+        owners(&snapshot, &calls, 0)
+            .into_iter()
+            .map(|(member, owner)| (member.pid, owner))
+            .collect()
     }
 
     #[test]

@@ -10,7 +10,12 @@ const MOST_CALLS: usize = 256;
 
 #[derive(Clone, Default)]
 pub(super) struct Timeline {
+    /// When the worker's first turn began.
     pub(super) turn_began: Option<Instant>,
+    /// When a warm worker was sent its present turn. `None` during the first.
+    pub(super) turn_sent: Option<Instant>,
+    /// Whether that turn has yet to begin.
+    pub(super) is_between_turns: bool,
     /// When a call of the model's last began, yielded or ended.
     pub(super) last_call: Option<Instant>,
     /// Whether a response is partly received, so that the CLI waits for nothing else.
@@ -63,13 +68,36 @@ impl Timeline {
         }
     }
 
+    /// Of the last turn's calls, only a command can come up again, if it is polled.
+    pub(super) fn expect_another_turn(&mut self) {
+        let now = Instant::now();
+        self.calls.retain(OpenCall::is_command);
+        for call in &mut self.calls {
+            call.is_awaited = false;
+            call.yielded.get_or_insert(now);
+        }
+        (self.turn_sent, self.is_between_turns, self.is_in_response) = (Some(now), true, false);
+    }
+
+    /// Whether an earlier turn began this call.
+    pub(super) fn is_earlier(&self, call: &OpenCall) -> bool {
+        self.turn_sent.is_some_and(|sent| call.started < sent)
+    }
+
+    /// No shell that the worker waits for began before this.
+    pub(super) fn earliest_shell(&self) -> Option<Instant> {
+        let polls_an_earlier =
+            self.calls.iter().any(|call| call.is_awaited && self.is_earlier(call));
+        self.turn_sent.filter(|_| !polls_an_earlier)
+    }
+
     pub(super) fn has_hook(&self) -> bool {
         self.calls.iter().any(|call| call.kind == ToolKind::Hook)
     }
 
     fn progress(&mut self, is_in_response: bool) {
         self.turn_began.get_or_insert_with(Instant::now);
-        self.is_in_response = is_in_response;
+        (self.is_in_response, self.is_between_turns) = (is_in_response, false);
     }
 
     fn start(&mut self, id: u64, kind: ToolKind) {

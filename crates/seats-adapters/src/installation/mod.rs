@@ -30,7 +30,7 @@ use crate::program::Program;
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Installation {
-    /// The file that would run.
+    /// The file that would run: the launcher, if there is one.
     pub path: PathBuf,
     /// The version that it reports.
     pub version: Version,

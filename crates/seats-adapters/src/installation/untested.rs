@@ -49,6 +49,8 @@ impl Releases {
             unasked: Some(Box::pin(question)),
             asked: None,
             held: None,
+            warning: None,
+            is_warning_due: false,
         })
     }
 }
@@ -61,13 +63,18 @@ struct Watched {
     asked: Option<Question>,
     /// The worker's last word, and until when it waits for the answer.
     held: Option<(Event, Instant)>,
+    /// Kept for the record of each later turn.
+    warning: Option<Event>,
+    is_warning_due: bool,
 }
 
 impl Watched {
     /// Returns the event, unless it has to wait.
     fn pass(&mut self, event: Event) -> Option<Event> {
         match &event {
-            Event::Warning { warning: Warning::UntestedVersion, .. } => self.unasked = None,
+            Event::Warning { warning: Warning::UntestedVersion, .. } => {
+                (self.unasked, self.warning) = (None, Some(event.clone()));
+            }
             Event::Conversation { .. } if self.ask == Ask::IfStartFails => self.unasked = None,
             Event::Conversation { .. } => self.begin_asking(),
             Event::Failed(_) if self.ask == Ask::Always => self.begin_asking(),
@@ -91,6 +98,9 @@ impl Watched {
 #[async_trait]
 impl Worker for Watched {
     async fn next_event(&mut self) -> Option<Event> {
+        if std::mem::take(&mut self.is_warning_due) {
+            return self.warning.clone();
+        }
         while let Some(question) = &mut self.asked {
             let deadline = self.held.as_ref().map(|(_, deadline)| *deadline);
             let answer = tokio::select! {
@@ -104,6 +114,7 @@ impl Worker for Watched {
             };
             self.asked = None;
             if answer.is_some() {
+                self.warning.clone_from(&answer);
                 return answer;
             }
         }
@@ -126,6 +137,8 @@ impl Worker for Watched {
     }
 
     fn control(&mut self, control: Control) {
+        self.is_warning_due |=
+            self.warning.is_some() && matches!(control, Control::NextTurn { .. });
         self.worker.control(control);
     }
 

@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod fuzz;
 
+use seats_core::transcript::{Item, Raw};
 use seats_core::{Control, Exit};
 
 use super::Protocol;
@@ -18,29 +19,42 @@ pub(crate) struct Lines {
     codec: Box<dyn Codec>,
     stdout: Splitter,
     stderr: Splitter,
+    wants_raw_lines: bool,
 }
 
 impl Lines {
-    pub(crate) fn new(codec: Box<dyn Codec>) -> Self {
-        Self { codec, stdout: Splitter::new(LONGEST_LINE), stderr: Splitter::new(LONGEST_NOTICE) }
+    pub(crate) fn new(codec: Box<dyn Codec>, wants_raw_lines: bool) -> Self {
+        let (stdout, stderr) = (Splitter::new(LONGEST_LINE), Splitter::new(LONGEST_NOTICE));
+        Self { codec, stdout, stderr, wants_raw_lines }
     }
 }
 
 impl Protocol for Lines {
-    const IS_AGENT: bool = true;
+    fn is_agent(&self) -> bool {
+        true
+    }
 
     fn reports_hooks(&self) -> bool {
         self.codec.reports_hooks()
     }
 
     fn open(&mut self, out: &mut Output) {
+        out.reports_raw_input = self.wants_raw_lines;
         self.codec.open(out);
     }
 
     fn stdout(&mut self, bytes: &[u8], out: &mut Output) {
         self.stdout.push(bytes, |line| match line {
-            Line::Whole(line) => self.codec.line(line, out),
+            Line::Whole(line) => {
+                if self.wants_raw_lines {
+                    out.item(Item::Raw(Raw::output(line)));
+                }
+                self.codec.line(line, out);
+            }
             Line::Long { head, tail } => {
+                if self.wants_raw_lines {
+                    out.item(Item::Raw(Raw::output(format!("{head}…{tail}"))));
+                }
                 out.notice(&format!("skipped a line of more than 16 MiB, which began: {head}"));
                 self.codec.long_line(head, tail, out);
             }

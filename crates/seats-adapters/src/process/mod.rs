@@ -3,8 +3,10 @@
 //! It keeps four endings apart: the agent's final event, the leader's exit, the end of the pipes,
 //! and an empty tree.
 
+mod launched;
 mod lines;
 mod pipes;
+mod remote;
 
 use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
@@ -18,8 +20,11 @@ use seats_core::{
 };
 use tokio::time::{Instant, timeout, timeout_at};
 
+pub(crate) use self::launched::Launched;
 pub(crate) use self::lines::Lines;
 use self::pipes::Pipes;
+use self::remote::RemoteState;
+pub(crate) use self::remote::{Remote, Script};
 use crate::codec::Output;
 use crate::containment::{Spawned, Tree, TreeOutcome};
 use crate::evidence::{Evidence, Finding};
@@ -36,10 +41,14 @@ const LONGEST_HOLD: Duration = Duration::from_secs(3);
 /// Reads that give no event, such as those of an endless line, before yielding to the supervisor.
 const READS_BEFORE_YIELDING: u32 = 32;
 
+const UNKNOWN_EXIT: Exit = Exit { code: None, signal: None };
+
+type Job = Pin<Box<dyn Future<Output = ()> + Send>>;
+
 /// Makes events of a worker's bytes.
 pub(crate) trait Protocol: Send {
     /// False for a plain command, whose own process is the work and not a go-between.
-    const IS_AGENT: bool;
+    fn is_agent(&self) -> bool;
 
     fn open(&mut self, out: &mut Output);
     fn stdout(&mut self, bytes: &[u8], out: &mut Output);
@@ -50,6 +59,11 @@ pub(crate) trait Protocol: Send {
         false
     }
 
+    /// `None` unless the processes in sight are only a launcher's.
+    fn remote_state(&self) -> Option<RemoteState> {
+        None
+    }
+
     fn control(&mut self, _control: Control, _out: &mut Output) {}
 
     fn wind_down(&mut self, _out: &mut Output) -> bool {
@@ -57,14 +71,16 @@ pub(crate) trait Protocol: Send {
     }
 }
 
-pub(crate) struct Process<P> {
+pub(crate) struct Process {
     tree: Tree,
-    pipes: Pipes<P>,
+    pipes: Pipes,
     state: ProcessState,
     keep_daemons: bool,
     evidence: Evidence,
     /// Ready once the commands of an interrupted turn have had their moment to end.
-    commands_ended: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
+    commands_ended: Option<Job>,
+    /// Ends what a cancelled turn's commands left, before the worker is called ready.
+    after_cancel: Option<Job>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -74,24 +90,30 @@ enum ProcessState {
     Ended,
 }
 
-impl<P: Protocol> Process<P> {
+impl Process {
     pub(crate) fn new(
         spawned: Spawned,
         args: &[OsString],
-        protocol: P,
+        protocol: Box<dyn Protocol>,
         keep_daemons: bool,
     ) -> Self {
         let Spawned { stdin, stdout, stderr, tree } = spawned;
-        let evidence = Evidence::new(&tree, P::IS_AGENT.then_some(args));
+        let (evidence, containment) = match (protocol.remote_state(), tree.keeper()) {
+            (Some(_), _) => (Evidence::of_remote(), Containment::None),
+            (None, keeper) => (
+                Evidence::new(&tree, protocol.is_agent().then_some(args)),
+                keeper.map_or(Containment::Group, |_| Containment::Tree),
+            ),
+        };
         if protocol.reports_hooks() {
             evidence.ignore_unreported_hooks();
         }
         let mut pipes = Pipes::new(protocol, stdin, stdout, stderr);
-        pipes.out.containment =
-            if tree.keeper().is_some() { Containment::Tree } else { Containment::Group };
+        pipes.out.containment = containment;
         Self {
             evidence,
             commands_ended: None,
+            after_cancel: None,
             tree,
             pipes,
             state: ProcessState::Running,
@@ -105,7 +127,7 @@ impl<P: Protocol> Process<P> {
         match self.state {
             ProcessState::Running => tokio::select! {
                 () = finished(&mut self.commands_ended) => self.pipes.out.held_after = None,
-                () = self.pipes.step() => {}
+                () = self.pipes.step() => self.notice_remote_exit(),
                 status = self.tree.leader_exit() => self.leader_exited(status),
             },
             ProcessState::Draining { exit, until } => {
@@ -122,10 +144,14 @@ impl<P: Protocol> Process<P> {
 
     fn end_commands_if_asked(&mut self) {
         if self.pipes.out.held_after.is_some() && self.commands_ended.is_none() {
-            let job = self.evidence.end_awaited_commands();
-            self.commands_ended = Some(Box::pin(async {
-                timeout(LONGEST_HOLD, seats_core::unblock(job)).await.ok();
-            }));
+            self.commands_ended = Some(job(self.evidence.end_awaited_commands()));
+        }
+    }
+
+    /// `ssh` stays for as long as a daemon holds the program's output open.
+    fn notice_remote_exit(&mut self) {
+        if let Some(RemoteState::Exited(exit)) = self.pipes.protocol.remote_state() {
+            self.state = ProcessState::Draining { exit, until: Instant::now() + DRAIN };
         }
     }
 
@@ -133,13 +159,15 @@ impl<P: Protocol> Process<P> {
         if status.is_none() && self.tree.keeper().is_some() {
             self.pipes.out.emit(Event::Failed(lost_keeper()));
         }
-        let exit = status.map_or(Exit { code: None, signal: None }, exit_of);
+        let exit = status.map_or(UNKNOWN_EXIT, exit_of);
         self.state = ProcessState::Draining { exit, until: Instant::now() + DRAIN };
     }
 
     /// Uses the protocol's own way to end a turn, which lets the CLI save its conversation.
     async fn wind_down(&mut self, grace: Duration) {
-        let patience = WIND_DOWN.min(grace / 2);
+        // A remote program gets no signal, so nearly all its grace is spent here.
+        let is_remote = self.pipes.protocol.remote_state().is_some();
+        let patience = if is_remote { grace - grace / 10 } else { WIND_DOWN.min(grace / 2) };
         if self.state != ProcessState::Running || patience.is_zero() {
             return;
         }
@@ -179,14 +207,18 @@ impl<P: Protocol> Process<P> {
 }
 
 #[async_trait]
-impl<P: Protocol> Worker for Process<P> {
+impl Worker for Process {
     async fn next_event(&mut self) -> Option<Event> {
         loop {
             for _ in 0..READS_BEFORE_YIELDING {
+                if self.after_cancel.is_some() && self.pipes.out.is_ready_next() {
+                    finished(&mut self.after_cancel).await;
+                }
                 let event = self.pipes.out.next_event_or_item();
                 // What a codec reports as it opens says nothing of the CLI.
-                if let Some(event) =
-                    event.as_ref().filter(|_| P::IS_AGENT && self.pipes.has_printed)
+                if let Some(event) = event
+                    .as_ref()
+                    .filter(|_| self.pipes.protocol.is_agent() && self.pipes.has_printed)
                 {
                     self.evidence.follow(event);
                 }
@@ -200,6 +232,16 @@ impl<P: Protocol> Worker for Process<P> {
     }
 
     fn control(&mut self, control: Control) {
+        match control {
+            Control::NextTurn { .. } => {
+                self.pipes.expect_another_turn();
+                self.evidence.expect_another_turn();
+            }
+            Control::CancelTurn => {
+                self.after_cancel = Some(job(self.evidence.kill_open_commands()))
+            }
+            _ => {}
+        }
         self.pipes.protocol.control(control, &mut self.pipes.out);
         self.end_commands_if_asked();
     }
@@ -227,20 +269,30 @@ impl<P: Protocol> Worker for Process<P> {
         };
         let exit = outcome.status.map(exit_of);
         if std::mem::replace(&mut self.state, ProcessState::Ended) != ProcessState::Ended
-            && P::IS_AGENT
+            && self.pipes.protocol.is_agent()
         {
             while self.pipes.read_leftovers() {
                 self.pipes.out.keep_only_usage();
             }
-            self.pipes.finish(exit.unwrap_or(Exit { code: None, signal: None }));
+            self.pipes.finish(exit.unwrap_or(UNKNOWN_EXIT));
         }
         self.pipes.out.keep_only_usage();
+        if let Some(remote) = self.pipes.protocol.remote_state() {
+            return remote.ending();
+        }
         match (self.tree.keeper(), outcome.survivors) {
             (_, Some(survivors)) => Ending::of_tree(exit, survivors),
             (None, None) => Ending::of_group(exit),
             (Some(_), None) => Ending::lost(),
         }
     }
+}
+
+/// Work that blocks, and starts when it is first awaited.
+fn job(work: impl FnOnce() + Send + 'static) -> Job {
+    Box::pin(async {
+        timeout(LONGEST_HOLD, seats_core::unblock(work)).await.ok();
+    })
 }
 
 /// Waits for the job, if there is one, and clears it. Cancel-safe.

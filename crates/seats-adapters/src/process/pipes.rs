@@ -19,8 +19,8 @@ const LAST_READS: usize = (1 << 20) / READ_BYTES;
 const MOST_UNREAD_INPUT: usize = 8 << 20;
 
 /// Each pipe is `None` once it has closed.
-pub(super) struct Pipes<P> {
-    pub(super) protocol: P,
+pub(super) struct Pipes {
+    pub(super) protocol: Box<dyn Protocol>,
     pub(super) out: Output,
     stdin: Option<Sender>,
     stdout: Option<Receiver>,
@@ -30,8 +30,13 @@ pub(super) struct Pipes<P> {
     pub(super) has_printed: bool,
 }
 
-impl<P: Protocol> Pipes<P> {
-    pub(super) fn new(mut protocol: P, stdin: Sender, stdout: Receiver, stderr: Receiver) -> Self {
+impl Pipes {
+    pub(super) fn new(
+        mut protocol: Box<dyn Protocol>,
+        stdin: Sender,
+        stdout: Receiver,
+        stderr: Receiver,
+    ) -> Self {
         let mut out = Output::default();
         protocol.open(&mut out);
         let (stdin, stdout, stderr) = (Some(stdin), Some(stdout), Some(stderr));
@@ -46,6 +51,12 @@ impl<P: Protocol> Pipes<P> {
             last_reads: 0,
             has_printed: false,
         }
+    }
+
+    /// Forgets how the last turn went.
+    pub(super) fn expect_another_turn(&mut self) {
+        self.stderr_tail.clear();
+        self.out.expect_another_turn();
     }
 
     pub(super) fn is_silent_for_good(&self) -> bool {

@@ -48,7 +48,7 @@ async fn nothing_of_the_hosts_is_inherited(cli: Cli) {
 
 async fn every_marker_is_known(cli: Cli) {
     // The list is private, and a test cannot safely change its own environment to probe it.
-    let source = include_str!("../../src/program.rs");
+    let source = include_str!("../../src/program/environment.rs");
     let (_, rest) = source.split_once("const OUTER_AGENT_MARKERS").unwrap();
     let markers: Vec<_> = rest.split_once("];").unwrap().0.split('"').skip(1).step_by(2).collect();
 

@@ -9,4 +9,7 @@ mod evidence;
 mod floods;
 mod harness;
 mod host;
+mod launchers;
+mod raw_lines;
+mod remote;
 mod streams;

@@ -14,7 +14,7 @@ const NEW_SESSION: &str = r#"exec setsid --wait "$CLI" "$@""#;
 const RELAY: &str = r#"cat | setsid --wait "$CLI" "$@" | cat"#;
 
 /// The model runs `command`, and waits for it.
-async fn running(mode: Mode, command: String) -> Rig {
+pub(super) async fn running(mode: Mode, command: String) -> Rig {
     let rig = mode.rig(move |request| match request.running_session() {
         Some(session) => Response::new().poll(session),
         None if request.tool_results().is_empty() => Response::new().shell(&command),
@@ -29,7 +29,7 @@ async fn run_behind(launcher: &str, mode: Mode, rig: &Rig) -> Ran {
 }
 
 #[track_caller]
-fn assert_stuck_on_the_tool(ran: &Ran, warnings: &[Warning]) {
+pub(super) fn assert_stuck_on_the_tool(ran: &Ran, warnings: &[Warning]) {
     ran.assert_failure(FailureKind::Stuck);
     assert_eq!(ran.record.waiting_for, Some(Wait::Tool), "{ran:#?}");
     assert_eq!(ran.record.warnings, warnings, "{ran:#?}");

@@ -17,6 +17,8 @@ macro_rules! test_in {
 mod endings;
 mod launchers;
 mod own_work;
+mod ssh;
+mod via;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -73,21 +75,42 @@ impl Mode {
     }
 
     fn prepare(self, rig: &Rig, bin: &Path) -> Run<'static> {
-        let claude = Claude::new().bin(bin).env_clear().envs(rig.home.env());
+        Run::new(self.adapter(rig, bin, &[]), rig.task(PROMPT)).policy(rig.policy.clone())
+    }
+
+    fn adapter(self, rig: &Rig, bin: &Path, via: &[String]) -> Box<dyn Adapter> {
+        let claude = Claude::new().bin(bin).via(via).env_clear().envs(rig.home.env());
         let codex = if self.cli == Cli::CodexExec { Codex::exec() } else { Codex::new() };
-        let codex = codex.bin(bin).env_clear().envs(rig.home.env());
-        let adapter: Box<dyn Adapter> = match (self.cli, self.is_in_tmux) {
+        let codex = codex.bin(bin).via(via).env_clear().envs(rig.home.env());
+        match (self.cli, self.is_in_tmux) {
             (Cli::Claude, false) => Box::new(claude),
             (Cli::Claude, true) => Box::new(Tmux::claude(claude)),
             (_, false) => Box::new(codex),
             (_, true) => Box::new(Tmux::codex(codex)),
-        };
-        Run::new(adapter, rig.task(PROMPT)).policy(rig.policy.clone())
+        }
     }
 
     async fn run(self, rig: &Rig) -> Ran {
         Ran::of(self.prepare(rig, &rig.home.bin())).await
     }
+}
+
+/// The program that scripts/test has found, or else its name.
+fn tool(name: &str) -> String {
+    std::env::var(format!("SEATS_TEST_{}", name.to_uppercase())).unwrap_or_else(|_| name.into())
+}
+
+/// Whether a process has this word in its command line. A pid would not do across namespaces.
+fn is_running(word: &str) -> bool {
+    let lines =
+        fs::read_dir("/proc").unwrap().flatten().map(|it| fs::read(it.path().join("cmdline")));
+    lines.flatten().any(|line| line.split(|byte| *byte == 0).any(|it| it == word.as_bytes()))
+}
+
+/// A command that sleeps for longer than any test, and a word that only it has.
+fn sleeper() -> (String, String) {
+    let time = format!("170.{}", fastrand::u32(..));
+    (format!("sleep {time}"), time)
 }
 
 /// Writes a shell script into the rig's home.

@@ -1,47 +1,22 @@
 //! Which program to run, and in what environment.
 
+mod environment;
+mod setters;
+
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use seats_core::{Attempt, Failure, FailureKind, Task, Worker};
 
+pub(crate) use self::setters::program_setters;
 use crate::codec::Codec;
 use crate::containment::{self, Keeper, Launch, SpawnError};
-use crate::process::{Lines, Process, Protocol};
-
-/// What codex and claude set for their tools. A worker that inherited these would take itself for
-/// part of the agent that seats is running in.
-const OUTER_AGENT_MARKERS: &[&str] = &[
-    "AI_AGENT",
-    "CLAUDECODE",
-    "CLAUDE_CODE_CHILD_NOTES_DIR",
-    "CLAUDE_CODE_CHILD_SESSION",
-    "CLAUDE_CODE_ENTRYPOINT",
-    "CLAUDE_CODE_EXECPATH",
-    "CLAUDE_CODE_MESSAGING_SOCKET",
-    "CLAUDE_CODE_MESSAGING_TOKEN",
-    "CLAUDE_CODE_PERSONS_COREDUMP_FILTER",
-    "CLAUDE_CODE_SESSION_ATTENDED",
-    "CLAUDE_CODE_SESSION_ID",
-    "CLAUDE_CODE_SSE_PORT",
-    "CLAUDE_CODE_STARTER_READS_FOLDER_SETTINGS",
-    "CLAUDE_EFFORT",
-    "CLAUDE_PID",
-    "CODEX_APPLY_PATCH_PRESERVE_LINE_ENDINGS",
-    "CODEX_CI",
-    "CODEX_MANAGED_BY_NPM",
-    "CODEX_MANAGED_PACKAGE_ROOT",
-    "CODEX_PERMISSION_PROFILE",
-    "CODEX_SANDBOX",
-    "CODEX_SANDBOX_NETWORK_DISABLED",
-    "CODEX_SESSION_ID",
-    "CODEX_THREAD_ID",
-    "CODEX_TOOL_CALL_ID",
-    "CODEX_VERSION",
-];
+use crate::launcher;
+use crate::process::{Launched, Lines, Process, Protocol, Remote, Script};
 
 /// Which program to run, with its arguments and environment. Its processes are tracked, so that
 /// they end with the run: see [`Keeper`].
@@ -96,108 +71,6 @@ pub struct Program {
     pub(crate) is_remote: bool,
 }
 
-/// The setters that every process adapter has, given the path from `self` to its [`Program`].
-macro_rules! program_setters {
-    ($($field:ident)?) => {
-        /// Sets the binary. A name without a slash is looked up on `PATH`.
-        #[must_use]
-        pub fn bin(mut self, bin: impl Into<std::ffi::OsString>) -> Self {
-            self$(.$field)?.bin = bin.into();
-            self
-        }
-
-        /// Adds an argument, which goes to the program as it is.
-        #[must_use]
-        pub fn arg(self, arg: impl Into<std::ffi::OsString>) -> Self {
-            self.args([arg])
-        }
-
-        /// Adds several arguments.
-        #[must_use]
-        pub fn args(mut self, args: impl IntoIterator<Item: Into<std::ffi::OsString>>) -> Self {
-            self$(.$field)?.args.extend(args.into_iter().map(Into::into));
-            self
-        }
-
-        /// Sets a variable.
-        #[must_use]
-        pub fn env(
-            self,
-            name: impl Into<std::ffi::OsString>,
-            value: impl Into<std::ffi::OsString>,
-        ) -> Self {
-            self.envs([(name, value)])
-        }
-
-        /// Sets several variables.
-        #[must_use]
-        pub fn envs<N, V>(mut self, variables: impl IntoIterator<Item = (N, V)>) -> Self
-        where
-            N: Into<std::ffi::OsString>,
-            V: Into<std::ffi::OsString>,
-        {
-            let variables = variables.into_iter().map(|(n, v)| (n.into(), Some(v.into())));
-            self$(.$field)?.env.extend(variables);
-            self
-        }
-
-        /// Removes a variable, so that the program does not inherit it.
-        #[must_use]
-        pub fn env_remove(mut self, name: impl Into<std::ffi::OsString>) -> Self {
-            self$(.$field)?.env.insert(name.into(), None);
-            self
-        }
-
-        /// Inherits nothing: the program gets only the variables set here and on the task.
-        #[must_use]
-        pub fn env_clear(mut self) -> Self {
-            self$(.$field)?.inherits_env = false;
-            self
-        }
-
-        /// Passes on one of the host's variables, with the value that it has now, even where
-        /// nothing else is inherited. It does nothing if the host has no such variable.
-        #[must_use]
-        pub fn inherit_env(self, name: impl AsRef<std::ffi::OsStr>) -> Self {
-            let name = name.as_ref();
-            self.envs(std::env::var_os(name).map(|value| (name, value)))
-        }
-
-        /// Sets whether processes that the program started may keep running after it succeeds and
-        /// exits by itself. By default they are ended.
-        #[must_use]
-        pub fn keep_daemons(mut self, keep: bool) -> Self {
-            self$(.$field)?.keep_daemons = keep;
-            self
-        }
-
-        /// Sets how the program's processes are tracked and ended.
-        #[must_use]
-        pub fn keeper(mut self, keeper: $crate::Keeper) -> Self {
-            self$(.$field)?.keeper = keeper;
-            self
-        }
-
-        /// Sets a launcher: a command that goes before the program, such as
-        /// `["prlimit", "--data=4000000000"]`. No words means no launcher.
-        #[must_use]
-        pub fn via(mut self, words: impl IntoIterator<Item: Into<std::ffi::OsString>>) -> Self {
-            self$(.$field)?.via = words.into_iter().map(Into::into).collect();
-            self
-        }
-
-        /// Declares that the launcher runs the program where its processes and files are out of
-        /// sight, as `ssh` and `docker exec` do.
-        #[must_use]
-        pub fn remote(mut self, is_remote: bool) -> Self {
-            self$(.$field)?.is_remote = is_remote;
-            self
-        }
-    };
-}
-#[cfg(any(feature = "claude", feature = "codex", feature = "command"))]
-pub(crate) use program_setters;
-
 impl Program {
     /// A program with no arguments, which inherits the host's environment.
     pub fn new(bin: impl Into<OsString>) -> Self {
@@ -215,8 +88,13 @@ impl Program {
 
     program_setters!();
 
-    /// Checks that the program and the task's folder exist, and that the operating system can pass
-    /// the arguments and variables to a program.
+    /// Whether it was declared [`remote`](Self::remote), for `Adapter::is_remote`.
+    pub fn is_remote(&self) -> bool {
+        self.is_remote
+    }
+
+    /// Checks that the program, or else its launcher, and the task's folder exist, and that the
+    /// operating system can pass the arguments and variables to a program.
     pub async fn check(&self, task: &Task) -> Result<(), Failure> {
         self.locate(task).await.map(drop)
     }
@@ -227,10 +105,11 @@ impl Program {
             let detail = format!("cannot run `{}`: {problem}", self.bin.display());
             return Err(Failure::new(FailureKind::Setup, detail));
         }
-        let bin = self.via.first().unwrap_or(&self.bin).clone();
-        let folder = task.folder().map(Path::to_owned);
-        let path = self.overrides(task).filter(|(name, _)| *name == "PATH").last();
-        let path = path.and_then(|(_, value)| value).map(OsStr::to_owned);
+        if self.is_remote {
+            self.check_remote(task)?;
+        }
+        let Launch { program: bin, cwd: folder, env, .. } = self.launch_of(task, Vec::new());
+        let path = env.into_iter().find(|(name, _)| name == "PATH").map(|(_, value)| value);
         let look = move || {
             let found =
                 containment::find_program(&bin, path.as_deref()).map_err(SpawnError::Program)?;
@@ -248,31 +127,71 @@ impl Program {
         attempt: &Attempt,
         codec: Box<dyn Codec>,
     ) -> Result<Box<dyn Worker>, Failure> {
-        self.spawn(attempt, codec.arguments(&self.args), Lines::new(codec)).await
+        let args = codec.arguments(&self.args);
+        self.spawn(attempt, args, Box::new(Lines::new(codec, attempt.wants_raw_lines))).await
     }
 
     pub(crate) async fn spawn(
         &self,
         attempt: &Attempt,
         args: Vec<OsString>,
-        protocol: impl Protocol + 'static,
+        mut protocol: Box<dyn Protocol>,
     ) -> Result<Box<dyn Worker>, Failure> {
+        let task = &attempt.task;
+        if !self.via.is_empty() {
+            let target = launcher::target(&self.via, &self.bin).to_string_lossy().into_owned();
+            protocol = Box::new(Launched::new(protocol, target));
+        }
+        if self.is_remote {
+            self.check_remote(task)?;
+            let (_, words) = launcher::remote_words(&self.via, &self.bin, args.clone());
+            let script =
+                Script::new(&words, task.folder(), self.overrides(task), self.inherits_env);
+            protocol = Box::new(Remote::new(protocol, script?));
+        }
         let spawned = containment::spawn(self.launch(attempt, args.clone())).await;
-        let spawned = spawned.map_err(|error| self.explain(error, &attempt.task))?;
+        let spawned = spawned.map_err(|error| self.explain(error, task))?;
         Ok(Box::new(Process::new(spawned, &args, protocol, self.keep_daemons)))
     }
 
     pub(crate) fn launch(&self, attempt: &Attempt, args: Vec<OsString>) -> Launch {
-        let mut words = self.via.iter().chain([&self.bin]).cloned().chain(args);
+        Launch { grace: attempt.grace, ..self.launch_of(&attempt.task, args) }
+    }
+
+    /// What starts on this machine. For a remote program, that is only its launcher.
+    fn launch_of(&self, task: &Task, args: Vec<OsString>) -> Launch {
+        let (words, cwd, env) = if self.is_remote {
+            let (words, _) = launcher::remote_words(&self.via, &self.bin, args);
+            (words, None, Self::new("").environment(&Task::new("")))
+        } else {
+            (
+                launcher::local_words(&self.via, &self.bin, args),
+                task.folder(),
+                self.environment(task),
+            )
+        };
+        let mut words = words.into_iter();
         Launch {
             program: words.next().unwrap_or_default(),
             args: words.collect(),
-            cwd: attempt.task.folder().map(Path::to_owned),
-            env: self.environment(&attempt.task),
-            grace: attempt.grace,
+            cwd: cwd.map(Path::to_owned),
+            env,
+            grace: Duration::ZERO,
             keeper: self.keeper.clone(),
-            lease: attempt.task.lease().map(Path::to_owned),
+            lease: task.lease().map(Path::to_owned),
         }
+    }
+
+    fn check_remote(&self, task: &Task) -> Result<(), Failure> {
+        let odd = self.overrides(task).find(|(name, _)| !Script::takes_variable(name));
+        let detail = match (task.lease(), odd) {
+            (Some(_), _) => {
+                "a remote worker cannot hold a lease: it may outlive its launcher".into()
+            }
+            (_, Some((name, _))) => format!("a remote shell cannot set `{}`", name.display()),
+            _ => return Ok(()),
+        };
+        Err(Failure::new(FailureKind::Unsupported, detail))
     }
 
     /// Names the culprit without showing a value, which may be a credential.
@@ -280,6 +199,9 @@ impl Program {
         let holds = |text: &OsStr, byte| text.as_encoded_bytes().contains(&byte);
         if let Some(index) = self.args.iter().position(|arg| holds(arg, 0)) {
             return Some(format!("argument {} holds a NUL byte", index + 1));
+        }
+        if self.via.iter().any(|word| holds(word, 0)) {
+            return Some("a word of its launcher holds a NUL byte".to_owned());
         }
         self.overrides(task).find_map(|(name, value)| {
             if name.is_empty() || holds(name, b'=') || holds(name, 0) {
@@ -289,33 +211,8 @@ impl Program {
         })
     }
 
-    /// The variables that the program would get, for `Adapter::environment`.
-    pub fn environment(&self, task: &Task) -> Vec<(OsString, OsString)> {
-        let is_stale = |name: &OsStr| {
-            OUTER_AGENT_MARKERS.iter().any(|marker| name == *marker)
-                || name == "PWD" && task.folder().is_some()
-        };
-        let inherited = self.inherits_env.then(std::env::vars_os).into_iter().flatten();
-        let mut env: BTreeMap<_, _> = inherited.filter(|(name, _)| !is_stale(name)).collect();
-        for (name, value) in self.overrides(task) {
-            match value {
-                Some(value) => env.insert(name.to_owned(), value.to_owned()),
-                None => env.remove(name),
-            };
-        }
-        env.into_iter().collect()
-    }
-
-    fn overrides<'a>(
-        &'a self,
-        task: &'a Task,
-    ) -> impl Iterator<Item = (&'a OsStr, Option<&'a OsStr>)> {
-        let own = self.env.iter().map(|(name, value)| (name.as_os_str(), value.as_deref()));
-        own.chain(task.env().map(|(name, value)| (name, Some(value))))
-    }
-
     pub(crate) fn explain(&self, error: SpawnError, task: &Task) -> Failure {
-        let bin = self.bin.display();
+        let bin = self.via.first().unwrap_or(&self.bin).display();
         let (kind, detail, source) = match error {
             SpawnError::Program(error) if is_bad_argument(&error) => {
                 let detail =
@@ -366,6 +263,8 @@ impl fmt::Debug for Program {
         f.debug_struct("Program")
             .field("bin", &self.bin)
             .field("args", &self.args)
+            .field("launcher", &self.via.first())
+            .field("is_remote", &self.is_remote)
             .field("env", &self.env.keys())
             .field("keeper", &self.keeper)
             .finish_non_exhaustive()
