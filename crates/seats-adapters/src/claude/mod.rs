@@ -155,6 +155,10 @@ impl Adapter for Claude {
         RELEASES.check(&self.program).await.map(drop)
     }
 
+    fn is_remote(&self) -> bool {
+        self.program.is_remote
+    }
+
     fn environment(&self, task: &Task) -> Vec<(OsString, OsString)> {
         self.program.environment(task)
     }

@@ -198,6 +198,10 @@ impl Adapter for Codex {
         sign_in::check(&self.program).await
     }
 
+    fn is_remote(&self) -> bool {
+        self.program.is_remote
+    }
+
     fn environment(&self, task: &Task) -> Vec<(OsString, OsString)> {
         self.program.environment(task)
     }

@@ -55,7 +55,7 @@ pub(super) async fn check(program: &Program) -> Result<(), Failure> {
 }
 
 fn variable(program: &Program, task: &Task, wanted: &str) -> Option<String> {
-    let (_, value) = program.environment(task).into_iter().find(|(name, _)| name == wanted)?;
+    let value = program.variable(task, wanted)?;
     Some(value.to_str()?.trim().to_owned()).filter(|value| !value.is_empty())
 }
 

@@ -154,6 +154,10 @@ impl Adapter for Tmux {
     }
 
     async fn check(&self, task: &Task) -> Result<(), Failure> {
+        if self.agent.is_remote() {
+            let detail = "a remote worker cannot run in tmux; run it headless";
+            return Err(Failure::new(FailureKind::Unsupported, detail));
+        }
         Program::new(&self.bin).check(&Task::new("")).await?;
         if self.existing_pane()?.is_none() {
             return self.agent.check(task).await;
