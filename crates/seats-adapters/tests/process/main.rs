@@ -13,3 +13,4 @@ mod launchers;
 mod raw_lines;
 mod remote;
 mod streams;
+mod warm;
