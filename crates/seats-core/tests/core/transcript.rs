@@ -144,7 +144,12 @@ async fn credentials_are_concealed_in_every_field_but_not_in_the_hosts_record() 
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 64, rng_seed: RngSeed::Fixed(14), ..Config::default() })]
+    #![proptest_config(Config {
+        cases: 64,
+        rng_seed: RngSeed::Fixed(14),
+        failure_persistence: None,
+        ..Config::default()
+    })]
 
     #[test]
     fn a_key_is_concealed_however_the_stream_cuts_it(

@@ -6,8 +6,20 @@ use super::Item;
 use crate::contract::secrets::Secrets;
 
 /// The keys whose values are the format's own words. A short secret could be part of one.
-const FIXED_WORDS: [&str; 8] =
-    ["type", "kind", "status", "state", "step", "warning", "outcome", "containment"];
+const FIXED_WORDS: [&str; 12] = [
+    "type",
+    "kind",
+    "status",
+    "state",
+    "step",
+    "warning",
+    "outcome",
+    "containment",
+    "warnings",
+    "waiting_for",
+    "retry_at",
+    "resets_at",
+];
 
 impl Item {
     /// Conceals every text in it, however deep, so that no field can be forgotten.
