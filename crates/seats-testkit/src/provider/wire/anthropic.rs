@@ -137,7 +137,13 @@ impl Encoder for Messages {
                 question["multiSelect"] = json!(false);
                 self.tool_use("AskUserQuestion", &json!({"questions": [question]}))
             }
-            Call::Plan(plan) => self.tool_use("ExitPlanMode", &json!({"plan": plan})),
+            // claude refuses a plan in the input. One that is in no file goes in a message.
+            Call::Plan(plan) => {
+                let mut events = vec![self.open(TextKind::Text), self.delta(TextKind::Text, plan)];
+                events.extend(self.close(TextKind::Text, plan));
+                events.extend(self.tool_use("ExitPlanMode", &json!({})));
+                events
+            }
             Call::Output(value) => self.tool_use("StructuredOutput", value),
         }
     }
