@@ -1,8 +1,10 @@
-//! The user's arguments that choose or make a conversation, and so must apply only once.
+//! The user's arguments: those that must apply only once, and those that an option replaces.
 
 use std::ffi::OsString;
 
 use seats_core::Task;
+
+pub(super) const SKIP_PERMISSIONS: &str = "--dangerously-skip-permissions";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Takes {
@@ -82,6 +84,32 @@ impl Start {
 /// Whether these arguments take up an earlier conversation.
 pub(super) fn resume(args: &[OsString]) -> bool {
     args.iter().filter_map(one_shot).any(|(_, effect)| effect == Effect::Resumes)
+}
+
+/// The value of each use of a long flag.
+pub(super) fn values(args: &[OsString], flag: &str) -> Vec<String> {
+    split(args, flag).0
+}
+
+/// The arguments without a long flag and its value.
+pub(super) fn without(args: &[OsString], flag: &str) -> Vec<OsString> {
+    split(args, flag).1
+}
+
+fn split(args: &[OsString], flag: &str) -> (Vec<String>, Vec<OsString>) {
+    let (mut values, mut others, mut rest) = (Vec::new(), Vec::new(), args.iter().peekable());
+    while let Some(arg) = rest.next_if(|arg| *arg != "--") {
+        match arg.to_string_lossy().strip_prefix(flag) {
+            Some("") if flag == SKIP_PERMISSIONS => {}
+            Some("") => {
+                values.extend(rest.next().map(|value| value.to_string_lossy().into_owned()))
+            }
+            Some(value) if value.starts_with('=') => values.push(value[1..].to_owned()),
+            _ => others.push(arg.clone()),
+        }
+    }
+    others.extend(rest.cloned());
+    (values, others)
 }
 
 /// What is left for a one-shot flag to take, and what it does.

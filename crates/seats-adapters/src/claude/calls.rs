@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use seats_core::{Event, Request, ToolCall, ToolKind, Warning};
-use serde_json::value::RawValue;
 
-use super::tools::{self, Schedule, Sequel};
+use super::items::Items;
+use super::tools::{self, Returned, Schedule, Sequel};
 use crate::codec::Output;
 use crate::provider::from_now;
 
@@ -25,6 +25,7 @@ pub(super) struct Calls {
     background_tasks: Vec<String>,
     /// claude lists its tasks at every change. Otherwise they are followed by results and notices.
     pub(super) has_task_lists: bool,
+    pub(super) items: Items,
 }
 
 struct Call {
@@ -40,16 +41,18 @@ struct Call {
     has_task_ended: bool,
 }
 
-/// A tool's result.
-#[derive(Default)]
-pub(super) struct Returned<'a> {
-    pub(super) output: String,
-    pub(super) is_error: bool,
-    pub(super) details: Option<&'a RawValue>,
-}
-
 impl Calls {
+    pub(super) fn new(items: Items) -> Self {
+        Self { items, ..Self::default() }
+    }
+
     pub(super) fn start(&mut self, call: ToolCall, parent: Option<String>, out: &mut Output) {
+        self.items.started(&call, parent.as_deref(), out);
+        self.watch(call, parent, out);
+    }
+
+    /// Starts a call for the supervisor alone.
+    fn watch(&mut self, call: ToolCall, parent: Option<String>, out: &mut Output) {
         if self.open.len() == MOST_CALLS {
             self.open.remove(0);
         }
@@ -96,6 +99,7 @@ impl Calls {
     }
 
     pub(super) fn returned(&mut self, id: String, result: Returned<'_>, out: &mut Output) {
+        self.items.returned(&id, &result, out);
         let Some(call) = self.open.iter().find(|call| call.id == id) else { return };
         let is_unlisted = !self.has_task_lists && !call.has_task_ended;
         let mut schedule = None;
@@ -144,6 +148,10 @@ impl Calls {
         before.iter().take(MOST_CALLS).any(|task| !self.background_tasks.contains(task))
     }
 
+    pub(super) fn background_tasks(&self) -> &[String] {
+        &self.background_tasks
+    }
+
     /// Whether claude will start another turn. A schedule that is not awaited stays open, so that
     /// the record lists it.
     pub(super) fn has_background_work(&self) -> bool {
@@ -166,7 +174,7 @@ impl Calls {
         let has_call = |task| self.open.iter().any(|call| call.task_id.as_ref() == Some(task));
         let unowned = self.background_tasks.iter().filter(|task| !has_call(task));
         for task in unowned.take(MOST_CALLS).cloned().collect::<Vec<_>>() {
-            self.start(ToolCall::new(&task, ToolKind::Other, "a background task"), None, out);
+            self.watch(ToolCall::new(&task, ToolKind::Other, "a background task"), None, out);
             self.task_started(&task, task.clone());
             self.returned(task, Returned::default(), out);
         }
@@ -196,6 +204,7 @@ impl Calls {
 
     fn finish_where(&mut self, has_ended: impl Fn(&Call) -> bool, out: &mut Output) {
         for call in self.open.extract_if(.., |call| has_ended(call)) {
+            self.items.closed(&call.id, out);
             // The id stands in for the unseen result, so that such calls never look like a loop.
             out.emit(Event::ToolFinished { output: call.id.clone(), id: call.id });
         }

@@ -60,6 +60,11 @@ impl Goal {
         self.why_unmet.as_deref().map(|reason| Failure::new(FailureKind::Blocked, reason))
     }
 
+    /// An open goal holds in the next turn too, but how the last turn left it does not.
+    pub(super) fn next_turn(&mut self) {
+        self.why_unmet = None;
+    }
+
     fn status(&mut self, status: Status) {
         let Status { condition, met, failed, sentinel, reason } = status;
         let reason = reason.as_deref().unwrap_or("its judge gave no reason");

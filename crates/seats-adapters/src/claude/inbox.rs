@@ -1,6 +1,8 @@
 //! The messages that were sent to claude, and which of them it has yet to take up.
 
-use serde_json::json;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use seats_core::Image;
+use serde_json::{Value, json};
 
 use super::literal::{LABEL, Messages, is_command};
 use super::wire::{Lifecycle, TurnResult};
@@ -23,6 +25,8 @@ enum Prompt {
     Sent,
     Queued(String),
     TakenUp,
+    /// An interrupt took it from the queue, so it has no turn and no result.
+    Dropped,
 }
 
 impl Inbox {
@@ -30,12 +34,21 @@ impl Inbox {
         Self { messages, ..Self::default() }
     }
 
-    pub(super) fn send_prompt(&self, text: &str, out: &mut Output) {
-        send(text, self.messages, out);
+    /// Begins a turn, in which nothing counts that was said of an earlier one's messages.
+    pub(super) fn send_prompt(&mut self, text: &str, images: &[Image], out: &mut Output) {
+        *self = Self::new(self.messages);
+        send(text, images, self.messages, out);
+    }
+
+    /// The command that a prompt names, if claude will take it for one.
+    pub(super) fn command_in<'a>(&self, prompt: &'a str) -> Option<&'a str> {
+        let is_command =
+            |word: &&str| self.messages == Messages::Typed && word.rfind('/') == Some(0);
+        prompt.split_whitespace().next().filter(is_command)
     }
 
     pub(super) fn follow_up(&mut self, text: &str, out: &mut Output) {
-        self.waiting.push(send(text, self.messages, out));
+        self.waiting.push(send(text, &[], self.messages, out));
     }
 
     pub(super) fn lifecycle(&mut self, Lifecycle { command_uuid, state }: Lifecycle) {
@@ -44,7 +57,7 @@ impl Inbox {
         match &self.prompt {
             Prompt::Sent if is_queued => self.prompt = Prompt::Queued(command_uuid),
             Prompt::Queued(id) if *id == command_uuid && !is_queued => {
-                self.prompt = Prompt::TakenUp
+                self.prompt = if state == "cancelled" { Prompt::Dropped } else { Prompt::TakenUp };
             }
             _ => {}
         }
@@ -64,10 +77,15 @@ impl Inbox {
         let is_early = match self.prompt {
             Prompt::Sent => is_own_doing && result.num_turns == Some(0),
             Prompt::Queued(_) => true,
-            Prompt::TakenUp => false,
+            Prompt::TakenUp | Prompt::Dropped => false,
         };
         self.has_seen_result |= !is_early;
         self.has_seen_result
+    }
+
+    /// Whether claude is done with every message.
+    pub(super) fn is_settled(&self) -> bool {
+        (self.has_seen_result || self.prompt == Prompt::Dropped) && !self.may_have_waiting()
     }
 
     /// Whether a message is known to be waiting for a turn of its own.
@@ -82,15 +100,24 @@ impl Inbox {
 }
 
 /// With an id, claude says when it takes the message up.
-fn send(text: &str, messages: Messages, out: &mut Output) -> String {
+fn send(text: &str, images: &[Image], messages: Messages, out: &mut Output) -> String {
     let id = uuid::Uuid::now_v7().to_string();
     let needs_label = messages == Messages::Labelled && is_command(text);
     let text = if needs_label { &format!("{LABEL} {text}") } else { text };
-    let mut line =
-        json!({"type": "user", "uuid": id, "message": {"role": "user", "content": text}});
+    let mut line = json!({"type": "user", "uuid": id, "message": {"role": "user"}});
+    line["message"]["content"] = match images {
+        [] => text.into(),
+        _ => images.iter().map(block_of).chain([json!({"type": "text", "text": text})]).collect(),
+    };
     if messages != Messages::Typed {
         line["client_composed"] = true.into();
     }
     out.send_line(line);
     id
+}
+
+fn block_of(image: &Image) -> Value {
+    let data = BASE64_STANDARD.encode(image.bytes());
+    let source = json!({"type": "base64", "media_type": image.media_type(), "data": data});
+    json!({"type": "image", "source": source})
 }

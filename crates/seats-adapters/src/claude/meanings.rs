@@ -65,6 +65,8 @@ pub(super) enum SystemType {
     TaskEnded,
     TaskList,
     Denied,
+    /// A notice that another model has taken over.
+    ModelChanged,
     /// A notice, which may say that a hook has stopped the turn.
     Banner,
     /// Worth passing on, but no sign of work.
@@ -90,13 +92,13 @@ pub(super) fn system_type(name: &str) -> Option<SystemType> {
         "background_tasks_changed" => SystemType::TaskList,
         "permission_denied" => SystemType::Denied,
         "informational" => SystemType::Banner,
+        "model_consent_fallback" | "model_fallback" | "model_refusal_fallback" => {
+            SystemType::ModelChanged
+        }
         "task_updated" => SystemType::Redundant,
         // The result tells how these turned out.
         "api_error"
         | "local_command_output"
-        | "model_consent_fallback"
-        | "model_fallback"
-        | "model_refusal_fallback"
         | "model_refusal_no_fallback"
         | "permission_retry"
         | "turn_preempted"
@@ -130,6 +132,7 @@ pub(super) fn system_type(name: &str) -> Option<SystemType> {
         | "stop_hook_summary"
         | "task_summary"
         | "turn_duration"
+        | "ui_invalidate"
         | "vcs_state_changed" => SystemType::Notice,
         _ => return None,
     })
@@ -139,8 +142,10 @@ pub(super) fn system_type(name: &str) -> Option<SystemType> {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum RequestType {
     Approval,
-    /// An MCP server's question, which is declined.
+    /// An MCP server's question.
     Question,
+    /// A message for the MCP server that has the host's tools.
+    HostTools,
     /// It is answered with an error.
     Unsupported,
 }
@@ -149,8 +154,9 @@ pub(super) fn request_type(name: &str) -> Option<RequestType> {
     Some(match name {
         "can_use_tool" => RequestType::Approval,
         "elicitation" => RequestType::Question,
+        "mcp_message" => RequestType::HostTools,
         // Only for a host that has asked for them.
-        "hook_callback" | "mcp_message" | "request_user_dialog" => RequestType::Unsupported,
+        "hook_callback" | "request_user_dialog" => RequestType::Unsupported,
         // A host sends these, and claude answers.
         "apply_flag_settings"
         | "background_tasks"
@@ -269,7 +275,7 @@ pub(super) fn result_subtype(name: &str) -> Option<Ending> {
         "success" => Ending::Completed,
         "error_during_execution" => Ending::Error,
         "error_max_turns" | "error_max_budget_usd" => Ending::Failed(FailureKind::Budget),
-        "error_max_structured_output_retries" => Ending::Failed(FailureKind::Protocol),
+        "error_max_structured_output_retries" => Ending::Failed(FailureKind::BadOutput),
         _ => return None,
     })
 }
@@ -288,9 +294,8 @@ pub(super) fn terminal_reason(name: &str) -> Option<Ending> {
         // The model has closed the conversation.
         "conversation_ended" => FailureKind::Refusal,
         // claude has already asked again, and the model's output never had the required form.
-        "malformed_tool_use_exhausted" | "structured_output_retry_exhausted" => {
-            FailureKind::Protocol
-        }
+        "malformed_tool_use_exhausted" => FailureKind::Protocol,
+        "structured_output_retry_exhausted" => FailureKind::BadOutput,
         "tool_deferred_unavailable" | "turn_setup_failed" => FailureKind::Setup,
         // The turn was left unfinished, for another process to take up.
         "background_requested" => FailureKind::Exited,

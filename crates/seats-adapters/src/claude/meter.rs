@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, VecDeque};
 
 use seats_core::Usage;
 
+use super::items::figures::{self, Context};
 use super::wire::{Message, ModelUsage, Tokens, TurnResult};
 use crate::Version;
+use crate::codec::Output;
 
 /// Messages arrive a block at a time, and those of parallel subagents interleave.
 const REMEMBERED_MESSAGES: usize = 64;
@@ -22,11 +24,13 @@ pub(super) struct UsageMeter {
     stated: Spent,
     /// The last result's running totals. `None` while they may hold earlier runs.
     totals: Option<Spent>,
+    context: Context,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Spent {
     input: u64,
+    cached: u64,
     output: u64,
     /// The tokens, weighted as every Claude model prices them.
     weight: f64,
@@ -44,6 +48,19 @@ impl UsageMeter {
         }
     }
 
+    /// A turn that was cut short may have counted tokens that no result stated.
+    pub(super) fn next_turn(&mut self) {
+        (self.streaming, self.emitted, self.stated) = Default::default();
+    }
+
+    pub(super) fn compacted(&mut self) {
+        self.context.tokens = None;
+    }
+
+    pub(super) fn report(&self, usage: Option<Usage>, out: &mut Output) {
+        usage.into_iter().for_each(|usage| figures::report(usage, self.context, out));
+    }
+
     pub(super) fn stream_started(&mut self, message: &Message<'_>) {
         self.is_new(message);
         self.streaming = Some(message.usage.unwrap_or_default());
@@ -53,7 +70,7 @@ impl UsageMeter {
         let first = self.streaming.take().unwrap_or_default();
         let output_tokens = last.output_tokens.or(first.output_tokens);
         let fuller = if Spent::of(last).input > Spent::of(first).input { last } else { first };
-        self.count(Spent::of(Tokens { output_tokens, ..fuller })).with_turns(1)
+        self.count_response(Tokens { output_tokens, ..fuller }, true)
     }
 
     /// What is known of a response that will never end. It was paid for all the same.
@@ -63,14 +80,16 @@ impl UsageMeter {
     }
 
     /// Counts a message that was not streamed, such as a subagent's.
-    pub(super) fn message(&mut self, message: &Message<'_>) -> Option<Usage> {
+    pub(super) fn message(&mut self, message: &Message<'_>, is_main: bool) -> Option<Usage> {
         let tokens = message.usage.filter(|_| self.is_new(message))?;
-        Some(self.count(Spent::of(tokens)).with_turns(1))
+        Some(self.count_response(tokens, is_main))
     }
 
     /// What the result adds to the early count: the cost, and tokens that no line showed.
-    pub(super) fn settle(&mut self, result: &TurnResult<'_>) -> Option<Usage> {
+    pub(super) fn settle(&mut self, result: &TurnResult<'_>, model: Option<&str>) -> Option<Usage> {
         self.streaming = None;
+        let of_model = model.and_then(|model| result.model_usage.as_ref()?.get(model));
+        self.context.window = of_model.and_then(|it| it.context_window).or(self.context.window);
         let mut totals = Spent::of_models(result.model_usage.as_ref().unwrap_or(&BTreeMap::new()));
         totals.cost = result.total_cost_usd.unwrap_or(totals.cost);
         // The result of a crash has zeros.
@@ -88,9 +107,19 @@ impl UsageMeter {
         Some(self.count(self.stated.minus(self.emitted)).with_cost_usd(added.cost))
     }
 
+    fn count_response(&mut self, tokens: Tokens, is_main: bool) -> Usage {
+        let spent = Spent::of(tokens);
+        if is_main {
+            self.context.tokens = Some(spent.input.saturating_add(spent.output));
+        }
+        self.count(spent).with_turns(1)
+    }
+
     fn count(&mut self, spent: Spent) -> Usage {
         self.emitted = self.emitted.plus(spent);
-        Usage::default().with_tokens(spent.input, spent.output)
+        Usage::default()
+            .with_tokens(spent.input, spent.output)
+            .with_cached_input_tokens(spent.cached)
     }
 
     fn is_new(&mut self, message: &Message<'_>) -> bool {
@@ -115,6 +144,7 @@ impl Spent {
         let weight = fresh as f64 + 0.1 * read as f64 + 1.25 * written as f64 + 5.0 * output as f64;
         Self {
             input: fresh.saturating_add(read).saturating_add(written),
+            cached: read,
             output,
             weight,
             cost: 0.0,
@@ -143,6 +173,7 @@ impl Spent {
     fn plus(self, other: Self) -> Self {
         Self {
             input: self.input.saturating_add(other.input),
+            cached: self.cached.saturating_add(other.cached),
             output: self.output.saturating_add(other.output),
             weight: self.weight + other.weight,
             cost: self.cost + other.cost,
@@ -152,6 +183,7 @@ impl Spent {
     fn minus(self, other: Self) -> Self {
         Self {
             input: self.input.saturating_sub(other.input),
+            cached: self.cached.saturating_sub(other.cached),
             output: self.output.saturating_sub(other.output),
             weight: (self.weight - other.weight).max(0.0),
             cost: (self.cost - other.cost).max(0.0),

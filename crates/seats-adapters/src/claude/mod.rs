@@ -1,18 +1,24 @@
 //! Claude Code, over two-way `stream-json` or in its terminal interface.
 
+mod answers;
 mod arguments;
 mod calls;
 mod codec;
+mod control;
 mod failure;
 mod goal;
 mod halt;
+mod host_tools;
 mod inbox;
+mod items;
 mod limits;
 mod literal;
 mod meanings;
 mod meter;
 #[cfg(feature = "mcp")]
 mod observer;
+mod options;
+mod output_schema;
 mod own_work;
 mod requests;
 mod sign_in;
@@ -35,6 +41,7 @@ use crate::provider::check_task;
 use crate::schema;
 
 const LONGEST_PROMPT_BYTES: usize = 10 << 20;
+const READ_ONLY_TOOLS: &str = "--tools=Read,Glob,Grep";
 const RELEASES: Releases = Releases {
     oldest: Version::new(2, 0, 0),
     floor: Claude::FLOOR_VERSION,
@@ -95,7 +102,7 @@ impl Claude {
     /// ```
     #[must_use]
     pub fn read_only(self) -> Self {
-        let flags = ["--tools=Read,Glob,Grep", "--strict-mcp-config", "--permission-mode=default"];
+        let flags = [READ_ONLY_TOOLS, "--strict-mcp-config", "--permission-mode=default"];
         // A worker can write hooks into the folder that this agent looks at.
         self.args(flags).arg("--setting-sources=user").env_clear()
     }
@@ -116,6 +123,13 @@ impl Claude {
         let messages = if is_literal { Messages::Composed } else { Messages::Typed };
         Box::new(codec::StreamJson::new(self, attempt, messages))
     }
+
+    async fn check_for_any_interface(&self, task: &Task) -> Result<(), Failure> {
+        check_task(task, task.prompt().len(), LONGEST_PROMPT_BYTES, "bytes")?;
+        schema::check(task).await?;
+        options::check(self, task)?;
+        self.program.check(task).await
+    }
 }
 
 impl Default for Claude {
@@ -135,16 +149,22 @@ impl Adapter for Claude {
     }
 
     fn supports(&self, capability: Capability) -> bool {
-        use Capability::{Approvals, CapCost, CapTokens, CapTurns, Interrupt, Nudge};
-        use Capability::{LiteralPrompt, ProbeOwnWork, Resume};
-        matches!(capability, Approvals | Nudge | Interrupt | CapTurns | CapTokens | CapCost)
-            || matches!(capability, Resume | ProbeOwnWork | LiteralPrompt)
+        use Capability::*;
+        match capability {
+            Approvals | Answers | Nudge | Interrupt | CapTurns | CapTokens | CapCost => true,
+            Resume | Fork | ProbeOwnWork | LiteralPrompt | Transcript => true,
+            Instructions | Effort | Schema | Images | McpServers | HostTools | Access | Plan => {
+                true
+            }
+            // Daemons are let go only when claude exits by itself.
+            StayWarm => !self.program.keep_daemons,
+            _ => false,
+        }
     }
 
     async fn check(&self, task: &Task) -> Result<(), Failure> {
-        check_task(task, task.prompt().len(), LONGEST_PROMPT_BYTES, "bytes")?;
-        schema::check(task).await?;
-        self.program.check(task).await
+        self.check_for_any_interface(task).await?;
+        options::check_headless(self, task).await
     }
 
     async fn check_output(&self, task: &Task, output: &Value) -> Result<(), Failure> {

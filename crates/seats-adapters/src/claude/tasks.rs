@@ -3,6 +3,7 @@
 use seats_core::{Event, ToolCall, ToolKind, Usage};
 
 use super::calls::Calls;
+use super::items::figures::{self, Context};
 use super::wire::System;
 use crate::codec::Output;
 use crate::json;
@@ -69,7 +70,7 @@ impl Tasks {
             let has_called = stated.is_some_and(|stated| stated > task.calls);
             task.calls = task.calls.max(stated.unwrap_or(0));
             match task.role {
-                Role::Workflow if has_called => out.emit(one_response()),
+                Role::Workflow if has_called => count_response(out),
                 // These lines also carry a subagent's summary, which is written on a timer.
                 Role::Subagent { .. } if !has_called && line.summary.is_some() => return,
                 _ => {}
@@ -87,7 +88,7 @@ impl Tasks {
                 Role::Subagent { has_answered: false }
                     if json::text(line.status) == "completed" =>
                 {
-                    out.emit(one_response());
+                    count_response(out);
                 }
                 Role::HiddenCommand => calls.finish(&task.call, out),
                 Role::Subagent { .. } | Role::Workflow => {}
@@ -96,6 +97,6 @@ impl Tasks {
     }
 }
 
-fn one_response() -> Event {
-    Event::Usage(Usage::default().with_turns(1))
+fn count_response(out: &mut Output) {
+    figures::report(Usage::default().with_turns(1), Context::default(), out);
 }

@@ -11,6 +11,30 @@ use serde_json::{Map, Value};
 use crate::json;
 use crate::provider::from_unix;
 
+/// How a call's result begins if a mode, a rule or auto mode's review refused it.
+const DENIALS: [&str; 2] = ["Permission to use ", "Permission for this action "];
+
+/// A tool's result.
+#[derive(Default)]
+pub(super) struct Returned<'a> {
+    pub(super) output: String,
+    pub(super) is_error: bool,
+    pub(super) details: Option<&'a RawValue>,
+    /// What newer versions say of how the call came to run, or not to.
+    pub(super) meta: Option<&'a RawValue>,
+}
+
+impl Returned<'_> {
+    pub(super) fn is_denial(&self) -> bool {
+        let why_not =
+            self.meta.and_then(|meta| json::find_string(meta.get(), "non_execution_kind"));
+        let is_refusal = |kind: String| kind == "permission-rule" || kind.starts_with("automode");
+        self.is_error
+            && (why_not.is_some_and(is_refusal)
+                || DENIALS.iter().any(|words| self.output.starts_with(words)))
+    }
+}
+
 #[derive(Default, Deserialize)]
 struct Input {
     command: Option<String>,

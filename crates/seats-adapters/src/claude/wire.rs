@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 #[derive(Deserialize)]
@@ -57,6 +58,7 @@ pub(super) struct MessageLine<'a> {
     pub(super) refusal_retry: bool,
     #[serde(alias = "toolUseResult")]
     pub(super) tool_use_result: Option<&'a RawValue>,
+    pub(super) tool_result_meta: Option<&'a RawValue>,
     pub(super) local_command_outcome: Option<&'a RawValue>,
 }
 
@@ -95,6 +97,7 @@ pub(super) struct Block<'a> {
     pub(super) id: Option<String>,
     pub(super) name: Option<String>,
     pub(super) text: Option<String>,
+    pub(super) thinking: Option<String>,
     #[serde(alias = "input")]
     pub(super) content: Option<&'a RawValue>,
     pub(super) is_error: Option<bool>,
@@ -130,6 +133,11 @@ pub(super) struct System<'a> {
     pub(super) stdout: Option<&'a RawValue>,
     pub(super) content: Option<&'a RawValue>,
     pub(super) prevent_continuation: Option<bool>,
+    pub(super) model: Option<String>,
+    pub(super) tools: Option<&'a RawValue>,
+    pub(super) output: Option<&'a RawValue>,
+    pub(super) outcome: Option<&'a RawValue>,
+    pub(super) exit_code: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -159,6 +167,30 @@ pub(super) struct Question<'a> {
     #[serde(borrow)]
     pub(super) input: Option<&'a RawValue>,
     pub(super) requires_user_interaction: Option<bool>,
+    pub(super) tool_use_id: Option<String>,
+    pub(super) description: Option<String>,
+    pub(super) decision_reason: Option<String>,
+    pub(super) decision_reason_type: Option<&'a RawValue>,
+    pub(super) mcp_server: Option<&'a RawValue>,
+    pub(super) server_name: Option<String>,
+    /// An MCP message for the host's tools, or a form's text.
+    pub(super) message: Option<&'a RawValue>,
+    pub(super) requested_schema: Option<Value>,
+    pub(super) url: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct ControlResponse<'a> {
+    #[serde(borrow)]
+    pub(super) response: Response<'a>,
+}
+
+#[derive(Default, Deserialize)]
+pub(super) struct Response<'a> {
+    pub(super) request_id: String,
+    pub(super) error: Option<String>,
+    #[serde(borrow)]
+    pub(super) response: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -185,6 +217,17 @@ pub(super) struct RateLimit {
     pub(super) resets_at: Option<f64>,
     pub(super) is_using_overage: Option<bool>,
     pub(super) overage_status: Option<String>,
+    pub(super) rate_limit_type: Option<String>,
+    pub(super) utilization: Option<f64>,
+    pub(super) unified_windows: Option<BTreeMap<String, Option<LimitUse>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct LimitUse {
+    /// From 0 to 1.
+    pub(super) utilization: Option<f64>,
+    pub(super) resets_at: Option<f64>,
 }
 
 #[derive(Deserialize)]
@@ -206,6 +249,7 @@ pub(super) struct TurnResult<'a> {
     pub(super) stopped_by_permission_check: Option<bool>,
     #[serde(borrow)]
     pub(super) origin: Option<&'a RawValue>,
+    pub(super) structured_output: Option<&'a RawValue>,
     #[serde(borrow)]
     pub(super) permission_denials: Option<Vec<Denial<'a>>>,
 }
@@ -228,4 +272,5 @@ pub(super) struct ModelUsage {
     pub(super) output_tokens: u64,
     #[serde(rename = "costUSD")]
     pub(super) cost_usd: f64,
+    pub(super) context_window: Option<u64>,
 }

@@ -22,6 +22,11 @@ pub(crate) trait RunsInPane: Adapter + Debug + RefUnwindSafe {
         false
     }
 
+    /// Refuses a task that could not start in a pane.
+    async fn check_in_pane(&self, task: &Task) -> Result<(), Failure> {
+        self.check(task).await
+    }
+
     /// A reader of the program's terminal interface, for one attempt.
     fn interface(&self, attempt: &Attempt) -> Box<dyn Interface>;
 

@@ -160,7 +160,7 @@ impl Adapter for Tmux {
         }
         Program::new(&self.bin).check(&Task::new("")).await?;
         if self.existing_pane()?.is_none() {
-            return self.agent.check(task).await;
+            return self.agent.check_in_pane(task).await;
         }
         if task.prompt().len() > LONGEST_PASTE {
             let detail = "the prompt is over 10 MiB, too much to paste; put the bulk in a file";

@@ -5,6 +5,7 @@
 mod attach;
 mod claude;
 mod claude_features;
+mod claude_options;
 mod codex;
 mod codex_features;
 mod command;

@@ -5,8 +5,8 @@ use std::time::Duration;
 use seats_core::{DeltaKind, Event, Failure, FailureKind, RetryCause};
 
 use super::StreamJson;
-use crate::claude::calls::Returned;
 use crate::claude::meanings::{self, BlockType, StreamType};
+use crate::claude::tools::Returned;
 use crate::claude::wire::{Block, Delta, Line, MessageLine};
 use crate::claude::{failure, tools};
 use crate::codec::Output;
@@ -41,7 +41,8 @@ impl StreamJson {
                 message.inspect(|message| self.meter.stream_started(message));
             }
             StreamType::Ending => {
-                out.emit(Event::Usage(self.meter.stream_ended(event.usage.unwrap_or_default())));
+                let usage = self.meter.stream_ended(event.usage.unwrap_or_default());
+                self.meter.report(Some(usage), out);
             }
             // claude gave up on the stream and is asking again, not always with a retry notice.
             StreamType::Ended if read.abandoned_blocks.is_some() => {
@@ -60,7 +61,7 @@ impl StreamJson {
             let texts = said.blocks().into_iter().filter_map(|block| block.text);
             return texts.for_each(|text| out.notice(&text));
         }
-        let usage = self.meter.message(&said.message);
+        let usage = self.meter.message(&said.message, parent.is_none());
         if usage.is_some() && parent.is_none() {
             self.response_began(out);
         }
@@ -68,9 +69,7 @@ impl StreamJson {
         if !parent.is_some_and(|id| id.starts_with(FORKED_COMMAND)) {
             said.blocks().into_iter().for_each(|block| self.model_wrote(block, &said, line, out));
         }
-        if let Some(usage) = usage {
-            out.emit(Event::Usage(usage));
-        }
+        self.meter.report(usage, out);
     }
 
     pub(super) fn user(&mut self, said: MessageLine<'_>, line: &str, out: &mut Output) {
@@ -89,6 +88,7 @@ impl StreamJson {
                         output: json::text(block.content),
                         is_error: block.is_error == Some(true),
                         details: said.tool_use_result,
+                        meta: said.tool_result_meta,
                     };
                     self.calls.returned(block.id.unwrap_or_default(), result, out);
                 }
@@ -126,6 +126,11 @@ impl StreamJson {
             self.tasks.spoke(call, meaning == BlockType::Text);
         }
         let text = block.text.unwrap_or_default();
+        if meaning == BlockType::Text {
+            self.calls.items.message(&text, parent.as_deref(), out);
+        } else if let Some(reasoning) = &block.thinking {
+            self.calls.items.reasoning(reasoning, parent.as_deref(), out);
+        }
         match (meaning, block.id.zip(block.name), parent) {
             (BlockType::Call, Some((id, name)), parent) => {
                 let mut call = tools::call(id, name, json::text(block.content));

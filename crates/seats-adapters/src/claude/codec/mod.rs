@@ -1,27 +1,35 @@
 //! The conversation with `claude -p` in two-way `stream-json`.
 
 mod messages;
+mod replies;
+mod results;
 mod system;
+mod turns;
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
 
-use seats_core::{Attempt, Control, Decision, Event, Exit, FailureKind, Request};
-use serde_json::json;
+use seats_core::{Answer, Attempt, Control, Event, Exit, FailureKind, Image, Request};
+use serde_json::{Value, json};
 
-use super::Claude;
-use super::arguments::{self, Start};
-use super::calls::{Calls, Returned};
-use super::failure::{self, FailureHints};
+use self::replies::INITIALIZE_ID;
+use self::turns::Cancelling;
+use super::calls::Calls;
+use super::failure::FailureHints;
 use super::goal::Goal;
 use super::inbox::Inbox;
+use super::items::figures::KnownLimits;
+use super::items::{Items, TaskEnd};
 use super::literal::Messages;
-use super::meanings::{self, Ending, LineType};
+use super::meanings::{self, LineType};
 use super::meter::UsageMeter;
+use super::options::{self, UserArguments};
 use super::own_work::OwnWork;
 use super::requests::Requests;
 use super::tasks::Tasks;
-use super::wire::{ControlRequest, Line, RateLimitEvent, Tag, TranscriptMirror, TurnResult};
+use super::tools::Returned;
+use super::wire::{ControlRequest, Line, RateLimitEvent, Tag, TranscriptMirror};
+use super::{Claude, arguments, control};
 use crate::codec::{Codec, Output, fail_by_exit};
 use crate::json;
 
@@ -41,8 +49,16 @@ const COMMAND_ID: &str = "command";
 #[derive(Default)]
 pub(super) struct StreamJson {
     flags: Vec<String>,
-    start: Start,
-    prompt: String,
+    users: UserArguments,
+    /// These two are sent as the program starts.
+    initialize: Option<Value>,
+    prompt: (String, Vec<Image>),
+    stays_warm: bool,
+    plans_first: bool,
+    has_schema: bool,
+    has_access: bool,
+    /// The turn's latest answer to the schema. A result that only reports a task has none.
+    structured_output: Option<String>,
     /// The command that the prompt names, until claude is known to be running it.
     command: Option<String>,
     /// What a command printed, which is the reply if its result has none.
@@ -53,6 +69,7 @@ pub(super) struct StreamJson {
     requests: Requests,
     inbox: Inbox,
     meter: UsageMeter,
+    limits: KnownLimits,
     failure_hints: FailureHints,
     goal: Goal,
     phase: Phase,
@@ -63,6 +80,11 @@ pub(super) struct StreamJson {
     /// Messages that follow once claude has acknowledged their interrupts.
     after_interrupt: VecDeque<String>,
     was_interrupted: bool,
+    /// The calls of background commands that have ended, until claude has given their output.
+    ended_commands: Vec<(String, TaskEnd)>,
+    cancelling: Option<Cancelling>,
+    /// Whether claude has been reported ready since the turn began.
+    is_released: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -77,25 +99,31 @@ enum Phase {
 
 impl StreamJson {
     pub(super) fn new(claude: &Claude, attempt: &Attempt, messages: Messages) -> Self {
-        let (task, start) = (&attempt.task, Start::of(&attempt.task));
+        let (task, users) = (&attempt.task, UserArguments::of(&attempt.task));
         let resumes = task.conversation_id().is_some()
-            || arguments::resume(&start.keep(&claude.program.args));
-        let is_command = |word: &&str| messages == Messages::Typed && word.rfind('/') == Some(0);
-        let command = task.prompt().split_whitespace().next().filter(is_command);
-        let flags = [
-            claude.model.as_ref().map(|model| format!("--model={model}")),
-            task.conversation_id().map(|id| format!("--resume={id}")),
-            // Cost is reported only with a result, so claude has to keep to the cap itself.
-            attempt.max_cost_usd.map(|cap| format!("--max-budget-usd={cap}")),
-            // It doubles the output, so it is only for a turn that may have a goal.
-            (resumes || command == Some("/goal")).then(|| "--session-mirror".to_owned()),
-        ];
+            || arguments::resume(&users.keep(&claude.program.args));
+        let inbox = Inbox::new(messages);
+        let may_have_goal = resumes
+            || inbox.command_in(task.prompt()) == Some("/goal")
+            || attempt.stays_warm && messages == Messages::Typed;
+        let mut flags = options::flags(claude, task);
+        flags.extend(options::headless_flags(task));
+        // Cost is reported only with a result, so claude has to keep to the cap itself.
+        flags.extend(attempt.max_cost_usd.map(|cap| format!("--max-budget-usd={cap}")));
+        // It doubles the output, so it is only for a process that may have a goal.
+        flags.extend(may_have_goal.then(|| "--session-mirror".to_owned()));
         Self {
-            flags: flags.into_iter().flatten().collect(),
-            start,
-            prompt: task.prompt().to_owned(),
-            command: command.map(str::to_owned),
-            inbox: Inbox::new(messages),
+            flags,
+            users,
+            initialize: options::initialize(claude, task),
+            prompt: (task.prompt().to_owned(), task.images().to_vec()),
+            stays_warm: attempt.stays_warm,
+            plans_first: task.plans_first(),
+            has_schema: task.schema().is_some(),
+            has_access: task.access().is_some(),
+            calls: Calls::new(Items::new(task)),
+            requests: Requests::new(task),
+            inbox,
             meter: UsageMeter::new(resumes),
             ..Self::default()
         }
@@ -109,16 +137,17 @@ impl StreamJson {
             Some(LineType::Stream) => self.stream(json::read(kind, line, out)?, line, out),
             Some(LineType::Result) => self.result(json::require(kind, line, out)?, line, out),
             Some(LineType::Request) => {
-                self.requests.ask(json::require(kind, line, out)?, line, out)
+                self.requests.ask(json::require(kind, line, out)?, line, &self.calls.items, out)
             }
             Some(LineType::RequestWithdrawn) => {
                 let request: ControlRequest<'_> = json::read(kind, line, out)?;
                 self.requests.withdraw(request.request_id, out);
             }
-            Some(LineType::Response) => self.acknowledged(line, out),
+            Some(LineType::Response) => self.replied(line, out),
             Some(LineType::Lifecycle) => self.inbox.lifecycle(json::read(kind, line, out)?),
             Some(LineType::RateLimit) => {
                 let event: RateLimitEvent = json::read(kind, line, out)?;
+                self.limits.update(&event.rate_limit_info, out);
                 self.failure_hints.rate_limit = Some(event.rate_limit_info);
             }
             Some(LineType::Transcript) => {
@@ -128,86 +157,24 @@ impl StreamJson {
             Some(LineType::Notice) => out.notice(line),
             None => out.unknown(kind, line),
         }
+        self.follow_cancel(out);
         Some(())
-    }
-
-    fn acknowledged(&mut self, line: &str, out: &mut Output) {
-        if json::find_string(line, "request_id").as_deref() == Some(COMMAND_ID) {
-            if let Some(name) = self.command.take() {
-                self.own_work.start(COMMAND_ID, &name, out);
-            }
-        } else if let Some(message) = self.after_interrupt.pop_front() {
-            self.inbox.follow_up(&message, out);
-        }
-    }
-
-    fn result(&mut self, result: TurnResult<'_>, line: &str, out: &mut Output) {
-        self.own_work.finish_all(out);
-        self.requests.turn_ended(result.permission_denials.as_deref().unwrap_or_default(), out);
-        if let Some(usage) = self.meter.settle(&result) {
-            out.emit(Event::Usage(usage));
-        }
-        let ending = failure::ending_of(&result, line, out);
-        // A cap or a provider's error says more than an earlier denial does.
-        let by_review = failure::stopped_by_review(&result).filter(|_| {
-            !self.was_interrupted && !matches!(ending, Ending::Failed(_) | Ending::ProviderError)
-        });
-        let is_interrupted = ending == Ending::Interrupted && by_review.is_none();
-        let turn_began = self.phase != Phase::BeforeInit;
-        let failure = by_review
-            .or_else(|| self.failure_hints.failure_of(&result, ending, turn_began))
-            .or_else(|| self.goal.failure());
-        self.failure_hints = FailureHints::default();
-        let is_accepted = self.inbox.accepts(&result);
-        let command_output = self.command_output.take();
-        let reply = result.result.filter(|text| !text.is_empty()).or(command_output);
-
-        if is_interrupted {
-            self.calls.finish_foreground(out);
-            if !self.was_interrupted && !self.inbox.may_have_waiting() {
-                out.fail(FailureKind::Exited, "something other than seats interrupted the turn");
-            }
-        } else if let Some(failure) = failure.filter(|_| is_accepted || result.is_error) {
-            out.emit(Event::Failed(failure));
-            out.close_input();
-        } else if is_accepted {
-            let has_queue = result.queued_turn_count.unwrap_or(0) > 0;
-            self.succeeded(reply.unwrap_or_default(), has_queue, out);
-        }
-        self.was_interrupted = !self.after_interrupt.is_empty();
-    }
-
-    fn succeeded(&mut self, reply: String, has_queue: bool, out: &mut Output) {
-        if has_queue || self.has_work_left() {
-            self.phase = Phase::BetweenTurns;
-            out.emit(Event::Interim { reply });
-            self.calls.await_background(out);
-            return;
-        }
-        self.phase = Phase::Finished;
-        self.calls.finish_foreground(out);
-        out.emit(Event::Finished { reply });
-        if !self.owes_notification && !self.inbox.may_have_waiting() {
-            out.close_input();
-        }
-    }
-
-    fn has_work_left(&self) -> bool {
-        self.calls.has_background_work()
-            || self.inbox.has_waiting()
-            || !self.after_interrupt.is_empty()
     }
 
     fn interrupt(&mut self, out: &mut Output) {
         self.was_interrupted = true;
-        request(&uuid::Uuid::now_v7().to_string(), "interrupt", out);
+        control::request(&uuid::Uuid::now_v7().to_string(), json!({"subtype": "interrupt"}), out);
+    }
+
+    fn answer(&mut self, id: &str, answer: &Answer, out: &mut Output) {
+        self.requests.answer(id, answer, &mut self.calls.items, out);
     }
 }
 
 impl Codec for StreamJson {
     fn arguments(&self, users: &[OsString]) -> Vec<OsString> {
         let own = PROTOCOL_FLAGS.into_iter().chain(self.flags.iter().map(String::as_str));
-        own.map(OsString::from).chain(self.start.keep(users)).collect()
+        own.map(OsString::from).chain(self.users.keep(users)).collect()
     }
 
     fn reports_hooks(&self) -> bool {
@@ -215,11 +182,11 @@ impl Codec for StreamJson {
     }
 
     fn open(&mut self, out: &mut Output) {
-        self.inbox.send_prompt(&std::mem::take(&mut self.prompt), out);
-        if self.command.is_some() {
-            // Some versions print nothing while a command works. Any answer shows that claude is up.
-            request(COMMAND_ID, "mcp_status", out);
+        if let Some(request) = self.initialize.take() {
+            control::request(INITIALIZE_ID, request, out);
         }
+        let (prompt, images) = std::mem::take(&mut self.prompt);
+        self.begin_turn(&prompt, &images, out);
     }
 
     fn line(&mut self, line: &str, out: &mut Output) {
@@ -244,10 +211,17 @@ impl Codec for StreamJson {
                 let description = "a request of more than 16 MiB".to_owned();
                 out.emit(Event::Denied(Request::Other { description }));
                 let id = either_end("request_id").unwrap_or_default();
-                self.requests.answer(&id, Decision::Deny, out);
+                self.answer(&id, &Answer::Deny { reason: None }, out);
             }
             Some("user") => match either_end("tool_use_id") {
                 Some(id) => {
+                    let is_error =
+                        [head, tail].iter().any(|end| end.contains(r#""is_error":true"#));
+                    self.calls.items.returned(
+                        &id,
+                        &Returned { is_error, ..Returned::default() },
+                        out,
+                    );
                     let result = Returned { output: id.clone(), ..Returned::default() };
                     self.calls.returned(id, result, out);
                 }
@@ -264,7 +238,13 @@ impl Codec for StreamJson {
 
     fn control(&mut self, control: Control, out: &mut Output) {
         match control {
-            Control::Answer { id, decision } => self.requests.answer(&id, decision, out),
+            Control::Answer { id, decision } => self.answer(&id, &decision.into(), out),
+            Control::Respond { id, answer } => self.answer(&id, &answer, out),
+            Control::HostToolReturned { id, result } => {
+                self.requests.host_tools.returned(&id, result, out);
+            }
+            Control::NextTurn { prompt, images } => self.begin_turn(&prompt, &images, out),
+            Control::CancelTurn => self.cancel(out),
             Control::Nudge(text) => self.inbox.follow_up(&text, out),
             Control::Interrupt(text) => {
                 self.after_interrupt.push_back(text);
@@ -278,18 +258,15 @@ impl Codec for StreamJson {
         self.after_interrupt.clear();
         self.interrupt(out);
         out.close_input();
-        self.phase != Phase::BeforeInit
+        self.phase != Phase::BeforeInit || self.calls.items.has_conversation()
     }
 
     fn exited_early(&mut self, exit: Exit, stderr: &str, out: &mut Output) {
-        if let Some(usage) = self.meter.stream_cut() {
-            out.emit(Event::Usage(usage));
+        let usage = self.meter.stream_cut();
+        self.meter.report(usage, out);
+        match options::refusal_in(stderr).filter(|_| self.has_access && !out.has_started) {
+            Some(refusal) => out.emit(Event::Failed(refusal)),
+            None => fail_by_exit(exit, stderr, out),
         }
-        fail_by_exit(exit, stderr, out);
     }
-}
-
-fn request(id: &str, subtype: &str, out: &mut Output) {
-    let request = json!({"subtype": subtype});
-    out.send_line(json!({"type": "control_request", "request_id": id, "request": request}));
 }

@@ -1,6 +1,6 @@
 //! claude's `system` lines.
 
-use seats_core::{Event, FailureKind};
+use seats_core::{Event, FailureKind, ToolCall, ToolKind};
 
 use super::{COMMAND_ID, Phase, StreamJson};
 use crate::claude::RELEASES;
@@ -11,6 +11,10 @@ use crate::{Version, json};
 
 const PLUGINS_ID: &str = "plugins";
 
+/// The tool through which the model answers to a schema. claude offers none for a schema that it
+/// cannot compile, and says nothing.
+const ANSWER_TOOL: &str = "\"StructuredOutput\"";
+
 impl StreamJson {
     pub(super) fn system(&mut self, line: &str, out: &mut Output) -> Option<()> {
         let Subtype { subtype } = json::read("system", line, out)?;
@@ -20,16 +24,25 @@ impl StreamJson {
         match meanings::system_type(subtype) {
             Some(SystemType::TurnStarted) => self.turn_started(read(out)?, out),
             Some(SystemType::Status) => self.status(&json::text(read(out)?.status), out),
-            Some(SystemType::Compacted) => self.calls.set_compacting(false, out),
+            Some(SystemType::Compacted) => {
+                self.calls.set_compacting(false, out);
+                self.meter.compacted();
+            }
             Some(SystemType::Retry) => self.failure_hints.retry(&read(out)?, line, out),
             // Outside a turn it is a subagent's, and must not reopen the turn.
             Some(SystemType::Reasoning) if self.phase == Phase::InTurn && !self.shows_reasoning => {
                 out.emit(Event::Progress)
             }
             Some(SystemType::HookStarted) => self.hook_started(read(out)?, line, out),
-            Some(SystemType::HookOutput) => self.own_work.output(&read(out)?.hook_id?, out),
+            Some(SystemType::HookOutput) => {
+                let hook = read(out)?;
+                let id = hook.hook_id?;
+                self.calls.items.hook_printed(&id, json::text(hook.output), out);
+                self.own_work.output(&id, out);
+            }
             Some(SystemType::HookEnded) => {
                 let hook = read(out)?;
+                self.calls.items.hook_ended(&hook, out);
                 let (name, stdout) = (hook.hook_name.unwrap_or_default(), json::text(hook.stdout));
                 self.failure_hints.halt.hook_printed(&name, &stdout);
                 self.own_work.finish(&hook.hook_id?, out);
@@ -61,6 +74,15 @@ impl StreamJson {
                 }
                 out.notice(line);
             }
+            Some(SystemType::ModelChanged) => {
+                // A subagent's fallback is local, and leaves the conversation's model as it is.
+                let is_local = json::find_string(line, "scope").as_deref() == Some("local");
+                if let Some(model) = json::find_string(line, "fallback_model").filter(|_| !is_local)
+                {
+                    self.calls.items.set_model(&model, out);
+                }
+                out.notice(line);
+            }
             Some(SystemType::Notice) => out.notice(line),
             Some(SystemType::Reasoning | SystemType::Redundant) => {}
             None => out.unknown(&format!("system/{subtype}"), line),
@@ -77,10 +99,19 @@ impl StreamJson {
         self.own_work.finish_all(out);
         self.inbox.turn_started();
         if let Some(id) = init.session_id {
+            self.calls.items.conversation(&id, init.model, out);
             out.emit(Event::Conversation { id });
         }
         out.emit(Event::TurnStarted);
         self.calls.turn_started(out);
+        let lacks_answer_tool = init.tools.is_some_and(|all| !all.get().contains(ANSWER_TOOL));
+        if self.has_schema && lacks_answer_tool {
+            let detail =
+                "claude cannot use this schema; keep to the keywords of JSON Schema draft 7";
+            out.fail(FailureKind::Unsupported, detail);
+        } else if self.cancelling.is_some() {
+            self.cancel(out);
+        }
     }
 
     fn status(&mut self, status: &str, out: &mut Output) {
@@ -97,11 +128,13 @@ impl StreamJson {
         if meaning.is_none() && !event.is_empty() {
             out.unknown(&format!("hook/{event}"), line);
         }
-        match hook.hook_id {
-            Some(id) if meaning != Some(HookEvent::Detached) => {
-                self.own_work.start(&id, &hook.hook_name.unwrap_or(event), out);
-            }
-            _ => out.notice(line),
+        let Some(id) = hook.hook_id else { return out.notice(line) };
+        let name = hook.hook_name.unwrap_or(event);
+        self.calls.items.started(&ToolCall::new(&id, ToolKind::Hook, &name), None, out);
+        if meaning == Some(HookEvent::Detached) {
+            out.notice(line);
+        } else {
+            self.own_work.start(&id, &name, out);
         }
     }
 
@@ -120,6 +153,7 @@ impl StreamJson {
                 self.failure_hints.command_failure = Some(FailureKind::ProviderUnavailable);
             }
         }
+        self.note_task_end(&task, out);
         self.tasks.ended(&task, &mut self.calls, out);
         if task.task_id.is_some_and(|id| self.calls.task_ended(&id, out)) {
             self.background_task_ended(out);
@@ -129,7 +163,7 @@ impl StreamJson {
     fn background_task_ended(&mut self, out: &mut Output) {
         self.owes_notification = true;
         // Stdin stays open: the turn that reports the task usually follows at once.
-        if self.phase == Phase::BetweenTurns && !self.has_work_left() {
+        if self.phase == Phase::BetweenTurns && !self.has_work_left() && self.cancelling.is_none() {
             out.emit(Event::Finished { reply: String::new() });
         }
     }

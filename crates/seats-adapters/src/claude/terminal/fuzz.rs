@@ -58,7 +58,8 @@ fn hooks_entries_and_statuses_make_a_turn_that_ends() {
         .words(["busy", "waiting", "idle", "Bash", "Write", "Agent"]);
     fuzzer.run(150, |log, rng| {
         fs::write(path("order"), "").unwrap();
-        let (mut hooks, mut out) = (Hooks::install(folder.path()).unwrap(), Output::default());
+        let (mut hooks, mut out) =
+            (Hooks::install(folder.path(), None).unwrap(), Output::default());
         let (mut turn, mut order) = (TurnTracker::default(), String::new());
         turn.has_hooks = rng.bool();
         for line in log.split(|byte| *byte == b'\n').take(100) {

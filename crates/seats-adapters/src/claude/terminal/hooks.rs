@@ -73,8 +73,8 @@ pub(super) struct BackgroundTask {
 }
 
 impl Hooks {
-    /// Writes the script, and the settings that name it.
-    pub(super) fn install(folder: &Path) -> io::Result<Self> {
+    /// Writes the script, and the settings that name it beside any others.
+    pub(super) fn install(folder: &Path, settings: Option<Value>) -> io::Result<Self> {
         let script = folder.join("hook.sh");
         fs::write(&script, SCRIPT)?;
         let entry = |event: &str| {
@@ -85,7 +85,9 @@ impl Hooks {
         let hooks: Map<_, _> = EVENTS.into_iter().map(entry).collect();
         let this =
             Self { folder: folder.to_owned(), order: Tail::from_start(folder.join("order")) };
-        fs::write(this.settings(), json!({"hooks": hooks}).to_string())?;
+        let mut settings = settings.unwrap_or_default();
+        settings["hooks"] = hooks.into();
+        fs::write(this.settings(), settings.to_string())?;
         Ok(this)
     }
 
@@ -130,7 +132,7 @@ mod tests {
         let (folder, mut out) = (tempfile::tempdir().unwrap(), Output::default());
         fs::write(folder.path().join("hook.1"), input).unwrap();
         fs::write(folder.path().join("order"), "hook.1\n").unwrap();
-        (Hooks::install(folder.path()).unwrap().take(&mut out), out.next_event())
+        (Hooks::install(folder.path(), None).unwrap().take(&mut out), out.next_event())
     }
 
     #[test]

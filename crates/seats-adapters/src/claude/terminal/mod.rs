@@ -5,6 +5,8 @@ mod file;
 mod fuzz;
 mod hook_wait;
 mod hooks;
+mod launch;
+mod notification;
 mod screen;
 mod session;
 mod transcript;
@@ -15,16 +17,18 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{env, io};
 
-use seats_core::{Attempt, Decision, Event, Failure, FailureKind, Task, Worker, async_trait};
+use seats_core::{
+    Attempt, Capability, Decision, Event, Failure, FailureKind, Task, Worker, async_trait,
+};
+use serde_json::{Value, json};
 
 use self::hook_wait::HookWait;
 use self::hooks::{Hook, Hooks};
+use self::launch::Launch;
 use self::session::{Session, Status};
-use self::turn::TurnTracker;
-use super::arguments::Start;
+use self::turn::{Question, TurnTracker};
 use super::literal::without_attachments;
-use super::requests::verdict;
-use super::{Claude, RELEASES};
+use super::{Claude, RELEASES, answers};
 use crate::codec::Output;
 use crate::installation::Ask;
 use crate::json;
@@ -54,8 +58,21 @@ impl Tmux {
 #[async_trait]
 impl RunsInPane for Claude {
     async fn program(&self, task: &Task) -> Result<Program, Failure> {
-        let program = self.program.clone();
+        let program = launch::with_fresh_system_prompt(self.program.clone(), task).await;
         Ok(if task.has_literal_prompt() { without_attachments(program) } else { program })
+    }
+
+    fn supports_in_pane(&self, capability: Capability) -> bool {
+        use Capability::{
+            Access, Answers, Effort, Fork, Instructions, McpServers, Plan, Transcript,
+        };
+        matches!(capability, Transcript | Answers | Instructions | Effort | McpServers)
+            || matches!(capability, Access | Fork | Plan)
+    }
+
+    async fn check_in_pane(&self, task: &Task) -> Result<(), Failure> {
+        launch::check(self, task)?;
+        self.check_for_any_interface(task).await
     }
 
     fn watch(&self, worker: Box<dyn Worker>, task: &Task) -> Box<dyn Worker> {
@@ -69,8 +86,7 @@ impl RunsInPane for Claude {
 
 #[derive(Default)]
 struct Tui {
-    flags: Vec<String>,
-    start: Start,
+    launch: Launch,
     /// claude's configuration folder, until a hook says better.
     config: PathBuf,
     hooks: Option<Hooks>,
@@ -88,22 +104,19 @@ struct Tui {
 
 impl Tui {
     fn new(claude: &Claude, attempt: &Attempt) -> Self {
-        let flags = [
-            claude.model.as_ref().map(|model| format!("--model={model}")),
-            attempt.task.conversation_id().map(|id| format!("--resume={id}")),
-        ];
         let variable = |name: &str| {
             let own = claude.program.env.get(&OsString::from(name)).cloned();
             own.unwrap_or_else(|| env::var_os(name)).map(PathBuf::from)
         };
         let config = variable("CLAUDE_CONFIG_DIR").or(variable("HOME").map(|h| h.join(".claude")));
-        let (flags, config) = (flags.into_iter().flatten().collect(), config.unwrap_or_default());
-        Self { flags, start: Start::of(&attempt.task), config, ..Self::default() }
+        let launch = Launch::new(claude, &attempt.task);
+        Self { launch, config: config.unwrap_or_default(), ..Self::default() }
     }
 
     fn session_started(&mut self, hook: Hook, out: &mut Output) {
         self.is_ready = true;
         if let Some(id) = hook.session_id {
+            self.turn.calls.items.conversation(&id, None, out);
             out.emit(Event::Conversation { id });
         }
         if let Some(transcript) = hook.transcript_path {
@@ -116,6 +129,11 @@ impl Tui {
     fn read_files(&mut self, pane: u32, out: &mut Output) {
         if self.is_ready && self.session.is_none() {
             self.session = Session::find(&self.config, pane);
+        }
+        // With no hook to name it, an attached pane's conversation is that of its session.
+        let items = &mut self.turn.calls.items;
+        if let Some(session) = self.session.as_ref().filter(|_| !items.has_conversation()) {
+            items.conversation(&session.id, None, out);
         }
         if let Some(version) = self.session.as_mut().and_then(|session| session.version.take()) {
             RELEASES.warning(&version).into_iter().for_each(|warning| out.emit(warning));
@@ -169,11 +187,10 @@ impl Interface for Tui {
         if users.iter().any(|arg| arg.to_string_lossy().split('=').next() == Some("--settings")) {
             return Err(io::Error::other("`--settings` would replace the hooks that seats needs"));
         }
-        let settings = self.hooks.insert(Hooks::install(scratch)?).settings();
+        let hooks = Hooks::install(scratch, self.launch.settings.take())?;
+        let settings = self.hooks.insert(hooks).settings();
         self.turn.has_hooks = true;
-        let own =
-            self.flags.iter().map(OsString::from).chain(["--settings".into(), settings.into()]);
-        Ok(own.chain(self.start.keep(users)).collect())
+        self.launch.arguments(users, &settings, scratch)
     }
 
     fn attach(&mut self, screen: &Screen) {
@@ -234,7 +251,6 @@ impl Interface for Tui {
     }
 
     fn answer(&mut self, id: &str, answer: &seats_core::Answer, screen: &Screen) -> Answer {
-        let decision = answer.decision();
         let questions = &mut self.turn.questions;
         let Some(index) = questions.iter().position(|question| question.id == id) else {
             return Answer::Done;
@@ -242,16 +258,34 @@ impl Interface for Tui {
         let Some(hooks) = &self.hooks else {
             // The question stays until its dialog has closed, so that it is not asked anew.
             let is_ready = questions[index].shown_since.is_some_and(|t| t.elapsed() > DIALOG_GUARD);
-            return match decision {
+            return match answer.decision() {
                 _ if !is_ready || !screen.contains("❯ 1. Yes") => Answer::NotYet,
                 Decision::Allow => Answer::Press(&["1"]),
                 _ => Answer::Press(&["Escape"]),
             };
         };
-        if hooks.answer(id, Some(verdict(decision, &questions[index].input))).is_err() {
+        let verdict = verdict(answer, &questions[index], self.launch.mode_after_plan);
+        if hooks.answer(id, Some(verdict)).is_err() {
             return Answer::NotYet;
         }
         questions.remove(index);
         Answer::Done
     }
+}
+
+/// What the `PermissionRequest` hook returns.
+fn verdict(answer: &seats_core::Answer, asked: &Question, mode_after_plan: Option<&str>) -> Value {
+    // claude checks a changed input against the `ask` rules again, and would open a dialog.
+    if let seats_core::Answer::AllowWithInput { input } = answer {
+        let reason =
+            format!("Make this call again, with these arguments changed: {}", json!(input));
+        return answers::verdict(&seats_core::Answer::deny(reason), "");
+    }
+    let mut verdict = answers::verdict(answer, &asked.input);
+    if let Some(mode) = mode_after_plan.filter(|_| asked.is_plan && verdict["behavior"] == "allow")
+    {
+        verdict["updatedPermissions"] =
+            json!([{"type": "setMode", "mode": mode, "destination": "session"}]);
+    }
+    verdict
 }

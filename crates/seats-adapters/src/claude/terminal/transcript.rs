@@ -5,15 +5,11 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::turn::{TurnTracker, failed};
-use crate::claude::calls::Returned;
 use crate::claude::meanings::{self, BlockType};
-use crate::claude::tools;
+use crate::claude::tools::{self, Returned};
 use crate::claude::wire::{Block, MessageLine};
 use crate::codec::Output;
 use crate::json;
-
-/// How a call's result begins if a mode, a rule or auto mode's review refused it.
-const DENIALS: [&str; 2] = ["Permission to use ", "Permission for this action "];
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -74,6 +70,9 @@ impl TurnTracker {
         if is_assistant && said.is_from_model() {
             self.halt.model_responded();
             self.is_end_written = false;
+            if let Some(model) = said.message.model.as_ref().filter(|_| self.submissions > 0) {
+                self.calls.items.set_model(model, out);
+            }
         } else if let Some(text) = said.plain_text() {
             if !self.has_hooks && entry.is_meta != Some(true) {
                 self.prompted(&text, out);
@@ -91,7 +90,7 @@ impl TurnTracker {
                     call.batch.clone_from(&said.message.id);
                     self.call(call, out);
                 }
-                _ => {}
+                _ => self.calls.items.reasoning(&block.thinking.unwrap_or_default(), None, out),
             }
         }
     }
@@ -99,16 +98,18 @@ impl TurnTracker {
     fn result(&mut self, block: Block<'_>, said: &MessageLine<'_>, out: &mut Output) {
         let (id, output) = (block.id.unwrap_or_default(), json::text(block.content));
         let is_error = block.is_error == Some(true);
-        if is_error && DENIALS.iter().any(|words| output.starts_with(words)) {
-            self.denied(&id, out);
-        }
         // Without hooks, nothing would show the end of a background task.
         let details = said.tool_use_result.filter(|_| self.has_hooks);
-        self.returned(id, Returned { output, is_error, details }, out);
+        let result = Returned { output, is_error, details, meta: None };
+        if result.is_denial() {
+            self.denied(&id, out);
+        }
+        self.returned(id, result, out);
     }
 
     fn text(&mut self, text: String, said: &MessageLine<'_>, out: &mut Output) {
         if said.is_from_model() {
+            self.calls.items.message(&text, None, out);
             if self.is_running {
                 out.emit(Event::Message { text: text.clone() });
             }

@@ -5,10 +5,13 @@ use std::time::{Duration, Instant};
 use seats_core::{Approval, Event, FailureKind, Request, ToolCall};
 
 use super::hooks::Hook;
+use super::notification;
 use super::session::Status;
-use crate::claude::calls::{Calls, Returned};
+use crate::claude::answers::{self, PLAN_TOOL, QUESTION_TOOL};
+use crate::claude::calls::Calls;
 use crate::claude::goal::Goal;
 use crate::claude::halt::Halt;
+use crate::claude::tools::Returned;
 use crate::claude::{failure, tools};
 use crate::codec::Output;
 use crate::json;
@@ -25,7 +28,7 @@ const MOST_OPEN: usize = 256;
 ///
 /// A hook's approval of them counts only with their input. Any other is better without: claude
 /// takes an input for a changed one, and applies the user's `ask` rules to it again.
-const NEED_A_PERSON: [&str; 2] = ["ExitPlanMode", "AskUserQuestion"];
+const NEED_A_PERSON: [&str; 2] = [PLAN_TOOL, QUESTION_TOOL];
 
 #[derive(Default)]
 pub(super) struct TurnTracker {
@@ -42,7 +45,7 @@ pub(super) struct TurnTracker {
     pub(super) goal: Goal,
     /// The transcript is written late, and has now caught up with the turn's end.
     pub(super) is_end_written: bool,
-    calls: Calls,
+    pub(super) calls: Calls,
     /// The calls that have not returned.
     open: Vec<OpenCall>,
     /// The batch that each agent is in, named by its first call.
@@ -60,6 +63,7 @@ pub(super) struct Question {
     call: Option<String>,
     /// What an approval hands back, if anything.
     pub(super) input: String,
+    pub(super) is_plan: bool,
     pub(super) shown_since: Option<Instant>,
 }
 
@@ -77,18 +81,19 @@ impl TurnTracker {
                 self.call(call, out);
             }
             "PermissionRequest" => {
-                let handed_back = NEED_A_PERSON.contains(&&*name).then(|| input.clone());
-                let request = tools::request(name, &input);
-                self.ask(hook.id, request, handed_back.unwrap_or_default(), out);
+                let approval = answers::approval(hook.id, &name, &input, &self.calls.items);
+                let handed_back = NEED_A_PERSON.contains(&&*name).then_some(input);
+                self.ask(approval, handed_back.unwrap_or_default(), out);
             }
             "PostToolUse" => {
                 let details = hook.tool_response.as_deref();
-                let result = Returned { output: json::text(details), is_error: false, details };
+                let result =
+                    Returned { output: json::text(details), details, ..Returned::default() };
                 self.returned(id, result, out);
             }
             "PostToolUseFailure" => {
                 let output = hook.error.unwrap_or_default();
-                self.returned(id, Returned { output, is_error: true, details: None }, out);
+                self.returned(id, Returned { output, is_error: true, ..Returned::default() }, out);
             }
             "PostToolBatch" | "SubagentStop" => self.batch_ended(&hook.agent_id, out),
             "PreCompact" => self.calls.set_compacting(true, out),
@@ -111,7 +116,7 @@ impl TurnTracker {
             if let ([call], []) = (&self.open[..], &self.questions[..])
                 && let Some(request) = self.calls.request(&call.id).filter(|_| !self.has_hooks)
             {
-                self.ask(call.id.clone(), request.clone(), String::new(), out);
+                self.ask(Approval::new(&call.id, request.clone()), String::new(), out);
             }
             for question in &mut self.questions {
                 question.shown_since.get_or_insert_with(Instant::now);
@@ -149,7 +154,9 @@ impl TurnTracker {
     }
 
     pub(super) fn prompted(&mut self, prompt: &str, out: &mut Output) {
-        if !prompt.starts_with("<task-notification>") {
+        if prompt.starts_with(notification::OPENING) {
+            notification::read(prompt, &mut self.calls.items, out);
+        } else {
             self.submissions += 1;
         }
         // A message that is only queued is no progress.
@@ -213,16 +220,19 @@ impl TurnTracker {
         }
     }
 
-    fn ask(&mut self, id: String, request: Request, input: String, out: &mut Output) {
+    fn ask(&mut self, mut approval: Approval, input: String, out: &mut Output) {
         let is_taken = |call| self.questions.iter().any(|asked| asked.call.as_ref() == Some(call));
         let mut open = self.open.iter().map(|call| &call.id);
+        let request = &approval.request;
         let call =
-            open.find(|id| self.calls.request(id) == Some(&request) && !is_taken(id)).cloned();
-        self.questions.push(Question { id: id.clone(), call, input, shown_since: None });
-        let needs_a_person =
-            matches!(&request, Request::Tool { name, .. } if NEED_A_PERSON.contains(&&**name));
-        let approval = Approval::new(id, request).needing_a_person(needs_a_person);
-        out.emit(Event::ApprovalRequested(approval));
+            open.find(|id| self.calls.request(id) == Some(request) && !is_taken(id)).cloned();
+        let is_of = |tool| matches!(request, Request::Tool { name, .. } if name == tool);
+        let is_plan = is_of(PLAN_TOOL);
+        approval.needs_a_person = NEED_A_PERSON.into_iter().any(is_of);
+        approval.call.clone_from(&call);
+        let id = approval.id.clone();
+        self.questions.push(Question { id, call, input, is_plan, shown_since: None });
+        answers::ask(approval, out);
     }
 
     fn withdraw(&mut self, is_moot: impl Fn(&Question) -> bool, out: &mut Output) {
