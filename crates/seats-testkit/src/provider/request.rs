@@ -13,6 +13,7 @@ const INJECTED: &[&str] = &[
     // codex
     "<environment_context>",
     "<turn_aborted>",
+    "<request_denied>", // the reason for a denial, which seats adds to the history
     "# AGENTS.md instructions",
     "You are performing a CONTEXT CHECKPOINT COMPACTION",
     "Another language model started to solve this problem",
