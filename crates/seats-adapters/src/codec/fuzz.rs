@@ -59,7 +59,7 @@ pub(crate) fn check(events: Vec<Event>) -> bool {
 }
 
 /// What each transcript has on stdout.
-fn transcripts(folders: &[&str]) -> Vec<String> {
+pub(crate) fn transcripts(folders: &[&str]) -> Vec<String> {
     #[derive(serde::Deserialize)]
     struct Entry<'a> {
         #[serde(borrow)]
@@ -139,7 +139,7 @@ fn fuzz(fuzzer: Fuzzer, codec: impl Fn(&Attempt) -> Box<dyn Codec>) {
 }
 
 /// Messages that no transcript has, to follow the start of one that does.
-fn unrecorded(start: &str, lines: &str) -> String {
+pub(crate) fn unrecorded(start: &str, lines: &str) -> String {
     start.lines().take(6).chain(lines.lines()).map(|line| format!("{line}\n")).collect()
 }
 
@@ -164,7 +164,7 @@ fn codex_app_server() {
         .words_quoted_in(include_str!("../codex/raw.rs"))
         .words_quoted_in(include_str!("../codex/calls.rs"))
         .words_quoted_in(include_str!("../codex/failure.rs"))
-        .words_quoted_in(include_str!("../codex/requests.rs"));
+        .words_quoted_in(include_str!("../codex/requests/approvals.rs"));
     fuzz(fuzzer, |attempt| Codex::new().codec(attempt));
 }
 

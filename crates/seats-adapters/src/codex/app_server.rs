@@ -1,26 +1,35 @@
 //! The conversation with `codex app-server`: JSON-RPC, one message a line.
 
+mod answers;
 mod handshake;
 mod hooks;
 mod notifications;
+mod params;
+mod planning;
 mod review;
+mod turns;
+mod warm;
 
 use std::ffi::OsString;
 
-use seats_core::{Control, Event, Failure, FailureKind, Request, Task};
+use seats_core::{Attempt, Control, Decision, Event, FailureKind, Image, Request};
 use serde_json::{Value, json};
 
 pub(super) use self::handshake::introduction;
 use self::handshake::{Handshake, IN_MEMORY, Step, cannot_begin};
 use self::hooks::Hooks;
-use super::failure;
+use self::params::TurnOptions;
+use self::planning::Planning;
+use self::warm::Stage;
 use super::goal::Goal;
 use super::limits::Limits;
-use super::meanings::{self, Notification, TurnStatus};
+use super::meanings::{self, Notification};
 use super::reply::Reply;
-use super::requests::{Requests, refuse};
+use super::requests::{Open, Requests, refuse};
 use super::subagents::{Agent, Subagents};
-use super::wire::{Error, Rpc, TurnInfo};
+use super::transcript::{self, Transcript};
+use super::wire::{Error, Rpc};
+use super::{Codex, sign_in};
 use crate::codec::{Codec, Output};
 use crate::json;
 
@@ -29,6 +38,10 @@ enum RequestPurpose {
     Handshake(Step),
     Turn,
     Steer(String),
+    /// It tells the model why this request is about to be refused.
+    Explain(Open, String),
+    /// It ends some work, which a cancelled turn waits for.
+    Stop,
     /// Its failure changes nothing.
     BestEffort,
 }
@@ -36,7 +49,12 @@ enum RequestPurpose {
 #[derive(Default)]
 pub(super) struct AppServer {
     handshake: Handshake,
+    options: TurnOptions,
+    stays_warm: bool,
+    has_answerer: bool,
+    is_literal: bool,
     is_retry: bool,
+    stage: Stage,
     /// On a retry, when the thread last changed, in Unix seconds.
     last_attempt_ended_at: Option<u64>,
     thread_id: Option<String>,
@@ -45,11 +63,12 @@ pub(super) struct AppServer {
     asked: Vec<(u64, RequestPurpose)>,
     /// Messages for the next turn, the first of which is the prompt.
     queued: Vec<String>,
+    images: Vec<Image>,
     /// A turn has been asked for, and has not completed.
     is_busy: bool,
     wants_interrupt: bool,
     interrupted_turn: Option<String>,
-    /// The turn has completed, but a subagent is still at work or the goal is still active.
+    /// The turn has completed, but a subagent, the goal or a request to the host goes on.
     is_lingering: bool,
     agent: Agent,
     subagents: Subagents,
@@ -57,17 +76,28 @@ pub(super) struct AppServer {
     hooks: Hooks,
     goal: Goal,
     limits: Limits,
+    planning: Planning,
     reply: Reply,
+    transcript: Transcript,
     /// What the automatic reviewer said, if the model has done nothing since.
     review_warning: Option<String>,
 }
 
 impl AppServer {
-    pub(super) fn new(task: &Task, model: Option<&str>, key: Option<String>) -> Self {
+    pub(super) fn new(codex: &Codex, attempt: &Attempt) -> Self {
+        let task = &attempt.task;
+        let key = sign_in::key(&codex.program, task);
         Self {
-            handshake: Handshake::new(task, model, key),
+            handshake: Handshake { thread: params::for_thread(codex, attempt), key },
+            options: TurnOptions::new(task),
+            stays_warm: attempt.stays_warm,
+            has_answerer: attempt.has_answerer,
+            is_literal: task.has_literal_prompt(),
             is_retry: task.has_begun(),
             queued: vec![task.prompt().to_owned()],
+            images: task.images().to_vec(),
+            planning: Planning::new(task),
+            reply: Reply::for_task(task),
             ..Self::default()
         }
     }
@@ -88,48 +118,24 @@ impl AppServer {
                 self.queued.extend(result.err().map(|_| text));
                 self.carry_on(out);
             }
+            (RequestPurpose::Explain(open, text), result) => {
+                open.answer(&Decision::Deny.into(), out);
+                // The thread takes no such item, so a message must do.
+                if result.is_err() && self.turn_id.is_some() {
+                    self.pass_on(&text, out);
+                }
+            }
+            (RequestPurpose::Stop, _) => self.end_cancelling(out),
             (RequestPurpose::Turn, Ok(_)) | (RequestPurpose::BestEffort, _) => {}
             (RequestPurpose::Turn, Err(error)) => cannot_begin(&error, out),
         }
         Some(())
     }
 
-    /// Between turns: starts the next one, or finishes if there is nothing left to say.
-    fn carry_on(&mut self, out: &mut Output) {
-        if self.is_busy || self.thread_id.is_none() {
-            return;
+    fn name_conversation(&self, out: &mut Output) {
+        if let Some(id) = &self.thread_id {
+            transcript::name_conversation(id, self.options.model.clone(), out);
         }
-        self.subagents.stop_waiting(out);
-        self.is_lingering = false;
-        if !self.queued.is_empty() {
-            let input: Vec<_> = self.queued.drain(..).map(text_input).collect();
-            (self.is_busy, self.wants_interrupt) = (true, false);
-            let params = json!({"threadId": self.thread_id, "input": input});
-            self.request("turn/start", params, RequestPurpose::Turn, out);
-        } else if self.goal.is_active() {
-            // codex starts the next turn itself. No result is reported that could pass for the end.
-            self.linger(out);
-        } else if let Some(failure) = self.unfinished_work().filter(|_| !self.is_steering()) {
-            fail(failure, out);
-        } else if self.subagents.are_working() {
-            out.emit(Event::Interim { reply: self.reply.text() });
-            self.linger(out);
-        } else if !self.is_steering() {
-            out.emit(Event::Finished { reply: self.reply.text() });
-            out.close_input();
-        }
-    }
-
-    fn linger(&mut self, out: &mut Output) {
-        self.is_lingering = true;
-        self.agent.calls.leave_running(out);
-        self.subagents.keep_waiting(out);
-    }
-
-    /// Why a turn that codex calls complete has not done its work.
-    fn unfinished_work(&self) -> Option<Failure> {
-        let of_the_goal = || self.goal.failure(&self.reply.text());
-        self.agent.calls.sandbox.failure().or_else(of_the_goal)
     }
 
     /// The subagent's thread that a message is about, unless it is about our own.
@@ -142,96 +148,6 @@ impl AppServer {
             Some(thread_id) => self.subagents.get_or_add(thread_id),
             None => &mut self.agent,
         }
-    }
-
-    /// A lingering run waits for a message to send, the last subagent's end, or the goal's.
-    fn end_lingering(&mut self, out: &mut Output) {
-        if self.is_lingering && !(self.queued.is_empty() && self.subagents.are_working()) {
-            self.carry_on(out);
-        }
-    }
-
-    fn is_steering(&self) -> bool {
-        self.asked.iter().any(|(_, asked)| matches!(asked, RequestPurpose::Steer(_)))
-    }
-
-    /// Interrupts the turn now, or as soon as it has started.
-    fn interrupt(&mut self, out: &mut Output) {
-        self.wants_interrupt = true;
-        let Some(turn_id) = &self.turn_id else { return };
-        let params = json!({"threadId": self.thread_id, "turnId": turn_id});
-        self.request("turn/interrupt", params, RequestPurpose::BestEffort, out);
-        self.interrupted_turn.clone_from(&self.turn_id);
-        out.end_commands_first();
-        self.terminate_commands(|_| true, out);
-    }
-
-    /// An interrupt alone leaves the turn's commands running. `which` is given a process id.
-    fn terminate_commands(&mut self, which: impl Fn(&str) -> bool, out: &mut Output) {
-        let processes = self.agent.calls.awaited_processes().filter(|id| which(id));
-        for process_id in processes.map(str::to_owned).collect::<Vec<_>>() {
-            let params = json!({"threadId": self.thread_id, "processId": process_id});
-            self.request(
-                "thread/backgroundTerminals/terminate",
-                params,
-                RequestPurpose::BestEffort,
-                out,
-            );
-        }
-    }
-
-    fn turn_started(&mut self, turn: TurnInfo, out: &mut Output) {
-        (self.turn_id, self.is_busy) = (Some(turn.id), true);
-        self.reply.turn_started();
-        out.emit(Event::TurnStarted);
-        self.subagents.stop_waiting(out);
-        if self.wants_interrupt {
-            self.interrupt(out);
-        }
-    }
-
-    fn turn_completed(&mut self, turn: TurnInfo, out: &mut Output) {
-        (self.turn_id, self.is_busy) = (None, false);
-        let halt = self.hooks.turn_ended(None, out);
-        let name = turn.status.unwrap_or_default();
-        let status = meanings::turn_status(&name);
-        if status.is_none() {
-            out.unknown("turn status", &name);
-        }
-        let error =
-            turn.error.or_else(|| (status == Some(TurnStatus::Failed)).then(Error::default));
-        if let Some(error) = error {
-            failure::check_type(&error, out);
-            return fail(failure::name(&error, self.limits.reset_time()), out);
-        }
-        match (status, halt) {
-            (Some(TurnStatus::Interrupted), _) if self.wants_interrupt => {
-                if self.queued.is_empty() {
-                    return;
-                }
-                self.agent.calls.abort(out);
-            }
-            (_, Some(halt)) => return fail(halt, out),
-            (Some(TurnStatus::Interrupted), None) => return fail(self.interruption(), out),
-            (Some(TurnStatus::Completed), None) => {
-                if (!self.queued.is_empty() || self.is_steering()) && !self.goal.is_active() {
-                    out.emit(Event::Interim { reply: self.reply.text() });
-                }
-            }
-            (Some(TurnStatus::Failed | TurnStatus::NotOver) | None, None) => {
-                return out.fail(FailureKind::Protocol, format!("the turn ended as `{name}`"));
-            }
-        }
-        self.carry_on(out);
-    }
-
-    /// Why codex interrupted its own turn.
-    fn interruption(&self) -> Failure {
-        let by_review = |warning| Failure::new(FailureKind::Blocked, warning);
-        let known = self.review_warning.as_ref().map(by_review).or_else(|| self.unfinished_work());
-        known.unwrap_or_else(|| {
-            Failure::new(FailureKind::Exited, "something other than seats interrupted the turn")
-        })
     }
 }
 
@@ -261,7 +177,7 @@ impl Codec for AppServer {
                     Some(thread_id) => self.subagents.get_or_add(thread_id),
                     None => &mut self.agent,
                 };
-                self.requests.ask(id.get(), method, body, &mut agent.calls, out);
+                self.requests.ask(id.get(), method, body, &agent.calls, out);
             }
             (Some(method), None) => drop(self.notification(method, body, out)),
             (None, Some(id)) => drop(self.response(id.get(), rpc.error.map_or(Ok(body), Err), out)),
@@ -287,6 +203,7 @@ impl Codec for AppServer {
                     for agent in self.subagents.agents().chain([&mut self.agent]) {
                         agent.calls.finish(&id, id.clone(), out);
                     }
+                    self.transcript.finish(transcript::too_long(id, head, tail), out);
                 }
             }
             _ => {}
@@ -294,19 +211,21 @@ impl Codec for AppServer {
     }
 
     fn control(&mut self, control: Control, out: &mut Output) {
-        match (control, &self.turn_id) {
-            (Control::Answer { id, decision }, _) => self.requests.answer(&id, decision, out),
-            (Control::Nudge(text), Some(turn_id)) if !self.wants_interrupt => {
-                let input = [text_input(text.clone())];
-                let params =
-                    json!({"threadId": self.thread_id, "expectedTurnId": turn_id, "input": input});
-                self.request("turn/steer", params, RequestPurpose::Steer(text), out);
+        match control {
+            Control::Answer { id, decision } => self.answer(&id, &decision.into(), out),
+            Control::Respond { id, answer } => self.answer(&id, &answer, out),
+            Control::HostToolReturned { id, result } => {
+                if let Some(open) = self.requests.take(&id) {
+                    open.return_result(result, out);
+                }
             }
-            (Control::Nudge(text), _) => self.queued.push(text),
-            (Control::Interrupt(text), _) => {
+            Control::Nudge(text) => self.nudge(text, out),
+            Control::Interrupt(text) => {
                 self.queued.push(text);
                 self.interrupt(out);
             }
+            Control::NextTurn { prompt, images } => self.next_turn(prompt, images, out),
+            Control::CancelTurn => self.cancel_turn(out),
             _ => {}
         }
         self.end_lingering(out);
@@ -319,13 +238,4 @@ impl Codec for AppServer {
         out.close_input();
         true
     }
-}
-
-fn fail(failure: Failure, out: &mut Output) {
-    out.emit(Event::Failed(failure));
-    out.close_input();
-}
-
-fn text_input(text: String) -> Value {
-    json!({"type": "text", "text": text})
 }

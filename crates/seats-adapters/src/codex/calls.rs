@@ -8,6 +8,7 @@
 use std::path::PathBuf;
 
 use seats_core::{Event, ToolCall, ToolKind, Warning};
+use serde_json::Value;
 
 use super::items;
 use super::meanings::ItemKind;
@@ -59,14 +60,27 @@ struct Call {
     outlived_a_response: bool,
     /// A poll of it has returned during the current response.
     was_polled: bool,
+    /// An earlier task of a warm process left it running, and the supervisor does not know of it.
+    is_left_over: bool,
+}
+
+/// Which calls are stopped with a turn.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Scope {
+    Awaited,
+    /// Those in the background too, unless an earlier task left them.
+    OfThisTask,
 }
 
 /// What a call's item says that it will do, which a request to approve it may leave out.
 #[derive(Clone, Default)]
 pub(super) struct Subject {
-    pub(super) paths: Vec<PathBuf>,
+    /// A patch's changes, as JSON.
+    pub(super) changes: String,
     pub(super) command: Option<String>,
     pub(super) cwd: Option<PathBuf>,
+    /// An MCP tool's name, and its arguments as JSON.
+    mcp_call: Option<(String, String)>,
 }
 
 impl Calls {
@@ -116,9 +130,10 @@ impl Calls {
         if let Some(call) = self.find(&item.id) {
             call.handle = item.process_id.clone().or(call.handle.take());
             call.subject = Subject {
-                paths: items::changed_paths(item),
+                changes: json::text(item.changes),
                 command: item.command.map(|command| json::text(Some(command))),
                 cwd: item.cwd.as_ref().map(PathBuf::from),
+                mcp_call: item.mcp_name().map(|name| (name, json::text(item.arguments))),
             };
         }
     }
@@ -162,7 +177,7 @@ impl Calls {
                 self.set_awaited(true, |call| call.was_polled, out);
             } else if !self.open.iter().any(|call| call.is_awaited) {
                 // A wait for a script does not say which.
-                self.set_awaited(true, |_| true, out);
+                self.set_awaited(true, |call| !call.is_left_over, out);
             }
         }
         for call in &mut self.open {
@@ -175,22 +190,42 @@ impl Calls {
         self.set_awaited(false, |_| true, out);
     }
 
-    /// The processes that the turn is waiting for.
-    pub(super) fn awaited_processes(&self) -> impl Iterator<Item = &str> {
-        let commands = self.open.iter().filter(|call| call.is_awaited && !call.is_script);
-        commands.filter_map(|call| call.handle.as_deref())
+    /// A warm process is given another task, with a watchdog of its own.
+    pub(super) fn next_task(&mut self) {
+        for call in &mut self.open {
+            (call.is_left_over, call.is_awaited, call.was_polled) = (true, false, false);
+        }
+        self.polls.clear();
+        (self.response_made_a_call, self.sandbox) = (false, Sandbox::default());
     }
 
-    /// Closes the calls that an interrupted turn was waiting for.
-    pub(super) fn abort(&mut self, out: &mut Output) {
+    /// The id of each call, and of its process if it has one.
+    pub(super) fn running(&self, scope: Scope) -> Vec<(String, Option<String>)> {
+        let calls = self.open.iter().filter(|call| call.is_in(scope) && !call.is_script);
+        calls.map(|call| (call.id.clone(), call.handle.clone())).collect()
+    }
+
+    /// Closes the calls of an interrupted turn.
+    pub(super) fn abort(&mut self, scope: Scope, out: &mut Output) {
         self.polls.clear();
-        for call in self.open.extract_if(.., |call| call.is_awaited) {
+        for call in self.open.extract_if(.., |call| call.is_in(scope)) {
             out.emit(Event::ToolFinished { output: call.id.clone(), id: call.id });
         }
     }
 
-    pub(super) fn subject_of(&mut self, id: &str) -> Subject {
-        self.find(id).map(|call| call.subject.clone()).unwrap_or_default()
+    pub(super) fn subject_of(&self, id: &str) -> Subject {
+        let call = self.open.iter().find(|call| call.id == id);
+        call.map(|call| call.subject.clone()).unwrap_or_default()
+    }
+
+    /// The latest call of this tool with these arguments. A request to approve one has no id of it.
+    pub(super) fn mcp_call(&self, name: &str, input: Option<&Value>) -> Option<String> {
+        let is_it = |(tool, arguments): &(String, String)| {
+            let is_same = |input| serde_json::from_str::<Value>(arguments).ok().as_ref() == input;
+            tool == name && (input.is_none() || is_same(input))
+        };
+        let call = self.open.iter().rfind(|call| call.subject.mcp_call.as_ref().is_some_and(is_it));
+        call.map(|call| call.id.clone())
     }
 
     pub(super) fn finish(&mut self, id: &str, output: String, out: &mut Output) {
@@ -317,6 +352,11 @@ impl Calls {
             // A script is judged by its open calls: every poll makes its own host look busy.
             if !awaited {
                 out.emit(Event::ToolYielded { id });
+            } else if std::mem::take(&mut call.is_left_over) {
+                // Not a command, since its processes are older than this call.
+                let mut poll = ToolCall::new(&id, ToolKind::Other, "write_stdin");
+                (poll.comparable_input, poll.subagent) = (Some(id), self.subagent.clone());
+                out.emit(Event::ToolStarted(poll));
             } else if !parents.contains(&id) {
                 out.emit(Event::ToolPolled { id });
             }
@@ -373,6 +413,10 @@ impl Calls {
 }
 
 impl Call {
+    fn is_in(&self, scope: Scope) -> bool {
+        self.is_awaited || scope == Scope::OfThisTask && !self.is_left_over
+    }
+
     fn belongs_to(&self, id: &str) -> bool {
         self.id == id || self.parent.as_deref() == Some(id)
     }

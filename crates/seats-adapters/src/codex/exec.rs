@@ -1,17 +1,21 @@
 //! `codex exec --json`: a prompt on stdin, and a line for each item.
 
+mod attachments;
 mod repeats;
 
 use std::ffi::OsString;
 
+use seats_core::transcript::{CallStatus, UsageReport};
 use seats_core::{Event, Exit, FailureKind, Request, Task, ToolCall, ToolKind};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+pub(super) use self::attachments::Attachments;
 use self::repeats::Repeats;
 use super::calls::MOST_CALLS;
 use super::meanings::{self, ExecLine, ItemKind};
 use super::reply::Reply;
+use super::transcript::{self, Transcript};
 use super::wire::{Error, Item, Tag, Tokens};
 use super::{REVIEWER_DENIAL, STOPPED_BY_REVIEW, failure, items};
 use crate::codec::{Codec, Output, fail_by_exit};
@@ -38,7 +42,10 @@ pub(super) struct Exec {
     prompt: String,
     model: Option<String>,
     resume: Option<String>,
+    forks: bool,
+    attachments: Attachments,
     reply: Reply,
+    transcript: Transcript,
     /// The calls under way. Some kinds are shown only once they are complete.
     started: Vec<(String, ItemKind)>,
     repeats: Repeats,
@@ -47,22 +54,31 @@ pub(super) struct Exec {
 }
 
 impl Exec {
-    pub(super) fn new(task: &Task, model: Option<String>) -> Self {
-        let resume = task.conversation_id().map(str::to_owned);
-        Self { prompt: task.prompt().to_owned(), model, resume, ..Self::default() }
+    pub(super) fn new(task: &Task, model: Option<String>, attachments: Attachments) -> Self {
+        Self {
+            prompt: task.prompt().to_owned(),
+            model,
+            resume: task.conversation_id().map(str::to_owned),
+            forks: task.forks(),
+            attachments,
+            reply: Reply::for_task(task),
+            ..Self::default()
+        }
     }
 
     fn decode(&mut self, kind: &str, line: &str, out: &mut Output) -> Option<()> {
         let fields = |out: &mut Output| json::read::<Fields<'_>>(kind, line, out);
         match meanings::exec_line(kind) {
             Some(ExecLine::ThreadStarted) => {
-                let id = fields(out)?.thread_id?;
-                out.emit(Event::Conversation { id });
+                // exec does not say which model it uses.
+                transcript::name_conversation(&fields(out)?.thread_id?, self.model.clone(), out);
             }
             Some(ExecLine::TurnStarted) => out.emit(Event::TurnStarted),
             Some(meaning @ (ExecLine::ItemUnderway | ExecLine::ItemCompleted)) => {
-                let item = Item::read(fields(out)?.item?, out)?;
-                self.item(&item, meaning == ExecLine::ItemCompleted, out)?;
+                let (json, is_complete) = (fields(out)?.item?, meaning == ExecLine::ItemCompleted);
+                let item = Item::read(json, out)?;
+                self.transcribe(&item, json.get(), is_complete, out);
+                self.item(&item, is_complete, out)?;
             }
             Some(ExecLine::Error) => self.error(&json::read(kind, line, out)?, out),
             Some(ExecLine::TurnCompleted) => {
@@ -95,9 +111,24 @@ impl Exec {
         }
         // After a resume the count covers the whole thread, so this run's share is unknown.
         if let Some(tokens) = usage.filter(|_| self.resume.is_none()) {
-            out.emit(Event::Usage(tokens.usage()));
+            transcript::report_usage(UsageReport::new(tokens.usage()), out);
         }
         out.emit(Event::Finished { reply: self.reply.text() });
+    }
+
+    fn transcribe(&mut self, item: &Item<'_>, json: &str, is_complete: bool, out: &mut Output) {
+        if is_complete {
+            self.transcript.item_completed(item, None, out);
+            // exec shows nothing more of a subagent.
+            if let Some(thread_id) = item.spawned_thread() {
+                self.transcript.subagent_ended(thread_id, CallStatus::Ok, out);
+            }
+        } else if item.kind == "todo_list" {
+            // Its completion, at the turn's end, only repeats it.
+            transcript::checklist(json).into_iter().for_each(|plan| out.item(plan));
+        } else {
+            self.transcript.item_started(item, None, out);
+        }
     }
 
     fn item(&mut self, item: &Item<'_>, is_complete: bool, out: &mut Output) -> Option<()> {
@@ -147,11 +178,13 @@ impl Codec for Exec {
         let mut arguments: Vec<OsString> = vec!["exec".into(), "--json".into(), NO_GOALS.into()];
         arguments.extend(self.model.iter().map(|model| format!("--model={model}").into()));
         arguments.extend_from_slice(users);
+        arguments.extend_from_slice(&self.attachments.arguments);
         // A resumed thread would keep its old folder. codex refuses the flag if it comes twice.
         if self.resume.is_some() && !users.iter().any(sets_folder) {
             arguments.push("--cd=.".into());
         }
-        arguments.extend(self.resume.iter().flat_map(|id| ["resume".into(), id.into()]));
+        let subcommand = if self.forks { "fork" } else { "resume" };
+        arguments.extend(self.resume.iter().flat_map(|id| [subcommand.into(), id.into()]));
         arguments.push("-".into());
         arguments
     }
@@ -169,10 +202,11 @@ impl Codec for Exec {
         }
     }
 
-    fn long_line(&mut self, head: &str, _tail: &str, out: &mut Output) {
+    fn long_line(&mut self, head: &str, tail: &str, out: &mut Output) {
         let meaning = json::find_string(head, "type").and_then(|kind| meanings::exec_line(&kind));
         match (meaning, json::find_string(head, "id")) {
             (Some(ExecLine::ItemCompleted), Some(id)) => {
+                self.transcript.finish(transcript::too_long(id.clone(), head, tail), out);
                 out.emit(Event::ToolFinished { output: id.clone(), id });
             }
             (Some(ExecLine::TurnCompleted | ExecLine::TurnFailed), _) => {

@@ -22,6 +22,11 @@ impl Goal {
         self.is_this_runs = true;
     }
 
+    /// A warm process goes on to another run.
+    pub(super) fn disown(&mut self) {
+        self.is_this_runs = false;
+    }
+
     pub(super) fn is_this_runs(&self) -> bool {
         self.is_this_runs
     }

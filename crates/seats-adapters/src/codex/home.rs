@@ -10,8 +10,11 @@ use crate::program::Program;
 
 const ID_CHARS: usize = 36;
 
-/// The home that `program` uses for this task.
-pub(super) fn of(program: &Program, task: &Task) -> PathBuf {
+/// The home that `program` uses for this task, unless that is on another machine.
+pub(super) fn of(program: &Program, task: &Task) -> Option<PathBuf> {
+    if program.is_remote {
+        return None;
+    }
     let env = program.environment(task);
     let folder = |name: &str| {
         let set = env.iter().find(|(key, value)| key == name && !value.is_empty());
@@ -19,7 +22,7 @@ pub(super) fn of(program: &Program, task: &Task) -> PathBuf {
     };
     let users = || folder("HOME").or_else(std::env::home_dir).unwrap_or_default();
     let home = folder("CODEX_HOME").unwrap_or_else(|| users().join(".codex"));
-    task.folder().unwrap_or(Path::new(".")).join(home)
+    Some(task.folder().unwrap_or(Path::new(".")).join(home))
 }
 
 /// The rollout of the thread whose id starts with `id`.

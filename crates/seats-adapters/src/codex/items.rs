@@ -1,11 +1,9 @@
 //! The call that an item stands for, and its result.
 
-use std::path::PathBuf;
-
 use seats_core::{ToolCall, ToolKind};
 
 use super::meanings::ItemKind;
-use super::wire::{Change, Item};
+use super::wire::Item;
 use crate::json;
 use crate::provider::milliseconds;
 
@@ -58,9 +56,7 @@ pub(super) fn was_declined(item: &Item<'_>) -> bool {
     json::text(item.status) == "declined"
 }
 
-pub(super) fn changed_paths(item: &Item<'_>) -> Vec<PathBuf> {
-    let changes = item.changes.and_then(|raw| serde_json::from_str::<Vec<Change>>(raw.get()).ok());
-    let paths =
-        changes.into_iter().flatten().map(|change| [Some(change.path), change.kind.move_path]);
-    paths.flatten().flatten().collect()
+/// An MCP server's tool, as a grant's rule names it.
+pub(super) fn mcp_name(server: &str, tool: &str) -> String {
+    format!("mcp__{server}__{tool}")
 }

@@ -2,8 +2,10 @@
 
 use std::time::SystemTime;
 
+use seats_core::transcript::{self, Item, LimitWindow};
 use serde::Deserialize;
 
+use crate::codec::Output;
 use crate::provider::from_unix;
 
 const MOST_LIMITS: usize = 16;
@@ -29,10 +31,27 @@ struct Period {
     used_percent: f64,
     #[serde(alias = "resets_at")]
     resets_at: Option<u64>,
+    #[serde(alias = "window_minutes")]
+    window_duration_mins: Option<u64>,
+}
+
+impl Limit {
+    fn windows(&self) -> impl Iterator<Item = LimitWindow> {
+        let id = self.limit_id.as_deref().unwrap_or("codex");
+        let periods = [("primary", self.primary), ("secondary", self.secondary)];
+        periods.into_iter().filter_map(move |(name, period)| {
+            let (period, mut window) = (period?, LimitWindow::new(format!("{id}/{name}")));
+            window.used_percent = Some(period.used_percent);
+            window.minutes = period.window_duration_mins;
+            window.resets_at = period.resets_at.and_then(from_unix);
+            Some(window)
+        })
+    }
 }
 
 impl Limits {
-    pub(super) fn update(&mut self, mut limit: Limit) {
+    pub(super) fn update(&mut self, mut limit: Limit, out: &mut Output) {
+        let is_news = limit.primary.is_some() || limit.secondary.is_some();
         if let Some(known) = self.0.extract_if(.., |known| known.limit_id == limit.limit_id).next()
         {
             limit.primary = limit.primary.or(known.primary);
@@ -42,6 +61,11 @@ impl Limits {
             self.0.remove(0);
         }
         self.0.push(limit);
+        if is_news {
+            let mut windows: Vec<_> = self.0.iter().flat_map(Limit::windows).collect();
+            windows.sort_by(|a, b| a.name.cmp(&b.name));
+            out.item(Item::Limits(transcript::Limits::new(windows)));
+        }
     }
 
     /// When the limit that was last seen to be spent can be used again.

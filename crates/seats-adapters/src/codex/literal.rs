@@ -9,7 +9,8 @@ use std::ffi::OsString;
 use seats_core::{
     Control, Ending, Event, Failure, FailureKind, RunningCall, Stop, Task, Worker, async_trait,
 };
-use serde_json::Value;
+
+use super::options::as_toml;
 
 /// It has no width, and keeps a `$` apart from the name after it.
 const WORD_JOINER: char = '\u{2060}';
@@ -27,8 +28,7 @@ pub(super) fn skills_turned_off(task: &Task) -> Result<Vec<OsString>, Failure> {
     for (key, value) in
         mentions(prompt).chain(mentions(&typed)).filter(|mention| seen.insert(*mention))
     {
-        // But for that one character, a JSON string is also a TOML string.
-        let value = Value::from(value).to_string().replace('\x7f', "\\u007f");
+        let value = as_toml(&value.into());
         rules += &format!("{{{key}={value},enabled=false}},");
         if rules.len() > MOST_BYTES {
             let detail = "the literal prompt has too many `$` names; put the bulk in a file";
@@ -67,7 +67,7 @@ pub(super) fn guard_messages(worker: Box<dyn Worker>, task: &Task) -> Box<dyn Wo
 
 struct Guarded(Box<dyn Worker>);
 
-fn without_mentions(message: &str) -> String {
+pub(super) fn without_mentions(message: &str) -> String {
     let mut text = String::new();
     for letter in message.chars() {
         if text.ends_with('$') && (is_in_name(letter) || letter.is_control()) {
@@ -85,7 +85,10 @@ impl Worker for Guarded {
     }
 
     fn control(&mut self, mut control: Control) {
-        if let Control::Nudge(message) | Control::Interrupt(message) = &mut control {
+        if let Control::Nudge(message)
+        | Control::Interrupt(message)
+        | Control::NextTurn { prompt: message, .. } = &mut control
+        {
             *message = without_mentions(message);
         }
         self.0.control(control);

@@ -19,6 +19,8 @@ pub(super) enum Notification {
     CallProgress,
     ToolOutput,
     PollReturned,
+    Checklist,
+    Rerouted,
     HookStarted,
     HookCompleted,
     /// The provider holds the response back while it checks it.
@@ -59,6 +61,8 @@ pub(super) fn notification(method: &str) -> Option<Notification> {
         | "item/fileChange/outputDelta"
         | "item/mcpToolCall/progress" => ToolOutput,
         "item/commandExecution/terminalInteraction" => PollReturned,
+        "turn/plan/updated" => Checklist,
+        "model/rerouted" => Rerouted,
         "hook/started" => HookStarted,
         "hook/completed" => HookCompleted,
         "model/safetyBuffering/updated" => SafetyCheck,
@@ -77,7 +81,6 @@ pub(super) fn notification(method: &str) -> Option<Notification> {
         "warning"
         | "configWarning"
         | "deprecationNotice"
-        | "model/rerouted"
         | "model/verification"
         | "thread/environment/disconnected"
         | "windows/worldWritableWarning" => Notice,
@@ -87,7 +90,6 @@ pub(super) fn notification(method: &str) -> Option<Notification> {
         | "thread/status/changed"
         | "thread/compacted"
         | "turn/diff/updated"
-        | "turn/plan/updated"
         | "turn/moderationMetadata"
         | "item/reasoning/summaryPartAdded"
         | "autoApprovalReview/strictReviewRequired"
@@ -159,6 +161,7 @@ pub(super) enum ServerRequest {
     Elicitation,
     /// The model's question for the user.
     UserInput,
+    HostTool,
     /// Only for a client that offers the service, or speaks the first protocol.
     NotOffered,
 }
@@ -172,8 +175,8 @@ pub(super) fn server_request(method: &str) -> Option<ServerRequest> {
         "item/permissions/requestApproval" => PermissionsApproval,
         "mcpServer/elicitation/request" => Elicitation,
         "item/tool/requestUserInput" => UserInput,
-        "item/tool/call"
-        | "account/chatgptAuthTokens/refresh"
+        "item/tool/call" => HostTool,
+        "account/chatgptAuthTokens/refresh"
         | "attestation/generate"
         | "currentTime/read"
         | "applyPatchApproval"

@@ -6,6 +6,7 @@ mod exec;
 mod failure;
 mod goal;
 mod home;
+mod host_tools;
 mod items;
 mod limits;
 mod literal;
@@ -13,6 +14,7 @@ mod mcp_servers;
 mod meanings;
 #[cfg(feature = "mcp")]
 mod observer;
+mod options;
 mod raw;
 mod reply;
 mod requests;
@@ -21,6 +23,7 @@ mod sign_in;
 mod subagents;
 #[cfg(feature = "tmux")]
 mod terminal;
+mod transcript;
 mod unseen_commands;
 mod wire;
 
@@ -31,6 +34,7 @@ use seats_core::{
 };
 use serde_json::Value;
 
+use self::exec::{Attachments, Exec};
 use crate::codec::Codec;
 use crate::installation::{Ask, Installation, Releases, Version};
 use crate::program::{Program, program_setters};
@@ -133,13 +137,13 @@ impl Codex {
     }
 
     /// Returns the codec without starting a process, to replay a transcript or to run the CLI some
-    /// other way. The codec alone does not keep a literal prompt from loading a `$skill`.
+    /// other way. The codec alone does not keep a literal prompt from loading a `$skill`, and
+    /// that of `exec` passes on none of the task's options but a fork.
     pub fn codec(&self, attempt: &Attempt) -> Box<dyn Codec> {
         if self.uses_exec {
-            Box::new(exec::Exec::new(&attempt.task, self.model.clone()))
+            Box::new(Exec::new(&attempt.task, self.model.clone(), Attachments::default()))
         } else {
-            let key = sign_in::key(&self.program, &attempt.task);
-            Box::new(app_server::AppServer::new(&attempt.task, self.model.as_deref(), key))
+            Box::new(app_server::AppServer::new(self, attempt))
         }
     }
 
@@ -170,10 +174,14 @@ impl Adapter for Codex {
     }
 
     fn supports(&self, capability: Capability) -> bool {
-        use Capability::{Approvals, CapTokens, CapTurns, Interrupt, Nudge, ProbeOwnWork, Resume};
+        use Capability::*;
         match capability {
-            Resume | ProbeOwnWork | Capability::LiteralPrompt => true,
+            Resume | ProbeOwnWork | LiteralPrompt | Transcript => true,
+            Effort | Schema | Images | McpServers | Access | Fork => true,
             Approvals | Nudge | Interrupt | CapTurns | CapTokens => !self.uses_exec,
+            Answers | Instructions | HostTools | Plan => !self.uses_exec,
+            // Daemons are let go only when codex exits.
+            StayWarm => !self.uses_exec && !self.program.keep_daemons,
             _ => false,
         }
     }
@@ -184,6 +192,15 @@ impl Adapter for Codex {
         if let Some(id) = task.conversation_id().filter(|id| uuid::Uuid::try_parse(id).is_err()) {
             let detail = format!("cannot resume `{id}`: a codex conversation's id is a UUID");
             return Err(Failure::new(FailureKind::Setup, detail));
+        }
+        options::check(self, task)?;
+        host_tools::check_names(task)?;
+        if self.uses_exec {
+            options::as_arguments(task)?;
+            if self.program.is_remote && Attachments::are_needed_by(task) {
+                let detail = "a remote `codex exec` cannot read a schema or images; use app-server";
+                return Err(Failure::new(FailureKind::Unsupported, detail));
+            }
         }
         schema::check(task).await?;
         self.program.check(task).await
@@ -208,9 +225,19 @@ impl Adapter for Codex {
 
     async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure> {
         let task = &attempt.task;
-        let mut worker = self.program_for(task).await?.start(attempt, self.codec(attempt)).await?;
-        if self.uses_exec || task.conversation_id().is_some() {
-            worker = unseen_commands::check(worker, home::of(&self.program, task));
+        // Not in `check`, which is also made before each turn of a warm worker.
+        host_tools::check_thread(&self.program, task).await?;
+        let program = self.program_for(task).await?;
+        let mut worker = if self.uses_exec {
+            let codec = Exec::new(task, self.model.clone(), Attachments::write(task).await?);
+            program.args(options::as_arguments(task)?).start(attempt, Box::new(codec)).await?
+        } else {
+            program.start(attempt, self.codec(attempt)).await?
+        };
+        if (self.uses_exec || task.conversation_id().is_some())
+            && let Some(home) = home::of(&self.program, task)
+        {
+            worker = unseen_commands::check(worker, home);
         }
         let ask = if self.uses_exec { Ask::Always } else { Ask::IfStartFails };
         Ok(RELEASES.watch(literal::guard_messages(worker, task), &self.program, task, ask))

@@ -1,6 +1,6 @@
 //! A turn's reply, put together from the model's messages.
 
-use seats_core::Event;
+use seats_core::{Event, Task};
 
 use super::meanings::{self, Phase};
 use super::wire::Item;
@@ -18,9 +18,15 @@ pub(super) struct Reply {
     plan: Option<String>,
     /// The next answer replaces this one, which an earlier turn gave.
     is_stale: bool,
+    /// Each message then fits the schema by itself, so they cannot be joined.
+    is_json: bool,
 }
 
 impl Reply {
+    pub(super) fn for_task(task: &Task) -> Self {
+        Self { is_json: task.schema().is_some(), ..Self::default() }
+    }
+
     /// Reports a finished message, and keeps it if it belongs to the answer.
     pub(super) fn message(&mut self, item: &Item<'_>, out: &mut Output) {
         let text = item.message_text();
@@ -34,19 +40,32 @@ impl Reply {
             }),
         };
         if phase != Phase::Nothing && self.is_stale {
-            *self = Self::default();
+            self.clear();
         }
         match phase {
             Phase::Nothing => {}
             _ if item.is_plan() => self.plan = Some(text.clone()),
-            Phase::Part => self.add_part(&text),
-            Phase::End => self.end = Some(text.clone()),
+            Phase::Part if !self.is_json => self.add_part(&text),
+            Phase::Part | Phase::End => self.end = Some(text.clone()),
         }
         out.emit(Event::Message { text });
     }
 
     pub(super) fn turn_started(&mut self) {
         self.is_stale = true;
+    }
+
+    pub(super) fn clear(&mut self) {
+        *self = Self { is_json: self.is_json, ..Self::default() };
+    }
+
+    pub(super) fn replace_with(&mut self, text: &str) {
+        self.clear();
+        self.end = Some(text.to_owned());
+    }
+
+    pub(super) fn take_plan(&mut self) -> Option<String> {
+        self.plan.take()
     }
 
     pub(super) fn text(&self) -> String {

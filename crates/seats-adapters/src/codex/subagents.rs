@@ -21,6 +21,8 @@ pub(super) struct Agent {
 struct Subagent {
     thread_id: String,
     is_working: bool,
+    /// Its turn, while that runs.
+    turn_id: Option<String>,
     agent: Agent,
 }
 
@@ -49,6 +51,15 @@ impl Subagents {
         self.all.iter_mut().map(|subagent| &mut subagent.agent)
     }
 
+    pub(super) fn ids(&self) -> Vec<String> {
+        self.all.iter().map(|subagent| subagent.thread_id.clone()).collect()
+    }
+
+    /// The thread and the turn of each that has one running.
+    pub(super) fn turns(&self) -> impl Iterator<Item = (String, String)> {
+        self.all.iter().filter_map(|it| Some((it.thread_id.clone(), it.turn_id.clone()?)))
+    }
+
     pub(super) fn are_working(&self) -> bool {
         self.all.iter().any(|subagent| subagent.is_working)
     }
@@ -57,14 +68,20 @@ impl Subagents {
         self.all.iter().any(|subagent| subagent.is_working && subagent.thread_id == thread_id)
     }
 
-    pub(super) fn turn_started(&mut self, thread_id: &str, out: &mut Output) {
-        self.entry(thread_id).is_working = true;
+    pub(super) fn turn_started(
+        &mut self,
+        thread_id: &str,
+        turn_id: Option<String>,
+        out: &mut Output,
+    ) {
+        let subagent = self.entry(thread_id);
+        (subagent.is_working, subagent.turn_id) = (true, turn_id);
         self.showed_life(out);
     }
 
     pub(super) fn turn_completed(&mut self, thread_id: &str, out: &mut Output) {
         let subagent = self.entry(thread_id);
-        subagent.is_working = false;
+        (subagent.is_working, subagent.turn_id) = (false, None);
         subagent.agent.calls.leave_running(out);
         self.finished_turns += 1;
         self.showed_life(out);
@@ -121,7 +138,12 @@ impl Subagents {
                 self.all.remove(idle.unwrap_or(0));
             }
             let agent = Agent { calls: Calls::of_subagent(thread_id), ..Agent::default() };
-            self.all.push(Subagent { thread_id: thread_id.to_owned(), is_working: true, agent });
+            self.all.push(Subagent {
+                thread_id: thread_id.to_owned(),
+                is_working: true,
+                turn_id: None,
+                agent,
+            });
             self.all.len() - 1
         });
         &mut self.all[index]

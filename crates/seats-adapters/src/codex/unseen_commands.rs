@@ -78,6 +78,9 @@ impl Worker for Checked {
     }
 
     fn control(&mut self, control: Control) {
+        if matches!(control, Control::NextTurn { .. }) {
+            self.commands_run = 0;
+        }
         self.worker.control(control);
     }
 

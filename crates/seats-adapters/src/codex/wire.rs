@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 
 use seats_core::Usage;
+use seats_core::transcript::UsageReport;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::items;
 use super::meanings::{self, ItemKind};
 use crate::codec::Output;
 use crate::json;
@@ -28,8 +30,17 @@ pub(super) struct Rpc<'a> {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Opened {
     pub(super) thread: Thread,
+    pub(super) model: Option<String>,
+    pub(super) reasoning_effort: Option<String>,
+    pub(super) collaboration_mode: Option<CollaborationMode>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct CollaborationMode {
+    pub(super) mode: String,
 }
 
 #[derive(Deserialize)]
@@ -37,6 +48,7 @@ pub(super) struct Opened {
 pub(super) struct Thread {
     pub(super) id: String,
     pub(super) updated_at: Option<u64>,
+    pub(super) originator: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -63,9 +75,11 @@ impl Error {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct TokenUsage {
     pub(super) last: Tokens,
     pub(super) total: Tokens,
+    pub(super) model_context_window: Option<u64>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
@@ -75,11 +89,25 @@ pub(super) struct Tokens {
     pub(super) input_tokens: u64,
     #[serde(alias = "output_tokens")]
     pub(super) output_tokens: u64,
+    #[serde(default, alias = "cached_input_tokens")]
+    cached_input_tokens: u64,
 }
 
 impl Tokens {
     pub(super) fn usage(self) -> Usage {
-        Usage::default().with_tokens(self.input_tokens, self.output_tokens)
+        Usage::default()
+            .with_tokens(self.input_tokens, self.output_tokens)
+            .with_cached_input_tokens(self.cached_input_tokens)
+    }
+
+    /// The report of one response. Only the main agent's says how full the context is.
+    pub(super) fn of_a_response(self, is_main: bool, context_window: Option<u64>) -> UsageReport {
+        let mut report = UsageReport::new(self.usage().with_turns(1));
+        if is_main {
+            report.context_tokens = Some(self.input_tokens.saturating_add(self.output_tokens));
+            report.context_window = context_window;
+        }
+        report
     }
 }
 
@@ -92,11 +120,14 @@ pub(super) struct Item<'a> {
     pub(super) id: String,
     #[serde(alias = "message")]
     pub(super) text: Option<String>,
-    /// The rollout's form of a message's text.
+    /// The rollout's form of a message's text, or reasoning in full.
+    #[serde(alias = "raw_content")]
     content: Option<&'a RawValue>,
+    #[serde(alias = "summary_text")]
+    summary: Option<&'a RawValue>,
     pub(super) phase: Option<String>,
     pub(super) delivery: Option<String>,
-    questions: Option<&'a RawValue>,
+    pub(super) questions: Option<&'a RawValue>,
     pub(super) status: Option<&'a RawValue>,
     pub(super) cwd: Option<String>,
     pub(super) server: Option<String>,
@@ -108,6 +139,12 @@ pub(super) struct Item<'a> {
     pub(super) arguments: Option<&'a RawValue>,
     pub(super) query: Option<&'a RawValue>,
     pub(super) changes: Option<&'a RawValue>,
+    pub(super) path: Option<&'a RawValue>,
+    pub(super) prompt: Option<&'a RawValue>,
+    #[serde(alias = "content_items")]
+    pub(super) content_items: Option<&'a RawValue>,
+    #[serde(alias = "agent_path")]
+    pub(super) agent_path: Option<String>,
     #[serde(alias = "aggregated_output")]
     pub(super) aggregated_output: Option<&'a RawValue>,
     pub(super) result: Option<&'a RawValue>,
@@ -144,6 +181,24 @@ impl<'a> Item<'a> {
         matches!(self.kind, "plan" | "Plan")
     }
 
+    pub(super) fn is_reasoning(&self) -> bool {
+        matches!(self.kind, "reasoning" | "Reasoning")
+    }
+
+    /// Its summary, or else all of it.
+    pub(super) fn reasoning_text(&self) -> String {
+        let joined = |parts: Option<&RawValue>| {
+            let parts: Vec<String> = serde_json::from_str(parts?.get()).ok()?;
+            Some(parts.join("\n\n")).filter(|text| !text.is_empty())
+        };
+        let text = joined(self.summary).or_else(|| joined(self.content));
+        text.or_else(|| self.text.clone()).unwrap_or_default()
+    }
+
+    pub(super) fn mcp_name(&self) -> Option<String> {
+        Some(items::mcp_name(self.server.as_ref()?, self.tool.as_ref()?))
+    }
+
     /// What a message asks of the user, while the model works on.
     pub(super) fn question(&self) -> Option<String> {
         let title = json::find_string(self.questions?.get(), "title")?;
@@ -154,26 +209,18 @@ impl<'a> Item<'a> {
         self.kind == "collabAgentToolCall" && self.tool.as_deref() == Some("wait")
     }
 
-    /// The thread of the subagent that this item started. Its form depends on the model.
-    pub(super) fn spawned_thread(&self) -> Option<&String> {
-        match (self.activity.map(RawValue::get), self.tool.as_deref()) {
-            (Some(r#""started""#), _) => self.agent_thread_id.as_ref(),
-            (_, Some("spawnAgent" | "spawn_agent")) => self.receiver_thread_ids.as_ref()?.first(),
-            _ => None,
-        }
+    /// Its form depends on the model.
+    pub(super) fn starts_a_subagent(&self) -> bool {
+        self.activity.map(RawValue::get) == Some(r#""started""#)
+            || self.meaning() == Some(ItemKind::Collaboration)
+                && matches!(self.tool.as_deref(), Some("spawnAgent" | "spawn_agent"))
     }
-}
 
-#[derive(Deserialize)]
-pub(super) struct Change {
-    pub(super) path: PathBuf,
-    pub(super) kind: ChangeKind,
-}
-
-#[derive(Deserialize)]
-pub(super) struct ChangeKind {
-    #[serde(alias = "movePath")]
-    pub(super) move_path: Option<PathBuf>,
+    /// The thread of the subagent that this item started.
+    pub(super) fn spawned_thread(&self) -> Option<&String> {
+        let receiver = || self.receiver_thread_ids.as_ref()?.first();
+        self.agent_thread_id.as_ref().or_else(receiver).filter(|_| self.starts_a_subagent())
+    }
 }
 
 /// An item as the model sees it.
@@ -189,9 +236,11 @@ pub(super) struct RawItem<'a> {
     pub(super) output: Option<&'a RawValue>,
 }
 
+/// The fields of every request that app-server makes.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Question<'a> {
+pub(super) struct Asked<'a> {
+    pub(super) thread_id: Option<String>,
     pub(super) kind: Option<&'a str>,
     pub(super) item_id: Option<String>,
     pub(super) command: Option<String>,
@@ -203,11 +252,17 @@ pub(super) struct Question<'a> {
     pub(super) permissions: Option<&'a RawValue>,
     pub(super) server_name: Option<String>,
     pub(super) message: Option<String>,
+    pub(super) requested_schema: Option<&'a RawValue>,
+    pub(super) url: Option<String>,
+    pub(super) questions: Option<&'a RawValue>,
+    pub(super) call_id: Option<String>,
+    pub(super) tool: Option<String>,
+    pub(super) arguments: Option<&'a RawValue>,
     #[serde(rename = "_meta")]
     pub(super) meta: Option<&'a RawValue>,
 }
 
-impl Question<'_> {
+impl Asked<'_> {
     /// Whether it says nothing of what is asked for.
     pub(super) fn is_bare(&self) -> bool {
         let wider = self.network_approval_context.or(self.additional_permissions);

@@ -3,7 +3,7 @@
 //! `codex exec` takes a key from `CODEX_API_KEY`, and app-server does not. So seats signs
 //! app-server in with that key, once it is sure that codex will keep the key only in memory.
 
-use seats_core::{Event, FailureKind, Task};
+use seats_core::{Event, FailureKind};
 use serde_json::{Value, json};
 
 use super::{AppServer, RequestPurpose};
@@ -12,6 +12,8 @@ use crate::codex::RELEASES;
 use crate::codex::requests::METHOD_NOT_FOUND;
 use crate::codex::wire::{Error, Opened};
 use crate::json;
+
+pub(super) const CLIENT: &str = "seats";
 
 /// Keeps a sign-in off the disk, and leaves the stored one alone.
 pub(super) const IN_MEMORY: &str = r#"--config=cli_auth_credentials_store="ephemeral""#;
@@ -31,42 +33,27 @@ pub(super) enum Step {
 
 #[derive(Default)]
 pub(super) struct Handshake {
-    thread_params: Value,
+    /// The method that opens the thread, and its parameters.
+    pub(super) thread: (&'static str, Value),
     pub(super) key: Option<String>,
-}
-
-impl Handshake {
-    pub(super) fn new(task: &Task, model: Option<&str>, key: Option<String>) -> Self {
-        let mut thread_params = match task.conversation_id() {
-            Some(id) => json!({"threadId": id, "excludeTurns": true}),
-            None => json!({"experimentalRawEvents": true}),
-        };
-        // Without these, a resumed thread keeps its old folder and model.
-        thread_params["cwd"] = ".".into();
-        thread_params["model"] = model.into();
-        Self { thread_params, key }
-    }
 }
 
 pub(in crate::codex) fn introduction() -> Value {
     json!({
-        "clientInfo": {"name": "seats", "version": env!("CARGO_PKG_VERSION")},
+        "clientInfo": {"name": CLIENT, "version": env!("CARGO_PKG_VERSION")},
         "capabilities": {"experimentalApi": true},
     })
 }
 
 impl AppServer {
     pub(super) fn take_step(&mut self, step: Step, out: &mut Output) {
-        let Handshake { thread_params, key } = &mut self.handshake;
+        let Handshake { thread, key } = &mut self.handshake;
         let (method, params) = match step {
             Step::Initialize => ("initialize", introduction()),
             Step::ReadConfig => ("config/read", json!({})),
             Step::ReadRequirements => ("configRequirements/read", Value::Null),
             Step::SignIn => ("account/login/start", json!({"type": "apiKey", "apiKey": key})),
-            Step::Thread if thread_params["threadId"].is_null() => {
-                ("thread/start", thread_params.take())
-            }
-            Step::Thread => ("thread/resume", thread_params.take()),
+            Step::Thread => std::mem::take(thread),
         };
         self.request(method, params, RequestPurpose::Handshake(step), out);
     }
@@ -110,10 +97,12 @@ impl AppServer {
                 return None;
             }
             (Step::Thread, Ok(answer)) => {
-                let Opened { thread } = json::require("thread", answer, out)?;
-                out.emit(Event::Conversation { id: thread.id.clone() });
-                self.thread_id = Some(thread.id);
-                self.last_attempt_ended_at = thread.updated_at.filter(|_| self.is_retry);
+                let opened: Opened = json::require("thread", answer, out)?;
+                self.options.thread_opened(&opened);
+                self.planning.thread_opened(&opened, self.is_retry);
+                self.thread_id = Some(opened.thread.id);
+                self.last_attempt_ended_at = opened.thread.updated_at.filter(|_| self.is_retry);
+                self.name_conversation(out);
                 self.carry_on(out);
                 return None;
             }

@@ -1,5 +1,6 @@
 //! Hooks, and the other work that codex waits for on its own account.
 
+use seats_core::transcript::{CallKind, CallStatus, Item, ToolFinished, ToolStarted};
 use seats_core::{Event, Failure, FailureKind, ToolCall, ToolKind};
 use serde::Deserialize;
 
@@ -43,15 +44,29 @@ struct Running {
 }
 
 impl Hooks {
-    pub(super) fn started(&mut self, run: &HookRun, subagent: Option<&str>, out: &mut Output) {
+    pub(super) fn started(
+        &mut self,
+        run: &HookRun,
+        subagent: Option<&str>,
+        parent: Option<String>,
+        out: &mut Output,
+    ) {
         if run.execution_mode.as_deref() != Some("async") {
-            self.begin(&run.id, &run.name(), subagent, out);
+            self.begin(&run.id, &run.name(), subagent, parent, out);
         }
     }
 
     pub(super) fn completed(&mut self, run: &HookRun, subagent: Option<&str>, out: &mut Output) {
-        self.end(&run.id, subagent, out);
-        let verb = match (meanings::hook_status(&run.status), run.event_name.as_str()) {
+        let status = meanings::hook_status(&run.status);
+        let has_passed = status == Some(HookStatus::Passed);
+        for running in self.running.extract_if(.., |running| running.is(&run.id, subagent)) {
+            running.finish(
+                if has_passed { CallStatus::Ok } else { CallStatus::Failed },
+                run.output(),
+                out,
+            );
+        }
+        let verb = match (status, run.event_name.as_str()) {
             (None, _) => return out.unknown("hook status", &run.status),
             (Some(HookStatus::Failed), _) => {
                 return out.notice(&format!("the {} hook failed: {}", run.name(), run.reason()));
@@ -72,25 +87,29 @@ impl Hooks {
         key: &str,
         name: &str,
         subagent: Option<&str>,
+        parent: Option<String>,
         out: &mut Output,
     ) {
         if self.running.iter().any(|running| running.is(key, subagent)) {
             return;
         }
         if self.running.len() == MOST_CALLS {
-            self.running.remove(0).finish(out);
+            self.running.remove(0).finish(CallStatus::Interrupted, String::new(), out);
         }
         self.started += 1;
         let mut call = ToolCall::new(format!("hook-{}", self.started), ToolKind::Hook, name);
         call.subagent = subagent.map(str::to_owned);
         let (subagent, call_id) = (call.subagent.clone(), call.id.clone());
         self.running.push(Running { subagent, key: key.to_owned(), call_id });
+        let mut started = ToolStarted::new(&call.id, CallKind::Hook, name);
+        started.parent = parent;
+        out.item(Item::ToolStarted(started));
         out.emit(Event::ToolStarted(call));
     }
 
     pub(super) fn end(&mut self, key: &str, subagent: Option<&str>, out: &mut Output) {
         let ended = self.running.extract_if(.., |running| running.is(key, subagent));
-        ended.for_each(|running| running.finish(out));
+        ended.for_each(|running| running.finish(CallStatus::Ok, String::new(), out));
     }
 
     /// codex goes on after some hooks, whatever they ask.
@@ -111,7 +130,7 @@ impl Hooks {
         out: &mut Output,
     ) -> Option<Failure> {
         let left = self.running.extract_if(.., |running| running.subagent.as_deref() == subagent);
-        left.for_each(|running| running.finish(out));
+        left.for_each(|running| running.finish(CallStatus::Interrupted, String::new(), out));
         self.halt.take_if(|_| subagent.is_none())
     }
 }
@@ -121,7 +140,8 @@ impl Running {
         self.key == key && self.subagent.as_deref() == subagent
     }
 
-    fn finish(self, out: &mut Output) {
+    fn finish(self, status: CallStatus, output: String, out: &mut Output) {
+        out.item(Item::ToolFinished(ToolFinished::new(&self.call_id, status, output)));
         out.emit(Event::ToolFinished { id: self.call_id, output: String::new() });
     }
 }
@@ -133,9 +153,13 @@ impl HookRun {
         letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters).collect()
     }
 
-    fn reason(&self) -> String {
+    fn output(&self) -> String {
         let said = self.entries.iter().filter(|entry| entry.kind != "context");
-        let reason = said.map(|entry| entry.text.as_str()).collect::<Vec<_>>().join("; ");
+        said.map(|entry| entry.text.as_str()).collect::<Vec<_>>().join("; ")
+    }
+
+    fn reason(&self) -> String {
+        let reason = self.output();
         if reason.is_empty() { "it gave no reason".to_owned() } else { reason }
     }
 }

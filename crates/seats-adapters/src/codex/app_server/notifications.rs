@@ -1,18 +1,20 @@
 //! What each of app-server's notifications does to the run.
 
-use seats_core::{Event, FailureKind, RetryCause, Warning};
+use seats_core::transcript::{CallStatus, ConversationInfo, Item as Entry};
+use seats_core::{DeltaKind, Event, FailureKind, RetryCause};
 use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::hooks::{HookRun, SIGN_IN};
 use super::review::Reviewed;
+use super::warm::Stage;
 use super::{AppServer, RequestPurpose};
 use crate::codec::Output;
 use crate::codex::limits::Limit;
-use crate::codex::meanings::{self, GoalStatus, ItemKind, Notification};
+use crate::codex::meanings::{self, GoalStatus, ItemKind, Notification, TurnStatus};
 use crate::codex::wire::{Error, Item, RawItem, TokenUsage, Tokens, TurnInfo};
-use crate::codex::{REVIEW, SAFETY_CHECK, failure};
+use crate::codex::{REVIEW, SAFETY_CHECK, failure, transcript};
 use crate::json;
 
 /// A goal that stopped this many seconds before its thread did, stopped with it.
@@ -77,15 +79,15 @@ impl AppServer {
         };
         let subagent = self.other_thread(params.thread_id);
         match (meaning, subagent) {
-            (TurnStarted, Some(id)) => self.subagents.turn_started(id, out),
-            (TurnCompleted, Some(id)) => self.subagent_ended(id, out),
+            (TurnStarted, Some(id)) => self.subagent_started(id, params.turn, out),
+            (TurnCompleted, Some(id)) => self.subagent_ended(id, params.turn, out),
             (TurnStarted | TurnCompleted, None) if params.turn.is_none() => {
                 out.fail(FailureKind::Protocol, format!("`{method}` came without its turn"));
             }
             (TurnStarted, None) => self.turn_started(params.turn?, out),
             (TurnCompleted, None) => self.turn_completed(params.turn?, out),
             (ThreadClosed, Some(id)) if self.subagents.is_working(id) => {
-                self.subagent_ended(id, out);
+                self.subagent_ended(id, None, out);
             }
             (ThreadClosed, None) if !out.is_input_closed() => {
                 out.fail(FailureKind::Exited, "codex closed the thread before its work was over");
@@ -101,21 +103,33 @@ impl AppServer {
             (Delta(_) | CallProgress, _) => {
                 self.hooks.model_answered(subagent, out);
                 match (meaning, subagent) {
-                    (_, Some(_)) => self.subagents.showed_life(out),
+                    (_, Some(_)) => self.subagent_wrote(meaning, params.delta, subagent, out),
                     (Delta(kind), None) => out.emit(Event::Delta { kind, text: params.delta? }),
                     (_, None) => out.emit(Event::Progress),
                 }
             }
             (ToolOutput, _) => {
-                let text = params.delta.unwrap_or_default();
-                out.emit(Event::ToolOutput { id: params.item_id?, text });
+                let (id, text) = (params.item_id?, params.delta.unwrap_or_default());
+                self.transcript.output(&id, &text, out);
+                out.emit(Event::ToolOutput { id, text });
             }
             (PollReturned, _) => self.agent(subagent).calls.poll_returned(&params.item_id?),
 
-            (HookStarted, _) => self.hooks.started(&params.run?, subagent, out),
+            (Checklist, None) => out.item(transcript::checklist(body)?),
+            (Rerouted, _) => {
+                out.notice(body);
+                let id = self.thread_id.as_ref().filter(|_| subagent.is_none())?;
+                let model = json::find_string(body, "toModel");
+                out.item(Entry::Conversation(ConversationInfo::new(id, model)));
+            }
+
+            (HookStarted, _) => {
+                let parent = self.transcript.parent(subagent, out);
+                self.hooks.started(&params.run?, subagent, parent, out);
+            }
             (HookCompleted, _) => self.hooks.completed(&params.run?, subagent, out),
-            (SafetyCheck, _) => self.hooks.begin(SAFETY_CHECK, SAFETY_CHECK, subagent, out),
-            (SignInStarted, _) => self.hooks.begin(SIGN_IN, SIGN_IN, subagent, out),
+            (SafetyCheck, _) => self.begin_wait(SAFETY_CHECK, SAFETY_CHECK, subagent, out),
+            (SignInStarted, _) => self.begin_wait(SIGN_IN, SIGN_IN, subagent, out),
             (SignInCompleted, _) => self.hooks.end(SIGN_IN, subagent, out),
 
             (GoalUpdated, None) => self.goal_updated(&params.goal?, out),
@@ -123,7 +137,7 @@ impl AppServer {
                 self.goal.update(None);
                 self.end_lingering(out);
             }
-            (ReviewStarted, _) => self.hooks.begin(&params.review_id?, REVIEW, subagent, out),
+            (ReviewStarted, _) => self.begin_wait(&params.review_id?, REVIEW, subagent, out),
             (ReviewCompleted, _) => {
                 self.hooks.end(&params.review_id.unwrap_or_default(), subagent, out);
                 json::read::<Reviewed<'_>>(method, body, out)?.report(out);
@@ -132,24 +146,63 @@ impl AppServer {
                 out.notice(params.message.as_deref()?);
                 self.review_warning = params.message.filter(|_| subagent.is_none());
             }
-            (RequestResolved, _) => self.requests.resolved(params.request_id?.get(), out),
+            (RequestResolved, _) => {
+                let id = params.request_id?.get();
+                self.requests.withdraw(|open| open.id == id, out);
+            }
 
             (Usage, _) => self.usage(params.token_usage?, subagent, out),
-            (RateLimits, _) => self.limits.update(params.rate_limits?),
+            (RateLimits, _) => self.limits.update(params.rate_limits?, out),
             (Error, _) if params.will_retry == Some(true) => {
                 self.retry(&params.error?, subagent, out);
             }
             // The turn's end gives the error again.
             (Error, _) => out.notice(body),
-            (ThreadClosed | GoalUpdated | GoalCleared | Notice | Ignored, _) => {}
+            (ThreadClosed | GoalUpdated | GoalCleared | Checklist | Notice | Ignored, _) => {}
         }
         Some(())
     }
 
-    fn subagent_ended(&mut self, thread_id: &str, out: &mut Output) {
+    fn begin_wait(&mut self, key: &str, name: &str, subagent: Option<&str>, out: &mut Output) {
+        let parent = self.transcript.parent(subagent, out);
+        self.hooks.begin(key, name, subagent, parent, out);
+    }
+
+    fn subagent_started(&mut self, thread_id: &str, turn: Option<TurnInfo>, out: &mut Output) {
+        let turn_id = turn.map(|turn| turn.id);
+        if let Some(turn_id) = turn_id.as_ref().filter(|_| self.stage == Stage::Cancelling) {
+            self.interrupt_turn(thread_id, turn_id, out);
+        }
+        self.subagents.turn_started(thread_id, turn_id, out);
+    }
+
+    fn subagent_wrote(
+        &mut self,
+        meaning: Notification,
+        delta: Option<String>,
+        subagent: Option<&str>,
+        out: &mut Output,
+    ) {
+        self.subagents.showed_life(out);
+        let kind = match meaning {
+            Notification::Delta(DeltaKind::Text) => Entry::Delta,
+            Notification::Delta(DeltaKind::Reasoning) => Entry::ReasoningDelta,
+            _ => return,
+        };
+        self.transcript.say(kind, delta.unwrap_or_default(), subagent, out);
+    }
+
+    fn subagent_ended(&mut self, thread_id: &str, turn: Option<TurnInfo>, out: &mut Output) {
         self.hooks.turn_ended(Some(thread_id), out);
+        let status = match turn.and_then(|turn| meanings::turn_status(&turn.status?)) {
+            Some(TurnStatus::Completed) => CallStatus::Ok,
+            Some(TurnStatus::Failed) => CallStatus::Failed,
+            _ => CallStatus::Interrupted,
+        };
+        self.transcript.subagent_ended(thread_id, status, out);
         self.subagents.turn_completed(thread_id, out);
         self.end_lingering(out);
+        self.end_cancelling(out);
     }
 
     fn item_started(
@@ -163,25 +216,28 @@ impl AppServer {
             self.hooks.model_answered(subagent, out);
             self.review_warning.take_if(|_| subagent.is_none());
         }
+        self.transcript.item_started(item, subagent, out);
         self.agent(subagent).calls.item_started(item, out);
         if subagent.is_none() && item.waits_for_subagents() {
             self.subagents.start_waiting(out);
         }
         // This crossed our interrupt, which did not yet know of its process. By now the next turn
         // may have begun.
-        if turn_id.is_some() && turn_id == self.interrupted_turn.as_deref() {
-            self.terminate_commands(|id| item.process_id.as_deref() == Some(id), out);
+        let is_interrupted = turn_id.is_some() && turn_id == self.interrupted_turn.as_deref();
+        if is_interrupted || self.stage == Stage::Cancelling {
+            self.stop_call(subagent, &item.id, item.process_id.as_deref(), out);
         }
     }
 
     fn item_completed(&mut self, item: &Item<'_>, subagent: Option<&str>, out: &mut Output) {
+        // codex does not say that it has stopped waiting for the host's tool.
+        self.requests.withdraw(|open| open.awaits_result_of(&item.id), out);
+        self.transcript.item_completed(item, subagent, out);
         self.agent(subagent).calls.item_completed(item, out);
         if let Some(thread_id) = item.spawned_thread() {
             self.subagents.get_or_add(thread_id);
         }
-        if let Some(question) = item.question() {
-            out.warn(Warning::QuestionUnanswered, &question);
-        }
+        self.ask_in_passing(item, subagent.is_none(), out);
         match item.meaning() {
             _ if item.waits_for_subagents() && subagent.is_some() => {}
             _ if item.waits_for_subagents() => self.subagents.stop_waiting(out),
@@ -206,7 +262,8 @@ impl AppServer {
         // A resumed thread first repeats its old count, and so does a failed request.
         let is_new = std::mem::replace(&mut agent.total, usage.total) != usage.total;
         if is_new && is_in_turn && usage.last != Tokens::default() {
-            out.emit(Event::Usage(usage.last.usage().with_turns(1)));
+            let report = usage.last.of_a_response(subagent.is_none(), usage.model_context_window);
+            transcript::report_usage(report, out);
             agent.calls.response_ended(out);
         }
     }

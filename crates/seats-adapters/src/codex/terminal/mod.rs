@@ -20,13 +20,13 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use seats_core::{Attempt, Event, Failure, Task, Worker, async_trait};
+use seats_core::{Attempt, Capability, Event, Failure, Task, Worker, async_trait};
 
 use self::approval::{ABORT, Approvals};
 use self::files::Files;
 use self::rollout::Rollout;
 use self::status::Status;
-use super::{Codex, failure, home, literal};
+use super::{Codex, failure, home, literal, options};
 use crate::codec::Output;
 use crate::installation::{Ask, Version, version_for};
 use crate::program::Program;
@@ -65,13 +65,18 @@ impl Tmux {
 #[async_trait]
 impl RunsInPane for Codex {
     async fn program(&self, task: &Task) -> Result<Program, Failure> {
-        let mut program = self.program_for(task).await?;
+        let mut program = self.program_for(task).await?.args(options::as_arguments(task)?);
         program.args.retain(|arg| arg != NO_DAEMON);
         let version = version_for(&self.program, task).await;
         if version.is_none_or(|version| version >= FIRST_WITH_NO_DAEMON) {
             program.args.insert(0, NO_DAEMON.into());
         }
         Ok(program)
+    }
+
+    fn supports_in_pane(&self, capability: Capability) -> bool {
+        use Capability::{Access, Effort, Fork, McpServers, Transcript};
+        matches!(capability, Transcript | Effort | Access | McpServers | Fork)
     }
 
     fn watch(&self, worker: Box<dyn Worker>, task: &Task) -> Box<dyn Worker> {
@@ -92,10 +97,10 @@ impl RunsInPane for Codex {
 struct Tui {
     model: Option<String>,
     resumed: Option<String>,
+    forks: bool,
     /// `None` for a pane that was attached to, whose process is asked instead.
     home: Option<PathBuf>,
     files: Option<Files>,
-    has_named_conversation: bool,
     rollout: Rollout,
     approvals: Approvals,
     submissions: Submissions,
@@ -142,7 +147,8 @@ impl Tui {
         Self {
             model: codex.model.clone(),
             resumed: task.conversation_id().map(str::to_owned),
-            home: Some(home::of(&codex.program, task)),
+            forks: task.forks(),
+            home: home::of(&codex.program, task),
             rollout: if task.has_begun() { Rollout::for_a_retry() } else { Rollout::default() },
             ..Self::default()
         }
@@ -156,8 +162,9 @@ impl Tui {
         let Some(files) = &mut self.files else { return };
         files.look();
         if let Some(id) = files.conversation()
-            && !std::mem::replace(&mut self.has_named_conversation, true)
+            && self.rollout.conversation.is_none()
         {
+            self.rollout.conversation = Some(id.to_owned());
             out.emit(Event::Conversation { id: id.to_owned() });
         }
         files.read(&mut self.rollout, out);
@@ -182,7 +189,8 @@ impl Interface for Tui {
         let mut args = users.to_vec();
         args.extend(SETTINGS.iter().flat_map(|setting| ["-c".into(), setting.into()]));
         args.extend(self.model.iter().map(|model| format!("--model={model}").into()));
-        args.extend(self.resumed.iter().flat_map(|id| ["resume".into(), id.into()]));
+        let subcommand = if self.forks { "fork" } else { "resume" };
+        args.extend(self.resumed.iter().flat_map(|id| [subcommand.into(), id.into()]));
         Ok(args)
     }
 

@@ -4,22 +4,25 @@
 //! once it is complete, and no deltas. Each subagent has a file of its own.
 
 mod ending;
+mod transcribe;
 
 use std::path::PathBuf;
 
+use seats_core::transcript::{CallStatus, ConversationInfo, Item as Entry};
 use seats_core::{Event, Failure, FailureKind, ToolCall, Warning};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::pending::{PendingCall, denied};
 use crate::codec::Output;
-use crate::codex::calls::MOST_CALLS;
+use crate::codex::calls::{MOST_CALLS, Scope};
 use crate::codex::goal::Goal;
 use crate::codex::limits::Limits;
 use crate::codex::meanings::{self, Abort, ItemKind, Record};
 use crate::codex::reply::Reply;
 use crate::codex::subagents::{Agent, Subagents};
-use crate::codex::wire::{Error, Item, RawItem, RolloutLine, Tag, Tokens};
+use crate::codex::transcript::{self, Transcript};
+use crate::codex::wire::{Error, Item, RawItem, RolloutLine, Tag, Tokens, result_text};
 use crate::codex::{REVIEWER_DENIAL, failure};
 use crate::json;
 
@@ -29,6 +32,8 @@ struct Payload<'a> {
     thread_id: Option<&'a str>,
     forked_from_id: Option<&'a str>,
     cwd: Option<PathBuf>,
+    model: Option<String>,
+    model_context_window: Option<u64>,
     item: Option<&'a RawValue>,
     usage: Option<Tokens>,
     info: Option<&'a RawValue>,
@@ -85,6 +90,9 @@ enum TurnState {
 /// Turns the records of a thread and its subagents into events.
 #[derive(Default)]
 pub(super) struct Rollout {
+    pub(super) conversation: Option<String>,
+    context_window: Option<u64>,
+    transcript: Transcript,
     turn: TurnState,
     agent: Agent,
     subagents: Subagents,
@@ -144,31 +152,46 @@ impl Rollout {
             && (source.is_inherited || payload.forked_from_id.is_some());
         match (meaning, subagent) {
             _ if source.is_inherited => {}
-            (Record::TurnContext, _) => source.cwd = payload.cwd?,
+            (Record::TurnContext, _) => {
+                if let Some(id) = self.conversation.as_ref().filter(|_| subagent.is_none()) {
+                    out.item(Entry::Conversation(ConversationInfo::new(id, payload.model)));
+                }
+                source.cwd = payload.cwd?;
+            }
             (Record::ItemCompleted, _) => self.item(Item::read(payload.item?, out)?, subagent, out),
             (Record::UserMessage, None) => {
                 self.is_old_format = true;
                 self.user_message(out);
             }
             (Record::AgentMessage, None) => {
-                out.emit(Event::Message { text: json::text(payload.message) });
+                let text = json::text(payload.message);
+                self.transcript.say(Entry::Message, text.clone(), None, out);
+                out.emit(Event::Message { text });
             }
             (Record::AgentMessage, Some(_)) => self.subagents.showed_life(out),
             (Record::SideResponse, _) => self.was_reviewed |= payload.guardian.is_some(),
-            (Record::Usage, _) => out.emit(spent(payload.usage?)),
+            (Record::Usage, _) => self.spent(payload.usage?, subagent.is_none(), out),
             (Record::RateLimits, _) => {
+                let is_main = subagent.is_none();
                 if self.is_old_format
                     && let Some(tokens) = source.new_tokens(payload.info)
                 {
-                    out.emit(spent(tokens));
+                    self.spent(tokens, is_main, out);
                 }
-                self.limits.update(serde_json::from_str(payload.rate_limits?.get()).ok()?);
+                self.limits.update(serde_json::from_str(payload.rate_limits?.get()).ok()?, out);
             }
-            (Record::TurnStarted, Some(id)) => self.subagents.turn_started(id, out),
+            (Record::TurnStarted, Some(id)) => self.subagents.turn_started(id, None, out),
             (Record::TurnCompleted | Record::TurnAborted, Some(id)) => {
+                let status = match (meaning, payload.error) {
+                    (Record::TurnAborted, _) => CallStatus::Interrupted,
+                    (_, Some(_)) => CallStatus::Failed,
+                    (_, None) => CallStatus::Ok,
+                };
+                self.transcript.subagent_ended(id, status, out);
                 self.subagents.turn_completed(id, out);
             }
             (Record::TurnStarted, None) => {
+                self.context_window = payload.model_context_window;
                 let attribution = payload.turn_attribution.map_or("", RawValue::get);
                 self.turn_started(json::find_string(attribution, "turn_trigger").as_deref(), out);
             }
@@ -188,7 +211,11 @@ impl Rollout {
 
     /// Closes the calls that the turn is waiting for.
     fn abort(&mut self, out: &mut Output) {
-        self.agent.calls.abort(out);
+        for (id, _) in self.agent.calls.running(Scope::Awaited) {
+            self.transcript.expect(&id, CallStatus::Interrupted);
+        }
+        self.transcript.abort(out);
+        self.agent.calls.abort(Scope::Awaited, out);
         self.subagents.stop_waiting(out);
     }
 
@@ -242,11 +269,16 @@ impl Rollout {
             if subagent.is_none() && [&name, &input].iter().any(|s| s.contains("create_goal")) {
                 self.goal.adopt();
             }
-            self.pending.push(PendingCall { id, name, input, cwd });
+            let call = PendingCall { id, name, input, cwd };
+            self.transcribe_call(&call, subagent, out);
+            self.pending.push(call);
         } else {
             let call = self.pending.extract_if(.., |call| call.id == id).next();
             if call.as_ref().is_some_and(|call| is_our_wait(&call.name)) {
                 self.subagents.stop_waiting(out);
+            }
+            if let Some(call) = &call {
+                self.transcribe_result(call, &result_text(item.output), out);
             }
             self.last_call = call;
             let is_denied = self.was_reviewed
@@ -269,6 +301,7 @@ impl Rollout {
         }
         calls.catch_up_with(&item, out);
         calls.item_completed(&item, out);
+        self.transcript.item_completed(&item, subagent, out);
         if let Some(thread_id) = item.spawned_thread() {
             self.subagents.get_or_add(thread_id);
             self.spawned.push(thread_id.clone());
@@ -284,6 +317,10 @@ impl Rollout {
             }
             _ => {}
         }
+    }
+
+    fn spent(&self, tokens: Tokens, is_main: bool, out: &mut Output) {
+        transcript::report_usage(tokens.of_a_response(is_main, self.context_window), out);
     }
 
     fn user_message(&mut self, out: &mut Output) {
@@ -349,10 +386,6 @@ impl Rollout {
         failure::check_type(&error, out);
         self.fail(failure::name(&error, self.limits.reset_time()), out);
     }
-}
-
-fn spent(tokens: Tokens) -> Event {
-    Event::Usage(tokens.usage().with_turns(1))
 }
 
 /// The rollout names an error's type in snake case, and app-server in camel case.

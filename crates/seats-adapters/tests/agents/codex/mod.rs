@@ -4,15 +4,22 @@ mod answers;
 mod commands;
 mod goals;
 mod hooks;
+mod host_tools;
+mod items;
 mod keys;
 mod lines;
+mod options;
+mod plans;
 mod provider;
 mod questions;
+mod requests;
 mod review;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod schema;
 mod skills;
+mod transcript;
+mod warm;
 
 use std::time::Duration;
 

@@ -1,6 +1,6 @@
 //! Questions that nobody is there to answer.
 
-use seats_core::Warning;
+use seats_core::{Answer, Warning};
 use seats_testkit::Response;
 use serde_json::json;
 
@@ -23,7 +23,7 @@ async fn that_the_model_waits_for(cli: Cli) {
     let options = ["Red", "Blue"].map(|label| json!({"label": label, "description": label}));
     let question = json!({"id": "q", "header": "Paint", "question": "Which?", "options": options});
     let ask = Response::new().tool("request_user_input", json!({"questions": [question]}));
-    for (is_on, told) in [(true, "answers"), (false, "unavailable")] {
+    for (is_on, told) in [(true, Answer::NO_ONE_TO_ASK), (false, "unavailable")] {
         let config = json!({"features": {"default_mode_request_user_input": is_on}});
         let rig = Rig::calling(cli, ask.clone()).await.with_home(|home| home.with_config(config));
         assert_unanswered(rig, told).await;

@@ -16,7 +16,8 @@ type Send = fn(&mut Turn, &str) -> Vec<Event>;
 const TYPES: [(&str, Option<&str>, Send); 9] = [
     ("ServerNotification", Some("method"), |turn, name| turn.notify(name, json!({}))),
     ("ServerRequest", Some("method"), |turn, name| {
-        turn.line(json!({"id": 0, "method": name, "params": {"permissions": {}}}))
+        let params = json!({"permissions": {}, "tool": "ticket", "arguments": {}});
+        turn.line(json!({"id": 0, "method": name, "params": params}))
     }),
     ("ThreadItem", Some("type"), |turn, name| {
         turn.notify("item/completed", json!({"item": {"type": name, "id": "item"}}))

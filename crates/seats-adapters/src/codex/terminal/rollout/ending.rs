@@ -2,7 +2,8 @@
 //!
 //! The screen may lag behind the rollout, so an ending that it could change waits a few looks.
 
-use seats_core::{Event, Failure, FailureKind, ToolCall};
+use seats_core::transcript::{CallKind, CallStatus, ToolFinished, ToolStarted};
+use seats_core::{Event, Failure, FailureKind, ToolCall, ToolKind};
 
 use super::{Rollout, TurnState};
 use crate::codec::Output;
@@ -101,11 +102,16 @@ impl Rollout {
         let shown = status.own_work.as_ref().filter(|_| self.is_running());
         let is_over = |call: &mut ToolCall| shown.is_none_or(|(_, name)| *name != call.name);
         if let Some(call) = self.own_work.take_if(is_over) {
+            self.transcript.finish(ToolFinished::new(&call.id, CallStatus::Ok, ""), out);
             out.emit(Event::ToolFinished { id: call.id, output: String::new() });
         }
         if let Some((kind, name)) = shown.filter(|_| self.own_work.is_none()) {
             self.own_works += 1;
             let call = ToolCall::new(format!("own-{}", self.own_works), *kind, name);
+            // The others have an item.
+            if *kind == ToolKind::Hook {
+                self.transcript.begin(ToolStarted::new(&call.id, CallKind::Hook, name), None, out);
+            }
             out.emit(Event::ToolStarted(self.own_work.insert(call).clone()));
         }
     }
