@@ -14,12 +14,12 @@ use seats_testkit::{ProviderRequest, Response};
 use serde_json::{Value, json};
 
 use crate::mcp;
-use crate::rig::{Cli, DONE, PROMPT, Rig, command_of, until};
+use crate::rig::{Cli, DONE, PROMPT, Rig, command_of, processes_in, until};
 
 const GUIDANCE: &str = "Change of plan.";
 
 test_on!([codex, claude]: the_other_cli_is_interrupted_by, a_cancel_ends_the_watch_of);
-test_on!(all: nothing_else_is_granted_to);
+test_on!(all: nothing_else_is_granted_to, an_observer_may_be_shown_the_calls_of);
 
 fn call(tool: &str, arguments: Value) -> Response {
     Response::new().mcp_tool("seats_pair", tool, arguments)
@@ -46,8 +46,7 @@ fn pair(worker: &Rig, observer: AgentObserver, journal: Journal) -> Pair {
 }
 
 fn has_a_process_in(folder: &Path) -> bool {
-    let mut processes = fs::read_dir("/proc").unwrap().flatten();
-    processes.any(|entry| fs::read_link(entry.path().join("cwd")).is_ok_and(|cwd| cwd == folder))
+    !processes_in(folder).is_empty()
 }
 
 async fn the_other_cli_is_interrupted_by(cli: Cli) {
@@ -159,4 +158,20 @@ async fn nothing_else_is_granted_to(cli: Cli) {
     let seen = observer.last_request();
     assert!(seen.mentions("unknown_subject") && !seen.mentions(mcp::GREETING), "{seen:#?}");
     assert!(!worker.path("touched").exists());
+}
+
+async fn an_observer_may_be_shown_the_calls_of(cli: Cli) {
+    let worker = Rig::calling(cli, Response::new().shell("echo private-$((1 + 1)); exit 3")).await;
+    let watches = [call("watch", json!({"until": "end"})), Response::reply(DONE)];
+    let observer = Rig::new(other(cli), watches).await;
+    let pair = pair(&worker, agent_of(&observer), Journal::in_memory().unwrap());
+    let record = pair.show_calls(true).supervise().await.unwrap();
+
+    assert_eq!(record.runs[0].1.survivors, Some(0), "{record:#?}");
+    let seen = observer.last_request().tool_results().concat().replace('\\', "");
+    let call = r#""command":"echo private-$((1 + 1)); exit 3""#;
+    for part in [call, r#""status":"failed""#, r#""exit_code":3"#] {
+        assert!(seen.contains(part), "{seen}");
+    }
+    assert!(worker.last_request().mentions("private-2") && !seen.contains("private-2"));
 }

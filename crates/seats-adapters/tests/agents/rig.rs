@@ -1,7 +1,7 @@
 //! A CLI in a throwaway home, with a provider that answers as the test says.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use seats_adapters::{Claude, Codex};
@@ -179,6 +179,15 @@ pub(crate) async fn until(what: &str, holds: impl Fn() -> bool) {
     tokio::time::timeout(PATIENCE, wait)
         .await
         .unwrap_or_else(|_| panic!("gave up waiting until {what}"));
+}
+
+/// The ids of the processes that work in this folder.
+pub(crate) fn processes_in(folder: &Path) -> Vec<std::ffi::OsString> {
+    let is_there = |process: &std::fs::DirEntry| {
+        std::fs::read_link(process.path().join("cwd")).is_ok_and(|cwd| cwd == folder)
+    };
+    let processes = std::fs::read_dir("/proc").unwrap().flatten();
+    processes.filter(is_there).map(|process| process.file_name()).collect()
 }
 
 /// The shell line that runs `escape`, whose leader then exits or stays.

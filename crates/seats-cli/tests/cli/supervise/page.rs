@@ -53,6 +53,8 @@ async fn an_operator_chats_ends_the_session_and_keeps_the_outcome() {
 
     browser.send(&format!("{MARKUP} {}", "w".repeat(300))).await;
     browser.until_it_shows(&format!("heard ada: {MARKUP}")).await;
+    browser.send("look").await;
+    browser.until_it_shows("[failed, exit code 3] $ cat <b>log</b>").await;
     assert_eq!(browser.evaluate("document.querySelectorAll('b, img').length").await, 0);
     browser.assert_layout(&[HEADING]).await;
 
