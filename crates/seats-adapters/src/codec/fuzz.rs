@@ -4,13 +4,15 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
 
+use seats_core::transcript::Item;
 use seats_core::{
-    Attempt, Control, Decision, Event, Exit, Record, StallPolicy, Task, supervise_run,
+    Answer, Attempt, Control, Decision, Event, Exit, HostTool, Record, StallPolicy, Task,
+    supervise_run,
 };
 use seats_fuzz::{Fuzzer, Rng, assert_short_line};
 use seats_testkit::{Script, Scripted};
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use super::{Codec, EXCERPT_BYTES, Output};
 use crate::{Claude, Codex};
@@ -26,7 +28,7 @@ pub(crate) fn recorded(folder: &str, extension: &str) -> Vec<String> {
 }
 
 pub(crate) fn events(out: &mut Output) -> Vec<Event> {
-    std::iter::from_fn(|| out.next_event()).collect()
+    std::iter::from_fn(|| out.next_event_or_item()).collect()
 }
 
 /// What holds of any worker's events. Returns whether they are more than noise.
@@ -39,6 +41,9 @@ pub(crate) fn check(events: Vec<Event>) -> bool {
             Event::Notice { text } => assert!(text.len() <= EXCERPT_BYTES),
             Event::Unknown { kind, raw } => assert!(kind.len().max(raw.len()) <= EXCERPT_BYTES),
             Event::Failed(failure) => assert_short_line(failure.detail()),
+            Event::Item(item) => {
+                serde_json::from_str::<Item>(&serde_json::to_string(item).unwrap()).unwrap();
+            }
             Event::ToolStarted(call) => drop(started.insert(&call.id)),
             Event::ToolYielded { id } | Event::ToolPolled { id } => assert!(started.contains(id)),
             _ => {}
@@ -74,7 +79,7 @@ pub(crate) fn transcripts(folders: &[&str]) -> Vec<String> {
     folders.iter().flat_map(|folder| recorded(folder, "jsonl")).map(stdout).collect()
 }
 
-/// Plays a CLI's output, with steering at random, and denies every request.
+/// Plays a CLI's output, with steering at random, and refuses every request.
 fn play(
     mut codec: Box<dyn Codec>,
     text: &str,
@@ -93,13 +98,13 @@ fn play(
                 let (head, tail) = line.split_at_checked(line.len() / 2).unwrap_or_default();
                 codec.long_line(head, tail, &mut out);
             }
+            4 => codec.control(Control::CancelTurn, &mut out),
             _ => {}
         }
         codec.line(line, &mut out);
         for event in events(&mut out) {
-            if let Event::ApprovalRequested(approval) = &event {
-                let (id, decision) = (approval.id.clone(), Decision::Deny);
-                codec.control(Control::Answer { id, decision }, &mut out);
+            if let Some(control) = reaction_to(&event, &mut rng) {
+                codec.control(control, &mut out);
             }
             seen.push(event);
         }
@@ -112,10 +117,41 @@ fn play(
     (seen, out.take_input())
 }
 
-fn fuzz(fuzzer: Fuzzer, codec: impl Fn(&Attempt) -> Box<dyn Codec>) {
+fn reaction_to(event: &Event, rng: &mut Rng) -> Option<Control> {
+    Some(match event {
+        Event::ApprovalRequested(approval) => {
+            let id = approval.id.clone();
+            match rng.u8(..3) {
+                0 => Control::Answer { id, decision: Decision::Deny },
+                1 => Control::Respond { id, answer: Answer::deny("no") },
+                _ => Control::Respond { id, answer: Answer::NoOneToAsk },
+            }
+        }
+        Event::HostToolCalled { id, .. } => {
+            let result = if rng.bool() { Ok("done".into()) } else { Err("broken".into()) };
+            Control::HostToolReturned { id: id.clone(), result }
+        }
+        Event::Ready { .. } => Control::NextTurn { prompt: "{}".into(), images: Vec::new() },
+        _ => return None,
+    })
+}
+
+/// A plain attempt, or one with the options that change what a codec does with a line.
+fn attempt(has_options: bool) -> Attempt {
     // As a prompt, this is JSON too.
-    let attempt = Attempt::new(Task::new("{}"));
+    let (task, schema) = (Task::new("{}"), json!({"type": "object"}));
+    if !has_options {
+        return Attempt::new(task);
+    }
+    let tool = HostTool::new("ticket", "", schema, |_| async { Ok(String::new()) });
+    let mut attempt = Attempt::new(task.with_tool(tool));
+    (attempt.stays_warm, attempt.has_answerer) = (true, true);
+    attempt
+}
+
+fn fuzz(fuzzer: Fuzzer, codec: impl Fn(&Attempt) -> Box<dyn Codec>) {
     fuzzer.run_text(200, |text, rng| {
+        let attempt = attempt(rng.bool());
         let (events, sent) = play(codec(&attempt), text, rng.clone(), &[]);
 
         assert!(sent.len() <= 4096 + 400 * text.len());
@@ -123,6 +159,7 @@ fn fuzz(fuzzer: Fuzzer, codec: impl Fn(&Attempt) -> Box<dyn Codec>) {
             serde_json::from_str::<&RawValue>(line).unwrap();
             let message: Value = serde_json::from_str(line).unwrap_or_default();
             assert_ne!(message["response"]["response"]["behavior"], "allow");
+            assert_ne!(message["response"]["response"]["action"], "accept");
             assert!(["decision", "action"].iter().all(|key| message["result"][key] != "accept"));
             assert!(message["result"]["permissions"].as_object().is_none_or(|all| all.is_empty()));
         }
@@ -151,6 +188,11 @@ fn claude() {
         .words_quoted_in(include_str!("../claude/meanings.rs"))
         .words_quoted_in(include_str!("../claude/codec/system.rs"))
         .words_quoted_in(include_str!("../claude/tools.rs"))
+        .words_quoted_in(include_str!("../claude/answers.rs"))
+        .words_quoted_in(include_str!("../claude/host_tools.rs"))
+        .words_quoted_in(include_str!("../claude/items/changes.rs"))
+        .words_quoted_in(include_str!("../claude/items/checklist.rs"))
+        .words_quoted_in(include_str!("../claude/items/outcome.rs"))
         .words_quoted_in(include_str!("../claude/failure.rs"));
     fuzz(fuzzer, |attempt| Claude::new().codec(attempt));
 }
