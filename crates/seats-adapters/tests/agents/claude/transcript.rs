@@ -1,6 +1,7 @@
 //! What the transcript shows of claude's work.
 
 use std::fs;
+use std::time::{Duration, SystemTime};
 
 use seats_core::transcript::{CallKind, CallStatus, Item, StepStatus};
 use seats_testkit::{Credential, ProviderError, Response};
@@ -129,11 +130,12 @@ async fn background_work_ends_with_its_own_result(cli: Cli) {
 }
 
 async fn the_model_and_the_limits_are_named(cli: Cli) {
+    let reset = SystemTime::UNIX_EPOCH.elapsed().unwrap() + Duration::from_secs(3600);
     let reply = Response::reply(DONE)
         .header("anthropic-ratelimit-unified-status", "allowed")
         .header("anthropic-ratelimit-unified-representative-claim", "five_hour")
         .header("anthropic-ratelimit-unified-5h-utilization", "0.25")
-        .header("anthropic-ratelimit-unified-5h-reset", "4000000000");
+        .header("anthropic-ratelimit-unified-5h-reset", reset.as_secs());
     let rig = Rig::scripted(cli, move |request| match request.model().contains("haiku") {
         true => reply.clone(),
         false => Response::error(ProviderError::Overloaded),
