@@ -90,6 +90,8 @@ pub struct Run<'a> {
     sinks: Vec<Box<dyn Sink>>,
     wants_raw_lines: bool,
     reports_stalls: bool,
+    /// Set if the run is to end so, before any worker starts.
+    pub(crate) refusal: Option<Failure>,
     host: HostChannels,
 }
 
@@ -107,6 +109,7 @@ impl<'a> Run<'a> {
             sinks: Vec::new(),
             wants_raw_lines: false,
             reports_stalls: false,
+            refusal: None,
             host: HostChannels::new(),
         }
     }
@@ -215,6 +218,7 @@ impl<'a> Run<'a> {
             };
             let span = spans::run(&run.record);
             let attempts = async {
+                self.refusal.map_or(Ok(()), Err)?;
                 let agents = (&*adapter, fallback.as_deref());
                 let (agents, task) = run.join(continuity, agents, task).await?;
                 run.attempts(agents, task).await

@@ -188,7 +188,9 @@ impl TurnRunner {
         };
         let record = match prepared {
             Err(refusal) => {
-                run.unstarted(refusal.map_detail(|detail| secrets.conceal(detail)), began.elapsed())
+                // The run still ends by itself, so that its transcript gets the record.
+                run.refusal = Some(refusal.map_detail(|detail| secrets.conceal(detail)));
+                Record { duration: began.elapsed(), ..run.supervise().await }
             }
             Ok(()) => {
                 if_dropped.record.iter_mut().for_each(|record| record.attempts = 1);
