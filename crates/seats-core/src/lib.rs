@@ -85,6 +85,7 @@ pub use contract::record::{Outcome, QuietGaps, Record};
 pub use contract::secrets::Secrets;
 pub use contract::state::State;
 pub use contract::task::Task;
+pub use contract::task_check::check_fallback;
 pub use contract::usage::Usage;
 pub use contract::warning::Warning;
 pub use decide::classifier::{Classifier, Precedence};

@@ -23,7 +23,9 @@ pub(crate) fn check_options(adapter: &dyn Adapter, task: &Task) -> Result<(), Fa
 
 /// Refuses an option that would be lost in a hand-off. Whatever else is wrong with the fallback
 /// matters only if it is needed.
-pub(crate) async fn check_fallback(fallback: &dyn Adapter, task: &Task) -> Result<(), Failure> {
+///
+/// A [`Run`](crate::Run) makes this check itself. It is for a host that does its own hand-off.
+pub async fn check_fallback(fallback: &dyn Adapter, task: &Task) -> Result<(), Failure> {
     let task = task.clone().in_new_conversation();
     if needs_of(&task).next().is_none() {
         return Ok(());
