@@ -67,6 +67,6 @@ pub use installation::{Installation, SignIn, Version};
 pub use mcp::{AgentObserver, McpServer};
 pub use program::Program;
 #[cfg(feature = "spec")]
-pub use spec::{AgentKind, AgentSpec, CliInfo, WorkerSpec};
+pub use spec::{AgentKind, AgentSpec, CliInfo, SchemaSource, TaskOptions, Via, WorkerSpec};
 #[cfg(feature = "tmux")]
 pub use tmux::Tmux;

@@ -9,7 +9,7 @@ use seats_core::pipeline::Phase;
 use seats_core::pipeline::{
     GrantSpec, PacketSpec, PhaseSpec, Pipeline, PipelineError, Plan, Workspace, journal_folder,
 };
-use seats_core::{Journal, Window, state_folder, unblock};
+use seats_core::{Journal, SettingError, Task, Window, state_folder, unblock};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -57,6 +57,7 @@ pub struct PipelineFile {
     workspace: GitWorkspace,
     worker: WorkerSpec,
     fallback: Option<AgentSpec>,
+    template: Task,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -86,18 +87,31 @@ impl PipelineFile {
         let tables: Tables = file.parse()?;
         let worker = file.worker(WORKER, &[])?;
         let bad_setting = |error| file.bad_setting(WORKER, &error);
-        worker.settings.check_for_pipeline().map_err(bad_setting)?;
+        worker.check_for_pipeline().map_err(bad_setting)?;
         let fallback = worker.fallback().map_err(bad_setting)?;
         let plan = tables.plan(file)?;
         let interval = tables.interval.map_or(Some(DEFAULT_INTERVAL), Window::get);
         let interval =
             interval.ok_or_else(|| file.mistake(&["interval"], "the interval cannot be off"))?;
         let (state, workspace) = tables.open_folders(file, purpose).await?;
-        let (path, work_tree) = (file.path().to_owned(), workspace.folder().to_owned());
-        // A link in the work tree could be pointed elsewhere, so each step of the path counts.
-        let is_inside =
-            move || path.ancestors().any(|step| real_path(step).starts_with(&work_tree));
-        let is_in_work_tree = unblock(is_inside).await.map_err(|error| file.mistake(&[], error))?;
+        let is_in_reach = async |path: &Path| {
+            let (path, work_tree) = (path.to_owned(), workspace.folder().to_owned());
+            // A link in the work tree could be pointed elsewhere, so each step of the path counts.
+            let is_inside =
+                move || path.ancestors().any(|step| real_path(step).starts_with(&work_tree));
+            unblock(is_inside).await.map_err(|error| file.mistake(&[], error))
+        };
+        let is_in_work_tree = is_in_reach(file.path()).await?;
+        let mut template = Task::default();
+        if purpose == Purpose::Work {
+            if let Some(servers) = &worker.options.mcp
+                && is_in_reach(servers).await?
+            {
+                let problem = "must be outside the repository, since it names programs to start";
+                return Err(bad_setting(SettingError::new("mcp", problem)));
+            }
+            template = worker.options.apply(template).await.map_err(bad_setting)?;
+        }
         let packet = tables.packet.id;
         Ok(Self {
             path: file.path().to_owned(),
@@ -109,6 +123,7 @@ impl PipelineFile {
             workspace,
             worker,
             fallback,
+            template,
         })
     }
 
@@ -138,14 +153,14 @@ impl PipelineFile {
         self.interval
     }
 
-    /// The pipeline, with its worker, fallback and policy.
+    /// The pipeline, with its worker, fallback, options and policy.
     pub fn into_pipeline(self, journal: Journal) -> Result<Pipeline, PipelineError> {
         let worker = self.worker.agent.adapter(Some(self.workspace.folder()));
         let mut pipeline = Pipeline::new(self.plan, self.workspace, journal, worker)?;
         if let Some(fallback) = self.fallback {
             pipeline = pipeline.fallback(fallback.adapter(None));
         }
-        Ok(pipeline.policy(self.worker.settings.policy()))
+        Ok(pipeline.template(self.template).policy(self.worker.settings.policy()))
     }
 }
 

@@ -78,7 +78,11 @@ impl TomlFile {
 
     /// Where a path in the file leads. A relative one starts at the file's folder.
     pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
-        self.path.parent().unwrap_or(&self.path).join(path)
+        self.folder().join(path)
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
     }
 
     /// The whole file, as a type of yours.

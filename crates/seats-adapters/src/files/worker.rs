@@ -8,7 +8,8 @@ use crate::spec::{AgentKind, AgentSpec, WorkerSpec};
 
 impl TomlFile {
     /// Reads and checks the table that these keys lead to, as a worker. `others` are the keys in it
-    /// that are the caller's own. A `bin` with a slash starts at the file's folder.
+    /// that are the caller's own. A relative path starts at the file's folder: that of an option,
+    /// and that of a `bin` or a launcher with a slash.
     pub fn worker(&self, keys: &[&str], others: &[&str]) -> Result<WorkerSpec, FileError> {
         let table = keys.iter().try_fold(self.root()?, |table, key| table.get(key));
         let Some(mut table) = table.and_then(Value::as_table).cloned() else {
@@ -22,7 +23,15 @@ impl TomlFile {
             None => self.mistake(keys, format_args!("in [{}], {problem}", keys.join("."))),
         })?;
         worker.check(&Task::default()).map_err(|error| self.bad_setting(keys, &error))?;
+        worker.options = worker.options.relative_to(self.folder());
+        if let Some(launcher) = worker.agent.via.as_mut().and_then(|via| via.0.first_mut())
+            && launcher.contains('/')
+        {
+            *launcher = self.resolve(&launcher).to_string_lossy().into_owned();
+        }
+        let is_local_file = !worker.agent.remote && !worker.agent.bin_is_a_package();
         if let Some(bin) = &mut worker.agent.bin
+            && is_local_file
             && bin.as_os_str().as_encoded_bytes().contains(&b'/')
         {
             *bin = self.resolve(&bin);
@@ -30,7 +39,8 @@ impl TomlFile {
         Ok(worker)
     }
 
-    pub(super) fn bad_setting(&self, keys: &[&str], error: &SettingError) -> FileError {
+    /// A mistake in one key of the table that these keys lead to.
+    pub fn bad_setting(&self, keys: &[&str], error: &SettingError) -> FileError {
         let problem = format!("in [{}], {error}", keys.join("."));
         self.mistake(&[keys, &[error.key()]].concat(), problem)
     }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::kind::AgentKind;
 use super::known::{CliInfo, Setup};
+use super::via::Via;
 
 /// Without these a CLI neither starts nor finds its sign-in.
 const ALWAYS_INHERITED: [&str; 2] = ["PATH", "HOME"];
@@ -42,13 +43,19 @@ pub struct AgentSpec {
     /// Whether to spare what is left running after a normal exit.
     #[serde(default, alias = "keep-daemons")]
     pub keep_daemons: bool,
+    /// A launcher that goes before the program.
+    pub via: Option<Via>,
+    /// Whether the worker's processes and files are out of sight, as under `ssh`.
+    #[serde(default)]
+    pub remote: bool,
 }
 
 impl AgentSpec {
     /// The agent with every default.
     pub fn new(agent: AgentKind) -> Self {
-        let (exec, tmux, keep_daemons) = (false, false, false);
-        Self { agent, bin: None, model: None, args: Vec::new(), exec, tmux, keep_daemons }
+        let (bin, model, via) = (None, None, None);
+        let (exec, tmux, keep_daemons, remote) = (false, false, false, false);
+        Self { agent, bin, model, args: Vec::new(), exec, tmux, keep_daemons, via, remote }
     }
 
     /// Refuses what this agent, started this way, would ignore: a key of its own, a setting, or the
@@ -86,6 +93,9 @@ impl AgentSpec {
         if !self.agent.0.has_exec {
             SettingError::refuse_any(&exec, &format!("has no effect on {}", self.agent))?;
         }
+        // The fallback shares the launcher, which would fetch whichever package has its name.
+        let fetches = [("fallback", settings.fallback.is_some() && self.bin_is_a_package())];
+        SettingError::refuse_any(&fetches, "cannot share a launcher that fetches a package")?;
         let has_no_program = [("args", is_plain && self.args.is_empty())];
         SettingError::refuse_any(&has_no_program, "must name the program")
     }
@@ -108,13 +118,19 @@ impl AgentSpec {
         Ok((self.cli()?.observer)(&self.setup_inheriting(variables)))
     }
 
+    /// As with `npx` and `@openai/codex`.
+    pub(crate) fn bin_is_a_package(&self) -> bool {
+        let is_scoped = |bin: &PathBuf| bin.as_os_str().as_encoded_bytes().starts_with(b"@");
+        self.via.is_some() && self.bin.as_ref().is_some_and(is_scoped)
+    }
+
     fn cli(&self) -> Result<&'static CliInfo, SettingError> {
         let problem = "must have a model, since a plain command cannot be made read-only";
         self.agent.cli().ok_or_else(|| SettingError::new("agent", problem))
     }
 
     fn setup(&self) -> Setup<'_> {
-        let Self { agent: _, bin, model, args, exec, tmux, keep_daemons } = self;
+        let Self { agent: _, bin, model, args, exec, tmux, keep_daemons, via, remote } = self;
         Setup {
             bin: bin.as_deref(),
             model: model.as_deref(),
@@ -122,6 +138,8 @@ impl AgentSpec {
             exec: *exec,
             tmux: *tmux,
             keep_daemons: *keep_daemons,
+            via: via.as_ref().map_or(&[], Via::words),
+            remote: *remote,
             folder: None,
             inherited: Vec::new(),
         }

@@ -77,10 +77,13 @@ fn command(setup: &Setup<'_>) -> Command {
     let program = words.next().cloned().unwrap_or_default();
     let program = match setup.folder {
         // So that `./script` runs what `cd FOLDER && ./script` would.
-        Some(folder) if program.as_encoded_bytes().contains(&b'/') => folder.join(program).into(),
+        Some(folder) if program.as_encoded_bytes().contains(&b'/') && !setup.remote => {
+            folder.join(program).into()
+        }
         _ => program,
     };
-    Command::new(program).args(words).keep_daemons(setup.keep_daemons)
+    let command = Command::new(program).args(words).keep_daemons(setup.keep_daemons);
+    command.via(setup.via).remote(setup.remote)
 }
 
 pub(super) struct Definition {
@@ -125,6 +128,8 @@ pub(super) struct Setup<'a> {
     pub(super) exec: bool,
     pub(super) tmux: bool,
     pub(super) keep_daemons: bool,
+    pub(super) via: &'a [String],
+    pub(super) remote: bool,
     pub(super) folder: Option<&'a Path>,
     /// The host's variables that even a read-only agent gets.
     pub(super) inherited: Vec<&'a OsStr>,
@@ -138,7 +143,7 @@ impl Setup<'_> {
         for name in &self.inherited {
             program = program.inherit_env(name);
         }
-        program.args(self.args).keep_daemons(self.keep_daemons)
+        program.args(self.args).keep_daemons(self.keep_daemons).via(self.via).remote(self.remote)
     }
 
     fn place<A: Adapter + 'static>(&self, agent: A, in_tmux: fn(A) -> Tmux) -> Box<dyn Adapter> {

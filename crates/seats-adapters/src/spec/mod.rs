@@ -3,9 +3,16 @@
 mod agent;
 mod kind;
 mod known;
+mod mcp_file;
+mod named_file;
+mod one_or_many;
+mod options;
+mod via;
 mod worker;
 
 pub use self::agent::AgentSpec;
 pub use self::kind::AgentKind;
 pub use self::known::CliInfo;
+pub use self::options::{SchemaSource, TaskOptions};
+pub use self::via::Via;
 pub use self::worker::WorkerSpec;

@@ -1,12 +1,14 @@
-//! An agent and its settings, in one table.
+//! An agent, its settings and its task's options, in one table.
 
-use seats_core::{RunSettings, SettingError, Task};
+use seats_core::{Access, RunSettings, SettingError, Task};
 use serde::{Deserialize, Serialize};
 
 use super::agent::AgentSpec;
 use super::kind::AgentKind;
+use super::options::TaskOptions;
 
-/// All of a run but its task: the keys of an [`AgentSpec`] and of [`RunSettings`], side by side.
+/// All of a run but its prompt: the keys of an [`AgentSpec`], [`RunSettings`] and [`TaskOptions`],
+/// side by side.
 ///
 /// It is a pipeline file's `[worker]` table, and can be part of your own configuration.
 ///
@@ -17,7 +19,7 @@ use super::kind::AgentKind;
 /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// let json = r#"{"agent": "command", "args": ["tr", "a-z", "A-Z"], "stall": "5m"}"#;
 /// let worker: WorkerSpec = serde_json::from_str(json)?;
-/// let task = Task::new("hello");
+/// let task = worker.options.apply(Task::new("hello")).await?;
 /// worker.check(&task)?;
 ///
 /// let agent = worker.agent.adapter(task.folder());
@@ -39,12 +41,15 @@ pub struct WorkerSpec {
     /// Its windows, recovery and caps.
     #[serde(flatten)]
     pub settings: RunSettings,
+    /// Its task's options, which take effect through [`TaskOptions::apply`].
+    #[serde(flatten)]
+    pub options: TaskOptions,
 }
 
 impl WorkerSpec {
-    /// Puts the two together, and checks nothing.
+    /// Puts the two together, with no options, and checks nothing.
     pub fn new(agent: AgentSpec, settings: RunSettings) -> Self {
-        Self { agent, settings }
+        Self { agent, settings, options: TaskOptions::default() }
     }
 
     /// Refuses whatever is wrong, or would have no effect on this task. It starts nothing.
@@ -65,12 +70,32 @@ impl WorkerSpec {
         self.fallback().map(drop)
     }
 
-    /// The agent that the `fallback` setting names. It shares `tmux` and `keep_daemons` with the
-    /// first agent, whose binary, model and arguments would mean nothing to it.
+    /// Refuses the keys that a pipeline would ignore, or could not keep its checks with.
+    pub fn check_for_pipeline(&self) -> Result<(), SettingError> {
+        self.settings.check_for_pipeline()?;
+        let TaskOptions { schema, access, fork, plan, .. } = &self.options;
+        let refused = [
+            ("fork", *fork, "each phase begins a new conversation"),
+            ("schema", schema.is_some(), "a phase ends with a receipt, and its reply is not kept"),
+            ("plan", *plan, "nobody is shown the plan; make planning a phase"),
+            ("access", *access == Some(Access::ReadOnly), "a read-only phase can write no receipt"),
+            ("remote", self.agent.remote, "the gates wait until the worker is seen to be gone"),
+        ];
+        match refused.into_iter().find(|(_, is_set, _)| *is_set) {
+            Some((key, _, why)) => {
+                Err(SettingError::new(key, format_args!("is refused in a pipeline, where {why}")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The agent that the `fallback` setting names. It runs where the first agent does, so that a
+    /// hand-off leaves no sandbox: it shares `via`, `remote`, `tmux` and `keep_daemons`. The first
+    /// one's binary, model and arguments would mean nothing to it.
     pub fn fallback(&self) -> Result<Option<AgentSpec>, SettingError> {
         let Some(name) = &self.settings.fallback else { return Ok(None) };
         let kind = AgentKind::choose("fallback", name, AgentKind::with_a_model())?;
-        let AgentSpec { tmux, keep_daemons, .. } = self.agent;
-        Ok(Some(AgentSpec { tmux, keep_daemons, ..AgentSpec::new(kind) }))
+        let AgentSpec { tmux, keep_daemons, via, remote, .. } = self.agent.clone();
+        Ok(Some(AgentSpec { tmux, keep_daemons, via, remote, ..AgentSpec::new(kind) }))
     }
 }
