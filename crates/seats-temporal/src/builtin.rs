@@ -10,8 +10,9 @@ pub enum Builtin {
     Codex,
     /// The `claude` on `PATH`.
     Claude,
-    /// Any program that the input names. A host that lists this also accepts any gate, and `bin`,
-    /// `args` and `keep_daemons` for the other two: each lets an input choose what runs.
+    /// Any program that the input names. A host that lists this also accepts any gate, and for the
+    /// other two `bin`, `args`, `keep_daemons`, `via`, `remote`, `mcp`, full `access` and the paths
+    /// of files: each lets an input choose what runs, or what is read.
     Command,
 }
 

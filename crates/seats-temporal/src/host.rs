@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use seats_adapters::AgentKind;
-use seats_core::{Adapter, Failure, SettingError};
+use seats_adapters::{AgentKind, SchemaSource};
+use seats_core::{Access, Adapter, Failure, SettingError};
 
 use crate::builtin::Builtin;
 use crate::refusal::{bad_setting, setup};
@@ -65,8 +65,9 @@ impl Host {
 
     /// Lists an agent of your own. `adapter` is called for each attempt, and its failure is final.
     ///
-    /// The request's `args`, `bin`, `model`, `exec`, `tmux` and `keep_daemons` mean only what
-    /// `adapter` makes of them. They come from whoever started the workflow.
+    /// The request's `args`, `bin`, `model`, `exec`, `tmux`, `keep_daemons`, `via` and `remote`
+    /// mean only what `adapter` makes of them. They come from whoever started the workflow. The
+    /// host applies the request's [options](RunRequest::options) itself.
     #[must_use]
     pub fn agent(
         mut self,
@@ -123,18 +124,24 @@ impl Host {
     }
 
     pub(crate) fn adapter(&self, request: &RunRequest) -> Result<Box<dyn Adapter>, Failure> {
+        // These start a program, leave the sandbox, or have the host read a file for the model.
+        self.unless_any_program_runs(&[
+            ("via", request.via.is_some()),
+            ("remote", request.remote),
+            ("mcp", request.mcp.is_some()),
+            ("access: full", request.access == Some(Access::Full)),
+            ("image", !request.image.is_empty()),
+            ("schema: FILE", matches!(request.schema, Some(SchemaSource::File(_)))),
+        ])?;
         match self.agents.get(&request.agent) {
             Some(Agent::Own(adapter)) => adapter(request),
-            Some(Agent::Known(kind)) if self.runs_any_program() => request.adapter(kind),
             Some(Agent::Known(kind)) => {
                 // A CLI's arguments can name hooks and servers, and those are programs too.
-                let programs = [
+                self.unless_any_program_runs(&[
                     ("bin", request.bin.is_some()),
                     ("args", !request.args.is_empty()),
                     ("keep_daemons", request.keep_daemons),
-                ];
-                let problem = "is refused, since this host does not list `command`";
-                SettingError::refuse_any(&programs, problem).map_err(bad_setting)?;
+                ])?;
                 request.adapter(kind)
             }
             None => {
@@ -143,6 +150,15 @@ impl Host {
                 Err(setup(format!("{host} does not run the agent `{agent}`; it lists {listed}")))
             }
         }
+    }
+
+    /// Refuses the first of these keys that is set.
+    fn unless_any_program_runs(&self, keys: &[(&'static str, bool)]) -> Result<(), Failure> {
+        if self.runs_any_program() {
+            return Ok(());
+        }
+        let problem = "is refused, since this host does not list `command`";
+        SettingError::refuse_any(keys, problem).map_err(bad_setting)
     }
 
     fn runs_any_program(&self) -> bool {

@@ -3,16 +3,16 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use seats_adapters::{AgentKind, AgentSpec};
+use seats_adapters::{AgentKind, AgentSpec, SchemaSource, TaskOptions, Via, WorkerSpec};
 use seats_core::recovery::{Recovery, Spent};
-use seats_core::{Adapter, Failure, Grant, RunSettings, StallPolicy, Task, Window};
+use seats_core::{Access, Adapter, Effort, Failure, Grant, RunSettings, StallPolicy, Task, Window};
 use serde::{Deserialize, Serialize};
 
 use crate::heartbeat;
 use crate::refusal::{bad_setting, setup};
 
-/// One turn: a task, with the keys of an [`AgentSpec`] and of [`RunSettings`]. As JSON, a key may
-/// have `-` in place of `_`.
+/// One turn: a task, with the keys of an [`AgentSpec`], [`RunSettings`] and [`TaskOptions`]. As
+/// JSON, a key may have `-` in place of `_`.
 ///
 /// ```
 /// # use seats_temporal::RunRequest;
@@ -96,6 +96,36 @@ pub struct RunRequest {
     /// See [`Task::with_literal_prompt`].
     #[serde(alias = "literal-prompt", skip_serializing_if = "std::ops::Not::not")]
     pub literal_prompt: bool,
+    /// A launcher that goes before the program, and before the fallback's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub via: Option<Via>,
+    /// See [`AgentSpec::remote`].
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub remote: bool,
+    /// See [`Task::with_instructions`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instructions: Option<String>,
+    /// See [`Task::with_effort`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effort: Option<Effort>,
+    /// Images among the host's files. A relative path starts at `cwd`, as for the next two.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub image: Vec<PathBuf>,
+    /// A file of MCP servers. The host reads it, so its credentials stay out of the history.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mcp: Option<PathBuf>,
+    /// See [`Task::with_schema`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schema: Option<SchemaSource>,
+    /// See [`Task::with_access`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub access: Option<Access>,
+    /// See [`Task::forking`].
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub fork: bool,
+    /// See [`Task::planning_first`].
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub plan: bool,
 }
 
 impl RunRequest {
@@ -134,7 +164,32 @@ impl RunRequest {
         spec.exec = self.exec;
         spec.tmux = self.tmux;
         spec.keep_daemons = self.keep_daemons;
+        spec.via = self.via.clone();
+        spec.remote = self.remote;
         spec
+    }
+
+    /// Its task's options.
+    pub fn options(&self) -> TaskOptions {
+        let mut options = TaskOptions::default();
+        options.instructions = self.instructions.clone();
+        options.effort = self.effort.clone();
+        options.image = self.image.clone();
+        options.mcp = self.mcp.clone();
+        options.schema = self.schema.clone();
+        options.access = self.access.clone();
+        options.fork = self.fork;
+        options.plan = self.plan;
+        match &self.cwd {
+            Some(folder) => options.relative_to(folder),
+            None => options,
+        }
+    }
+
+    pub(crate) fn worker_spec(&self, kind: AgentKind) -> WorkerSpec {
+        let mut worker = WorkerSpec::new(self.agent_spec(kind), self.settings());
+        worker.options = self.options();
+        worker
     }
 
     pub(crate) fn adapter(&self, kind: &AgentKind) -> Result<Box<dyn Adapter>, Failure> {
@@ -143,11 +198,16 @@ impl RunRequest {
         let (max_turns, max_tokens, max_cost_usd, resume) = (None, None, None, None);
         let checked = Self { max_turns, max_tokens, max_cost_usd, resume, ..self.clone() };
         let spec = self.agent_spec(kind.clone());
-        spec.check(&checked.settings(), &checked.task()?).map_err(bad_setting)?;
+        spec.check(&checked.settings(), &checked.bare_task()?).map_err(bad_setting)?;
         Ok(spec.adapter(self.cwd.as_deref()))
     }
 
-    pub(crate) fn task(&self) -> Result<Task, Failure> {
+    /// It reads the host's files, so the host must have accepted the request.
+    pub(crate) async fn task(&self) -> Result<Task, Failure> {
+        self.options().apply(self.bare_task()?).await.map_err(bad_setting)
+    }
+
+    fn bare_task(&self) -> Result<Task, Failure> {
         let grant = Grant::new(&self.allow).map_err(|error| setup(format!("`allow`: {error}")))?;
         let mut task = Task::new(&self.prompt).with_grant(grant);
         if let Some(folder) = &self.cwd {
@@ -193,27 +253,26 @@ impl RunRequest {
     pub(crate) fn handed_off(&self) -> Option<Self> {
         let agent = self.fallback.clone()?;
         let (bin, model, resume, fallback) = (None, None, None, None);
-        let (args, exec) = (Vec::new(), false);
-        Some(Self { agent, args, exec, bin, model, resume, fallback, ..self.clone() })
+        let (args, exec, fork) = (Vec::new(), false, false);
+        Some(Self { agent, args, exec, fork, bin, model, resume, fallback, ..self.clone() })
     }
 }
 
 /// The fields are released, so they cannot become the library's types. This keeps the two in step.
 #[test]
 fn a_request_takes_every_key_of_a_worker() {
-    use seats_adapters::WorkerSpec;
     use serde_json::{from_value, json, to_value};
 
     let unset = WorkerSpec::new(AgentSpec::new(AgentKind::CODEX), RunSettings::default());
     let keys = to_value(&unset).unwrap();
     let keys = keys.as_object().unwrap().keys().filter(|key| *key != "agent");
     for key in keys.flat_map(|key| [key.clone(), key.replace('_', "-")]) {
-        let inputs = [json!(true), json!(7), json!("x"), json!(["x"])]
+        let inputs = [json!(true), json!(7), json!(["x"]), json!("low"), json!("full")]
             .map(|value| json!({"agent": "codex", &key: value}));
         let read = |input| Some((from_value::<WorkerSpec>(Clone::clone(input)).ok()?, input));
         let (expected, input) = inputs.iter().find_map(read).expect(&key);
         let request: RunRequest = from_value(input.clone()).expect(&key);
-        let worker = WorkerSpec::new(request.agent_spec(AgentKind::CODEX), request.settings());
+        let worker = request.worker_spec(AgentKind::CODEX);
         assert!(worker == expected && worker != unset, "{key}");
     }
 }

@@ -137,13 +137,15 @@ impl Pipelines {
         let worker = RunRequest { cwd: Some(workspace.folder().into()), ..request.worker.clone() };
         let (adapter, policy) = (self.host.adapter(&worker)?, worker.policy(silence)?);
         let fallback = worker.handed_off().map(|other| self.host.adapter(&other)).transpose()?;
+        let template = worker.task().await?;
         let journal = Journal::open(&state).await.map_err(|error| setup(error.to_string()))?;
         let file = claim(&state, &request.packet.id);
         let claimed = unblock(|| std::fs::write(file, "")).await.flatten();
         claimed
             .map_err(|error| setup(format!("cannot write in `{}`: {error}", state.display())))?;
         let pipeline = Pipeline::new(request.plan(), workspace, journal, adapter);
-        let mut pipeline = pipeline.map_err(|error| setup(error.to_string()))?.policy(policy);
+        let pipeline = pipeline.map_err(|error| setup(error.to_string()))?;
+        let mut pipeline = pipeline.template(template).policy(policy);
         if let Some(fallback) = fallback {
             pipeline = pipeline.fallback(fallback);
         }

@@ -1,5 +1,6 @@
 //! The input of `seats_pipeline`: the pipeline file's tables, as JSON.
 
+use seats_adapters::AgentKind;
 use seats_core::pipeline::{GrantSpec, PacketSpec, PhaseSpec, Plan};
 use seats_core::{Failure, SettingError, Window};
 use serde::{Deserialize, Serialize};
@@ -34,7 +35,8 @@ impl PipelineRequest {
             ("heartbeat", worker.heartbeat.is_some()),
         ];
         SettingError::refuse_any(&of_a_single_turn, "has no effect in a pipeline's `worker`")
-            .and_then(|()| worker.settings().check_for_pipeline())
+            // Which agent it is makes no difference to this.
+            .and_then(|()| worker.worker_spec(AgentKind::COMMAND).check_for_pipeline())
             .map_err(bad_setting)?;
         check_size(self)?;
         if self.host.as_deref() == Some("") {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use seats_core::recovery::{FailedAttempt, Next, Spent};
-use seats_core::{Capability, Failure, FailureKind, Outcome, Record, Run, Window};
+use seats_core::{Capability, Failure, FailureKind, Outcome, Record, Run, Window, check_fallback};
 use temporalio_macros::activities;
 use temporalio_sdk::ApplicationFailure;
 use temporalio_sdk::activities::{ActivityContext, ActivityError, ActivityInfo};
@@ -32,7 +32,7 @@ impl Host {
         let Attempted { mut record, retries_left, last } =
             self.attempt(&activity, &request, progress).await;
         earlier.add_to(&mut record);
-        record.reply = record.reply.map(reply::bounded);
+        let record = reply::within_limit(record);
         tracing::info!(
             agent = record.agent,
             outcome = record.failure_kind().map_or("ok", FailureKind::name),
@@ -95,7 +95,8 @@ impl Host {
             attempted.record.conversation_id = progress.conversation_id;
             return attempted;
         };
-        let (run, mut heartbeats, progress) = match self.prepare(activity, request, progress) {
+        let (run, mut heartbeats, progress) = match self.prepare(activity, request, progress).await
+        {
             Ok(prepared) => prepared,
             Err(why) => return unbegun(why, 0),
         };
@@ -108,7 +109,7 @@ impl Host {
         Attempted { record, retries_left, last: Some((heartbeats, progress)) }
     }
 
-    fn prepare<'a>(
+    async fn prepare<'a>(
         &self,
         activity: &'a ActivityContext,
         request: &RunRequest,
@@ -116,9 +117,11 @@ impl Host {
     ) -> Result<(Run<'static>, Heartbeats<'a>, Progress), Failure> {
         let heartbeats = Heartbeats::of(activity)?;
         let adapter = self.adapter(request)?;
-        if progress.spent.attempts == 0 {
-            // A misspelt fallback is better found now than when it is needed.
-            request.handed_off().map(|fallback| self.adapter(&fallback)).transpose()?;
+        let mut task = request.task().await?;
+        if let (0, Some(fallback)) = (progress.spent.attempts, request.handed_off()) {
+            // A fallback that is misspelt, or lacks an option, is better found now than when needed.
+            let fallback = self.adapter(&fallback)?;
+            check_fallback(&*fallback, &task).await?;
         }
 
         let out_of_time = || Failure::new(FailureKind::Timeout, "the wall clock ran out");
@@ -135,7 +138,6 @@ impl Host {
         progress.reports_cost = adapter.supports(Capability::CapCost);
         let begun =
             progress.conversation_id.clone().filter(|_| adapter.supports(Capability::Resume));
-        let mut task = request.task()?;
         if let Some(conversation_id) = begun {
             task = task.carrying_on(conversation_id);
         } else if progress.has_begun && request.resume.is_none() {

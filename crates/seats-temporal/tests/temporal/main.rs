@@ -3,6 +3,7 @@
 mod fleet;
 mod histories;
 mod limits;
+mod options;
 mod pipelines;
 mod recovery;
 mod rig;

@@ -171,6 +171,11 @@ async fn what_cannot_run_fails_the_workflow_and_says_why() {
         (with("/phase/0/gates/0", json!("touch ../started")), "does not list the gate"),
         (with("/worker/agent", json!("command")), "does not run the agent"),
         (with("/worker", json!({"agent": "codex", "retries": 1})), "`retries` has no effect"),
+        (
+            with("/worker", json!({"agent": "codex", "fork": true})),
+            "`fork` is refused in a pipeline",
+        ),
+        (with("/worker", json!({"agent": "codex", "via": "touch ../started"})), "`via` is refused"),
         (with("/phase", json!([])), "from 1 to 1000 phases"),
         (with("/phase/0/gates", json!("true")), "phase[0].gates: invalid type"),
         (with("/packet/repository", json!("repo")), "an absolute path"),
