@@ -41,14 +41,30 @@ fn for_stderr(text: &str) -> String {
     inert(&secrets().conceal(text))
 }
 
+/// The same, on one line.
+pub(crate) fn inert_line(text: &str) -> String {
+    for_stderr(text).replace(['\n', '\t'], " ")
+}
+
+/// The same, as its last lines behind a bar.
+pub(crate) fn quoted(text: &str, most_lines: usize) -> String {
+    let text = for_stderr(text);
+    let lines = text.lines().skip(text.lines().count().saturating_sub(most_lines));
+    lines.flat_map(|line| ["| ", line, "\n"]).collect()
+}
+
 fn write_stderr(text: &str) {
     Waiting(io::stderr().lock()).write_all(text.as_bytes()).ok();
 }
 
 /// Prints a line from seats itself on stderr.
 pub(crate) fn say(message: impl Display) {
-    let line = for_stderr(&message.to_string()).replace(['\n', '\t'], " ");
-    write_stderr(&format!("seats: {line}\n"));
+    show(&format!("seats: {message}"));
+}
+
+/// Prints a line about the worker on stderr.
+pub(crate) fn show(line: &str) {
+    write_stderr(&format!("{}\n", inert_line(line)));
 }
 
 /// Prints an error that has a layout of its own on stderr.
@@ -67,10 +83,7 @@ where
 
 /// Prints the last lines of a worker's output on stderr.
 pub(crate) fn quote(text: &str, most_lines: usize) {
-    let text = for_stderr(text);
-    for line in text.lines().skip(text.lines().count().saturating_sub(most_lines)) {
-        write_stderr(&format!("| {line}\n"));
-    }
+    write_stderr(&quoted(text, most_lines));
 }
 
 /// Prints the command's output. A reader that has seen enough is no error.
@@ -83,6 +96,19 @@ pub(crate) fn deliver(text: &str) -> io::Result<()> {
     let mut stdout = Waiting(io::stdout().lock());
     let text = if stdout.0.is_terminal() { &inert(text) } else { text };
     stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
+}
+
+/// [Delivers](deliver) each write, which must be whole text.
+pub(crate) struct Stdout;
+
+impl Write for Stdout {
+    fn write(&mut self, text: &[u8]) -> io::Result<usize> {
+        deliver(&String::from_utf8_lossy(text)).map(|()| text.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 pub(crate) fn unless_reader_left(written: io::Result<()>) -> io::Result<()> {
@@ -121,6 +147,10 @@ impl LiveLine {
     pub(crate) fn new() -> Self {
         let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
         Self { is_visible: io::stderr().is_terminal() && !is_dumb }
+    }
+
+    pub(crate) fn hidden() -> Self {
+        Self { is_visible: false }
     }
 
     pub(crate) fn is_visible(&self) -> bool {

@@ -5,10 +5,12 @@ use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
-use seats_adapters::{AgentKind, AgentSpec, WorkerSpec};
-use seats_core::{RunSettings, SettingError, Window};
+use seats_adapters::{AgentKind, AgentSpec, SchemaSource, TaskOptions, Via, WorkerSpec};
+use seats_core::{Access, Effort, RunSettings, SettingError, Window};
 
 use crate::mistake::Mistake;
+
+pub(crate) const TASK_HEADING: &str = "Task";
 
 /// An option for each key of a [`WorkerSpec`], but for `agent` and `args`, which are not options.
 #[derive(Args)]
@@ -31,10 +33,47 @@ pub(crate) struct WorkerFlags {
     /// The prompt is untrusted text: no slash command runs and no @path is attached
     #[arg(long)]
     literal_prompt: bool,
+    /// A launcher before the program and the fallback's, such as 'prlimit --data=4000000000'
+    #[arg(long, value_name = "WORDS")]
+    via: Option<Via>,
+    /// The worker's processes and files are out of sight, as under ssh or docker exec
+    #[arg(long)]
+    remote: bool,
+    #[command(flatten)]
+    task: TaskFlags,
     #[command(flatten)]
     windows: Windows,
     #[command(flatten)]
     recovery: Recovery,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = TASK_HEADING)]
+struct TaskFlags {
+    /// Add this to the agent's system prompt
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = not_an_option)]
+    instructions: Option<String>,
+    /// How hard the model reasons: minimal, low, medium, high, xhigh or max
+    #[arg(long, value_name = "LEVEL")]
+    effort: Option<Effort>,
+    /// Attach a PNG, JPEG, GIF or WebP image; repeatable
+    #[arg(long, value_name = "FILE")]
+    image: Vec<PathBuf>,
+    /// Add the MCP servers in this file, which has the usual mcpServers JSON
+    #[arg(long, value_name = "FILE")]
+    mcp: Option<PathBuf>,
+    /// Ask for JSON that fits this JSON Schema; any other answer is bad_output, exit code 30
+    #[arg(long, value_name = "FILE")]
+    schema: Option<PathBuf>,
+    /// The CLI's nearest sandbox or permission mode: read-only, workspace or full
+    #[arg(long, value_name = "LEVEL")]
+    access: Option<Access>,
+    /// Branch the resumed conversation, and leave that one as it is
+    #[arg(long)]
+    fork: bool,
+    /// Have the agent propose a plan first. It is carried out only if you accept it, with --ask
+    #[arg(long)]
+    plan: bool,
 }
 
 #[derive(Args)]
@@ -91,14 +130,16 @@ struct Recovery {
 
 impl WorkerFlags {
     pub(crate) fn spec(&self, kind: AgentKind, args: &[OsString]) -> WorkerSpec {
-        let Self { bin, model, exec, tmux, keep_daemons, literal_prompt, windows, recovery } = self;
+        let Self { task, windows, recovery, .. } = self;
         let mut agent = AgentSpec::new(kind);
-        agent.bin = bin.clone();
-        agent.model = model.clone();
+        agent.bin = self.bin.clone();
+        agent.model = self.model.clone();
         agent.args = args.to_vec();
-        agent.exec = *exec;
-        agent.tmux = *tmux;
-        agent.keep_daemons = *keep_daemons;
+        agent.exec = self.exec;
+        agent.tmux = self.tmux;
+        agent.keep_daemons = self.keep_daemons;
+        agent.via = self.via.clone();
+        agent.remote = self.remote;
 
         let mut settings = RunSettings::default();
         settings.stall = windows.stall;
@@ -115,9 +156,39 @@ impl WorkerFlags {
         settings.max_turns = recovery.max_turns;
         settings.max_tokens = recovery.max_tokens;
         settings.max_cost_usd = recovery.max_cost_usd;
-        settings.literal_prompt = *literal_prompt;
-        WorkerSpec::new(agent, settings)
+        settings.literal_prompt = self.literal_prompt;
+
+        let mut worker = WorkerSpec::new(agent, settings);
+        worker.options = task.options();
+        worker
     }
+}
+
+impl TaskFlags {
+    fn options(&self) -> TaskOptions {
+        let mut options = TaskOptions::default();
+        options.instructions = self.instructions.clone();
+        options.effort = self.effort.clone();
+        options.image = self.image.clone();
+        options.mcp = self.mcp.clone();
+        options.schema = self.schema.clone().map(SchemaSource::File);
+        options.access = self.access.clone();
+        options.fork = self.fork;
+        options.plan = self.plan;
+        options
+    }
+}
+
+/// A text may begin with a list's dash or front matter, but `--stal` is a slip.
+pub(crate) fn is_like_an_option(text: &str) -> bool {
+    let name = text.strip_prefix("--").or(text.strip_prefix('-')).unwrap_or_default();
+    name.starts_with(char::is_alphabetic)
+}
+
+fn not_an_option(text: &str) -> Result<String, &'static str> {
+    (!is_like_an_option(text))
+        .then(|| text.to_owned())
+        .ok_or("give the text before the next option")
 }
 
 /// Reads the name of one of these agents, and lists them in the help.
@@ -154,8 +225,9 @@ fn every_key_of_a_worker_has_an_option_that_sets_it() {
     let unset = unset.as_object().unwrap();
     for key in unset.keys().filter(|key| !["agent", "args"].contains(&key.as_str())) {
         let option = format!("--{}", key.replace('_', "-"));
-        let ways: [&[&str]; 3] = [&[&option], &[&option, "7"], &[&option, "claude"]];
-        let set = ways.into_iter().find_map(keys_after).expect(&option);
+        let with = |value| keys_after(&[&option, value]);
+        let values = ["7", "claude", "low", "full"];
+        let set = keys_after(&[&option]).or(values.into_iter().find_map(with)).expect(&option);
         let changed: Vec<_> = unset.keys().filter(|other| set[other] != unset[*other]).collect();
         assert_eq!(changed, [key]);
     }

@@ -1,25 +1,33 @@
 //! `seats run`.
 
+mod ask;
+mod calls;
+mod following;
 mod live;
 mod options;
 mod reporting;
 mod signals;
 
-use std::io;
+use std::io::{self, IsTerminal};
 use std::sync::mpsc;
 
 use seats_core::turns::TurnOutcome;
 use seats_core::{Record, Run, unblock_or_inline};
 
+use self::ask::Terminal;
+use self::calls::Calls;
+pub(crate) use self::following::{Following, HEADING as FOLLOWING_HEADING};
+use self::live::Live;
 pub(crate) use self::options::Options;
 pub(crate) use self::reporting::{HEADING as REPORTING_HEADING, Reporting};
 pub(crate) use self::signals::Signals;
-use crate::console;
+use crate::console::{self, LiveLine};
 use crate::mistake::Mistake;
 
 pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
     let worker = options.worker()?;
-    let task = options.task()?;
+    let terminal = options.following.terminal(&worker.agent)?;
+    let task = options.task(&worker).await?;
     let adapter = worker.agent.adapter(task.folder());
     let seat = options.reporting.seat(adapter.name());
     let (troubles, heard) = mpsc::channel();
@@ -30,9 +38,9 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
         run = run.fallback(fallback.adapter(None));
     }
 
+    let (mut run, events) = options.following.attach(run).await?;
     let (handle, mut signals) = (run.handle(), Signals::new()?);
-    let live = live::show(handle.events(), handle.clone(), options.is_plain_command());
-    let live = console::in_background(live);
+    let live = console::in_background(live(&mut run, &options, terminal).show());
 
     let (record, turn) = tokio::select! {
         ended = runner.supervise(seat, run) => ended,
@@ -43,7 +51,10 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
         // With no thread for it, progress goes unshown and the ending is still reported.
         let warned = live.await.unwrap_or_default();
         let output = output(&record, &options);
-        let printed = unblock_or_inline(move || console::deliver(&output)).await?;
+        let printed = match events {
+            Some(events) => events.ending(),
+            None => unblock_or_inline(move || console::deliver(&output)).await?,
+        };
         if let Ok(turn) = turn {
             turn.finish(outcome(&record, printed.is_ok())).await;
         }
@@ -58,8 +69,22 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
     Ok(signals.or_exit(deliver).await?)
 }
 
+fn live(run: &mut Run<'_>, options: &Options, terminal: Option<Terminal>) -> Live {
+    let has_screen = io::stderr().is_terminal() && !options.following.fills_the_screen();
+    let line = if has_screen { LiveLine::new() } else { LiveLine::hidden() };
+    let mut live = Live::new(run.handle(), line, options.is_plain_command());
+    // A plain command is its own only call.
+    if has_screen && !options.is_plain_command() {
+        live = live.showing(Calls::new(options.cwd.as_deref()));
+    }
+    match terminal {
+        Some(terminal) => live.asking(run.requests(), terminal),
+        None => live,
+    }
+}
+
 pub(crate) fn output(record: &Record, options: &Options) -> String {
-    match &record.reply {
+    match record.output.as_ref().map(ToString::to_string).as_ref().or(record.reply.as_ref()) {
         _ if options.json => serde_json::to_string(record).unwrap_or_default() + "\n",
         Some(reply) if options.is_plain_command() || reply.ends_with('\n') => reply.clone(),
         Some(reply) => format!("{reply}\n"),

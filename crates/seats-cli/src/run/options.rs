@@ -8,10 +8,11 @@ use clap::builder::NonEmptyStringValueParser;
 use seats_adapters::{AgentKind, WorkerSpec};
 use seats_core::{Grant, Task, decode_text};
 
+use super::following::Following;
 use super::reporting::Reporting;
 use crate::console;
 use crate::mistake::Mistake;
-use crate::worker_flags::{WorkerFlags, agent_among, wrong_option};
+use crate::worker_flags::{WorkerFlags, agent_among, is_like_an_option, wrong_option};
 
 const LONGEST_PROMPT_MIB: u64 = 64;
 
@@ -33,7 +34,7 @@ pub(crate) struct Options {
 
     /// The working folder
     #[arg(long, value_name = "DIR")]
-    cwd: Option<PathBuf>,
+    pub(super) cwd: Option<PathBuf>,
     /// The conversation to continue
     #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
     resume: Option<String>,
@@ -47,13 +48,13 @@ pub(crate) struct Options {
     #[command(flatten)]
     worker: WorkerFlags,
     #[command(flatten)]
+    pub(crate) following: Following,
+    #[command(flatten)]
     pub(crate) reporting: Reporting,
 }
 
-/// A prompt may begin with a list's dash or front matter, but `--stal` is a slip.
 fn not_an_option(text: &str) -> Result<String, &'static str> {
-    let name = text.strip_prefix("--").or(text.strip_prefix('-')).unwrap_or_default();
-    if name.starts_with(char::is_alphabetic) {
+    if is_like_an_option(text) {
         return Err("there is no such option; if this is the prompt, give it on stdin with `-`");
     }
     Ok(text.to_owned())
@@ -63,7 +64,10 @@ impl Options {
     /// Refuses what is missing, and what would have no effect. It does not read stdin.
     pub(crate) fn worker(&self) -> Result<WorkerSpec, Mistake> {
         let worker = self.worker.spec(self.agent.clone(), &self.args);
-        worker.check(&self.task_with("")?).map_err(wrong_option)?;
+        worker.check(&self.bare_task()?).map_err(wrong_option)?;
+        if self.json && self.following.events {
+            Err("--json has no effect with --events, whose last line has the record")?;
+        }
         if let Some(word) = self.stray_words.first().map(|word| word.display()) {
             Err(format!("unexpected `{word}`; quote a prompt that has several words"))?;
         }
@@ -79,7 +83,9 @@ impl Options {
         self.agent == AgentKind::COMMAND
     }
 
-    pub(crate) fn task(&self) -> Result<Task, Mistake> {
+    /// It reads stdin last, so that a wrong file is found at once.
+    pub(crate) async fn task(&self, worker: &WorkerSpec) -> Result<Task, Mistake> {
+        let task = worker.options.apply(self.bare_task()?).await.map_err(wrong_option)?;
         let bytes = match self.prompt.as_deref() {
             Some("-") => console::read_stdin("the prompt", LONGEST_PROMPT_MIB)?,
             prompt => prompt.unwrap_or_default().into(),
@@ -87,17 +93,17 @@ impl Options {
         let text = decode_text(&bytes).map_err(|error| format!("the prompt on stdin: {error}"))?;
         if self.is_plain_command() {
             // Its stdin is data, in which a byte-order mark stays.
-            return self.task_with(&String::from_utf8_lossy(&bytes));
+            return Ok(task.with_prompt(String::from_utf8_lossy(&bytes)));
         }
         if text.trim().is_empty() {
             Err("the prompt is empty; give it after the agent's name, or `-` to read stdin")?;
         }
-        self.task_with(text)
+        Ok(task.with_prompt(text))
     }
 
-    fn task_with(&self, prompt: &str) -> Result<Task, Mistake> {
+    fn bare_task(&self) -> Result<Task, Mistake> {
         let grant = Grant::new(&self.allow).map_err(|error| format!("--allow: {error}"))?;
-        let mut task = Task::new(prompt).with_grant(grant);
+        let mut task = Task::default().with_grant(grant);
         if let Some(folder) = &self.cwd {
             task = task.in_folder(folder);
         }

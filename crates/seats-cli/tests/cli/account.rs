@@ -30,8 +30,12 @@ impl Rig {
         seats
     }
 
+    pub(crate) fn path(&self, file: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(file)
+    }
+
     pub(crate) fn read(&self, file: impl AsRef<Path>) -> String {
-        fs::read_to_string(self.0.path().join(file)).unwrap_or_default()
+        fs::read_to_string(self.path(file)).unwrap_or_default()
     }
 
     fn lines(&self, file: &str) -> Vec<Value> {

@@ -2,12 +2,15 @@
 #![cfg(target_os = "linux")]
 
 mod account;
+mod ask;
 mod browser;
 mod classify;
 mod doctor;
+mod events;
 mod execute;
 mod harness;
 mod limits;
+mod options;
 mod pair;
 mod pipeline;
 mod real_clis;

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
+use seats_testkit::{AgentHome, FakeProvider, Response};
 use serde_json::json;
 use tempfile::TempDir;
 use tokio::process::Command;
@@ -97,6 +98,49 @@ async fn a_credential_that_a_gate_prints_is_not_kept() {
 }
 
 #[tokio::test]
+async fn a_launcher_is_for_the_worker_and_an_option_that_it_lacks_starts_nothing() {
+    let project = Project::new("echo $WHERE >src/where", "cat src/where; echo ${WHERE:-outside}");
+    std::os::unix::fs::symlink("/usr/bin/env", project.path("env")).unwrap();
+    project.write("plan.toml", &FILE.replace("stall =", "effort = 'low'\nstall ="));
+    let refused = project.seats("run").await;
+    assert!(refused.code != 0 && refused.stderr.contains("be told an effort"), "{refused:?}");
+    assert!(!project.path("repo/src/where").exists());
+
+    project.write("plan.toml", &FILE.replace("stall =", "via = './env WHERE=inside'\nstall ="));
+    assert_eq!(project.seats("run").await.code, 0);
+    let log = project.seats("log").await.stdout;
+    assert!(log.ends_with("| inside\n| outside\n"), "{log}");
+}
+
+#[tokio::test]
+#[ignore = "needs the real CLIs: run scripts/test"]
+async fn a_phase_gets_its_options_and_the_journal_no_credential() {
+    const TOKEN: &str = "correct-horse-battery";
+    let project = Project::new("until cat ../token; do sleep 0.1; done", "cat ../token");
+    let script = [Response::new().shell("../worker.sh"), Response::reply(TOKEN)];
+    let provider = FakeProvider::sequence(script).await.unwrap();
+    let home = AgentHome::claude(provider.url()).unwrap();
+    let args = ["-c", "echo $DOCS_TOKEN >../token"];
+    let docs = json!({"command": "sh", "args": args, "env": {"DOCS_TOKEN": TOKEN}});
+    project.write("servers.json", &json!({"mcpServers": {"docs": docs}}).to_string());
+    let worker = format!(
+        "agent = 'claude'\nbin = {:?}\nmcp = 'servers.json'\ninstructions = 'Be brief.'",
+        home.bin()
+    );
+    let file = FILE.replace("agent = \"command\"\nargs = [\"../worker.sh\"]", &worker);
+    project.write("plan.toml", &file);
+    let mut run = project.command("run");
+    run.env_clear().envs(home.env());
+    let ran = finish(run).await;
+    assert_eq!(ran.code, 0, "{ran:?}");
+    assert!(provider.requests()[0].body().to_string().contains("Be brief."));
+    assert!(project.seats("log").await.stdout.ends_with("| [redacted]\n"));
+    let mut search = std::process::Command::new("grep");
+    search.args(["-r", TOKEN]).arg(project.path("state"));
+    assert_eq!(search.status().unwrap().code(), Some(1));
+}
+
+#[tokio::test]
 async fn run_goes_to_the_end_and_status_and_log_tell_of_it() {
     let project = Project::new("touch src/retry", "ls src");
     assert_eq!(project.seats("status").await.all(), (0, "impl  IDLE\n", ""));
@@ -170,6 +214,17 @@ async fn a_failed_gate_leaves_evidence_and_what_it_wrote_never_counts() {
 async fn a_mistake_names_its_line_and_creates_no_state() {
     let project = Project::new("", "");
     let cases = [
+        (
+            "stall =",
+            "fork = true\nstall =",
+            "line 15: in [worker], `fork` is refused in a pipeline",
+        ),
+        ("stall =", "schema = {}\nstall =", "line 15: in [worker], `schema` is refused"),
+        ("stall =", "access = 'read-only'\nstall =", "line 15: in [worker], `access` is refused"),
+        ("stall =", "remote = true\nstall =", "line 15: in [worker], `remote` is refused"),
+        ("stall =", "mcp = 'repo/m'\nstall =", "line 15: in [worker], `mcp` must be outside"),
+        ("stall =", "image = 'work.sh'\nstall =", "line 15: in [worker], `image` cannot use"),
+        ("stall =", "via = []\nstall =", "line 15: `via` is empty"),
         ("stall =", "stal =", "line 15: unknown field `stal`"),
         (r#"["git push"]"#, "3", "line 11: invalid type"),
         ("gates =", "[[phase]]\nid = 'impl'\nprompt = ''\ngates =", "line 20: duplicate phase id"),

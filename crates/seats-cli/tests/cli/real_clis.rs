@@ -1,11 +1,13 @@
 //! The whole path: the binary, a real CLI and a fake provider.
 
-use std::io;
+use std::{fs, io};
 
 use seats_testkit::escape::EscapeArtist;
 use seats_testkit::{AgentHome, FakeProvider, ProviderError, Response};
+use serde_json::json;
 
 use crate::account::Rig;
+use crate::events::{last_record, whole_transcript};
 use crate::harness::*;
 
 /// One turn's tool leaves a daemon; the next turn resumes the conversation, and hangs.
@@ -64,6 +66,69 @@ async fn keeps_the_reply_and_the_key_out_of_its_files(
     for text in files.iter().map(|file| rig.read(file)).chain([first.stderr, second.stderr]) {
         assert!(!text.contains(REPLY) && !text.contains(AgentHome::API_KEY), "{text}");
     }
+}
+
+/// One turn has every file and prints its transcript. A fork of it prints its value, and the last
+/// turn gives a value that does not fit.
+async fn takes_its_options(agent: &str, home: fn(String) -> io::Result<AgentHome>) {
+    const TOKEN: &str = "correct-horse-battery";
+    let (value, wrong) = (json!({"verdict": "for one reader"}), json!({"verdict": 7}));
+    let answer = value.clone();
+    let provider = FakeProvider::start(move |request| match request.mentions("Be wrong.") {
+        false if request.tool_results().is_empty() => {
+            Response::new().shell("until cat token; do sleep 0.1; done; exit 3")
+        }
+        false => Response::new().output(answer.clone()),
+        true => Response::reply(wrong.to_string()),
+    });
+    let provider = provider.await.unwrap();
+    let (rig, home) = (Rig::new(), home(provider.url().to_owned()).unwrap());
+    let properties = json!({"verdict": {"type": "string"}});
+    let schema = json!({"type": "object", "properties": properties, "required": ["verdict"]});
+    let script = format!("echo $DOCS_TOKEN >{:?}", home.work_dir().join("token"));
+    let env = json!({"DOCS_TOKEN": "${WORD}-${UNSET:-horse}-battery"});
+    let docs = json!({"command": "sh", "args": ["-c", script], "env": env});
+    let servers = json!({"mcpServers": {"docs": docs, "off": {"disabled": true}}});
+    for (name, json) in [("schema", schema), ("mcp", servers)] {
+        fs::write(rig.path(name), format!("\u{feff}{json:#}").replace('\n', "\r\n")).unwrap();
+    }
+    let turn = |prompt: &str, options: &str| {
+        let mut seats = seats(&format!("run {agent} --schema schema --record record {options}"));
+        seats.args([prompt, "--instructions", "- Speak like a judge.", "--bin"]).arg(home.bin());
+        seats.arg("--cwd").arg(home.work_dir()).env_clear().envs(home.env()).env("WORD", "correct");
+        finish(rig.at(seats))
+    };
+
+    let first = turn("Judge.", "--events --transcript all --mcp mcp --effort low").await;
+    let (lines, record) = (whole_transcript(&first.stdout), last_record(&first.stdout));
+    assert_eq!((first.code, &record["output"]), (0, &value), "{first:?}");
+    assert!(record["model"].is_string() && rig.read("all") == first.stdout);
+    let failed = lines.iter().find(|line| line["exit_code"] == 3).expect(&first.stdout);
+    assert!(failed["output"].as_str().unwrap().contains("[redacted]"), "{failed}");
+    assert_eq!(fs::read_to_string(home.work_dir().join("token")).unwrap().trim(), TOKEN);
+    assert!(provider.requests()[0].body().to_string().contains("- Speak like a judge."));
+
+    let id = record["conversation_id"].as_str().unwrap();
+    let forked = turn("Again.", &format!("--resume {id} --fork")).await;
+    assert_eq!((forked.code, &forked.stdout), (0, &format!("{value}\n")), "{forked:?}");
+    assert_eq!(rig.read("record").matches(id).count(), 1);
+    let misfit = turn("Be wrong.", "").await;
+    assert_eq!((misfit.code, &*misfit.stdout), (30, ""), "{misfit:?}");
+
+    let stored = rig.read("record") + &rig.read(format!("seats/turns/{agent}.jsonl"));
+    assert!(!stored.contains("for one reader") && !(stored + &first.stdout).contains(TOKEN));
+}
+
+#[tokio::test]
+#[ignore = "needs the real CLIs: run scripts/test"]
+async fn codex_takes_its_options() {
+    takes_its_options("codex", AgentHome::codex).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the real CLIs: run scripts/test"]
+async fn claude_takes_its_options() {
+    takes_its_options("claude", AgentHome::claude).await;
 }
 
 #[tokio::test]

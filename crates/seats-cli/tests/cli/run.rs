@@ -49,7 +49,10 @@ async fn json_is_the_record_and_nothing_else() {
         "v": 1, "agent": "claude", "outcome": "failed",
         "failure": {"kind": "stuck", "detail": detail, "retry_at": null},
         "reply": null, "conversation_id": "thread", "attempts": 1, "denied": [],
-        "usage": {"input_tokens": null, "output_tokens": null, "cost_usd": null, "turns": null},
+        "usage": {
+            "input_tokens": null, "cached_input_tokens": null, "output_tokens": null,
+            "cost_usd": null, "turns": null,
+        },
         "exit": {"code": null, "signal": 9}, "containment": "tree", "survivors": 0,
     });
     for (key, value) in contract.as_object().unwrap() {

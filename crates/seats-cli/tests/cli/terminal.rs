@@ -1,5 +1,7 @@
 //! The live line, in a tmux server of the test's own.
 
+use std::ffi::OsStr;
+use std::path::PathBuf;
 use std::process::Command;
 
 use seats_testkit::escape::EscapeArtist;
@@ -7,21 +9,55 @@ use tempfile::TempDir;
 
 use crate::harness::*;
 
-struct Terminal(TempDir);
+pub(crate) struct Terminal(TempDir);
 
 impl Terminal {
     /// Runs a shell command, in which `$SEATS` and `$CLAUDE` are set, and then shows its status.
     fn running(command: &str) -> Self {
+        Self::with_env(command, [("", ""); 0])
+    }
+
+    pub(crate) fn with_env(
+        command: &str,
+        env: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
+    ) -> Self {
         let terminal = Self(tempfile::tempdir().unwrap());
         let script = format!("trap : INT; {command}; echo status $?; exec sleep 120");
-        terminal.tmux(&["new-session", "-d", "-x", "120", "sh", "-c", &script]);
+        let mut tmux = terminal.command();
+        tmux.args(["new-session", "-d", "-x", "200", "-y", "100", "sh", "-c", &script]).envs(env);
+        assert!(tmux.current_dir(&terminal.0).status().expect("tmux is needed").success());
         terminal
+    }
+
+    /// A file in the command's working folder.
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub(crate) fn touch(&self, name: &str) {
+        std::fs::write(self.path(name), "").unwrap();
+    }
+
+    pub(crate) fn keys(&self, keys: &[&str]) {
+        self.tmux(&[&["send-keys"], keys].concat());
+    }
+
+    /// Types a line, or a key such as `C-d`, once the prompt waits for it.
+    pub(crate) async fn answer(&self, prompt: &str, line: &str) {
+        let before = self.prompt(prompt).await;
+        self.keys(&[line, "Enter"][..if line.starts_with("C-") { 1 } else { 2 }]);
+        self.screen_that(|screen| screen != before).await;
+    }
+
+    pub(crate) async fn prompt(&self, prompt: &str) -> String {
+        self.screen_that(|screen| screen.ends_with(prompt)).await
     }
 
     fn command(&self) -> Command {
         let mut tmux = Command::new("tmux");
         tmux.args(["-f", "/dev/null", "-S"]).arg(self.0.path().join("socket"));
-        tmux.env_remove("TMUX").env("SEATS", SEATS).env("CLAUDE", CLAUDE);
+        tmux.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("LANG", "C.UTF-8");
+        tmux.env("SEATS", SEATS).env("CLAUDE", CLAUDE);
         tmux.env("XDG_STATE_HOME", self.0.path());
         tmux
     }
@@ -32,19 +68,28 @@ impl Terminal {
         String::from_utf8(output.stdout).unwrap()
     }
 
-    async fn screen_with(&self, words: &str) -> String {
+    pub(crate) async fn screen_with(&self, words: &str) -> String {
+        self.screen_that(|screen| screen.contains(words)).await
+    }
+
+    async fn screen_that(&self, is_ready: impl Fn(&str) -> bool) -> String {
         let mut screen = String::new();
         until(|| {
-            screen = self.tmux(&["capture-pane", "-p"]);
-            screen.contains(words)
+            screen = self.tmux(&["capture-pane", "-p"]).trim_end().to_owned();
+            is_ready(&screen)
         })
         .await;
-        screen.trim_end().to_owned()
+        screen
     }
 }
 
 impl Drop for Terminal {
     fn drop(&mut self) {
+        if std::thread::panicking()
+            && let Ok(screen) = self.command().args(["capture-pane", "-p"]).output()
+        {
+            eprintln!("{}", String::from_utf8_lossy(&screen.stdout).trim_end());
+        }
         self.command().arg("kill-server").output().ok();
     }
 }
