@@ -20,7 +20,7 @@ const JOURNAL_FAILED: u8 = 1;
 
 pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
     let worker = options.worker()?;
-    let (task, observers) = (options.run.task()?, options.observers().await?);
+    let (task, observers) = (options.run.task(&worker).await?, options.observers().await?);
     let journal = match Journal::open(options.state()?).await {
         Ok(journal) => journal,
         Err(error) => return Ok(fail(error, JOURNAL_FAILED)),

@@ -55,7 +55,9 @@ fn observer(text: &str) -> Result<AgentSpec, String> {
 fn hide_if_only_for_run(arg: Arg) -> Arg {
     let is_for_the_log = run::Reporting::FOR_THE_LOG.contains(&arg.get_id().as_str());
     let is_reporting = arg.get_help_heading() == Some(run::REPORTING_HEADING);
-    let is_only_for_run = arg.get_id() == "fallback" || is_reporting && !is_for_the_log;
+    let is_following = arg.get_help_heading() == Some(run::FOLLOWING_HEADING);
+    let is_only_for_run =
+        arg.get_id() == "fallback" || is_following || is_reporting && !is_for_the_log;
     if is_only_for_run { arg.hide(true) } else { arg }
 }
 
@@ -65,6 +67,9 @@ impl Options {
         let worker = self.run.worker()?;
         if worker.settings.fallback.is_some() || self.run.reporting.asks_for_more_than_the_log() {
             Err("--fallback and the options for records and notices are only for `seats run`")?;
+        }
+        if self.run.following != run::Following::default() {
+            Err("--events, --transcript, --raw and --ask are only for `seats run`")?;
         }
         if self.observer.len() > MOST_OBSERVERS {
             Err(format!("--observer may be given at most {MOST_OBSERVERS} times"))?;

@@ -22,8 +22,8 @@ use crate::run::Signals;
 use crate::{console, execute};
 
 pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
-    let Profile { agent, fallback, policy } = options.profile().await?;
-    let template = options.template()?;
+    let Profile { agent, fallback, policy, template } = options.profile().await?;
+    let template = options.in_folder(template)?;
     let (executor, journal) = execute::load(&options.policy, options.apply).await?;
     let mut supervisor =
         Supervisor::new(journal, executor, agent).template(template).policy(policy);

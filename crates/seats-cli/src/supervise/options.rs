@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
+use clap::{Arg, Args};
 use seats_adapters::{AgentKind, AgentSpec, WorkerSpec};
 use seats_core::session::PassRequest;
 use seats_core::{RunSettings, Task, Window};
@@ -13,11 +13,12 @@ use seats_core::{RunSettings, Task, Window};
 use super::profile::Profile;
 use super::web;
 use crate::mistake::Mistake;
-use crate::worker_flags::{WorkerFlags, agent_among, wrong_option};
+use crate::worker_flags::{TASK_HEADING, WorkerFlags, agent_among, wrong_option};
 
 const ROUTINE_BRIEF: &str = "This is a scheduled pass. Look for work that is stuck or has failed.";
 
 #[derive(Args)]
+#[command(mut_args = hide_if_refused)]
 pub(crate) struct Options {
     /// The policy file, as for `seats execute`
     pub(super) policy: PathBuf,
@@ -61,6 +62,11 @@ pub(crate) struct Options {
     worker: WorkerFlags,
 }
 
+fn hide_if_refused(arg: Arg) -> Arg {
+    let is_taken = ["instructions", "effort"].contains(&arg.get_id().as_str());
+    if arg.get_help_heading() == Some(TASK_HEADING) && !is_taken { arg.hide(true) } else { arg }
+}
+
 impl Options {
     pub(super) async fn profile(&self) -> Result<Profile, Mistake> {
         if !self.session && (self.profile.is_some() || self.idle.is_some() || self.web.is_on) {
@@ -70,7 +76,8 @@ impl Options {
         let worker = self.worker.spec(kind.clone(), &self.args);
         let Some(name) = &self.profile else {
             worker.check(&Task::default()).map_err(wrong_option)?;
-            return Profile::new(&worker, &self.env);
+            worker.options.check_for_supervisor().map_err(wrong_option)?;
+            return Profile::new(&worker, &self.env).await;
         };
         if worker != WorkerSpec::new(AgentSpec::new(kind), RunSettings::default()) {
             Err("--profile describes the agent; put its other options in that table")?;
@@ -78,13 +85,13 @@ impl Options {
         Profile::read(&self.policy, name).await
     }
 
-    pub(super) fn template(&self) -> Result<Task, Mistake> {
+    pub(super) fn in_folder(&self, template: Task) -> Result<Task, Mistake> {
         match &self.cwd {
             Some(cwd) if !cwd.is_dir() => {
                 Err(format!("--cwd: `{}` is not a folder", cwd.display()))?
             }
-            Some(cwd) => Ok(Task::default().in_folder(cwd)),
-            None => Ok(Task::default()),
+            Some(cwd) => Ok(template.in_folder(cwd)),
+            None => Ok(template),
         }
     }
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use seats_adapters::{AgentKind, TomlFile, WorkerSpec};
-use seats_core::{Adapter, StallPolicy};
+use seats_adapters::{AgentKind, FileError, TomlFile, WorkerSpec};
+use seats_core::{Adapter, StallPolicy, Task};
 use serde::Deserialize;
 
 use crate::mistake::Mistake;
@@ -14,6 +14,7 @@ pub(super) struct Profile {
     pub(super) agent: Box<dyn Adapter>,
     pub(super) fallback: Option<Box<dyn Adapter>>,
     pub(super) policy: StallPolicy,
+    pub(super) template: Task,
 }
 
 /// The rest of the policy file is the executor's.
@@ -36,7 +37,12 @@ impl Profile {
     pub(super) async fn read(policy: &Path, chosen: &str) -> Result<Self, Mistake> {
         let file = TomlFile::read(policy).await?;
         let profiles = file.parse::<Profiles>()?.profile;
-        let worker = |name: &str| file.worker(&["profile", name], &["env"]);
+        let worker = |name: &str| -> Result<_, FileError> {
+            let keys = ["profile", name];
+            let worker = file.worker(&keys, &["env"])?;
+            worker.options.check_for_supervisor().map_err(|why| file.bad_setting(&keys, &why))?;
+            Ok(worker)
+        };
         for (name, outline) in &profiles {
             match &outline.agent {
                 Some(agent) if agent.cli().is_none() => {
@@ -48,12 +54,12 @@ impl Profile {
             }
         }
         let env = profiles.get(chosen).map_or(&[][..], |outline| &outline.env);
-        let profile = Self::new(&worker(chosen)?, env);
+        let profile = Self::new(&worker(chosen)?, env).await;
         Ok(profile.map_err(|Mistake(problem)| file.mistake(&["profile", chosen], problem))?)
     }
 
     /// `env` names the variables that the agent inherits.
-    pub(super) fn new(worker: &WorkerSpec, env: &[String]) -> Result<Self, Mistake> {
+    pub(super) async fn new(worker: &WorkerSpec, env: &[String]) -> Result<Self, Mistake> {
         if env.iter().any(|name| name.is_empty() || name.contains(['=', '\0'])) {
             Err("env takes a variable's name; its value comes from the environment")?;
         }
@@ -61,6 +67,7 @@ impl Profile {
             agent: worker.agent.read_only(env)?,
             fallback: worker.fallback()?.map(|fallback| fallback.read_only(env)).transpose()?,
             policy: worker.settings.policy(),
+            template: worker.options.apply(Task::default()).await?,
         })
     }
 }

@@ -13,7 +13,7 @@ async fn holds_a_session(agent: &str, home: fn(String) -> io::Result<AgentHome>)
     let provider = FakeProvider::sequence(script).await.unwrap();
     let home = home(provider.url().to_owned()).unwrap();
     let rig = Rig::new();
-    let mut seats = rig.bare(&format!("{agent} --session --apply --bin"));
+    let mut seats = rig.bare(&format!("{agent} --session --apply --instructions Whisper. --bin"));
     seats.arg(home.bin()).arg("--cwd").arg(home.work_dir()).env_clear().envs(home.env());
     for (name, _) in home.env() {
         seats.arg("--env").arg(name);
@@ -22,6 +22,7 @@ async fn holds_a_session(agent: &str, home: fn(String) -> io::Result<AgentHome>)
     let ended = feed(seats, "Why did it stop?\n/end\n").await;
     assert!(ended.code == 0 && ended.stdout.contains("agent| The gate failed.\n"), "{ended:?}");
     assert_eq!(rig.notes(), ["agreed"]);
+    assert!(provider.requests().iter().any(|it| it.body().to_string().contains("Whisper.")));
 }
 
 #[tokio::test]
