@@ -112,12 +112,9 @@ impl TaskOptions {
         let powers =
             [("access", self.access.is_some()), ("mcp", self.mcp.is_some()), ("plan", self.plan)];
         SettingError::refuse_any(&powers, "is not for a supervising agent, which only reads")?;
-        let of_one_turn = [
-            ("image", !self.image.is_empty()),
-            ("schema", self.schema.is_some()),
-            ("fork", self.fork),
-        ];
-        let problem = "is not for a supervising agent, whose prompts and handback are fixed";
+        let of_one_turn = [("schema", self.schema.is_some()), ("fork", self.fork)];
+        let problem =
+            "is not for a supervising agent, whose pass starts afresh and ends in actions";
         SettingError::refuse_any(&of_one_turn, problem)
     }
 

@@ -73,11 +73,10 @@ impl WorkerSpec {
     /// Refuses the keys that a pipeline would ignore, or could not keep its checks with.
     pub fn check_for_pipeline(&self) -> Result<(), SettingError> {
         self.settings.check_for_pipeline()?;
-        let TaskOptions { schema, access, fork, plan, .. } = &self.options;
+        let TaskOptions { schema, access, fork, .. } = &self.options;
         let refused = [
             ("fork", *fork, "each phase begins a new conversation"),
             ("schema", schema.is_some(), "a phase ends with a receipt, and its reply is not kept"),
-            ("plan", *plan, "nobody is shown the plan; make planning a phase"),
             ("access", *access == Some(Access::ReadOnly), "a read-only phase can write no receipt"),
             ("remote", self.agent.remote, "the gates wait until the worker is seen to be gone"),
         ];

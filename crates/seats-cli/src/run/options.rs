@@ -72,7 +72,7 @@ impl Options {
             Err(format!("unexpected `{word}`; quote a prompt that has several words"))?;
         }
         match &self.cwd {
-            Some(cwd) if !cwd.is_dir() => {
+            Some(cwd) if !worker.agent.remote && !cwd.is_dir() => {
                 Err(format!("--cwd: `{}` is not a folder", cwd.display()))?
             }
             _ => Ok(worker),

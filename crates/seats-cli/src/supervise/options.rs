@@ -63,7 +63,7 @@ pub(crate) struct Options {
 }
 
 fn hide_if_refused(arg: Arg) -> Arg {
-    let is_taken = ["instructions", "effort"].contains(&arg.get_id().as_str());
+    let is_taken = ["instructions", "effort", "image"].contains(&arg.get_id().as_str());
     if arg.get_help_heading() == Some(TASK_HEADING) && !is_taken { arg.hide(true) } else { arg }
 }
 
