@@ -63,6 +63,7 @@ pub struct PipelineFile {
 #[derive(Clone, Copy, PartialEq)]
 enum Purpose {
     Work,
+    Inspect,
     Halt,
 }
 
@@ -75,6 +76,12 @@ impl PipelineFile {
     /// The same, for a file that has been read.
     pub async fn parse(file: &TomlFile) -> Result<Self, FileError> {
         Self::parse_for(Purpose::Work, file).await
+    }
+
+    /// The same, for a pipeline that is only to be read, answered or resumed, and never ticked. The
+    /// files that its options name may be unusable, as when a person's shell lacks their variables.
+    pub async fn parse_to_inspect(file: &TomlFile) -> Result<Self, FileError> {
+        Self::parse_for(Purpose::Inspect, file).await
     }
 
     /// The same, for a pipeline that is only to be [halted](Pipeline::halt). The repository is not
@@ -102,16 +109,18 @@ impl PipelineFile {
             unblock(is_inside).await.map_err(|error| file.mistake(&[], error))
         };
         let is_in_work_tree = is_in_reach(file.path()).await?;
-        let mut template = Task::default();
-        if purpose == Purpose::Work {
-            if let Some(servers) = &worker.options.mcp
-                && is_in_reach(servers).await?
-            {
-                let problem = "must be outside the repository, since it names programs to start";
-                return Err(bad_setting(SettingError::new("mcp", problem)));
-            }
-            template = worker.options.apply(template).await.map_err(bad_setting)?;
+        if let (Purpose::Work, Some(servers)) = (purpose, &worker.options.mcp)
+            && is_in_reach(servers).await?
+        {
+            let problem = "must be outside the repository, since it names programs to start";
+            return Err(bad_setting(SettingError::new("mcp", problem)));
         }
+        let template = match purpose {
+            Purpose::Work => worker.options.apply(Task::default()).await.map_err(bad_setting)?,
+            // Here it only tells which credentials to conceal.
+            Purpose::Inspect => worker.options.apply(Task::default()).await.unwrap_or_default(),
+            Purpose::Halt => Task::default(),
+        };
         let packet = tables.packet.id;
         Ok(Self {
             path: file.path().to_owned(),
@@ -224,7 +233,7 @@ impl Tables {
         let (repository, state) = (given.clone(), self.state.as_ref().map(|it| file.resolve(it)));
         let follow_links = move || {
             let repository = match purpose {
-                Purpose::Work => repository.canonicalize()?,
+                Purpose::Work | Purpose::Inspect => repository.canonicalize()?,
                 Purpose::Halt => real_path(&repository),
             };
             let state = state.or_else(|| Some(journal_folder(&state_folder()?, &repository)));
@@ -240,7 +249,7 @@ impl Tables {
         }
         let snapshots = state.join("snapshots");
         let workspace = match purpose {
-            Purpose::Work => GitWorkspace::open(&repository, snapshots).await,
+            Purpose::Work | Purpose::Inspect => GitWorkspace::open(&repository, snapshots).await,
             Purpose::Halt => GitWorkspace::unchecked(repository, snapshots).await,
         };
         Ok((state, workspace.map_err(bad_repository)?))

@@ -140,14 +140,16 @@ pub(crate) async fn run(command: Command) -> Result<u8, Mistake> {
 }
 
 async fn load(path: &Path) -> Result<Loaded, Problem> {
-    load_from(&Pin::of(path).read_unedited().await?).await
-}
-
-async fn load_from(toml: &TomlFile) -> Result<Loaded, Problem> {
-    let read = PipelineFile::parse(toml).await.map_err(Mistake::from)?;
+    let toml = Pin::of(path).read_unedited().await?;
+    let read = PipelineFile::parse(&toml).await.map_err(Mistake::from)?;
     let (file, state) = (read.path().to_owned(), read.state_folder().to_owned());
     let (interval, to_pin) = (read.interval(), read.is_in_work_tree().then(|| toml.text().into()));
     Ok(Loaded { pipeline: open(read).await?, interval, file, state, to_pin })
+}
+
+/// For a command that starts no worker.
+async fn inspect(toml: &TomlFile) -> Result<Pipeline, Problem> {
+    Ok(open(PipelineFile::parse_to_inspect(toml).await.map_err(Mistake::from)?).await?)
 }
 
 async fn open(read: PipelineFile) -> Result<Pipeline, PipelineError> {
@@ -180,12 +182,13 @@ async fn dispatch(command: Command) -> Result<u8, Problem> {
             });
         }
         Command::Status(target) => {
-            let report = load(&target.file).await?.pipeline.status().await?;
+            let pipeline = inspect(&Pin::of(&target.file).read_unedited().await?).await?;
+            let report = pipeline.status().await?;
             return finish(&report, target.json, show::in_full);
         }
         Command::Log(target) => {
-            let loaded = load_from(&Pin::of(&target.file).read_as_pinned().await?).await?;
-            let history = loaded.pipeline.history().await?;
+            let pipeline = inspect(&Pin::of(&target.file).read_as_pinned().await?).await?;
+            let history = pipeline.history().await?;
             console::print(&show::history(&history))?;
         }
         Command::Approve(target) => answer(target, Decision::Allow).await?,
@@ -199,7 +202,7 @@ async fn dispatch(command: Command) -> Result<u8, Problem> {
 
 async fn resume(path: &Path) -> Result<(), Problem> {
     let toml = TomlFile::read(path).await.map_err(Mistake::from)?;
-    let pipeline = load_from(&toml).await?.pipeline;
+    let pipeline = inspect(&toml).await?;
     match (Pin::of(path).accept(toml.text())?, pipeline.resume().await) {
         (true, Err(PipelineError::NothingToDo(_))) => Ok(()),
         (_, resumed) => Ok(resumed?),
@@ -299,7 +302,7 @@ fn detached(pipeline: Pipeline, file: PathBuf, log: PathBuf) -> Pipeline {
 }
 
 async fn answer(target: Answer, decision: Decision) -> Result<(), Problem> {
-    let pipeline = load(&target.file).await?.pipeline;
+    let pipeline = inspect(&Pin::of(&target.file).read_unedited().await?).await?;
     let questions = pipeline.status().await?.questions;
     let chosen = |id: &String| target.id.as_ref().is_none_or(|wanted| wanted == id);
     let question = match questions.iter().filter(|asked| chosen(&asked.id)).collect::<Vec<_>>()[..]

@@ -103,7 +103,7 @@ async fn a_launcher_is_for_the_worker_and_an_option_that_it_lacks_starts_nothing
     std::os::unix::fs::symlink("/usr/bin/env", project.path("env")).unwrap();
     project.write("plan.toml", &FILE.replace("stall =", "effort = 'low'\nstall ="));
     let refused = project.seats("run").await;
-    assert!(refused.code != 0 && refused.stderr.contains("be told an effort"), "{refused:?}");
+    assert!(refused.code == 2 && refused.stderr.contains("be told an effort"), "{refused:?}");
     assert!(!project.path("repo/src/where").exists());
 
     project.write("plan.toml", &FILE.replace("stall =", "via = './env WHERE=inside'\nstall ="));
@@ -134,6 +134,8 @@ async fn a_phase_gets_its_options_and_the_journal_no_credential() {
     let ran = finish(run).await;
     assert_eq!(ran.code, 0, "{ran:?}");
     assert!(provider.requests()[0].body().to_string().contains("Be brief."));
+    // A person can look at it without its servers.
+    fs::remove_file(project.path("servers.json")).unwrap();
     assert!(project.seats("log").await.stdout.ends_with("| [redacted]\n"));
     let mut search = std::process::Command::new("grep");
     search.args(["-r", TOKEN]).arg(project.path("state"));
