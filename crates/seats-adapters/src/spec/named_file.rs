@@ -33,7 +33,12 @@ pub(super) fn json_object(path: &Path) -> Result<Map<String, Value>, String> {
         Ok(_) => Err("it must hold a JSON object".to_owned()),
         Err(_) if text.trim().is_empty() => Err("it is empty".to_owned()),
         Err(_) if text.contains('\0') => Err("it has NUL bytes; save it as UTF-8 text".to_owned()),
-        Err(error) => Err(format!("it is not JSON: {error}")),
+        Err(error) => {
+            let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default().trim();
+            let is_markup = ["//", "/*", "#", "```"].iter().any(|mark| line.starts_with(mark));
+            let hint = if is_markup { "; remove comments and Markdown fences" } else { "" };
+            Err(format!("it is not JSON: {error}{hint}"))
+        }
     }
 }
 

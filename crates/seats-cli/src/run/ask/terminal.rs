@@ -2,8 +2,9 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
+use std::thread;
+use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::termios::{QueueSelector, tcflush};
 use seats_core::PendingApproval;
@@ -11,8 +12,8 @@ use seats_core::PendingApproval;
 use crate::console;
 use crate::waiting::Waiting;
 
-/// How often a wait for a line looks whether its request still stands.
-const RECHECK: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
+/// How often a prompt looks for a line, and whether its request still stands.
+const RECHECK: Duration = Duration::from_millis(30);
 
 /// A terminal silently drops what is typed past its limit, which is at least this.
 const LONGEST_LINE: usize = if cfg!(target_os = "linux") { 4095 } else { 1023 };
@@ -21,7 +22,7 @@ pub(in crate::run) struct Terminal(File);
 
 impl Terminal {
     pub(in crate::run) fn open() -> io::Result<Self> {
-        // Ctrl-C discards a line that was ready, and a read must not then wait for another.
+        // A read that blocked would go on waiting for a request that was withdrawn.
         let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC;
         Ok(Self(rustix::fs::open("/dev/tty", flags, Mode::empty())?.into()))
     }
@@ -73,17 +74,12 @@ impl Dialog<'_> {
     fn read_line(&self) -> Result<Vec<u8>, NoAnswer> {
         let (mut line, mut block) = (Vec::new(), [0; 4096]);
         while !line.ends_with(b"\n") && !line.ends_with(b"\r") && line.len() <= LONGEST_LINE {
-            let ready = poll(&mut [PollFd::new(&self.terminal.0, PollFlags::IN)], Some(&RECHECK));
             if self.request.is_withdrawn() {
                 return Err(NoAnswer);
             }
-            match ready {
-                Ok(0) | Err(rustix::io::Errno::INTR) => continue,
-                ready => ready.map_err(|_| NoAnswer)?,
-            };
             match (&self.terminal.0).read(&mut block) {
                 Ok(length @ 1..) => line.extend(&block[..length]),
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                Err(error) if error.kind() == ErrorKind::WouldBlock => thread::sleep(RECHECK),
                 Ok(0) | Err(_) => return Err(NoAnswer),
             }
         }
