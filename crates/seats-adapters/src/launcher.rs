@@ -21,12 +21,13 @@ pub(crate) fn remote_words(
     bin: &OsStr,
     args: Vec<OsString>,
 ) -> (Vec<OsString>, Vec<OsString>) {
-    let is_runner = |word: &OsString| {
-        let name = Path::new(word).file_name().unwrap_or_default();
-        PACKAGE_RUNNERS.iter().any(|runner| name == *runner)
-    };
-    let (here, there) = via.split_at(via.iter().rposition(is_runner).unwrap_or(via.len()));
+    let (here, there) = via.split_at(via.iter().rposition(is_package_runner).unwrap_or(via.len()));
     (here.iter().cloned().chain(["sh".into()]).collect(), words(there, bin, args))
+}
+
+pub(crate) fn is_package_runner(word: impl AsRef<Path>) -> bool {
+    let name = word.as_ref().file_name().unwrap_or_default();
+    PACKAGE_RUNNERS.iter().any(|runner| name == *runner)
 }
 
 /// What the launcher is asked to run.

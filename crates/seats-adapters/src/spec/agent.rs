@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::kind::AgentKind;
 use super::known::{CliInfo, Setup};
 use super::via::Via;
+use crate::launcher::is_package_runner;
 
 /// Without these a CLI neither starts nor finds its sign-in.
 const ALWAYS_INHERITED: [&str; 2] = ["PATH", "HOME"];
@@ -93,8 +94,8 @@ impl AgentSpec {
         if !self.agent.0.has_exec {
             SettingError::refuse_any(&exec, &format!("has no effect on {}", self.agent))?;
         }
-        // The fallback shares the launcher, which would fetch whichever package has its name.
-        let fetches = [("fallback", settings.fallback.is_some() && self.bin_is_a_package())];
+        // The fallback shares the launcher, which would run this package or fetch a stranger's.
+        let fetches = [("fallback", settings.fallback.is_some() && self.fetches_a_package())];
         SettingError::refuse_any(&fetches, "cannot share a launcher that fetches a package")?;
         let has_no_program = [("args", is_plain && self.args.is_empty())];
         SettingError::refuse_any(&has_no_program, "must name the program")
@@ -116,6 +117,12 @@ impl AgentSpec {
     pub fn observer(&self, variables: &[String]) -> Result<crate::AgentObserver, SettingError> {
         SettingError::refuse_any(&[("tmux", self.tmux)], "has no effect on an observer")?;
         Ok((self.cli()?.observer)(&self.setup_inheriting(variables)))
+    }
+
+    fn fetches_a_package(&self) -> bool {
+        let words = self.via.as_ref().map_or(&[][..], Via::words);
+        let names_one = words.last().is_some_and(|word| word.starts_with('@'));
+        names_one || self.bin_is_a_package() || words.iter().any(is_package_runner)
     }
 
     /// As with `npx` and `@openai/codex`.
