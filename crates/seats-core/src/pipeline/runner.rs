@@ -151,7 +151,11 @@ impl Pipeline {
             let run = run.policy(policy.clone());
             let relay = Relay::new(self, job, &run, false);
             let Outcome { record, output } = relay.supervise(run).await?;
-            let (phase, command, failure) = (phase.id.clone(), command.clone(), record.failure);
+            // A gate may print what the worker's servers left behind.
+            let secrets = self.secrets();
+            let failure = record.failure.map(|why| why.map_detail(|text| secrets.conceal(text)));
+            let (phase, command) = (phase.id.clone(), command.clone());
+            let output = secrets.conceal(&output);
             let evidence = GateRun { at: SystemTime::now(), phase, command, failure, output };
             self.store.note_gate(evidence.clone()).await?;
             if let Some(failure) = evidence.failure {
