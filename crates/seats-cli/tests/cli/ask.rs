@@ -137,18 +137,22 @@ async fn a_person_decides(agent: &str, home: fn(String) -> io::Result<AgentHome>
     let run = format!(r#""$SEATS" run {agent} hi --ask --bin {bin:?} --cwd {cwd:?}"#);
     let terminal = Terminal::with_env(&run, home.env());
     let answer = async |about: &str, line| {
-        terminal.screen_with(&format!("{about}\n[y] allow once")).await;
+        let is_asked = |screen: &str| {
+            screen.ends_with(MENU)
+                && screen.lines().nth_back(1).is_some_and(|it| it.contains(about))
+        };
+        terminal.screen_that(is_asked).await;
         terminal.answer(MENU, line).await;
     };
 
     answer(slow, "y").await;
     terminal.screen_with("waiting for `touch a; until [ -e go ]").await;
     std::fs::write(cwd.join("go"), "").unwrap();
-    answer("| touch twice", "a").await;
-    answer("| touch wrong", "e").await;
+    answer("touch twice", "a").await;
+    answer("touch wrong", "e").await;
     terminal.answer("(Enter goes back):", "touch right").await;
     answer("/note", "y").await;
-    answer("| touch never", "n").await;
+    answer("touch never", "n").await;
     terminal.answer("Why (Enter skips):", "Not today.").await;
 
     let screen = terminal.screen_with("status 0").await;

@@ -9,6 +9,8 @@ use tokio::process::{Child, Command};
 
 pub(crate) const SEATS: &str = env!("CARGO_BIN_EXE_seats");
 pub(crate) const CLAUDE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/claude.sh");
+pub(crate) const MCP_SERVER: &str =
+    concat!(env!("CARGO_MANIFEST_DIR"), "/../seats-testkit/src/conformance/mcp_server.sh");
 
 /// For what should happen at once, on however busy a machine.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(90);

@@ -120,7 +120,7 @@ async fn a_phase_gets_its_options_and_the_journal_no_credential() {
     let script = [Response::new().shell("../worker.sh"), Response::reply(TOKEN)];
     let provider = FakeProvider::sequence(script).await.unwrap();
     let home = AgentHome::claude(provider.url()).unwrap();
-    let args = ["-c", "echo $DOCS_TOKEN >../token"];
+    let args = ["-c", "echo $DOCS_TOKEN >../token; sh \"$0\" look", MCP_SERVER];
     let docs = json!({"command": "sh", "args": args, "env": {"DOCS_TOKEN": TOKEN}});
     project.write("servers.json", &json!({"mcpServers": {"docs": docs}}).to_string());
     let worker = format!(

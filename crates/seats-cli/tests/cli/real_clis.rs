@@ -85,7 +85,8 @@ async fn takes_its_options(agent: &str, home: fn(String) -> io::Result<AgentHome
     let (rig, home) = (Rig::new(), home(provider.url().to_owned()).unwrap());
     let properties = json!({"verdict": {"type": "string"}});
     let schema = json!({"type": "object", "properties": properties, "required": ["verdict"]});
-    let script = format!("echo $DOCS_TOKEN >{:?}", home.work_dir().join("token"));
+    let script =
+        format!("echo $DOCS_TOKEN >{:?}; sh {MCP_SERVER:?} look", home.work_dir().join("token"));
     let env = json!({"DOCS_TOKEN": "${WORD}-${UNSET:-horse}-battery"});
     let docs = json!({"command": "sh", "args": ["-c", script], "env": env});
     let servers = json!({"mcpServers": {"docs": docs, "off": {"disabled": true}}});

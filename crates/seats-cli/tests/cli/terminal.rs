@@ -72,7 +72,7 @@ impl Terminal {
         self.screen_that(|screen| screen.contains(words)).await
     }
 
-    async fn screen_that(&self, is_ready: impl Fn(&str) -> bool) -> String {
+    pub(crate) async fn screen_that(&self, is_ready: impl Fn(&str) -> bool) -> String {
         let mut screen = String::new();
         until(|| {
             screen = self.tmux(&["capture-pane", "-p"]).trim_end().to_owned();

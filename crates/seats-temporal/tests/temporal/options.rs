@@ -7,6 +7,9 @@ use serde_json::json;
 
 use crate::rig::*;
 
+const SERVER: &str =
+    concat!(env!("CARGO_MANIFEST_DIR"), "/../seats-testkit/src/conformance/mcp_server.sh");
+
 #[tokio::test]
 #[ignore = "needs a Temporal server"]
 async fn an_option_that_the_fallback_lacks_starts_nothing() {
@@ -34,7 +37,10 @@ async fn real_codex_gets_its_options_and_the_history_no_credential() {
     let provider = FakeProvider::sequence([tool, Response::new().output(value.clone())]);
     let provider = provider.await.unwrap();
     let (rig, home) = (Rig::new().await, AgentHome::codex(provider.url()).unwrap());
-    let args = ["-c", &format!("echo $DOCS_TOKEN >{:?}", home.work_dir().join("token"))];
+    let args = [
+        "-c",
+        &format!("echo $DOCS_TOKEN >{:?}; sh {SERVER:?} look", home.work_dir().join("token")),
+    ];
     let docs = json!({"command": "sh", "args": args, "env": {"DOCS_TOKEN": TOKEN}});
     let servers = json!({"mcpServers": {"docs": docs}}).to_string();
     std::fs::write(home.work_dir().join("servers.json"), servers).unwrap();

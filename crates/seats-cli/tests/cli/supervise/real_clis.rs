@@ -13,7 +13,7 @@ async fn holds_a_session(agent: &str, home: fn(String) -> io::Result<AgentHome>)
     let provider = FakeProvider::sequence(script).await.unwrap();
     let home = home(provider.url().to_owned()).unwrap();
     let rig = Rig::new();
-    let mut seats = rig.bare(&format!("{agent} --session --apply --instructions Whisper. --bin"));
+    let mut seats = rig.bare(&format!("{agent} --session --apply --bin"));
     seats.arg(home.bin()).arg("--cwd").arg(home.work_dir()).env_clear().envs(home.env());
     for (name, _) in home.env() {
         seats.arg("--env").arg(name);
@@ -22,13 +22,14 @@ async fn holds_a_session(agent: &str, home: fn(String) -> io::Result<AgentHome>)
     let ended = feed(seats, "Why did it stop?\n/end\n").await;
     assert!(ended.code == 0 && ended.stdout.contains("agent| The gate failed.\n"), "{ended:?}");
     assert_eq!(rig.notes(), ["agreed"]);
-    assert!(provider.requests().iter().any(|it| it.body().to_string().contains("Whisper.")));
+    let was_told = provider.requests().iter().any(|it| it.body().to_string().contains("Whisper."));
+    assert_eq!(was_told, agent.contains("Whisper."));
 }
 
 #[tokio::test]
 #[ignore = "needs the real CLIs: run scripts/test"]
 async fn codex() {
-    holds_a_session("codex", AgentHome::codex).await;
+    holds_a_session("codex --instructions Whisper.", AgentHome::codex).await;
 }
 
 #[tokio::test]
@@ -52,5 +53,5 @@ async fn claude_in_tmux() {
 #[tokio::test]
 #[ignore = "needs the real CLIs: run scripts/test"]
 async fn claude() {
-    holds_a_session("claude", AgentHome::claude).await;
+    holds_a_session("claude --instructions Whisper.", AgentHome::claude).await;
 }
