@@ -152,7 +152,8 @@ impl Adapter for Claude {
         use Capability::*;
         match capability {
             Approvals | Answers | Nudge | Interrupt | CapTurns | CapTokens | CapCost => true,
-            Resume | Fork | ProbeOwnWork | LiteralPrompt | Transcript => true,
+            ProbeOwnWork => !self.program.is_remote,
+            Resume | Fork | LiteralPrompt | Transcript => true,
             Instructions | Effort | Schema | Images | McpServers | HostTools | Access | Plan => {
                 true
             }

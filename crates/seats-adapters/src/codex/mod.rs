@@ -176,7 +176,8 @@ impl Adapter for Codex {
     fn supports(&self, capability: Capability) -> bool {
         use Capability::*;
         match capability {
-            Resume | ProbeOwnWork | LiteralPrompt | Transcript => true,
+            ProbeOwnWork => !self.program.is_remote,
+            Resume | LiteralPrompt | Transcript => true,
             Effort | Schema | Images | McpServers | Access | Fork => true,
             Approvals | Nudge | Interrupt | CapTurns | CapTokens => !self.uses_exec,
             Answers | Instructions | HostTools | Plan => !self.uses_exec,
