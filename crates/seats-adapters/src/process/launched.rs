@@ -1,8 +1,8 @@
 //! Explains an ending that a launcher may have caused.
 
-use seats_core::{Control, Exit, Failure, FailureKind};
+use seats_core::{Control, Exit, FailureKind};
 
-use super::Protocol;
+use super::protocol::{Protocol, add_to_failure, signal_in};
 use crate::codec::{Output, output_suffix};
 
 /// How launchers go on after the name of a program that they cannot run.
@@ -24,18 +24,6 @@ pub(crate) struct Launched {
 impl Launched {
     pub(crate) fn new(inner: Box<dyn Protocol>, target: String) -> Self {
         Self { inner, target, has_printed: false }
-    }
-
-    /// The status alone will not do: `bwrap` and `systemd-run` give 1, and a script may give 127.
-    fn is_refused_in(&self, line: &str) -> bool {
-        let line = line.replace(['\'', '"', '‘', '’'], "");
-        let name = self.target.trim_start_matches("./");
-        let follows_name = |refusal| [' ', '/'].map(|start| format!("{start}{name}{refusal}"));
-        let is_its_own = line.starts_with(&format!("{name}: "));
-        let is_unknown_package = line.starts_with("npm ") && line.contains(" 404 ");
-        is_unknown_package && line.contains(&format!(" {name}")) && name.starts_with('@')
-            || !is_its_own
-                && REFUSALS.map(follows_name).iter().flatten().any(|it| line.contains(it))
     }
 }
 
@@ -71,7 +59,9 @@ impl Protocol for Launched {
 
     fn exited(&mut self, exit: Exit, stderr: &str, out: &mut Output) {
         let may_be_missing = !self.has_printed && matches!(exit.code, Some(1 | 126 | 127));
-        if let Some(line) = stderr.lines().find(|line| may_be_missing && self.is_refused_in(line)) {
+        if let Some(line) =
+            stderr.lines().find(|line| may_be_missing && refuses(line, &self.target))
+        {
             let detail = format!("the launcher cannot run `{}`", self.target);
             return out.fail(FailureKind::NotInstalled, detail + &output_suffix(line));
         }
@@ -85,14 +75,32 @@ impl Protocol for Launched {
     }
 }
 
-/// The signal that a shell, or a launcher that waits as one does, reports with this status.
-pub(super) fn signal_in(exit: Exit) -> Option<i32> {
-    exit.code.map(|code| code - 128).filter(|signal| (1..=64).contains(signal))
+/// Whether this line says that `target` cannot be run. The status alone will not do: `bwrap` gives
+/// 1, and a script may give 127.
+fn refuses(line: &str, target: &str) -> bool {
+    let line = line.replace(['\'', '"', '‘', '’'], "");
+    let name = target.trim_start_matches("./");
+    if name.starts_with('@') && line.starts_with("npm ") {
+        return line.contains(" 404 ") && line.contains(&format!(" {name}"));
+    }
+    let is_named_before = |refusal: &&str| {
+        [' ', '/'].iter().any(|start| line.contains(&format!("{start}{name}{refusal}")))
+    };
+    let is_its_own_complaint = line.starts_with(&format!("{name}: "));
+    !is_its_own_complaint && REFUSALS.iter().any(is_named_before)
 }
 
-/// Adds a remark to the failure that was just reported.
-pub(super) fn add_to_failure(remark: &str, out: &mut Output) {
-    if let Some(failure) = out.last_failure() {
-        *failure = Failure::new(failure.kind(), format!("{}; {remark}", failure.detail()));
+#[test]
+fn a_refusal_is_known_in_each_launchers_words() {
+    for (target, line, is_refusal) in [
+        ("codex", "bwrap: execvp codex: No such file or directory", true),
+        ("codex", "env: ‘codex’: No such file or directory", true),
+        ("codex", "sh: 1: codex: not found", true),
+        ("./run", "prlimit: failed to execute /srv/run: Permission denied", true),
+        ("@a/b", "npm error 404  The requested resource '@a/b@1.0.0' could not be found", true),
+        ("@a/b", "npm error 404  The requested resource '@a/c@1.0.0' could not be found", false),
+        ("make", "sh: 1: cmake: not found", false),
+    ] {
+        assert_eq!(refuses(line, target), is_refusal, "{line}");
     }
 }

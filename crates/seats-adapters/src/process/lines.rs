@@ -6,7 +6,7 @@ mod fuzz;
 use seats_core::transcript::{Item, Raw};
 use seats_core::{Control, Exit};
 
-use super::Protocol;
+use super::protocol::Protocol;
 use crate::codec::{Codec, Output};
 
 const LONGEST_LINE: usize = 16 << 20;

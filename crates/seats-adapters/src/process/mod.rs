@@ -6,6 +6,7 @@
 mod launched;
 mod lines;
 mod pipes;
+mod protocol;
 mod remote;
 
 use std::ffi::OsString;
@@ -23,9 +24,9 @@ use tokio::time::{Instant, timeout, timeout_at};
 pub(crate) use self::launched::Launched;
 pub(crate) use self::lines::Lines;
 use self::pipes::Pipes;
-use self::remote::RemoteState;
+pub(crate) use self::protocol::Protocol;
+use self::protocol::{RemoteState, UNKNOWN_EXIT};
 pub(crate) use self::remote::{Remote, Script};
-use crate::codec::Output;
 use crate::containment::{Spawned, Tree, TreeOutcome};
 use crate::evidence::{Evidence, Finding};
 
@@ -41,35 +42,7 @@ const LONGEST_HOLD: Duration = Duration::from_secs(3);
 /// Reads that give no event, such as those of an endless line, before yielding to the supervisor.
 const READS_BEFORE_YIELDING: u32 = 32;
 
-const UNKNOWN_EXIT: Exit = Exit { code: None, signal: None };
-
 type Job = Pin<Box<dyn Future<Output = ()> + Send>>;
-
-/// Makes events of a worker's bytes.
-pub(crate) trait Protocol: Send {
-    /// False for a plain command, whose own process is the work and not a go-between.
-    fn is_agent(&self) -> bool;
-
-    fn open(&mut self, out: &mut Output);
-    fn stdout(&mut self, bytes: &[u8], out: &mut Output);
-    fn stderr(&mut self, bytes: &[u8], out: &mut Output);
-    fn exited(&mut self, exit: Exit, stderr: &str, out: &mut Output);
-
-    fn reports_hooks(&self) -> bool {
-        false
-    }
-
-    /// `None` unless the processes in sight are only a launcher's.
-    fn remote_state(&self) -> Option<RemoteState> {
-        None
-    }
-
-    fn control(&mut self, _control: Control, _out: &mut Output) {}
-
-    fn wind_down(&mut self, _out: &mut Output) -> bool {
-        false
-    }
-}
 
 pub(crate) struct Process {
     tree: Tree,

@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use seats_core::{Exit, FailureKind};
 use tokio::net::unix::pipe::{Receiver, Sender};
 
-use super::Protocol;
+use super::protocol::Protocol;
 use crate::codec::Output;
 
 const READ_BYTES: usize = 64 << 10;

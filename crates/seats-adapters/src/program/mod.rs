@@ -162,7 +162,8 @@ impl Program {
     fn launch_of(&self, task: &Task, args: Vec<OsString>) -> Launch {
         let (words, cwd, env) = if self.is_remote {
             let (words, _) = launcher::remote_words(&self.via, &self.bin, args);
-            (words, None, Self::new("").environment(&Task::new("")))
+            let hosts = Self::new(&self.bin).environment(&Task::default());
+            (words, None, hosts)
         } else {
             (
                 launcher::local_words(&self.via, &self.bin, args),

@@ -8,41 +8,16 @@
 mod marks;
 mod script;
 
-use seats_core::{Control, Ending, Exit, FailureKind};
+use seats_core::{Control, Exit, FailureKind};
 
 use self::marks::{Marks, Piece};
 pub(crate) use self::script::Script;
 use self::script::{LISTENING, PREPARED};
-use super::launched::{add_to_failure, signal_in};
-use super::{Protocol, UNKNOWN_EXIT};
+use super::protocol::{Protocol, RemoteState, UNKNOWN_EXIT, add_to_failure};
 use crate::codec::{Output, output_suffix};
 
 /// How much is kept of what a launcher prints before the program starts.
 const BANNER_BYTES: usize = 4096;
-
-/// What is known of a remote program.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum RemoteState {
-    NotStarted,
-    Started,
-    Exited(Exit),
-}
-
-impl RemoteState {
-    pub(super) fn ending(self) -> Ending {
-        let exit = match self {
-            Self::NotStarted => return Ending::default(),
-            Self::Started => return Ending::lost(),
-            Self::Exited(exit) => exit,
-        };
-        // A program that was killed had no time to end its own processes. And 255 is how a program
-        // that is itself a wrapper of `ssh` reports a lost connection.
-        let is_lost = signal_in(exit).is_some() || exit.code == Some(255);
-        let mut ending = if is_lost { Ending::lost() } else { Ending::default() };
-        ending.exit = Some(exit);
-        ending
-    }
-}
 
 /// The protocol of a program that a remote shell runs.
 pub(crate) struct Remote {
