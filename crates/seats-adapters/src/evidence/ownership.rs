@@ -10,6 +10,7 @@ use seats_core::{RunningCall, ToolKind};
 
 use super::member::{Member, Role};
 use super::snapshot::{TICKS_PER_SECOND, TreeSnapshot, ticks};
+use super::timeline::OpenCall;
 
 /// How much later than its shell a call may be reported, where an older process could be
 /// mistaken for that shell.
@@ -48,6 +49,15 @@ impl Span {
             is_background: call.is_background,
             from: then(call.started_ago),
             until: call.yielded_ago.map_or(u64::MAX, then),
+        }
+    }
+
+    pub(super) fn of_open(call: &OpenCall, snapshot: &TreeSnapshot) -> Self {
+        Self {
+            is_command: call.is_command(),
+            is_background: false,
+            from: snapshot.tick_of(call.started),
+            until: call.yielded.map_or(u64::MAX, |time| snapshot.tick_of(time)),
         }
     }
 

@@ -84,11 +84,9 @@ impl Timeline {
         self.turn_sent.is_some_and(|sent| call.started < sent)
     }
 
-    /// No shell that the worker waits for began before this.
-    pub(super) fn earliest_shell(&self) -> Option<Instant> {
-        let polls_an_earlier =
-            self.calls.iter().any(|call| call.is_awaited && self.is_earlier(call));
-        self.turn_sent.filter(|_| !polls_an_earlier)
+    /// The commands of earlier turns that the worker waits for again.
+    pub(super) fn polled_again(&self) -> impl Iterator<Item = &OpenCall> {
+        self.calls.iter().filter(|call| call.is_awaited && self.is_earlier(call))
     }
 
     pub(super) fn has_hook(&self) -> bool {
@@ -105,6 +103,12 @@ impl Timeline {
         if kind != ToolKind::Hook {
             self.progress(false);
             self.last_call = Some(started);
+        }
+        // A new turn's watchdog is told of a poll as of a new call, but its processes are old.
+        let earlier = self.calls.iter().position(|call| call.id == id && self.is_earlier(call));
+        if let Some(index) = earlier.filter(|_| kind == ToolKind::Other) {
+            self.calls[index].is_awaited = true;
+            return;
         }
         self.calls.retain(|call| call.id != id);
         if self.calls.len() == MOST_CALLS {

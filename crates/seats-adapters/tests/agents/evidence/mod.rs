@@ -19,6 +19,7 @@ mod launchers;
 mod own_work;
 mod ssh;
 mod via;
+mod warm;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

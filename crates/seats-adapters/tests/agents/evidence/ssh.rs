@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use seats_adapters::{Claude, Codex, Command};
 use seats_core::{
-    Adapter, Containment, FailureKind, Grant, Run, StallPolicy, Task, Warning, supervise_run,
+    Adapter, Capability, Containment, Conversation, FailureKind, Grant, Run, StallPolicy, Task,
+    Warning, supervise_run,
 };
 use seats_testkit::{AgentHome, Response};
 use tokio::task::JoinHandle;
@@ -92,12 +93,19 @@ async fn a_turn_gets_its_text_folder_and_variables(mode: Mode) {
     let server = Server::start(&rig).await;
     let adapter = server.adapter(&rig, Some(AWKWARD));
     adapter.check_version().await.unwrap();
+    assert!(!adapter.supports(Capability::ProbeOwnWork));
     let task = Task::new(PROMPT).in_folder(FOLDER).with_env("NOTE", AWKWARD);
+    let instructed = task.clone().with_instructions(AWKWARD.repeat(2));
+    let takes_instructions = mode.cli != Cli::CodexExec;
+    let task = if takes_instructions { instructed } else { task };
     let ran =
         Ran::of(Run::new(adapter, task).policy(rig.policy.clone().tool_stall(WINDOW * 10))).await;
 
     ran.assert_reply(DONE);
     assert_eq!(rig.last_request().model(), AWKWARD);
+    let instructions = serde_json::json!(AWKWARD.repeat(2)).to_string();
+    let request = rig.last_request().body().to_string();
+    assert_eq!(request.contains(instructions.trim_matches('"')), takes_instructions);
     assert_eq!(fs::read_to_string(rig.path("seen")).unwrap(), format!("{AWKWARD} in {FOLDER}"));
     let record = &ran.record;
     assert_eq!((record.containment, record.survivors), (Containment::None, None));
@@ -126,6 +134,18 @@ async fn a_hung_turn_is_retried_only_if_the_cli_winds_down(mode: Mode) {
         assert_eq!((ran.record.attempts, ran.record.may_be_running), (2, false));
         assert!(!is_running(&word));
     }
+}
+
+test_in!([codex, claude]: a_conversation_stays_warm);
+async fn a_conversation_stays_warm(mode: Mode) {
+    let rig = mode.rig(|_| Response::reply(DONE)).await;
+    let server = Server::start(&rig).await;
+    let chat = Conversation::new(server.adapter(&rig, None)).policy(rig.policy.clone());
+    for _ in 0..2 {
+        let record = chat.turn(Task::new(PROMPT).in_folder(FOLDER)).supervise().await;
+        assert!(record.stays_warm && record.containment == Containment::None, "{record:#?}");
+    }
+    assert_eq!(chat.close().await.unwrap().exit.unwrap().code, Some(0));
 }
 
 test_in!([codex, claude]: a_grant_approves_only_what_needs_no_disk);

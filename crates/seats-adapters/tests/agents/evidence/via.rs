@@ -61,7 +61,7 @@ async fn work_is_told_from_a_hang(mode: Mode, launch: fn(&Rig) -> Launch) {
     assert_eq!(ran.record.containment, Containment::Tree);
 }
 
-test_in!([codex, claude_in_tmux]: under_prlimit);
+test_in!([codex, claude]: under_prlimit);
 async fn under_prlimit(mode: Mode) {
     work_is_told_from_a_hang(mode, prlimit).await;
 }
@@ -71,7 +71,13 @@ async fn under_npx(mode: Mode) {
     work_is_told_from_a_hang(mode, npx).await;
 }
 
-test_in!([codex, claude, codex_in_tmux]: in_a_pid_namespace);
+test_in!([codex_exec]: in_a_sandbox_that_shares_pids);
+async fn in_a_sandbox_that_shares_pids(mode: Mode) {
+    let bwrap = |rig: &Rig| (words(&tool("bwrap"), "--dev-bind / / --new-session"), rig.home.bin());
+    work_is_told_from_a_hang(mode, bwrap).await;
+}
+
+test_in!([codex, claude, codex_in_tmux, claude_in_tmux]: in_a_pid_namespace);
 async fn in_a_pid_namespace(mode: Mode) {
     work_is_told_from_a_hang(mode, bwrap).await;
 }
