@@ -8,6 +8,11 @@ pub(super) fn request(id: &str, request: Value, out: &mut Output) {
     out.send_line(json!({"type": "control_request", "request_id": id, "request": request}));
 }
 
+/// Sends a request whose id is new, and begins with this purpose and a colon.
+pub(super) fn request_as(purpose: &str, body: Value, out: &mut Output) {
+    request(&format!("{purpose}:{}", uuid::Uuid::now_v7()), body, out);
+}
+
 pub(super) fn succeed(id: &str, response: Value, out: &mut Output) {
     respond(json!({"subtype": "success", "request_id": id, "response": response}), out);
 }

@@ -123,13 +123,6 @@ impl Claude {
         let messages = if is_literal { Messages::Composed } else { Messages::Typed };
         Box::new(codec::StreamJson::new(self, attempt, messages))
     }
-
-    async fn check_for_any_interface(&self, task: &Task) -> Result<(), Failure> {
-        check_task(task, task.prompt().len(), LONGEST_PROMPT_BYTES, "bytes")?;
-        schema::check(task).await?;
-        options::check(self, task)?;
-        self.program.check(task).await
-    }
 }
 
 impl Default for Claude {
@@ -164,8 +157,10 @@ impl Adapter for Claude {
     }
 
     async fn check(&self, task: &Task) -> Result<(), Failure> {
-        self.check_for_any_interface(task).await?;
-        options::check_headless(self, task).await
+        check_task(task, task.prompt().len(), LONGEST_PROMPT_BYTES, "bytes")?;
+        schema::check(task).await?;
+        options::check(self, task)?;
+        self.program.check(task).await
     }
 
     async fn check_output(&self, task: &Task, output: &Value) -> Result<(), Failure> {

@@ -1,4 +1,4 @@
-//! A task's options, as claude's flags, settings and `initialize` request.
+//! A task's options, as claude's flags, settings and first requests.
 
 use std::ffi::OsString;
 
@@ -7,10 +7,6 @@ use serde_json::{Map, Value, json};
 
 use super::arguments::{self, Start};
 use super::{Claude, READ_ONLY_TOOLS, host_tools, output_schema};
-use crate::installation::{Version, version_for};
-
-/// The oldest version that is known to take MCP servers in `initialize`.
-const FIRST_WITH_SERVERS_ON_STDIN: Version = Version::new(2, 1, 326);
 
 /// The most that the provider takes in one request. claude scales down one that is too large.
 const MOST_IMAGES: usize = 100;
@@ -44,20 +40,6 @@ pub(super) fn check(claude: &Claude, task: &Task) -> Result<(), Failure> {
     })
 }
 
-/// Refuses what this version cannot be told on its stdin.
-pub(super) async fn check_headless(claude: &Claude, task: &Task) -> Result<(), Failure> {
-    let is_old = |version| version < FIRST_WITH_SERVERS_ON_STDIN;
-    if !task.mcp_servers().is_empty()
-        && version_for(&claude.program, task).await.is_some_and(is_old)
-    {
-        return unsupported(&format!(
-            "takes a task's MCP servers from {FIRST_WITH_SERVERS_ON_STDIN}; update it, or pass \
-             `--mcp-config`"
-        ));
-    }
-    Ok(())
-}
-
 pub(super) fn unsupported(problem: &str) -> Result<(), Failure> {
     Err(Failure::new(FailureKind::Unsupported, format!("claude {problem}")))
 }
@@ -80,7 +62,6 @@ pub(super) fn headless_flags(task: &Task) -> impl Iterator<Item = String> {
     let flags = [
         permission_mode(task).map(|mode| format!("--permission-mode={mode}")),
         settings(task).map(|settings| format!("--settings={settings}")),
-        (!task.mcp_servers().is_empty()).then(|| "--await-initialize".to_owned()),
         // Some modes refuse a call without asking, unless a rule allows it.
         (!tools.is_empty()).then(|| format!("--allowedTools={}", tools.join(","))),
     ];
@@ -149,8 +130,19 @@ pub(super) fn mcp_servers(task: &Task) -> Option<Value> {
     (!task.mcp_servers().is_empty()).then(|| Value::Object(entries.collect()))
 }
 
-/// The request for what must stay off the command line, if the task has any such option.
-pub(super) fn initialize(claude: &Claude, task: &Task) -> Option<Value> {
+/// The requests that go before the first prompt, for what must stay off the command line.
+pub(super) fn requests(claude: &Claude, task: &Task) -> Vec<Value> {
+    let set_servers = mcp_servers(task).map(|mut servers| {
+        // The request replaces this one too, unless it is named again.
+        if !task.tools().is_empty() {
+            servers[host_tools::SERVER] = json!({"type": "sdk", "name": host_tools::SERVER});
+        }
+        json!({"subtype": "mcp_set_servers", "servers": servers})
+    });
+    initialize(claude, task).into_iter().chain(set_servers).collect()
+}
+
+fn initialize(claude: &Claude, task: &Task) -> Option<Value> {
     let mut request = Map::new();
     let mut set = |key: &str, value| request.insert(key.to_owned(), value);
     if let Some(instructions) = instructions(claude, task) {
@@ -160,9 +152,6 @@ pub(super) fn initialize(claude: &Claude, task: &Task) -> Option<Value> {
     }
     if let Some(schema) = task.schema() {
         set("jsonSchema", output_schema::in_draft_7(schema));
-    }
-    if let Some(servers) = mcp_servers(task) {
-        set("mcpServers", servers);
     }
     if !task.tools().is_empty() {
         set("sdkMcpServers", json!([host_tools::SERVER]));

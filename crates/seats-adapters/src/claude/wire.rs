@@ -193,6 +193,12 @@ pub(super) struct Response<'a> {
     pub(super) response: Option<&'a RawValue>,
 }
 
+/// The reply to `mcp_set_servers`.
+#[derive(Deserialize)]
+pub(super) struct ServersSet {
+    pub(super) errors: BTreeMap<String, String>,
+}
+
 #[derive(Deserialize)]
 pub(super) struct Lifecycle {
     pub(super) command_uuid: String,

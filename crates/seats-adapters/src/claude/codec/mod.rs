@@ -12,7 +12,6 @@ use std::ffi::OsString;
 use seats_core::{Answer, Attempt, Control, Event, Exit, FailureKind, Image, Request};
 use serde_json::{Value, json};
 
-use self::replies::INITIALIZE_ID;
 use self::turns::Cancelling;
 use super::calls::Calls;
 use super::failure::FailureHints;
@@ -51,7 +50,7 @@ pub(super) struct StreamJson {
     flags: Vec<String>,
     users: UserArguments,
     /// These two are sent as the program starts.
-    initialize: Option<Value>,
+    options: Vec<Value>,
     prompt: (String, Vec<Image>),
     stays_warm: bool,
     plans_first: bool,
@@ -115,7 +114,7 @@ impl StreamJson {
         Self {
             flags,
             users,
-            initialize: options::initialize(claude, task),
+            options: options::requests(claude, task),
             prompt: (task.prompt().to_owned(), task.images().to_vec()),
             stays_warm: attempt.stays_warm,
             plans_first: task.plans_first(),
@@ -182,9 +181,7 @@ impl Codec for StreamJson {
     }
 
     fn open(&mut self, out: &mut Output) {
-        if let Some(request) = self.initialize.take() {
-            control::request(INITIALIZE_ID, request, out);
-        }
+        self.options.drain(..).for_each(|request| replies::set_option(request, out));
         let (prompt, images) = std::mem::take(&mut self.prompt);
         self.begin_turn(&prompt, &images, out);
     }

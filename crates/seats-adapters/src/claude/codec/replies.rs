@@ -1,22 +1,37 @@
 //! claude's replies to what seats has asked of it, each known by how its id begins.
 
 use seats_core::FailureKind;
-use serde_json::json;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use super::{COMMAND_ID, StreamJson};
 use crate::claude::control;
 use crate::claude::items::TaskEnd;
-use crate::claude::wire::{ControlResponse, Response, System};
+use crate::claude::wire::{ControlResponse, Response, ServersSet, System};
 use crate::codec::Output;
 use crate::json;
 
-pub(super) const INITIALIZE_ID: &str = "initialize";
-pub(super) const PLAN_ID: &str = "plan";
+const OPTION_ID: &str = "option";
 pub(super) const CANCEL_ID: &str = "cancel";
 const OUTPUT_ID: &str = "output";
 
 /// Past this many at once, a command ends without its output.
 const MOST_AWAITED: usize = 256;
+
+/// If claude refuses it, the turn fails.
+pub(super) fn set_option(request: Value, out: &mut Output) {
+    control::request_as(OPTION_ID, request, out);
+}
+
+fn option_set(error: Option<String>, response: Option<&RawValue>, out: &mut Output) {
+    if let Some(error) = error {
+        out.fail(FailureKind::Setup, format!("claude refused the task's options: {error}"));
+    }
+    let servers = response.and_then(|raw| serde_json::from_str::<ServersSet>(raw.get()).ok());
+    for (name, error) in servers.into_iter().flat_map(|servers| servers.errors) {
+        out.notice(&format!("the MCP server `{name}` did not start: {error}"));
+    }
+}
 
 impl StreamJson {
     pub(super) fn replied(&mut self, line: &str, out: &mut Output) {
@@ -29,14 +44,7 @@ impl StreamJson {
                     self.own_work.start(COMMAND_ID, &name, out);
                 }
             }
-            (INITIALIZE_ID | PLAN_ID, _) => {
-                if let Some(error) = error {
-                    out.fail(
-                        FailureKind::Setup,
-                        format!("claude refused the task's options: {error}"),
-                    );
-                }
-            }
+            (OPTION_ID, _) => option_set(error, response, out),
             (CANCEL_ID, _) => {
                 if let Some(cancelling) = &mut self.cancelling {
                     cancelling.unanswered = cancelling.unanswered.saturating_sub(1);

@@ -3,7 +3,7 @@
 use seats_core::Image;
 use serde_json::json;
 
-use super::replies::{CANCEL_ID, PLAN_ID};
+use super::replies::{CANCEL_ID, set_option};
 use super::{COMMAND_ID, Phase, StreamJson};
 use crate::claude::control;
 use crate::claude::failure::FailureHints;
@@ -29,11 +29,7 @@ impl StreamJson {
 
         // Unlike the flag, this has claude return to the mode that it was in.
         if self.plans_first {
-            control::request(
-                PLAN_ID,
-                json!({"subtype": "set_permission_mode", "mode": "plan"}),
-                out,
-            );
+            set_option(json!({"subtype": "set_permission_mode", "mode": "plan"}), out);
         }
         self.command = self.inbox.command_in(prompt).map(str::to_owned);
         self.inbox.send_prompt(prompt, images, out);
@@ -65,7 +61,7 @@ impl StreamJson {
         let stop = |task| json!({"subtype": "stop_task", "task_id": task});
         let interrupt = json!({"subtype": "interrupt", "cancel_queued": true});
         for request in cancelling.stopped.iter().map(stop).chain([interrupt]) {
-            control::request(&format!("{CANCEL_ID}:{}", uuid::Uuid::now_v7()), request, out);
+            control::request_as(CANCEL_ID, request, out);
             cancelling.unanswered += 1;
         }
     }

@@ -44,6 +44,7 @@ struct OpenCall {
     task_end: Option<TaskEnd>,
     /// A subagent's latest message, or all that a hook has printed.
     said: String,
+    is_refused: bool,
 }
 
 impl Items {
@@ -125,6 +126,12 @@ impl Items {
         started::describe(&mut call.shown, &input);
         call.input = input;
         out.item(Item::ToolStarted(call.shown.clone()));
+    }
+
+    /// In a pane, the result of a call that the host has refused reads like any other error.
+    #[cfg(feature = "tmux")]
+    pub(super) fn refused(&mut self, id: &str) {
+        self.find(id).into_iter().for_each(|call| call.is_refused = true);
     }
 
     pub(super) fn returned(&mut self, id: &str, result: &Returned<'_>, out: &mut Output) {
@@ -215,7 +222,10 @@ impl Items {
     }
 }
 
-fn finish(call: &OpenCall, finished: ToolFinished, out: &mut Output) {
+fn finish(call: &OpenCall, mut finished: ToolFinished, out: &mut Output) {
+    if call.is_refused {
+        finished.status = CallStatus::Denied;
+    }
     // The last message of a subagent in the foreground shows only as its call's result.
     let has_reported = call.shown.kind == CallKind::Subagent && finished.status == CallStatus::Ok;
     if has_reported && finished.output != call.said {

@@ -89,12 +89,10 @@ pub(super) fn check(claude: &Claude, task: &Task) -> Result<(), Failure> {
 }
 
 /// Sees to it that a resumed conversation gets this task's instructions.
-pub(super) async fn with_fresh_system_prompt(program: Program, task: &Task) -> Program {
+pub(super) async fn with_fresh_system_prompt(mut program: Program, task: &Task) -> Program {
     let has_flag = |version| version >= FIRST_WITH_SNAPSHOT;
-    if task.instructions().is_none() || !version_for(&program, task).await.is_none_or(has_flag) {
-        return program;
+    if task.instructions().is_some() && version_for(&program, task).await.is_none_or(has_flag) {
+        program.args.insert(0, "--system-prompt-snapshot=off".into());
     }
-    let mut program = program;
-    program.args.insert(0, "--system-prompt-snapshot=off".into());
     program
 }

@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 use std::{env, io};
 
 use seats_core::{
-    Attempt, Capability, Decision, Event, Failure, FailureKind, Task, Worker, async_trait,
+    Adapter, Attempt, Capability, Decision, Event, Failure, FailureKind, Task, Worker, async_trait,
 };
 use serde_json::{Value, json};
 
@@ -72,7 +72,7 @@ impl RunsInPane for Claude {
 
     async fn check_in_pane(&self, task: &Task) -> Result<(), Failure> {
         launch::check(self, task)?;
-        self.check_for_any_interface(task).await
+        self.check(task).await
     }
 
     fn watch(&self, worker: Box<dyn Worker>, task: &Task) -> Box<dyn Worker> {
@@ -265,10 +265,13 @@ impl Interface for Tui {
             };
         };
         let verdict = verdict(answer, &questions[index], self.launch.mode_after_plan);
+        let is_refusal = verdict["behavior"] == "deny";
         if hooks.answer(id, Some(verdict)).is_err() {
             return Answer::NotYet;
         }
-        questions.remove(index);
+        if let Some(call) = questions.remove(index).call.filter(|_| is_refusal) {
+            self.turn.calls.items.refused(&call);
+        }
         Answer::Done
     }
 }

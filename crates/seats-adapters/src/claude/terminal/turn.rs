@@ -60,7 +60,7 @@ struct OpenCall {
 
 pub(super) struct Question {
     pub(super) id: String,
-    call: Option<String>,
+    pub(super) call: Option<String>,
     /// What an approval hands back, if anything.
     pub(super) input: String,
     pub(super) is_plan: bool,

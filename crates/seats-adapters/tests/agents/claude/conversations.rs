@@ -3,7 +3,7 @@
 use std::fs;
 
 use seats_core::transcript::{CallStatus, Item};
-use seats_core::{Conversation, Event, Events, FailureKind, RunEvent};
+use seats_core::{Conversation, Decision, Event, Events, FailureKind, RunEvent};
 use seats_testkit::Response;
 use serde_json::json;
 
@@ -14,6 +14,7 @@ test_on!([claude]:
     a_later_turn_is_like_the_first,
     a_cancel_ends_background_work_and_requests,
     a_first_turn_that_hangs_leaves_a_conversation,
+    every_turn_plans_first,
 );
 
 fn chat(rig: &Rig) -> Conversation {
@@ -133,4 +134,16 @@ async fn a_first_turn_that_hangs_leaves_a_conversation(cli: Cli) {
         assert_eq!(next.conversation(), first.conversation());
         chat.close().await;
     }
+}
+
+async fn every_turn_plans_first(cli: Cli) {
+    let rig = Rig::calling(cli, Response::new().propose_plan("Paint it.")).await;
+    let chat = chat(&rig);
+    for _ in 0..2 {
+        let run = chat.turn(rig.task(PROMPT).planning_first());
+        let told = Told::of(run.approver(|_| async { Decision::Allow })).await;
+        assert_eq!(all!(told, Item::Plan(plan) => plan.text.as_deref()), [Some("Paint it.")]);
+        assert!(told.ran.record.stays_warm);
+    }
+    chat.close().await;
 }
