@@ -1,6 +1,8 @@
 //! The conversation with `codex app-server`: JSON-RPC, one message a line.
 
 mod answers;
+#[cfg(all(test, feature = "claude"))]
+mod fuzz;
 mod handshake;
 mod hooks;
 mod notifications;

@@ -8,6 +8,7 @@ mod claude_features;
 mod claude_options;
 mod codex;
 mod codex_features;
+mod codex_transcript;
 mod command;
 mod defaults;
 mod literal;

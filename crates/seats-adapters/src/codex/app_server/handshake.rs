@@ -3,7 +3,7 @@
 //! `codex exec` takes a key from `CODEX_API_KEY`, and app-server does not. So seats signs
 //! app-server in with that key, once it is sure that codex will keep the key only in memory.
 
-use seats_core::{Event, FailureKind};
+use seats_core::{FailureKind, Warning};
 use serde_json::{Value, json};
 
 use super::{AppServer, RequestPurpose};
@@ -11,6 +11,7 @@ use crate::codec::Output;
 use crate::codex::RELEASES;
 use crate::codex::requests::METHOD_NOT_FOUND;
 use crate::codex::wire::{Error, Opened};
+use crate::installation::Version;
 use crate::json;
 
 pub(super) const CLIENT: &str = "seats";
@@ -20,6 +21,11 @@ pub(super) const IN_MEMORY: &str = r#"--config=cli_auth_credentials_store="ephem
 
 const KEY_UNUSED: &str =
     "CODEX_API_KEY is not used, since this codex might store it; run `codex login`, or use exec";
+
+/// The oldest version that is known to keep instructions whole.
+const KEEPS_INSTRUCTIONS: Version = Version::new(0, 177, 3);
+const INSTRUCTIONS_AT_RISK: &str =
+    "this codex may cut long instructions short, and lose them when it compacts; upgrade it";
 
 #[derive(Clone, Copy)]
 pub(super) enum Step {
@@ -70,7 +76,7 @@ impl AppServer {
         let next = match (step, answer) {
             (Step::Initialize, Ok(answer)) => {
                 out.send_line(json!({"method": "initialized"}));
-                version_warning(answer).into_iter().for_each(|warning| out.emit(warning));
+                self.check_version(answer, out);
                 if self.handshake.key.is_some() { Step::ReadConfig } else { Step::Thread }
             }
             (Step::ReadConfig, Ok(answer))
@@ -114,16 +120,21 @@ impl AppServer {
         self.take_step(next, out);
         None
     }
+
+    /// The user agent is `NAME/VERSION (SYSTEM VERSION; ...)`.
+    fn check_version(&self, answer: &str, out: &mut Output) -> Option<()> {
+        let user_agent = json::find_string(answer, "userAgent")?;
+        let version = user_agent.split_once('/')?.1.split(' ').next()?;
+        RELEASES.warning(version).into_iter().for_each(|warning| out.emit(warning));
+        if self.options.instructions.is_some() && Version::named_in(version)? < KEEPS_INSTRUCTIONS {
+            out.warn(Warning::UntestedVersion, INSTRUCTIONS_AT_RISK);
+        }
+        Some(())
+    }
 }
 
 pub(super) fn cannot_begin(error: &Error, out: &mut Output) {
     let is_unknown = error.code == Some(METHOD_NOT_FOUND);
     let kind = if is_unknown { FailureKind::Unsupported } else { FailureKind::Setup };
     out.fail(kind, &error.message);
-}
-
-/// The user agent is `NAME/VERSION (SYSTEM VERSION; ...)`.
-fn version_warning(answer: &str) -> Option<Event> {
-    let user_agent = json::find_string(answer, "userAgent")?;
-    RELEASES.warning(user_agent.split_once('/')?.1.split(' ').next()?)
 }

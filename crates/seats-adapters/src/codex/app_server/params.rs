@@ -46,7 +46,7 @@ pub(super) fn for_thread(codex: &Codex, attempt: &Attempt) -> (&'static str, Val
 /// What every turn is started with.
 #[derive(Default)]
 pub(super) struct TurnOptions {
-    instructions: Option<String>,
+    pub(super) instructions: Option<String>,
     schema: Option<Value>,
     effort: Option<String>,
     /// What the thread has. A change of mode must repeat both, or codex resets them.

@@ -11,7 +11,7 @@ use crate::codec::Output;
 use crate::codex::calls::Scope;
 use crate::codex::failure;
 use crate::codex::meanings::{self, TurnStatus};
-use crate::codex::requests::Open;
+use crate::codex::requests::{Kind, Open};
 use crate::codex::wire::{Error, TurnInfo};
 
 impl AppServer {
@@ -45,6 +45,8 @@ impl AppServer {
     }
 
     fn start_turn(&mut self, out: &mut Output) {
+        // A message supersedes the plan. Accepted now, that would join a turn that only plans.
+        self.requests.withdraw(|open| matches!(open.kind, Kind::Plan(_)), out);
         let images = self.images.drain(..).map(|image| image_input(&image));
         let input = images.chain(self.queued.drain(..).map(text_input)).collect();
         (self.is_busy, self.wants_interrupt) = (true, false);

@@ -1,7 +1,6 @@
 //! codex's screen, and the rollout and scripts that say what its dialogs are about.
 
-use seats_core::Decision;
-use seats_core::Request;
+use seats_core::{Decision, Request};
 use seats_fuzz::Fuzzer;
 
 use super::pending::PendingCall;

@@ -17,7 +17,7 @@ test_on!([codex_exec]: cannot_be_set_where_it_would_be_dropped);
 
 const HALFWAY: &str = "Halfway.";
 
-fn create(more: &str) -> Response {
+pub(super) fn create(more: &str) -> Response {
     Response::new()
         .code(format!("text(await tools.goals__create_goal({{objective: 'All'{more}}}))"))
 }

@@ -1,12 +1,13 @@
 //! The host's tools, which a thread keeps from its start.
 
+use seats_adapters::Codex;
 use seats_core::transcript::CallStatus;
-use seats_core::{FailureKind, HostTool};
+use seats_core::{FailureKind, HostTool, Run};
 use serde_json::json;
 
 use super::assert_failure;
 use super::items::{Model, Transcribed};
-use crate::rig::{Cli, DONE, PROMPT, Rig};
+use crate::rig::{Cli, DONE, PROMPT, Ran, Rig};
 
 test_on!([codex]: hold_through_a_resume_and_a_fork_or_are_refused);
 
@@ -43,6 +44,9 @@ async fn hold_through_a_resume_and_a_fork_or_are_refused(cli: Cli) {
             let ran = rig.run_task(task.clone().with_tool(tool(name, key, Ok("")))).await;
             assert_failure(&ran, FailureKind::Unsupported, name);
         }
+        let remote = Codex::new().bin(rig.home.bin()).env_clear().envs(rig.home.env()).remote(true);
+        let ran = Ran::of(Run::new(remote, task.with_tool(tool("ticket", "id", Ok(""))))).await;
+        assert_failure(&ran, FailureKind::Unsupported, "not on this machine");
         assert_eq!(rig.provider.requests().len(), asked);
     })
     .await;

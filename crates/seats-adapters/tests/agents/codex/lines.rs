@@ -3,6 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use seats_adapters::{Codec, Codex, Output};
+use seats_core::transcript::{ConversationInfo, Item};
 use seats_core::{Attempt, Control, Event, Failure, FailureKind, Request, Task, ToolKind, Warning};
 use serde_json::{Value, json};
 
@@ -74,6 +75,16 @@ fn a_proposed_plan_is_part_of_the_reply() {
 }
 
 #[test]
+fn a_rerouted_turn_names_its_new_model() {
+    let Turn { mut codec, mut out } = Turn::new();
+    let params = json!({"threadId": "thread", "fromModel": "large", "toModel": "safer"});
+    codec.line(&json!({"method": "model/rerouted", "params": params}).to_string(), &mut out);
+    let named = Item::Conversation(ConversationInfo::new("thread", Some("safer".into())));
+    let last = std::iter::from_fn(|| out.next_event_or_item()).last();
+    assert_eq!(last, Some(Event::Item(Box::new(named))));
+}
+
+#[test]
 fn an_interrupted_turn_is_named_by_its_error() {
     assert_eq!(Turn::new().failure("interrupted", "tooManyDenials").kind(), FailureKind::Blocked);
 }
@@ -113,6 +124,18 @@ fn an_old_version_is_warned_of_and_its_approvals_name_their_command() {
     let asked = turn.line(json!({"id": 0, "method": method, "params": {"itemId": "call"}}));
     let command = Request::Command { line: "ls".into(), cwd: Some("/srv".into()) };
     assert!(matches!(&asked[..], [Event::ApprovalRequested(it)] if it.request == command));
+}
+
+#[test]
+fn a_version_that_may_lose_instructions_is_warned_of() {
+    for (version, is_warned) in [("0.170.0", true), ("0.177.3", false)] {
+        let attempt = Attempt::new(Task::new("Work.").with_instructions("Be brief."));
+        let mut turn = Turn { codec: Codex::new().codec(&attempt), out: Output::default() };
+        turn.codec.open(&mut turn.out);
+        let events =
+            turn.line(json!({"id": 1, "result": {"userAgent": format!("seats/{version}")}}));
+        assert_eq!(matches!(events[..], [Event::Warning { .. }]), is_warned, "{events:?}");
+    }
 }
 
 #[test]

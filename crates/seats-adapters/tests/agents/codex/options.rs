@@ -82,6 +82,7 @@ async fn what_cannot_be_honoured_is_refused_before_anything_starts() {
         (Codex::new(), task.clone().with_instructions("x".repeat(40_001)), "40000 bytes"),
         (Codex::new().read_only(), task.clone().with_access(Access::Workspace), "read-only"),
         (Codex::exec().arg("--yolo"), task.clone().with_access(Access::ReadOnly), "--yolo"),
+        (Codex::exec().remote(true), task.clone().with_image(pixel()), "remote"),
         (Codex::exec(), task.clone().with_mcp_server("web", with_header), "command line"),
     ] {
         let failure = codex.check(&task).await.unwrap_err();

@@ -7,10 +7,11 @@ use seats_testkit::{ProviderError, ProviderRequest, Response};
 use serde_json::json;
 
 use super::items::{Model, Transcribed};
-use crate::rig::{Cli, DONE, PROMPT, Ran, Rig};
+use crate::rig::{Cli, DONE, PROMPT, Ran, Rig, until};
 
 test_on!([codex]:
     a_plan_is_sent_back_and_then_carried_out,
+    a_message_supersedes_the_plan,
     a_refused_plan_is_the_reply_and_binds_no_later_run,
     a_retry_goes_on_in_the_mode_that_it_was_in,
 );
@@ -48,6 +49,20 @@ async fn a_plan_is_sent_back_and_then_carried_out(cli: Cli) {
         }
     })
     .await;
+}
+
+async fn a_message_supersedes_the_plan(cli: Cli) {
+    let rig = Rig::new(cli, [proposal("Rush."), proposal("Test."), Response::reply(DONE)]).await;
+    let mut run = rig.prepare(rig.task(PROMPT).planning_first());
+    let (handle, mut requests) = (run.handle(), run.requests());
+    let answer = async {
+        let first = requests.recv().await.unwrap();
+        handle.nudge("Add tests.").await.unwrap();
+        until("the first plan is withdrawn", || first.is_withdrawn()).await;
+        assert!(requests.recv().await.unwrap().respond(Answer::Allow));
+    };
+    tokio::join!(Ran::of(run), answer).0.assert_reply(DONE);
+    assert!(!is_planning(&rig.last_request()));
 }
 
 async fn a_refused_plan_is_the_reply_and_binds_no_later_run(cli: Cli) {

@@ -15,6 +15,7 @@ test_on!([codex]:
     a_cancelled_turn_ends_its_own_work_and_no_other,
     a_cancelled_turn_ends_its_subagent,
     a_cancelled_turn_ends_its_request_and_its_stream,
+    a_cancelled_turn_pauses_its_goal,
     a_command_of_an_earlier_turn_can_be_awaited,
 );
 
@@ -124,6 +125,21 @@ async fn a_cancelled_turn_ends_its_request_and_its_stream(cli: Cli) {
     Ran::of(turn("Use $skill.")).await.assert_reply(DONE);
     assert_eq!(rig.last_request().prompt(), "Use $\u{2060}skill.");
     assert!(!rig.path("never").exists());
+    chat.close().await;
+}
+
+async fn a_cancelled_turn_pauses_its_goal(cli: Cli) {
+    let responses = [
+        super::goals::create(""),
+        Response::reply("More to do."),
+        Response::hang(),
+        Response::reply(DONE),
+    ];
+    let rig = Model::CodeMode.of(Rig::new(cli, responses).await);
+    let chat = conversation(&rig);
+    cancelled(chat.turn(rig.task(PROMPT)), 0, || rig.provider.requests().len() == 3).await;
+    Ran::of(chat.turn(rig.task("Again."))).await.assert_reply(DONE);
+    assert_eq!(rig.provider.requests().len(), 4);
     chat.close().await;
 }
 
