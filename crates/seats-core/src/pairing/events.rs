@@ -7,6 +7,7 @@ use crate::support::feed::Item;
 /// Something that happened in a pair.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
+#[allow(clippy::large_enum_variant, reason = "nearly every event is the large one")]
 pub enum PairEvent {
     /// An event from one of the pair's runs.
     #[non_exhaustive]
