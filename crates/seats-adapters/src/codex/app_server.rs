@@ -23,6 +23,7 @@ use self::hooks::Hooks;
 use self::params::TurnOptions;
 use self::planning::Planning;
 use self::warm::Stage;
+use super::Codex;
 use super::goal::Goal;
 use super::limits::Limits;
 use super::meanings::{self, Notification};
@@ -31,7 +32,6 @@ use super::requests::{Open, Requests, refuse};
 use super::subagents::{Agent, Subagents};
 use super::transcript::{self, Transcript};
 use super::wire::{Error, Rpc};
-use super::{Codex, sign_in};
 use crate::codec::{Codec, Output};
 use crate::json;
 
@@ -86,9 +86,8 @@ pub(super) struct AppServer {
 }
 
 impl AppServer {
-    pub(super) fn new(codex: &Codex, attempt: &Attempt) -> Self {
+    pub(super) fn new(codex: &Codex, attempt: &Attempt, key: Option<String>) -> Self {
         let task = &attempt.task;
-        let key = sign_in::key(&codex.program, task);
         Self {
             handshake: Handshake { thread: params::for_thread(codex, attempt), key },
             options: TurnOptions::new(task),

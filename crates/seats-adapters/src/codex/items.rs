@@ -55,8 +55,3 @@ pub(super) fn has_failed(item: &Item<'_>) -> bool {
 pub(super) fn was_declined(item: &Item<'_>) -> bool {
     json::text(item.status) == "declined"
 }
-
-/// An MCP server's tool, as a grant's rule names it.
-pub(super) fn mcp_name(server: &str, tool: &str) -> String {
-    format!("mcp__{server}__{tool}")
-}

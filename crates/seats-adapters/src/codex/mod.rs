@@ -143,7 +143,8 @@ impl Codex {
         if self.uses_exec {
             Box::new(Exec::new(&attempt.task, self.model.clone(), Attachments::default()))
         } else {
-            Box::new(app_server::AppServer::new(self, attempt))
+            let key = sign_in::key(&self.program, &attempt.task);
+            Box::new(app_server::AppServer::new(self, attempt, key))
         }
     }
 

@@ -7,7 +7,6 @@ use seats_core::transcript::UsageReport;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::items;
 use super::meanings::{self, ItemKind};
 use crate::codec::Output;
 use crate::json;
@@ -196,7 +195,7 @@ impl<'a> Item<'a> {
     }
 
     pub(super) fn mcp_name(&self) -> Option<String> {
-        Some(items::mcp_name(self.server.as_ref()?, self.tool.as_ref()?))
+        Some(mcp_name(self.server.as_ref()?, self.tool.as_ref()?))
     }
 
     /// What a message asks of the user, while the model works on.
@@ -286,4 +285,9 @@ pub(super) fn result_text(output: Option<&RawValue>) -> String {
 
     let parts = output.and_then(|raw| serde_json::from_str::<Vec<Part>>(raw.get()).ok());
     parts.map_or_else(|| json::text(output), |parts| parts.into_iter().map(|p| p.text).collect())
+}
+
+/// An MCP server's tool, as a grant's rule names it.
+pub(super) fn mcp_name(server: &str, tool: &str) -> String {
+    format!("mcp__{server}__{tool}")
 }

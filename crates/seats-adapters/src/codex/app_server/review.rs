@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::codec::Output;
-use crate::codex::{items, meanings};
+use crate::codex::{meanings, wire};
 
 #[derive(Deserialize)]
 pub(super) struct Reviewed<'a> {
@@ -44,7 +44,7 @@ impl Reviewed<'_> {
             Ok(Action::Command { command, cwd }) => Request::Command { line: command, cwd },
             Ok(Action::ApplyPatch { files }) => Request::Write { paths: files },
             Ok(Action::McpToolCall { server, tool_name }) => {
-                Request::Tool { name: items::mcp_name(&server, &tool_name), input: String::new() }
+                Request::Tool { name: wire::mcp_name(&server, &tool_name), input: String::new() }
             }
             Err(_) => Request::Other { description: self.action.get().to_owned() },
         }

@@ -7,10 +7,9 @@ use serde_json::value::RawValue;
 
 use super::{Kind, questions};
 use crate::codex::calls::{Calls, Subject};
-use crate::codex::items::mcp_name;
 use crate::codex::meanings::ServerRequest;
 use crate::codex::transcript::{as_written, changed_paths, file_changes};
-use crate::codex::wire::Asked;
+use crate::codex::wire::{Asked, mcp_name};
 use crate::json;
 
 /// What marks an elicitation as codex's own request for approval.
