@@ -171,6 +171,37 @@ async fn a_person_decides(agent: &str, home: fn(String) -> io::Result<AgentHome>
     assert!(last.mentions("Not today."));
 }
 
+/// The same task runs with nobody to ask, and then with a person.
+async fn a_plan_needs_a_person(agent: &str, home: fn(String) -> io::Result<AgentHome>) {
+    const PLAN: &str = "Rewrite the parser.";
+    let provider = FakeProvider::start(|request| match request.mentions(PLAN) {
+        true => Response::reply("Done."),
+        false => Response::new().propose_plan(PLAN),
+    });
+    let provider = provider.await.unwrap();
+    let home = home(provider.url().to_owned()).unwrap();
+    let (bin, cwd) = (home.bin(), home.work_dir());
+    let run = format!(r#""$SEATS" run {agent} hi --plan --bin {bin:?} --cwd {cwd:?}"#);
+    let terminal = Terminal::with_env(&format!("{run}; echo next; {run} --ask"), home.env());
+    terminal.answer(&format!("| {PLAN}\n[y] accept, [n] send it back?"), "y").await;
+    let screen = terminal.screen_with("status 0").await;
+    let (alone, asked) = screen.split_once("\nnext\n").unwrap();
+    assert!(alone.contains("seats: denied: "), "{screen}");
+    assert!(asked.contains("\nDone.\n") && !asked.contains("denied"), "{screen}");
+}
+
+#[tokio::test]
+#[ignore = "needs tmux and the real CLIs: run scripts/test"]
+async fn a_plan_of_codex_needs_a_person() {
+    a_plan_needs_a_person("codex", AgentHome::codex).await;
+}
+
+#[tokio::test]
+#[ignore = "needs tmux and the real CLIs: run scripts/test"]
+async fn a_plan_of_claude_needs_a_person() {
+    a_plan_needs_a_person("claude", AgentHome::claude).await;
+}
+
 #[tokio::test]
 #[ignore = "needs tmux and the real CLIs: run scripts/test"]
 async fn a_person_decides_for_codex() {

@@ -1,5 +1,6 @@
 //! A task's options and a launcher in an input.
 
+use base64::prelude::*;
 use seats_core::{Capability, FailureKind};
 use seats_temporal::{Host, RunWorkflow};
 use seats_testkit::{AgentHome, FakeProvider, Response, Script, Scripted};
@@ -57,10 +58,10 @@ async fn real_codex_gets_its_options_and_the_history_no_credential() {
     let last = provider.requests().pop().unwrap().body().to_string();
     assert!(last.contains("Be brief.") && last.contains(&format!("{TOKEN}\\ninside")), "{last}");
 
-    let history = run.fetch_history(Default::default()).into_events().await.unwrap();
-    // Payloads are bytes, which print as numbers.
-    let holds = |text: &str| {
-        format!("{history:?}").contains(format!("{:?}", text.as_bytes()).trim_matches(['[', ']']))
-    };
-    assert!(holds("servers.json") && !holds(TOKEN));
+    let history = run.fetch_history(Default::default()).to_json().await.unwrap();
+    let history = String::from_utf8(history).unwrap();
+    let payloads = history.split(r#""data":""#).skip(1).filter_map(|rest| rest.split('"').next());
+    let payloads = payloads.flat_map(|data| BASE64_STANDARD.decode(data).unwrap()).collect();
+    let stored = String::from_utf8(payloads).unwrap() + &history;
+    assert!(stored.contains("servers.json") && !stored.contains(TOKEN), "{stored}");
 }
