@@ -24,9 +24,9 @@ impl View {
 
 #[async_trait]
 impl Sink for View {
-    async fn write(&self, lines: Vec<Line>) -> io::Result<()> {
+    async fn write(&self, line: Line) -> io::Result<()> {
         let view = self.clone();
-        unblock(move || lines.iter().try_for_each(|line| view.show(&line.item))).await?
+        unblock(move || view.show(&line.item)).await?
     }
 }
 

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use seats_core::{
-    Adapter, Attempt, Capability, Control, Ending, Event, Failure, RunningCall, Stop, Visibility,
-    Worker, async_trait,
+    Adapter, Attempt, Capability, Control, Ending, Event, Failure, RunningCall, Stop, Task,
+    Visibility, Worker, async_trait,
 };
 use tokio::time::{Instant, sleep};
 
@@ -230,6 +230,11 @@ impl Adapter for Scripted {
 
     fn supports(&self, capability: Capability) -> bool {
         self.capabilities.contains(&capability)
+    }
+
+    /// Any JSON will do.
+    async fn check_output(&self, _: &Task, _: &serde_json::Value) -> Result<(), Failure> {
+        Ok(())
     }
 
     async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure> {

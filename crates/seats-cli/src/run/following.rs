@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use clap::Args;
@@ -76,12 +77,14 @@ impl Following {
 /// The transcript on stdout. It stands for the reply, so the exit code depends on how it ended.
 pub(super) struct PrintedEvents {
     lines: JsonLines,
+    has_record: AtomicBool,
     ending: Mutex<Option<io::Result<()>>>,
 }
 
 impl PrintedEvents {
     fn new() -> Self {
-        Self { lines: JsonLines::new(console::Stdout), ending: Mutex::default() }
+        let (has_record, ending) = Default::default();
+        Self { lines: JsonLines::new(console::Stdout), has_record, ending }
     }
 
     /// Whether every line was printed, once the run has ended.
@@ -97,12 +100,16 @@ impl PrintedEvents {
 
 #[async_trait]
 impl Sink for PrintedEvents {
-    async fn write(&self, lines: Vec<Line>) -> io::Result<()> {
-        let is_last = lines.last().is_some_and(|line| matches!(line.item, Item::Record { .. }));
-        let written = self.lines.write(lines).await;
+    async fn write(&self, line: Line) -> io::Result<()> {
+        self.has_record.store(matches!(line.item, Item::Record { .. }), Relaxed);
+        self.lines.write(line).await
+    }
+
+    async fn flush(&self) -> io::Result<()> {
+        let written = self.lines.flush().await;
         match &written {
             Err(error) => self.end(Err(io::Error::new(error.kind(), error.to_string()))),
-            Ok(()) if is_last => self.end(Ok(())),
+            Ok(()) if self.has_record.load(Relaxed) => self.end(Ok(())),
             Ok(()) => {}
         }
         written

@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::contract::approval::{Answer, Decision};
 use crate::contract::ending::Ending;
 use crate::contract::event::{Event, ToolKind};
-use crate::contract::failure::Failure;
+use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::image::Image;
 use crate::contract::task::Task;
 
@@ -52,9 +52,11 @@ pub trait Adapter: Send + Sync {
     }
 
     /// Refuses an answer that does not fit the task's [schema](Task::with_schema), as
-    /// [`BadOutput`](crate::FailureKind::BadOutput). The default accepts any JSON.
+    /// [`BadOutput`](FailureKind::BadOutput). An adapter with [`Capability::Schema`] must
+    /// implement it: the default refuses every answer, so that none passes unchecked.
     async fn check_output(&self, _task: &Task, _output: &Value) -> Result<(), Failure> {
-        Ok(())
+        let detail = format!("{} cannot check an answer against its schema", self.name());
+        Err(Failure::new(FailureKind::Unsupported, detail))
     }
 
     /// The environment variables that a worker on this task would have. If a variable is named like

@@ -23,22 +23,6 @@ pub enum Inquiry {
     },
 }
 
-impl Inquiry {
-    /// Who asks what, if it asks for information that a yes or a no does not give.
-    pub(crate) fn question(&self) -> Option<String> {
-        match self {
-            Self::Questions { questions } => {
-                let first = questions.first().map_or("", |question| &question.text);
-                Some(format!("the agent asked: {first}"))
-            }
-            Self::Form(Form { server, message, .. }) => {
-                Some(format!("the MCP server `{server}` asked: {message}"))
-            }
-            Self::Plan { .. } => None,
-        }
-    }
-}
-
 /// One of the model's questions. Any text is a valid reply, whatever the choices.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]

@@ -65,6 +65,8 @@ as_words!(Effort, Access);
 
 /// An MCP server, as one entry of the usual `mcpServers` JSON has it. It has a `command` or a `url`.
 ///
+/// Any value in it that is named like a credential is [concealed](crate::Secrets).
+///
 /// ```
 /// # use seats_core::{McpServerSpec, Task};
 /// let docs = McpServerSpec::command("npx", ["docs-server"]).with_env("DOCS_ROOT", "/srv/docs");
@@ -83,14 +85,13 @@ pub struct McpServerSpec {
     /// That program's arguments.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub args: Vec<String>,
-    /// That program's variables. Those that are named like credentials are concealed.
+    /// That program's variables.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,
     /// Where a server that runs already listens.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
-    /// The headers of each request to it. `Authorization`, and those that are named like
-    /// credentials, are concealed.
+    /// The headers of each request to it.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub headers: BTreeMap<String, String>,
 }
@@ -122,6 +123,18 @@ impl McpServerSpec {
     pub fn with_header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.headers.insert(name.into(), value.into());
         self
+    }
+
+    /// Each value that has a name: variables, headers, a URL's password and query, and options.
+    pub(crate) fn named_values(&self) -> impl Iterator<Item = (&str, &str)> {
+        let url = self.url.as_deref().unwrap_or_default();
+        let password = url.split_once('@').and_then(|(before, _)| before.rsplit_once(':'));
+        let settings = url.split(['?', '&']).skip(1).chain(self.args.iter().map(String::as_str));
+        let options = self.args.iter().zip(self.args.iter().skip(1));
+        let pairs = options.filter(|(name, _)| name.starts_with('-')).chain(&self.env);
+        (pairs.chain(&self.headers).map(|(name, value)| (name.as_str(), value.as_str())))
+            .chain(settings.filter_map(|setting| setting.split_once('=')))
+            .chain(password.map(|(_, password)| ("password", password)))
     }
 
     /// What is wrong with it, if anything.

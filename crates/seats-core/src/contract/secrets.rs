@@ -9,12 +9,13 @@ use std::sync::OnceLock;
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
 use crate::contract::adapter::Adapter;
+use crate::contract::options::McpServerSpec;
 use crate::contract::task::Task;
 use crate::support::panics;
 
 /// A variable or a header is a credential if its name ends so, in any case.
-const NAME_ENDINGS: [&str; 7] =
-    ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIALS", "AUTHORIZATION"];
+const NAME_ENDINGS: [&str; 8] =
+    ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIALS", "AUTHORIZATION", "COOKIE"];
 
 /// A shorter value is a setting, such as `true`, and would blank out ordinary words.
 const SHORTEST: usize = 8;
@@ -46,8 +47,7 @@ impl Secrets {
 
     /// Those that a worker on this task would have, and the task's own.
     pub fn of(adapter: &dyn Adapter, task: &Task) -> Self {
-        let servers = task.mcp_servers().values();
-        let of_servers = servers.flat_map(|server| server.env.iter().chain(&server.headers));
+        let of_servers = task.mcp_servers().values().flat_map(McpServerSpec::named_values);
         let of_servers = of_servers.map(|(name, value)| (name.into(), value.into()));
         let mut secrets = Self::among(of_servers.chain(Self::environment(adapter, task)));
         task.secrets.iter().for_each(|value| secrets.insert(value));

@@ -75,9 +75,12 @@ fn mistake_in(task: &Task) -> Option<String> {
     tools.chain(servers).find_map(|(what, name, problem)| {
         let is_plain = name.bytes().all(|b| b.is_ascii_alphanumeric() || b"_-".contains(&b));
         if is_plain && (1..=LONGEST_NAME).contains(&name.len()) {
-            return Some(format!("the {what} `{name}` {}", problem?));
+            problem.map(|problem| format!("the {what} `{name}` {problem}"))
+        } else {
+            let name = one_line(name, 2 * LONGEST_NAME);
+            Some(format!(
+                "name the {what} `{name}` with 1 to {LONGEST_NAME} letters, digits, _ or -"
+            ))
         }
-        let name = one_line(name, 2 * LONGEST_NAME);
-        Some(format!("name the {what} `{name}` with 1 to {LONGEST_NAME} letters, digits, _ or -"))
     })
 }

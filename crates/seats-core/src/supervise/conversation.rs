@@ -96,7 +96,7 @@ impl Conversation {
         run
     }
 
-    /// The agent's id for the conversation, once a turn that started has ended.
+    /// The agent's id for the conversation, once a turn has begun.
     pub fn id(&self) -> Option<String> {
         self.continuity.position().map(|position| position.id)
     }

@@ -1,19 +1,23 @@
 //! The only part of a run that touches tokio's clock and tasks.
 
+mod active_run;
 mod allowances;
 mod approvals;
 mod attempt;
+mod attempt_loop;
 mod continuity;
 mod conversation;
 mod events;
 mod guard;
 mod handle;
 mod host_tasks;
+mod launch;
 mod run;
 #[cfg(any(feature = "executor", feature = "pairing"))]
 mod set;
 mod spans;
 mod status;
+mod stop;
 mod transcript;
 mod warm;
 mod watch;

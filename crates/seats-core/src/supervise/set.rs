@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::future::{BoxFuture, FutureExt, Shared, join_all};
 
-use super::attempt::name_of;
+use super::active_run::name_of;
 use super::handle::Handle;
 use super::run::Run;
 use crate::contract::failure::Failure;

@@ -2,15 +2,19 @@
 
 use std::time::Duration;
 
+use tokio::runtime::Handle;
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout};
 
 use super::{LATE_STOP, alarm};
-use crate::contract::adapter::{Attempt, Stop, Worker};
+use crate::contract::adapter::{Attempt, Stop, Worker, stream_worker};
 use crate::contract::ending::Ending;
 use crate::contract::event::{Event, ToolKind};
 use crate::contract::task::WorkerOptions;
+
+/// While one of these is held, its conversation starts no worker.
+pub(super) type InUse = watch::Receiver<()>;
 
 /// What a worker was started with. Only an attempt with the same can use it.
 #[derive(PartialEq)]
@@ -45,7 +49,7 @@ impl IdleWorker {
         key: WorkerKey,
         idle_limit: Option<Duration>,
         grace: Duration,
-        in_use: watch::Receiver<()>,
+        in_use: InUse,
     ) -> Self {
         let (recall, recalled) = oneshot::channel();
         let until = idle_limit.and_then(|limit| Instant::now().checked_add(limit));
@@ -60,8 +64,7 @@ impl IdleWorker {
             if is_recalled {
                 return Ok(worker);
             }
-            let stopped = timeout(grace + LATE_STOP, worker.stop(Stop { grace, succeeded: true }));
-            Err(stopped.await.unwrap_or_else(|_| Ending::lost()))
+            Err(stop(worker, Stop { grace, succeeded: true }).await)
         });
         Self { key: WorkerKey { forks: false, ..key }, recall, task }
     }
@@ -76,6 +79,46 @@ impl IdleWorker {
         }
         task.await.unwrap_or_else(|_| Err(Ending::lost()))
     }
+}
+
+/// A worker in mid-turn. If the turn is dropped, a conversation's worker is stopped in order, so that
+/// the next turn can wait for that.
+pub(super) struct BusyWorker {
+    worker: Box<dyn Worker>,
+    grace: Duration,
+    in_use: Option<InUse>,
+}
+
+impl BusyWorker {
+    pub(super) fn new(worker: Box<dyn Worker>, grace: Duration, in_use: Option<InUse>) -> Self {
+        Self { worker, grace, in_use }
+    }
+
+    pub(super) fn get(&mut self) -> &mut dyn Worker {
+        self.worker.as_mut()
+    }
+
+    pub(super) fn into_worker(mut self) -> Box<dyn Worker> {
+        self.in_use = None;
+        self.take()
+    }
+
+    fn take(&mut self) -> Box<dyn Worker> {
+        std::mem::replace(&mut self.worker, stream_worker(futures_util::stream::empty()))
+    }
+}
+
+impl Drop for BusyWorker {
+    fn drop(&mut self) {
+        if let Some((in_use, runtime)) = self.in_use.take().zip(Handle::try_current().ok()) {
+            let stopped = stop(self.take(), Stop::new(self.grace));
+            runtime.spawn(async move { drop((stopped.await, in_use)) });
+        }
+    }
+}
+
+async fn stop(mut worker: Box<dyn Worker>, how: Stop) -> Ending {
+    timeout(how.grace + LATE_STOP, worker.stop(how)).await.unwrap_or_else(|_| Ending::lost())
 }
 
 /// Returns when the worker ends, or begins work that no run would supervise.

@@ -8,6 +8,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
 use super::approvals::OpenApprovals;
+use super::continuity::CurrentTurn;
 use super::events::RunEvent;
 use super::handle::{HostChannels, Steer, SteerError, Urgency};
 use super::host_tasks::HostTasks;
@@ -45,6 +46,7 @@ pub(super) struct Watch<'a> {
     pub(super) host_calls: HostTasks<String, Result<String, String>>,
     /// Set once the worker can take another turn.
     pub(super) ready: &'a mut Option<Containment>,
+    pub(super) turn: Option<&'a CurrentTurn>,
     pub(super) may_nudge: bool,
     pub(super) started: Instant,
     pub(super) tools: spans::Tools,
@@ -183,6 +185,12 @@ impl Watch<'_> {
             }
             _ => {}
         }
+        // At once, so that a conversation outlives a turn that is dropped.
+        if let (Some(turn), Event::Conversation { .. } | Event::TurnStarted) = (self.turn, &event)
+            && self.watchdog.has_started()
+        {
+            turn.note_position(self.record, false);
+        }
         self.host.publish(&RunEvent::Worker(event));
         if let Some(approval) = unheard {
             self.answer(approval, Decision::Deny.into());
@@ -248,8 +256,7 @@ impl Watch<'_> {
         if decision == Decision::Deny {
             self.record.deny(&approval.request);
         }
-        let unanswered = approval.inquiry.as_ref().filter(|_| decision == Decision::Deny);
-        let unanswered = unanswered.and_then(Inquiry::question);
+        let unanswered = unanswered(&approval, &answer);
         self.host.publish(&RunEvent::Answered { approval, decision, answer });
         if let Some(question) = unanswered {
             self.warn(Warning::QuestionUnanswered, &question);
@@ -289,6 +296,20 @@ impl Watch<'_> {
 
     fn now(&self) -> Duration {
         self.started.elapsed()
+    }
+}
+
+/// What the agent asked and must go on without, which an `ok` would otherwise hide.
+fn unanswered(approval: &Approval, answer: &Answer) -> Option<String> {
+    match approval.inquiry.as_ref().filter(|_| answer.is_refusal())? {
+        Inquiry::Questions { questions } => {
+            Some(format!("the agent asked: {}", questions.first().map_or("", |first| &first.text)))
+        }
+        Inquiry::Form(form) => {
+            Some(format!("the MCP server `{}` asked: {}", form.server, form.message))
+        }
+        Inquiry::Plan { .. } if matches!(answer, Answer::Deny { reason: Some(_) }) => None,
+        Inquiry::Plan { .. } => Some("the agent proposed a plan, and nobody accepted it".into()),
     }
 }
 

@@ -14,13 +14,16 @@ use crate::support::blocking::{unblock, unblock_or_inline};
 use crate::support::panics::lock;
 
 /// Writes each line as JSON. Clones share the writer, so one file can hold many runs.
-#[derive(Clone)]
-pub struct JsonLines(Arc<Mutex<dyn Write + Send>>);
+pub struct JsonLines {
+    /// This clone's whole lines, which are written at once so that runs do not cut into each other.
+    buffer: Arc<Mutex<Vec<u8>>>,
+    writer: Arc<Mutex<dyn Write + Send>>,
+}
 
 impl JsonLines {
     /// Writes to anything, such as stdout, off the runtime's threads. It is flushed as it goes.
     pub fn new(writer: impl Write + Send + 'static) -> Self {
-        Self(Arc::new(Mutex::new(writer)))
+        Self { buffer: Arc::default(), writer: Arc::new(Mutex::new(writer)) }
     }
 
     /// Appends to a file. A new one is readable by its owner alone.
@@ -46,20 +49,29 @@ impl JsonLines {
 
 #[async_trait]
 impl Sink for JsonLines {
-    async fn write(&self, lines: Vec<Line>) -> io::Result<()> {
-        let writer = Arc::clone(&self.0);
+    async fn write(&self, line: Line) -> io::Result<()> {
+        let json = serde_json::to_vec(&line)?;
+        let mut buffer = lock(&self.buffer);
+        buffer.extend(json);
+        buffer.push(b'\n');
+        Ok(())
+    }
+
+    async fn flush(&self) -> io::Result<()> {
+        let (buffer, writer) = (Arc::clone(&self.buffer), Arc::clone(&self.writer));
         let write = move || {
-            // One write of whole lines, so that runs which share a file do not cut into each other.
-            let mut bytes = Vec::new();
-            for line in lines {
-                serde_json::to_writer(&mut bytes, &line)?;
-                bytes.push(b'\n');
-            }
             let mut writer = lock(&writer);
+            let bytes = std::mem::take(&mut *lock(&buffer));
             writer.write_all(&bytes)?;
             writer.flush()
         };
         unblock_or_inline(write).await?
+    }
+}
+
+impl Clone for JsonLines {
+    fn clone(&self) -> Self {
+        Self { buffer: Arc::default(), writer: Arc::clone(&self.writer) }
     }
 }
 

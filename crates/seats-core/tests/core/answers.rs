@@ -54,7 +54,7 @@ async fn an_answer_reaches_the_worker_if_it_fits_and_otherwise_refuses() {
         (question(), Answer::Allow, Some(Answer::NoOneToAsk), true),
         (form, replies.clone(), Some(Answer::NoOneToAsk), true),
         (run_it, replies, Some(no.clone()), false),
-        (plan, Answer::allow_command("ls"), Some(no), false),
+        (plan, Answer::allow_command("ls"), Some(no), true),
     ] {
         let (agent, expected) = (asking([approval]), instead.unwrap_or(given.clone()));
         let record =

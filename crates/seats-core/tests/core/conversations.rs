@@ -1,10 +1,10 @@
 //! When a conversation keeps its worker, and that it never leaves one behind.
 
 use seats_core::Capability::{CapCost, Fork, Instructions, Resume, StayWarm};
-use seats_core::FailureKind::{ProviderUnavailable, Rejected};
-use seats_core::{Answer, Containment, Control, Conversation, Event, Record, Task, Usage};
+use seats_core::FailureKind::{ProviderUnavailable, Rejected, Setup};
+use seats_core::{Answer, Containment, Control, Conversation, Ending, Event, Record, Task, Usage};
 use seats_testkit::{Script, Scripted};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::support::*;
 
@@ -213,7 +213,51 @@ async fn a_stop_that_was_given_up_on_is_still_waited_for() {
     let agent = warm(replying(&["one"]).stop_takes(secs(5)));
     let chat = chat(&agent);
     reply(&chat).await;
-    tokio::time::timeout(secs(1), chat.close()).await.unwrap_err();
+    timeout(secs(1), chat.close()).await.unwrap_err();
     chat.close().await;
     assert_eq!(agent.live_workers(), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn after_a_dropped_turn_the_next_waits_for_its_worker_and_resumes() {
+    let agent = warm(turn().event(conversation("c")).hang().stop_takes(secs(3)));
+    let (chat, began) = (chat(&agent), Instant::now());
+    timeout(secs(1), say(&chat)).await.unwrap_err();
+    assert_eq!((&*reply(&chat).await, began.elapsed(), agent.live_workers()), ("cold", secs(4), 1));
+    assert_eq!(resumed(&agent), [None, Some("c".into())]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_stop_does_not_use_up_the_next_workers_window() {
+    let agent = warm(replying(&["one"]).stop_takes(secs(2 * STARTUP)));
+    let chat = chat(&agent).policy(policy().grace(secs(2 * STARTUP)));
+    reply(&chat).await;
+    let other = chat.turn(Task::new("go").with_instructions("Be brief.")).supervise().await;
+    assert_eq!(end(&other), ("ok", 2 * STARTUP));
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_turn_starts_beside_a_worker_that_was_not_seen_to_stop() {
+    let agent = warm(turn().hang().ending(Ending::lost()));
+    let chat = chat(&agent);
+    assert!(say(&chat).await.may_be_running);
+    let next = say(&chat).await;
+    assert_eq!((end(&next).0, next.may_be_running, agent.attempts().len()), ("adapter", true, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_a_conversation_with_nothing_in_it_is_left_when_it_cannot_be_resumed() {
+    let (cut, unknown) =
+        (turn().event(conversation("c")), Script::new().event(Event::Failed(failure(Setup))));
+    let (new, named) = (Task::new("go"), Task::new("go").resuming("c"));
+    for (first, task, ending) in [
+        (cut.clone(), &new, "ok"),
+        (cut.clone(), &named, "setup"),
+        (cut.reply("one"), &new, "setup"),
+    ] {
+        let agent = Scripted::new(first).then(unknown.clone()).then(Script::new().reply("anew"));
+        let chat = chat(&agent.with_capabilities([Resume]));
+        drop(chat.turn(task.clone()).supervise().await);
+        assert_eq!(end(&say(&chat).await).0, ending);
+    }
 }

@@ -15,15 +15,15 @@ use crate::support::*;
 
 const LOST: [Warning; 1] = [Warning::TranscriptIncomplete];
 
-/// Takes this long over each batch, and counts the lines.
+/// Takes this long over each line, and counts the lines.
 struct Slow(Duration, AtomicUsize);
 
 #[async_trait]
 impl Sink for Slow {
-    async fn write(&self, lines: Vec<Line>) -> io::Result<()> {
+    async fn write(&self, line: Line) -> io::Result<()> {
         sleep(self.0).await;
-        let written = self.1.fetch_add(lines.len(), Relaxed);
-        assert_eq!(lines[0].seq, written as u64 + 1);
+        let written = self.1.fetch_add(1, Relaxed);
+        assert_eq!(line.seq, written as u64 + 1);
         Ok(())
     }
 }
@@ -38,9 +38,9 @@ fn chunk() -> Event {
 
 #[tokio::test(start_paused = true)]
 async fn a_slow_sink_holds_back_a_flood_and_loses_nothing() {
-    let flood = std::iter::repeat_n(chunk(), 600);
+    let flood = std::iter::repeat_n(chunk(), 300);
     let script = calling(ToolKind::Command).events(flood).events([finished("1"), done()]);
-    let sink = slow(secs(20));
+    let sink = slow(secs(5));
     let run = run(&Scripted::new(script)).sink(Arc::clone(&sink));
     let mut lead = 0;
     let watch = run.handle().transcript().for_each(|line| {
@@ -50,7 +50,7 @@ async fn a_slow_sink_holds_back_a_flood_and_loses_nothing() {
     let (record, ()) = tokio::join!(run.supervise(), watch);
 
     assert_eq!((end(&record).0, &record.warnings[..]), ("ok", &[][..]));
-    assert!(sink.1.load(Relaxed) > 600 && (100..150).contains(&lead), "{lead}");
+    assert!(sink.1.load(Relaxed) > 300 && (90..150).contains(&lead), "{lead}");
 }
 
 #[tokio::test(start_paused = true)]
@@ -83,6 +83,24 @@ async fn a_sink_that_fails_or_panics_costs_only_a_warning() {
             matches!(events.last(), Some(RunEvent::Warned { detail, .. }) if detail.contains(why))
         );
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_record_stays_last_if_a_sink_fails_on_it() {
+    struct Picky;
+
+    #[async_trait]
+    impl Sink for Picky {
+        async fn write(&self, line: Line) -> io::Result<()> {
+            let is_record = matches!(line.item, Item::Record { .. });
+            if is_record { Err(io::ErrorKind::StorageFull.into()) } else { Ok(()) }
+        }
+    }
+
+    let (record, lines) =
+        transcribed(run(&Scripted::new(Script::new().reply("a"))).sink(Picky)).await;
+    assert_eq!(record.warnings, LOST);
+    assert!(matches!(lines.last().unwrap().item, Item::Record { .. }));
 }
 
 #[tokio::test(start_paused = true)]

@@ -8,7 +8,8 @@ use seats_core::transcript::{
     ToolFinished, ToolStarted,
 };
 use seats_core::{
-    Answer, Approval, Capability, Event, FailureKind, McpServerSpec, Run, Task, ToolCall, ToolKind,
+    Answer, Approval, Capability, Event, FailureKind, McpServerSpec, Run, Secrets, Task, ToolCall,
+    ToolKind,
 };
 use seats_testkit::{Script, Scripted};
 use serde_json::{Value, json, to_string, to_value};
@@ -141,6 +142,17 @@ async fn credentials_are_concealed_in_every_field_but_not_in_the_hosts_record() 
     assert_eq!(text.matches("[redacted]").count(), 8, "{text}");
     assert!(!lines.iter().any(|line| line.item == Item::Unknown), "{text}");
     assert_eq!(record.reply.as_deref(), Some(KEY));
+}
+
+#[test]
+fn a_servers_credentials_are_known_wherever_it_has_them() {
+    let web =
+        McpServerSpec::http("https://me:pass-word@docs.test/mcp?team=shown-as-is&api_key=in-query");
+    let local = McpServerSpec::command("docs", ["--token", "after-flag", "--secret=in-a-flag"]);
+    let task = Task::new("go").with_mcp_server("web", web.with_header("Cookie", "session=1"));
+    let secrets = Secrets::of(&Scripted::new(turn()), &task.with_mcp_server("local", local));
+    let text = "pass-word in-query after-flag in-a-flag session=1 shown-as-is";
+    assert_eq!(secrets.conceal(text), "[redacted] ".repeat(5) + "shown-as-is");
 }
 
 proptest! {

@@ -24,7 +24,12 @@ const FIXED_WORDS: [&str; 12] = [
 impl Item {
     /// Conceals every text in it, however deep, so that no field can be forgotten.
     pub(crate) fn concealed(self, secrets: &Secrets) -> Self {
-        if secrets.is_empty() {
+        let is_clean = match &self {
+            // Most lines are these, which have one text.
+            Self::Delta(piece) | Self::ReasoningDelta(piece) => !secrets.are_in(&piece.text),
+            _ => secrets.is_empty(),
+        };
+        if is_clean {
             return self;
         }
         let Ok(mut value) = serde_json::to_value(&self) else { return Self::Unknown };

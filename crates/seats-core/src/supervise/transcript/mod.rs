@@ -27,12 +27,13 @@ pub(super) struct Transcript {
     secrets: Secrets,
     items: Items,
     held: HeldText,
+    has_record: bool,
 }
 
 impl Transcript {
     pub(super) fn new(run_id: String, subscribers: Arc<Feed<Line>>) -> Self {
-        let (sinks, secrets, items, held) = Default::default();
-        Self { run_id, seq: 0, attempt: 0, subscribers, sinks, secrets, items, held }
+        let (sinks, secrets, items, held, has_record) = Default::default();
+        Self { run_id, seq: 0, attempt: 0, subscribers, sinks, secrets, items, held, has_record }
     }
 
     pub(super) fn start_sinks(&mut self, sinks: Vec<Box<dyn Sink>>) {
@@ -74,7 +75,8 @@ impl Transcript {
     }
 
     pub(super) fn add(&mut self, mut item: Item) {
-        if self.is_heard() {
+        if self.is_heard() && !self.has_record {
+            self.has_record = matches!(item, Item::Record { .. });
             self.items.follow(&mut item);
             self.held.release(item, &self.secrets).into_iter().for_each(|item| self.send(item));
         }

@@ -22,6 +22,7 @@ const MOST_BYTES: usize = 128 << 20;
 /// What a line takes beside its texts.
 const LINE_BYTES: usize = 2 * size_of::<Line>();
 
+/// A sink is flushed at least this often.
 const BATCH_LINES: usize = 32;
 
 /// How long a run waits for a sink that takes nothing.
@@ -36,24 +37,30 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// warns [`transcript_incomplete`](crate::Warning::TranscriptIncomplete).
 #[async_trait]
 pub trait Sink: Send + Sync {
-    /// Stores the next few lines.
-    async fn write(&self, lines: Vec<Line>) -> io::Result<()>;
+    /// Takes the next line.
+    async fn write(&self, line: Line) -> io::Result<()>;
+
+    /// Stores what it has buffered. It is called after every few lines, and whenever none waits.
+    async fn flush(&self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 #[async_trait]
 impl<S: Sink + ?Sized> Sink for Arc<S> {
-    async fn write(&self, lines: Vec<Line>) -> io::Result<()> {
-        (**self).write(lines).await
+    async fn write(&self, line: Line) -> io::Result<()> {
+        (**self).write(line).await
+    }
+
+    async fn flush(&self) -> io::Result<()> {
+        (**self).flush().await
     }
 }
 
 #[async_trait]
 impl Sink for mpsc::Sender<Line> {
-    async fn write(&self, lines: Vec<Line>) -> io::Result<()> {
-        for line in lines {
-            self.send(line).await.map_err(|_| io::Error::other("the receiver is gone"))?;
-        }
-        Ok(())
+    async fn write(&self, line: Line) -> io::Result<()> {
+        self.send(line).await.map_err(|_| io::Error::other("the receiver is gone"))
     }
 }
 
@@ -135,14 +142,20 @@ async fn feed(
     let mut batch = Vec::new();
     while queued.recv_many(&mut batch, BATCH_LINES).await > 0 {
         let bytes: usize = batch.iter().map(|(_, bytes)| bytes).sum();
-        let lines = batch.drain(..).map(|(line, _)| line).collect();
+        let write = async {
+            for (line, _) in batch.drain(..) {
+                sink.write(line).await?;
+                backlog.send_modify(|backlog| backlog.moved_at = Instant::now());
+            }
+            sink.flush().await
+        };
         // A run that was dropped is no longer there to give up on its sink.
         let abandoned = async {
             backlog.closed().await;
             sleep(PATIENCE).await;
         };
         let failure = tokio::select! {
-            written = panics::catch_async(async { sink.write(lines).await }) => match written {
+            written = panics::catch_async(write) => match written {
                 Ok(written) => written.err().map(|error| error.to_string()),
                 Err(panic) => Some(format!("it panicked: {}", panic.0)),
             },
