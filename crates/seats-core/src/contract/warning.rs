@@ -14,7 +14,7 @@ pub enum Warning {
     Repeating,
     /// The agent ran shell commands, and all of them failed.
     EveryCommandFailed,
-    /// The agent asked a question, and went on without an answer.
+    /// The agent asked a question or proposed a plan, and went on without an answer.
     QuestionUnanswered,
     /// The CLI is older than any version that passes seats' tests.
     UntestedVersion,

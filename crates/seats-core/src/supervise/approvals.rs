@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use futures_util::future::{BoxFuture, FutureExt};
+use futures_util::future::{BoxFuture, FutureExt, OptionFuture};
 use futures_util::{Stream, StreamExt};
 use tokio::sync::{mpsc, oneshot};
 
@@ -119,6 +119,8 @@ pub(super) struct OpenApprovals {
     approver: Option<Approver>,
     allowances: Allowances,
     deciding: HostTasks<Approval, Answer>,
+    /// Closes once the latest request has reached the host, or needs no host.
+    last_in_line: Option<oneshot::Receiver<()>>,
 }
 
 impl OpenApprovals {
@@ -134,7 +136,7 @@ impl OpenApprovals {
             grant = grant.for_remote(panics::catch(|| adapter.is_remote()) != Ok(false));
         }
         let folder = task.folder().unwrap_or(Path::new(".")).to_owned();
-        Self { grant, folder, approver, allowances, deciding: HostTasks::new() }
+        Self { grant, folder, approver, allowances, deciding: HostTasks::new(), last_in_line: None }
     }
 
     /// Starts on an answer, unless too many are open.
@@ -145,16 +147,26 @@ impl OpenApprovals {
         let (grant, folder) = (self.grant.clone(), self.folder.clone());
         let (allowances, request) = (self.allowances.clone(), approval.clone());
         let approver = self.approver.clone().filter(|approver| approver.hears(approval));
+        let (place_in_line, closed) = oneshot::channel();
+        let earlier = OptionFuture::from(self.last_in_line.replace(closed));
         self.deciding.spawn(approval.clone(), async move {
             let check = move || {
                 let is_allowed = allowances.cover(&request, &folder)
                     || !request.needs_a_person && grant.allows(&request.request, folder);
                 (is_allowed, request)
             };
-            match (unblock(check).await, approver) {
-                (Ok((true, _)), _) => Answer::Allow,
-                (Ok((false, request)), Some(approver)) => (approver.decide)(request).await,
-                _ => Decision::Deny.into(),
+            // The checks end in any order, but the host is asked in the transcript's.
+            let (checked, _) = tokio::join!(unblock(check), earlier);
+            let mut answer = match (checked, approver) {
+                (Ok((true, _)), _) => return Answer::Allow,
+                (Ok((false, request)), Some(approver)) => (approver.decide)(request),
+                _ => return Decision::Deny.into(),
+            };
+            let prompt_answer = answer.as_mut().now_or_never();
+            drop(place_in_line);
+            match prompt_answer {
+                Some(answer) => answer,
+                None => answer.await,
             }
         });
         true

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use futures::StreamExt;
 use seats_core::{
     Answer, Approval, Capability, Control, Decision, Event, Form, HostTool, Inquiry, Question,
     Request, Run, Task, ToolKind, Warning,
@@ -84,6 +85,18 @@ async fn questions_can_be_taken_from_a_stream() {
     assert!(tokio::join!(run.supervise(), reply).1);
     assert_eq!(responses(&agent), [Answer::replies([("q", "red")])]);
     assert!(agent.attempts()[0].has_answerer);
+}
+
+/// On the real clock, and on several threads.
+#[tokio::test(flavor = "multi_thread")]
+async fn requests_that_come_together_reach_the_host_in_order() {
+    let ids: Vec<_> = (0..60).map(|id| id.to_string()).collect();
+    let mut run = run(&Scripted::new(turn().events(ids.iter().map(|id| ask(id, "ls"))).hang()));
+    let asked = run.requests().take(ids.len()).map(|request| request.approval().id.clone());
+    tokio::select! {
+        record = run.supervise() => panic!("{record:?}"),
+        asked = asked.collect::<Vec<_>>() => assert_eq!(asked, ids),
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,7 +1,6 @@
 //! The transcript's format, whole.
 
 mod build;
-mod conceal;
 
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};

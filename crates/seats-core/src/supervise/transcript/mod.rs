@@ -1,5 +1,6 @@
 //! Numbers and conceals a run's items, and passes them to its subscribers and sinks.
 
+mod conceal;
 mod items;
 mod sink;
 mod streams;
@@ -7,6 +8,7 @@ mod streams;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use self::conceal::concealed;
 use self::items::Items;
 pub use self::sink::Sink;
 use self::sink::{FULL_BYTES, SinkQueue};
@@ -120,7 +122,7 @@ impl Transcript {
             at: SystemTime::now(),
             run_id: self.run_id.clone(),
             attempt: self.attempt,
-            item: item.concealed(&self.secrets),
+            item: concealed(item, &self.secrets),
         };
         self.subscribers.publish(&line);
         if let Some((last, others)) = self.sinks.split_last() {

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::Item;
 use crate::contract::secrets::Secrets;
+use crate::contract::transcript::Item;
 
 /// The keys whose values are the format's own words. A short secret could be part of one.
 const FIXED_WORDS: [&str; 12] = [
@@ -21,23 +21,21 @@ const FIXED_WORDS: [&str; 12] = [
     "resets_at",
 ];
 
-impl Item {
-    /// Conceals every text in it, however deep, so that no field can be forgotten.
-    pub(crate) fn concealed(self, secrets: &Secrets) -> Self {
-        let is_clean = match &self {
-            // Most lines are these, which have one text.
-            Self::Delta(piece) | Self::ReasoningDelta(piece) => !secrets.are_in(&piece.text),
-            _ => secrets.is_empty(),
-        };
-        if is_clean {
-            return self;
-        }
-        let Ok(mut value) = serde_json::to_value(&self) else { return Self::Unknown };
-        if conceal(&mut value, secrets, true) {
-            serde_json::from_value(value).unwrap_or(Self::Unknown)
-        } else {
-            self
-        }
+/// Conceals every text in it, however deep, so that no field can be forgotten.
+pub(super) fn concealed(item: Item, secrets: &Secrets) -> Item {
+    let is_clean = match &item {
+        // Most lines are these, which have one text.
+        Item::Delta(piece) | Item::ReasoningDelta(piece) => !secrets.are_in(&piece.text),
+        _ => secrets.is_empty(),
+    };
+    if is_clean {
+        return item;
+    }
+    let Ok(mut value) = serde_json::to_value(&item) else { return Item::Unknown };
+    if conceal(&mut value, secrets, true) {
+        serde_json::from_value(value).unwrap_or(Item::Unknown)
+    } else {
+        item
     }
 }
 
