@@ -16,6 +16,7 @@
 //! To support another CLI whose protocol has one message per line, write a [`Codec`] and start it
 //! with a [`Program`].
 
+mod bounded;
 #[cfg(feature = "claude")]
 mod claude;
 mod codec;

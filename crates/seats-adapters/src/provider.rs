@@ -2,7 +2,11 @@
 
 use std::time::{Duration, SystemTime};
 
-use seats_core::{Failure, FailureKind, Task};
+use seats_core::transcript::{Item, UsageReport};
+use seats_core::{Event, Failure, FailureKind, Task};
+use serde_json::{Map, Value};
+
+use crate::codec::Output;
 
 /// The longest conversation id that a record keeps.
 const LONGEST_ID: usize = 1024;
@@ -16,6 +20,25 @@ pub(crate) fn kind_of_status(status: u16) -> FailureKind {
         400..500 => FailureKind::Rejected,
         _ => FailureKind::ProviderUnavailable,
     }
+}
+
+pub(crate) fn unsupported(detail: impl AsRef<str>) -> Failure {
+    Failure::new(FailureKind::Unsupported, detail)
+}
+
+/// Reports usage to the transcript, and then to the supervisor, which may end the run for it.
+pub(crate) fn report_usage(report: UsageReport, out: &mut Output) {
+    let usage = report.usage;
+    out.item(Item::Usage(report));
+    out.emit(Event::Usage(usage));
+}
+
+/// What an agent is told in place of a call that it cannot be made to change.
+pub(crate) fn call_again_with(changes: &Map<String, Value>) -> String {
+    let changes = Value::from(changes.clone());
+    format!(
+        "That call was denied as it stood. Make it again, with these arguments changed: {changes}"
+    )
 }
 
 pub(crate) fn retrying_at(failure: Failure, time: Option<SystemTime>) -> Failure {

@@ -71,7 +71,7 @@ struct TaskFlags {
     /// Branch the resumed conversation, and leave that one as it is
     #[arg(long)]
     fork: bool,
-    /// Have the agent propose a plan first. It is carried out only if you accept it, with --ask
+    /// Have the agent propose a plan first, which you accept or send back with --ask
     #[arg(long)]
     plan: bool,
 }

@@ -53,7 +53,7 @@ pub(super) fn verdict(answer: &Answer, input: &str) -> Value {
             input.insert("answers".to_owned(), Value::Object(answered.collect()));
             allow(input)
         }
-        (Answer::Deny { reason: Some(reason) }, _) if !reason.trim().is_empty() => deny(reason),
+        (Answer::Deny { reason: Some(reason) }, _) => deny(reason),
         (Answer::NoOneToAsk, _) => deny(Answer::NO_ONE_TO_ASK),
         _ => deny("This run is not permitted to do that."),
     }

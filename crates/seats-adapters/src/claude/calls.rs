@@ -6,6 +6,7 @@ use seats_core::{Event, Request, ToolCall, ToolKind, Warning};
 
 use super::items::Items;
 use super::tools::{self, Returned, Schedule, Sequel};
+use crate::bounded::push_bounded;
 use crate::codec::Output;
 use crate::provider::from_now;
 
@@ -53,20 +54,21 @@ impl Calls {
 
     /// Starts a call for the supervisor alone.
     fn watch(&mut self, call: ToolCall, parent: Option<String>, out: &mut Output) {
-        if self.open.len() == MOST_CALLS {
-            self.open.remove(0);
-        }
-        self.open.push(Call {
-            id: call.id.clone(),
-            kind: call.kind,
-            name: call.name.clone(),
-            request: tools::request(call.name.clone(), &call.input),
-            parent,
-            task_id: None,
-            schedule: None,
-            has_returned: false,
-            has_task_ended: false,
-        });
+        push_bounded(
+            &mut self.open,
+            MOST_CALLS,
+            Call {
+                id: call.id.clone(),
+                kind: call.kind,
+                name: call.name.clone(),
+                request: tools::request(call.name.clone(), &call.input),
+                parent,
+                task_id: None,
+                schedule: None,
+                has_returned: false,
+                has_task_ended: false,
+            },
+        );
         out.emit(Event::ToolStarted(call));
     }
 

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::control;
 use super::wire::Question;
+use crate::bounded::push_bounded;
 use crate::codec::Output;
 use crate::json;
 
@@ -92,10 +93,7 @@ impl HostTools {
     }
 
     fn call(&mut self, id: String, mcp_id: &Value, params: &Value, out: &mut Output) {
-        if self.running.len() == MOST_RUNNING {
-            self.running.remove(0);
-        }
-        self.running.push((id.clone(), mcp_id.clone()));
+        push_bounded(&mut self.running, MOST_RUNNING, (id.clone(), mcp_id.clone()));
         let name = params["name"].as_str().unwrap_or_default().to_owned();
         let input = params.get("arguments").cloned().unwrap_or_else(|| json!({}));
         out.emit(Event::HostToolCalled { id, name, input });

@@ -184,11 +184,12 @@ impl Adapter for Claude {
         // A version that is not known counts as old.
         let needs_labels = task.has_literal_prompt()
             && version_for(&self.program, task).await < Some(FIRST_WITH_CLIENT_COMPOSED);
+        let program = options::program(self, task);
         let worker = if needs_labels {
             let codec = Box::new(codec::StreamJson::new(self, attempt, Messages::Labelled));
-            without_attachments(self.program.clone()).start(attempt, codec).await?
+            without_attachments(program).start(attempt, codec).await?
         } else {
-            self.program.start(attempt, self.codec(attempt)).await?
+            program.start(attempt, self.codec(attempt)).await?
         };
         Ok(RELEASES.watch(worker, &self.program, task, Ask::IfStartFails))
     }

@@ -2,11 +2,13 @@
 
 use std::ffi::OsString;
 
-use seats_core::{Access, Effort, Failure, FailureKind, Task};
+use seats_core::{Access, Effort, Failure, Task};
 use serde_json::{Map, Value, json};
 
 use super::arguments::{self, Start};
 use super::{Claude, READ_ONLY_TOOLS, host_tools, output_schema};
+use crate::program::Program;
+use crate::provider::unsupported;
 
 /// The most that the provider takes in one request. claude scales down one that is too large.
 const MOST_IMAGES: usize = 100;
@@ -19,7 +21,7 @@ pub(super) fn check(claude: &Claude, task: &Task) -> Result<(), Failure> {
     let is_read_only = claude.program.args.iter().any(|arg| arg == READ_ONLY_TOOLS);
     let is_wider = task.access().is_some_and(|access| *access != Access::ReadOnly);
     let has_other_type = |schema: &Value| schema["type"] != "object";
-    unsupported(if task.effort() == Some(&Effort::Minimal) {
+    let problem = if task.effort() == Some(&Effort::Minimal) {
         "has no `minimal` effort; choose `low`"
     } else if is_read_only && is_wider {
         "was made read-only, so a task cannot give it more access"
@@ -37,11 +39,8 @@ pub(super) fn check(claude: &Claude, task: &Task) -> Result<(), Failure> {
         "knows the host's tools as the MCP server `host`; give the other server another name"
     } else {
         return Ok(());
-    })
-}
-
-pub(super) fn unsupported(problem: &str) -> Result<(), Failure> {
-    Err(Failure::new(FailureKind::Unsupported, format!("claude {problem}")))
+    };
+    Err(unsupported(format!("claude {problem}")))
 }
 
 /// The flags that both interfaces have, but for the permission mode.
@@ -55,6 +54,12 @@ pub(super) fn flags(claude: &Claude, task: &Task) -> Vec<String> {
         (task.access() == Some(&Access::ReadOnly)).then(|| "--allowedTools=Glob,Grep".to_owned()),
     ];
     flags.into_iter().flatten().collect()
+}
+
+/// The program, without a variable that would outrank the task's effort.
+pub(super) fn program(claude: &Claude, task: &Task) -> Program {
+    let program = claude.program.clone();
+    if task.effort().is_some() { program.env_remove("CLAUDE_CODE_EFFORT_LEVEL") } else { program }
 }
 
 pub(super) fn headless_flags(task: &Task) -> impl Iterator<Item = String> {
@@ -105,8 +110,16 @@ pub(super) fn permission_mode(task: &Task) -> Option<&'static str> {
 
 /// No mode keeps a user's `allow` rule, or the sandbox, from letting a write through. These do.
 pub(super) fn settings(task: &Task) -> Option<Value> {
-    let writers =
-        ["Bash", "PowerShell", "Monitor", "Write", "Edit", "NotebookEdit", "EnterWorktree"];
+    let writers = [
+        "Bash",
+        "PowerShell",
+        "Monitor",
+        "Write",
+        "Edit",
+        "NotebookEdit",
+        "EnterWorktree",
+        "CronCreate",
+    ];
     (task.access() == Some(&Access::ReadOnly)).then(
         || json!({"permissions": {"ask": writers}, "sandbox": {"autoAllowBashIfSandboxed": false}}),
     )
@@ -165,6 +178,7 @@ fn initialize(claude: &Claude, task: &Task) -> Option<Value> {
 
 /// claude's own words for it name a flag that the user did not pass.
 pub(super) fn refusal_in(output: &str) -> Option<Failure> {
-    let problem = "refuses full access as root; run it as another user, or choose `workspace`";
-    unsupported(problem).err().filter(|_| output.contains("cannot be used with root/sudo"))
+    let problem =
+        "claude refuses full access as root; run it as another user, or choose `workspace`";
+    output.contains("cannot be used with root/sudo").then(|| unsupported(problem))
 }

@@ -8,6 +8,7 @@ use super::items::Items;
 use super::meanings::{self, RequestType};
 use super::wire::{ControlRequest, Denial, Question, System};
 use super::{answers, control, tools};
+use crate::bounded::push_bounded;
 use crate::codec::Output;
 use crate::json;
 
@@ -145,8 +146,5 @@ impl Requests {
 }
 
 fn remember<T>(list: &mut Vec<T>, entry: T) {
-    if list.len() == MOST_OPEN {
-        list.remove(0);
-    }
-    list.push(entry);
+    push_bounded(list, MOST_OPEN, entry);
 }

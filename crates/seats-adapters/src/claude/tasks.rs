@@ -5,6 +5,7 @@ use seats_core::{Event, ToolCall, ToolKind, Usage};
 use super::calls::Calls;
 use super::items::figures::{self, Context};
 use super::wire::System;
+use crate::bounded::push_bounded;
 use crate::codec::Output;
 use crate::json;
 
@@ -47,10 +48,7 @@ impl Tasks {
             }
             _ => return,
         };
-        if self.0.len() == MOST_TASKS {
-            self.0.remove(0);
-        }
-        self.0.push(Task { id, call, role, calls: 0 });
+        push_bounded(&mut self.0, MOST_TASKS, Task { id, call, role, calls: 0 });
     }
 
     /// A subagent's latest block was, or was not, text.

@@ -18,6 +18,8 @@ const DENIALS: [&str; 2] = ["Permission to use ", "Permission for this action "]
 #[derive(Default)]
 pub(super) struct Returned<'a> {
     pub(super) output: String,
+    /// Whether the output is the JSON of content blocks, and not text that may look like it.
+    pub(super) is_blocks: bool,
     pub(super) is_error: bool,
     pub(super) details: Option<&'a RawValue>,
     /// What newer versions say of how the call came to run, or not to.
@@ -25,6 +27,12 @@ pub(super) struct Returned<'a> {
 }
 
 impl Returned<'_> {
+    /// The result with this `content`, and nothing else known.
+    pub(super) fn of(content: Option<&RawValue>) -> Self {
+        let is_blocks = content.is_some_and(|content| content.get().starts_with('['));
+        Self { output: json::text(content), is_blocks, ..Self::default() }
+    }
+
     pub(super) fn is_denial(&self) -> bool {
         let why_not =
             self.meta.and_then(|meta| json::find_string(meta.get(), "non_execution_kind"));

@@ -22,7 +22,7 @@ use self::handshake::{Handshake, IN_MEMORY, Step, cannot_begin};
 use self::hooks::Hooks;
 use self::params::TurnOptions;
 use self::planning::Planning;
-use self::warm::Stage;
+use self::warm::TaskPhase;
 use super::Codex;
 use super::goal::Goal;
 use super::limits::Limits;
@@ -56,7 +56,7 @@ pub(super) struct AppServer {
     has_answerer: bool,
     is_literal: bool,
     is_retry: bool,
-    stage: Stage,
+    stage: TaskPhase,
     /// On a retry, when the thread last changed, in Unix seconds.
     last_attempt_ended_at: Option<u64>,
     thread_id: Option<String>,

@@ -15,6 +15,7 @@ use super::meanings::ItemKind;
 use super::raw::{self, RawResult};
 use super::sandbox::Sandbox;
 use super::wire::{Item, RawItem, result_text};
+use crate::bounded::push_bounded;
 use crate::codec::Output;
 use crate::json;
 
@@ -328,19 +329,20 @@ impl Calls {
     }
 
     fn begin(&mut self, mut call: ToolCall, state: Call, out: &mut Output) {
-        if self.open.len() == MOST_CALLS {
-            self.open.remove(0);
-        }
         let batch = state.batch.or(self.batch);
         (call.subagent, call.batch) = (self.subagent.clone(), batch.map(|batch| batch.to_string()));
-        self.open.push(Call {
-            id: call.id.clone(),
-            batch,
-            is_awaited: true,
-            is_command: call.kind == ToolKind::Command,
-            names_the_sandbox: Sandbox::is_named_in(&call.input),
-            ..state
-        });
+        push_bounded(
+            &mut self.open,
+            MOST_CALLS,
+            Call {
+                id: call.id.clone(),
+                batch,
+                is_awaited: true,
+                is_command: call.kind == ToolKind::Command,
+                names_the_sandbox: Sandbox::is_named_in(&call.input),
+                ..state
+            },
+        );
         out.emit(Event::ToolStarted(call));
     }
 

@@ -20,6 +20,7 @@ use super::wire::{Error, Item, Tag, Tokens};
 use super::{REVIEWER_DENIAL, STOPPED_BY_REVIEW, failure, items};
 use crate::codec::{Codec, Output, fail_by_exit};
 use crate::json;
+use crate::provider::report_usage;
 
 /// exec ends with its first turn, and would leave a goal half met without a word.
 const NO_GOALS: &str = "--config=features.goals=false";
@@ -111,7 +112,7 @@ impl Exec {
         }
         // After a resume the count covers the whole thread, so this run's share is unknown.
         if let Some(tokens) = usage.filter(|_| self.resume.is_none()) {
-            transcript::report_usage(UsageReport::new(tokens.usage()), out);
+            report_usage(UsageReport::new(tokens.usage()), out);
         }
         out.emit(Event::Finished { reply: self.reply.text() });
     }

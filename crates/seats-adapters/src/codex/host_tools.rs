@@ -11,8 +11,8 @@ use seats_core::{Failure, HostTool, Task, unblock};
 use serde_json::Value;
 
 use super::home;
-use super::options::unsupported;
 use crate::program::Program;
+use crate::provider::unsupported;
 
 /// codex keeps its own tool of such a name, and drops the host's.
 const TAKEN: [&str; 12] = [
@@ -36,7 +36,7 @@ pub(super) fn check_names(task: &Task) -> Result<(), Failure> {
     let is_taken =
         |name: &&str| TAKEN.contains(name) || *name == "mcp" || name.starts_with("mcp__");
     match task.tools().iter().map(HostTool::name).find(is_taken) {
-        Some(name) => unsupported(format!("codex keeps the name `{name}`; rename that tool")),
+        Some(name) => Err(unsupported(format!("codex keeps the name `{name}`; rename that tool"))),
         None => Ok(()),
     }
 }
@@ -48,20 +48,20 @@ pub(super) async fn check_thread(program: &Program, task: &Task) -> Result<(), F
     let (home, thread) = (home::of(program, task), id.to_owned());
     let stored = unblock(move || tools_in(&home::find_rollout(&home?, &thread)?));
     let Some(stored) = stored.await.ok().flatten() else {
-        return unsupported(format!(
+        return Err(unsupported(format!(
             "cannot tell whether conversation `{id}` has the host's tools, since codex's log of \
              it is not on this machine; start a new conversation"
-        ));
+        )));
     };
     let is_stored = |tool: &HostTool| {
         stored.iter().any(|it| it["name"] == tool.name() && it["inputSchema"] == *tool.schema())
     };
     match task.tools().iter().find(|tool| !is_stored(tool)) {
-        Some(tool) => unsupported(format!(
+        Some(tool) => Err(unsupported(format!(
             "codex cannot add or change the tool `{}` in a conversation that has begun; \
              start a new one",
             tool.name()
-        )),
+        ))),
         None => Ok(()),
     }
 }

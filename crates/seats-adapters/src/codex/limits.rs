@@ -5,6 +5,7 @@ use std::time::SystemTime;
 use seats_core::transcript::{self, Item, LimitWindow};
 use serde::Deserialize;
 
+use crate::bounded::push_bounded;
 use crate::codec::Output;
 use crate::provider::from_unix;
 
@@ -57,10 +58,7 @@ impl Limits {
             limit.primary = limit.primary.or(known.primary);
             limit.secondary = limit.secondary.or(known.secondary);
         }
-        if self.0.len() == MOST_LIMITS {
-            self.0.remove(0);
-        }
-        self.0.push(limit);
+        push_bounded(&mut self.0, MOST_LIMITS, limit);
         if is_news {
             let mut windows: Vec<_> = self.0.iter().flat_map(Limit::windows).collect();
             windows.sort_by(|a, b| a.name.cmp(&b.name));

@@ -39,6 +39,11 @@ pub(super) fn skills_turned_off(task: &Task) -> Result<Vec<OsString>, Failure> {
     Ok(if rules.is_empty() { Vec::new() } else { vec!["-c".into(), setting.into()] })
 }
 
+/// Whether only a new process can take the prompt as it is, since skills are turned off at the start.
+pub(super) fn mentions_a_skill(task: &Task) -> bool {
+    task.has_literal_prompt() && without_mentions(task.prompt()) != task.prompt()
+}
+
 /// Each `name` and `path` by which the text may mean a skill.
 fn mentions(text: &str) -> impl Iterator<Item = (&'static str, &str)> {
     text.match_indices('$').flat_map(|(dollar, _)| {

@@ -38,7 +38,7 @@ use self::exec::{Attachments, Exec};
 use crate::codec::Codec;
 use crate::installation::{Ask, Installation, Releases, Version};
 use crate::program::{Program, program_setters};
-use crate::provider::check_task;
+use crate::provider::{check_task, unsupported};
 use crate::schema;
 
 const LONGEST_PROMPT_CHARS: usize = 1 << 20;
@@ -198,10 +198,10 @@ impl Adapter for Codex {
         options::check(self, task)?;
         host_tools::check_names(task)?;
         if self.uses_exec {
-            options::as_arguments(task)?;
+            options::as_arguments(self, task)?;
             if self.program.is_remote && Attachments::are_needed_by(task) {
                 let detail = "a remote `codex exec` cannot read a schema or images; use app-server";
-                return Err(Failure::new(FailureKind::Unsupported, detail));
+                return Err(unsupported(detail));
             }
         }
         schema::check(task).await?;
@@ -215,6 +215,10 @@ impl Adapter for Codex {
     async fn check_version(&self) -> Result<(), Failure> {
         RELEASES.check(&self.program).await?;
         sign_in::check(&self.program).await
+    }
+
+    fn needs_new_worker(&self, task: &Task) -> bool {
+        literal::mentions_a_skill(task)
     }
 
     fn is_remote(&self) -> bool {
@@ -232,7 +236,7 @@ impl Adapter for Codex {
         let program = self.program_for(task).await?;
         let mut worker = if self.uses_exec {
             let codec = Exec::new(task, self.model.clone(), Attachments::write(task).await?);
-            program.args(options::as_arguments(task)?).start(attempt, Box::new(codec)).await?
+            program.args(options::as_arguments(self, task)?).start(attempt, Box::new(codec)).await?
         } else {
             program.start(attempt, self.codec(attempt)).await?
         };

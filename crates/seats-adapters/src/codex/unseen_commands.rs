@@ -96,18 +96,20 @@ impl Worker for Checked {
 
 fn sandbox_failure(rollout: &Path) -> Option<Failure> {
     let tail = read_tail(rollout).ok()?;
+    let tail = String::from_utf8_lossy(&tail);
+    let starts_a_turn = |line: &RolloutLine<'_>| {
+        let event = || meanings::record(&json::find_string(line.payload.get(), "type")?);
+        meanings::record(line.kind) == Some(Record::Event) && event() == Some(Record::TurnStarted)
+    };
+    let backwards = tail.lines().rev().filter_map(|line| serde_json::from_str(line).ok());
+    let last_turn: Vec<_> = backwards.take_while(|line| !starts_a_turn(line)).collect();
+
     let (mut calls, mut unheard) = (Calls::default(), Output::default());
-    for line in String::from_utf8_lossy(&tail).lines() {
-        let Ok(RolloutLine { kind, payload }) = serde_json::from_str(line) else { continue };
-        let event = || meanings::record(&json::find_string(payload.get(), "type")?);
-        match meanings::record(kind) {
-            Some(Record::Event) if event() == Some(Record::TurnStarted) => calls = Calls::default(),
-            Some(Record::ModelItem) => {
-                if let Ok(item) = serde_json::from_str(payload.get()) {
-                    calls.raw(item, &mut unheard);
-                }
-            }
-            _ => {}
+    for RolloutLine { kind, payload } in last_turn.into_iter().rev() {
+        if meanings::record(kind) == Some(Record::ModelItem)
+            && let Ok(item) = serde_json::from_str(payload.get())
+        {
+            calls.raw(item, &mut unheard);
         }
     }
     calls.sandbox.failure()

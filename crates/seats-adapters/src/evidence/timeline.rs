@@ -5,6 +5,8 @@ use std::time::Instant;
 
 use seats_core::{Event, ToolKind};
 
+use crate::bounded::push_bounded;
+
 /// Past this many, the oldest call is forgotten.
 const MOST_CALLS: usize = 256;
 
@@ -111,10 +113,11 @@ impl Timeline {
             return;
         }
         self.calls.retain(|call| call.id != id);
-        if self.calls.len() == MOST_CALLS {
-            self.calls.remove(0);
-        }
-        self.calls.push(OpenCall { id, kind, is_awaited: true, started, yielded: None });
+        push_bounded(
+            &mut self.calls,
+            MOST_CALLS,
+            OpenCall { id, kind, is_awaited: true, started, yielded: None },
+        );
     }
 
     fn leave(&mut self, index: usize) {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::io;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use seats_core::pipeline::Phase;
@@ -15,6 +15,7 @@ use serde::de::IgnoredAny;
 
 use super::toml_file::{FileError, TomlFile};
 use crate::git::GitWorkspace;
+use crate::git::real_path;
 use crate::spec::{AgentSpec, WorkerSpec};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(2);
@@ -101,12 +102,8 @@ impl PipelineFile {
         let interval =
             interval.ok_or_else(|| file.mistake(&["interval"], "the interval cannot be off"))?;
         let (state, workspace) = tables.open_folders(file, purpose).await?;
-        let is_in_reach = async |path: &Path| {
-            let (path, work_tree) = (path.to_owned(), workspace.folder().to_owned());
-            // A link in the work tree could be pointed elsewhere, so each step of the path counts.
-            let is_inside =
-                move || path.ancestors().any(|step| real_path(step).starts_with(&work_tree));
-            unblock(is_inside).await.map_err(|error| file.mistake(&[], error))
+        let is_in_reach = async |path| {
+            workspace.is_in_reach(path).await.map_err(|error| file.mistake(&[], error))
         };
         let is_in_work_tree = is_in_reach(file.path()).await?;
         if let (Purpose::Work, Some(servers)) = (purpose, &worker.options.mcp)
@@ -254,15 +251,4 @@ impl Tables {
         };
         Ok((state, workspace.map_err(bad_repository)?))
     }
-}
-
-/// Where a folder would be, with links followed as far as it exists.
-fn real_path(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut real, part| {
-        match part {
-            Component::ParentDir => drop(real.pop()),
-            part => real.push(part),
-        }
-        real.canonicalize().unwrap_or(real)
-    })
 }

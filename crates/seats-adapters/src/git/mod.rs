@@ -10,6 +10,7 @@ mod history;
 mod ignores;
 mod listing;
 mod migration;
+mod real_path;
 mod repository;
 mod reservation;
 mod settings;
@@ -22,6 +23,7 @@ use std::path::{Path, PathBuf};
 use seats_core::pipeline::{Change, Reservation, Workspace};
 use seats_core::{Adapter, async_trait, unblock};
 
+pub(crate) use self::real_path::real_path;
 use self::repository::Repository;
 use self::snapshot::{Exactness, Snapshot};
 use crate::command::Command;
@@ -74,6 +76,13 @@ impl GitWorkspace {
             Snapshot::take(repository, snapshots, exactness)?.save(snapshots)
         })
         .await
+    }
+
+    /// Whether any step of this absolute path is in the work tree, where a worker could replace it
+    /// or point it elsewhere.
+    pub async fn is_in_reach(&self, path: &Path) -> io::Result<bool> {
+        let (path, work_tree) = (path.to_owned(), self.folder().to_owned());
+        unblock(move || path.ancestors().any(|step| real_path(step).starts_with(&work_tree))).await
     }
 }
 

@@ -14,20 +14,20 @@ const OUT_OF_MEMORY: [i32; 5] =
     [libc::SIGKILL, libc::SIGABRT, libc::SIGTRAP, libc::SIGILL, libc::SIGSEGV];
 
 /// The protocol of a program that runs behind a launcher.
-pub(crate) struct Launched {
+pub(crate) struct BehindLauncher {
     inner: Box<dyn Protocol>,
     /// What the launcher was asked to run.
     target: String,
     has_printed: bool,
 }
 
-impl Launched {
+impl BehindLauncher {
     pub(crate) fn new(inner: Box<dyn Protocol>, target: String) -> Self {
         Self { inner, target, has_printed: false }
     }
 }
 
-impl Protocol for Launched {
+impl Protocol for BehindLauncher {
     fn is_agent(&self) -> bool {
         self.inner.is_agent()
     }

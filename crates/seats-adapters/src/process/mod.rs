@@ -21,7 +21,7 @@ use seats_core::{
 };
 use tokio::time::{Instant, timeout, timeout_at};
 
-pub(crate) use self::launched::Launched;
+pub(crate) use self::launched::BehindLauncher;
 pub(crate) use self::lines::Lines;
 use self::pipes::Pipes;
 pub(crate) use self::protocol::Protocol;

@@ -16,7 +16,7 @@ pub(crate) use self::setters::program_setters;
 use crate::codec::Codec;
 use crate::containment::{self, Keeper, Launch, SpawnError};
 use crate::launcher;
-use crate::process::{Launched, Lines, Process, Protocol, Remote, Script};
+use crate::process::{BehindLauncher, Lines, Process, Protocol, Remote, Script};
 
 /// Which program to run, with its arguments and environment. Its processes are tracked, so that
 /// they end with the run: see [`Keeper`].
@@ -140,7 +140,7 @@ impl Program {
         let task = &attempt.task;
         if !self.via.is_empty() {
             let target = launcher::target(&self.via, &self.bin).to_string_lossy().into_owned();
-            protocol = Box::new(Launched::new(protocol, target));
+            protocol = Box::new(BehindLauncher::new(protocol, target));
         }
         if self.is_remote {
             self.check_remote(task)?;

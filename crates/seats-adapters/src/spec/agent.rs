@@ -11,7 +11,7 @@ use super::known::{CliInfo, Setup};
 use super::via::Via;
 use crate::launcher::is_package_runner;
 
-/// Without these a CLI neither starts nor finds its sign-in.
+/// Without these a CLI neither starts nor finds its sign-in. A remote one keeps its own.
 const ALWAYS_INHERITED: [&str; 2] = ["PATH", "HOME"];
 
 /// Which agent does the work, and how to start it. Each key is an option of `seats run`.
@@ -153,7 +153,8 @@ impl AgentSpec {
     }
 
     fn setup_inheriting<'a>(&'a self, variables: &'a [String]) -> Setup<'a> {
-        let names = ALWAYS_INHERITED.into_iter().chain(variables.iter().map(String::as_str));
+        let always = ALWAYS_INHERITED.into_iter().filter(|_| !self.remote);
+        let names = always.chain(variables.iter().map(String::as_str));
         Setup { inherited: names.map(OsStr::new).collect(), ..self.setup() }
     }
 }

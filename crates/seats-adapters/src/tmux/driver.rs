@@ -5,12 +5,12 @@ use std::io;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use seats_core::{Control, Event, Exit, FailureKind};
+use seats_core::{Answer, Control, Event, Exit, FailureKind};
 use tokio::sync::{mpsc, watch};
 
 use super::client::was_not_asked;
 use super::delivery::{Delivery, Purpose, Step, StepContext, as_text};
-use super::interface::{Answer, Interface, View};
+use super::interface::{AnswerStep, Interface, View};
 use super::pane::{Look, Pane};
 use crate::codec::Output;
 use crate::evidence::Evidence;
@@ -39,7 +39,7 @@ pub(super) struct Driver {
     lost_since: Option<Instant>,
     deliveries: VecDeque<Delivery>,
     last_message: String,
-    answers: Vec<(String, seats_core::Answer)>,
+    answers: Vec<(String, Answer)>,
     /// A result that waits for the deliveries, since one of them may reopen the turn.
     result: Option<String>,
     /// A result from before the last Enter, which stands only if that came to nothing.
@@ -179,13 +179,13 @@ impl Driver {
                 return true;
             }
             match interface.answer(id, answer, &look.screen) {
-                Answer::Done => false,
-                Answer::Press(keys) if !look.is_synchronized => {
+                AnswerStep::Done => false,
+                AnswerStep::Press(keys) if !look.is_synchronized => {
                     has_pressed = true;
                     pane.press(keys).ok();
                     false
                 }
-                Answer::Press(_) | Answer::NotYet => true,
+                AnswerStep::Press(_) | AnswerStep::NotYet => true,
             }
         });
         has_pressed

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 
-use seats_core::{Exit, FailureKind};
+use seats_core::{Answer, Exit, FailureKind};
 
 use super::screen::Screen;
 use crate::codec::{Output, output_suffix};
@@ -87,9 +87,9 @@ pub(crate) trait Interface: Send {
     /// message follows: the aborted turn is not a failure, but its calls and requests must be closed.
     fn interrupt(&mut self, out: &mut Output) -> &'static [Key];
 
-    /// Answers a request. Asked again at each look for as long as it says [`Answer::NotYet`].
-    fn answer(&mut self, _id: &str, _answer: &seats_core::Answer, _screen: &Screen) -> Answer {
-        Answer::Done
+    /// Answers a request. Asked again at each look for as long as it says [`AnswerStep::NotYet`].
+    fn answer(&mut self, _id: &str, _answer: &Answer, _screen: &Screen) -> AnswerStep {
+        AnswerStep::Done
     }
 
     /// The program exited without a final event, and `screen` is the last that was seen of it.
@@ -115,7 +115,7 @@ pub(crate) enum View {
 
 /// What is left to do about an approval.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Answer {
+pub(crate) enum AnswerStep {
     /// Nothing: a hook carried the decision, or the request is gone.
     Done,
     /// This request's dialog is in sight, and these keys answer it. They are sent once.

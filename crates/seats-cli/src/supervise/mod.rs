@@ -23,7 +23,7 @@ use crate::{console, execute};
 
 pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
     let Profile { agent, fallback, policy, template } = options.profile().await?;
-    let template = options.in_folder(template)?;
+    let template = options.in_folder(template, agent.is_remote())?;
     let (executor, journal) = execute::load(&options.policy, options.apply).await?;
     let mut supervisor =
         Supervisor::new(journal, executor, agent).template(template).policy(policy);

@@ -85,9 +85,9 @@ impl Options {
         Profile::read(&self.policy, name).await
     }
 
-    pub(super) fn in_folder(&self, template: Task) -> Result<Task, Mistake> {
+    pub(super) fn in_folder(&self, template: Task, is_remote: bool) -> Result<Task, Mistake> {
         match &self.cwd {
-            Some(cwd) if !cwd.is_dir() => {
+            Some(cwd) if !is_remote && !cwd.is_dir() => {
                 Err(format!("--cwd: `{}` is not a folder", cwd.display()))?
             }
             Some(cwd) => Ok(template.in_folder(cwd)),

@@ -41,6 +41,12 @@ pub trait Adapter: Send + Sync {
         false
     }
 
+    /// Whether this task cannot be the [next turn](Control::NextTurn) of a warm worker, though its
+    /// options are the same. Default: false.
+    fn needs_new_worker(&self, _task: &Task) -> bool {
+        false
+    }
+
     /// Refuses a task that could not start, without starting anything.
     async fn check(&self, _task: &Task) -> Result<(), Failure> {
         Ok(())
@@ -83,6 +89,10 @@ macro_rules! forward_adapter {
 
             fn supports(&self, capability: Capability) -> bool {
                 (**self).supports(capability)
+            }
+
+            fn needs_new_worker(&self, task: &Task) -> bool {
+                (**self).needs_new_worker(task)
             }
 
             fn is_remote(&self) -> bool {

@@ -233,8 +233,8 @@ impl Answer {
         match (&self, &approval.inquiry) {
             (Self::Replies { .. }, Some(Inquiry::Questions { .. }))
             | (Self::Form { .. }, Some(Inquiry::Form(_)))
-            | (Self::AllowWithInput { .. }, None)
-            | (Self::Deny { reason: Some(_) }, _) => self,
+            | (Self::AllowWithInput { .. }, None) => self,
+            (Self::Deny { reason: Some(reason) }, _) if !reason.trim().is_empty() => self,
             _ if approval.is_question() => Self::NoOneToAsk,
             (Self::Allow | Self::AllowForConversation, _) => self,
             _ => Decision::Deny.into(),

@@ -71,14 +71,19 @@ impl Secrets {
 
     /// Adds a value, however short.
     pub fn insert(&mut self, value: &str) {
-        if !value.trim().is_empty() && self.values.insert(value.trim().to_owned()) {
+        let value = value.trim();
+        if !value.is_empty() {
+            // A call's arguments and a structured reply are JSON within a text.
+            let quoted = serde_json::Value::from(value).to_string();
+            self.values.extend([value, &quoted[1..quoted.len() - 1]].map(str::to_owned));
             self.pieces.take();
         }
     }
 
     /// Adds every value of another.
     pub fn add(&mut self, more: Self) {
-        more.values.iter().for_each(|value| self.insert(value));
+        self.values.extend(more.values);
+        self.pieces.take();
     }
 
     pub(crate) fn environment(adapter: &dyn Adapter, task: &Task) -> Vec<(OsString, OsString)> {

@@ -53,7 +53,7 @@ pub(crate) struct WorkerOptions {
     mcp_servers: BTreeMap<String, McpServerSpec>,
     tools: Vec<HostTool>,
     access: Option<Access>,
-    plans_first: bool,
+    pub(crate) plans_first: bool,
 }
 
 impl Task {

@@ -15,10 +15,9 @@ use super::launch::Launch;
 use super::spans;
 use super::status::RunPhase;
 use super::warm::BusyWorker;
-use super::watch::Watch;
+use super::watch::{Milestones, Watch};
 use crate::contract::adapter::{Adapter, Attempt, Capability, Visibility, Worker};
 use crate::contract::approval::Answer;
-use crate::contract::ending::Containment;
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::secrets::Secrets;
 use crate::contract::task::Task;
@@ -35,6 +34,7 @@ pub(super) struct Attempted {
     pub(super) is_gone: bool,
     /// Whether its worker was left by an earlier turn.
     pub(super) was_warm: bool,
+    pub(super) has_accepted_plan: bool,
 }
 
 impl ActiveRun {
@@ -77,11 +77,17 @@ impl ActiveRun {
         let was_warm = matches!(launch, Launch::Warm(_));
         // This attempt's cost will clear the flag, but does not price an earlier attempt.
         let was_partial = self.record.cost_is_partial;
-        let mut ready = None;
+        let mut milestones = Milestones::default();
         let (mut worker, result, reach) = match launch {
             Launch::Refused(failure) => {
                 let result = self.conceal(Err(failure), adapter, task);
-                return Attempted { result, reach: Reach::Refused, is_gone: true, was_warm };
+                return Attempted {
+                    result,
+                    reach: Reach::Refused,
+                    is_gone: true,
+                    was_warm,
+                    has_accepted_plan: false,
+                };
             }
             Launch::GivenUp(failure, worker) => {
                 self.begin(adapter, task);
@@ -91,7 +97,7 @@ impl ActiveRun {
                 self.begin(adapter, task);
                 let in_use = self.turn.as_ref().map(CurrentTurn::in_use);
                 let mut busy = BusyWorker::new(worker, attempt.grace, in_use);
-                let (result, reach) = self.watch(adapter, busy.get(), task, &mut ready).await;
+                let (result, reach) = self.watch(adapter, busy.get(), task, &mut milestones).await;
                 let result = self.take_output(result, adapter, task).await;
                 (Some(busy.into_worker()), result, reach)
             }
@@ -105,7 +111,7 @@ impl ActiveRun {
         self.enter(RunPhase::Stopping, Some(self.policy.grace_period()), result.as_ref().err());
         self.host.publish(&RunEvent::Stopping { failure: result.as_ref().err().cloned() });
         if let Some(warm) = worker.take_if(|_| attempt.stays_warm && reach >= Reach::TurnStarted) {
-            worker = self.keep_warm(warm, attempt, &result, ready).await;
+            worker = self.keep_warm(warm, attempt, &result, milestones.ready).await;
         }
         let ending = match worker {
             Some(worker) => self.stop(worker, result.is_ok()).await,
@@ -120,7 +126,13 @@ impl ActiveRun {
         let is_gone = self.record.stays_warm || ending.is_some_and(|ending| ending.is_gone());
         // A local worker that succeeds may leave daemons on purpose, and those are counted.
         self.record.may_be_running |= !is_gone && panics::catch(|| adapter.is_remote()) == Ok(true);
-        Attempted { result, reach, is_gone, was_warm }
+        Attempted {
+            result,
+            reach,
+            is_gone,
+            was_warm,
+            has_accepted_plan: milestones.has_accepted_plan,
+        }
     }
 
     /// Fails a reply that does not fit the task's schema, if it has one.
@@ -174,7 +186,7 @@ impl ActiveRun {
         adapter: &dyn Adapter,
         worker: &mut dyn Worker,
         task: &Task,
-        ready: &mut Option<Containment>,
+        milestones: &mut Milestones,
     ) -> (Result<String, Failure>, Reach) {
         let visibility = panics::catch(|| adapter.visibility()).unwrap_or(Visibility::Items);
         let on_stall = if self.reports_stalls {
@@ -206,7 +218,7 @@ impl ActiveRun {
             record: &mut self.record,
             approvals: OpenApprovals::new(adapter, task, approver, self.allowances.clone()),
             host_calls: HostTasks::new(),
-            ready,
+            milestones,
             turn: self.turn.as_ref(),
             may_nudge: self.recovery.may_nudge() && !self.reports_stalls,
             task,

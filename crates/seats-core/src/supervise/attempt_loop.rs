@@ -107,7 +107,7 @@ impl ActiveRun {
             let held = self.wait_out_hold(previous.as_ref()).await;
             self.record.note_earlier(previous.clone());
             held?;
-            let Attempted { result, reach, is_gone, was_warm } =
+            let Attempted { result, reach, is_gone, was_warm, has_accepted_plan } =
                 self.attempt(adapter, fallback, &task).await;
             let Err(failure) = result else { return result };
             // Two false starts of a conversation's turn cost no retry: a warm worker that died as
@@ -150,7 +150,10 @@ impl ActiveRun {
                 }
                 Next::Retry { after } => {
                     self.host.publish(&RunEvent::Retrying { after });
-                    self.resumed(task, adapter, reach)
+                    let mut task = self.resumed(task, adapter, reach);
+                    // The conversation has the plan, and is to carry it out.
+                    task.worker.plans_first &= !(has_accepted_plan && task.resume.is_some());
+                    task
                 }
                 Next::StartAfresh { after } => {
                     self.host.publish(&RunEvent::Retrying { after });

@@ -108,7 +108,7 @@ impl CurrentTurn {
             self.continuity.workers.closed().await;
             return None;
         };
-        let key = attempt.filter(|it| it.stays_warm).map(|it| WorkerKey::of(it, self.is_fallback));
+        let key = attempt.map(|attempt| WorkerKey::of(attempt, self.is_fallback));
         let taken = idle.take(key.as_ref()).await;
         self.last_worker.may_be_running |= taken.as_ref().is_err_and(|ending| !ending.is_gone());
         Some(taken)

@@ -48,7 +48,8 @@ impl ActiveRun {
             return Launch::Refused(failure);
         }
         if self.turn.is_some() {
-            match self.take_idle_worker(attempt).await {
+            let may_be_warm = attempt.stays_warm && !adapter.needs_new_worker(task);
+            match self.take_idle_worker(may_be_warm.then_some(attempt)).await {
                 Ok(Some(mut worker)) => {
                     let (prompt, images) = (task.prompt().into(), task.images().into());
                     worker.control(Control::NextTurn { prompt, images });
@@ -70,17 +71,17 @@ impl ActiveRun {
         }
     }
 
-    /// The conversation's idle worker, if it fits. One that does not is stopped first.
+    /// The conversation's idle worker, if it fits the attempt. Otherwise it is stopped first.
     async fn take_idle_worker(
         &mut self,
-        attempt: &Attempt,
+        attempt: Option<&Attempt>,
     ) -> Result<Option<Box<dyn Worker>>, Failure> {
         let given_up = self.give_up_after(None);
         let Some(turn) = &mut self.turn else { return Ok(None) };
         let taken = tokio::select! {
             biased;
             failure = given_up => return Err(failure),
-            taken = turn.take_worker(Some(attempt)) => taken,
+            taken = turn.take_worker(attempt) => taken,
         };
         if turn.may_be_running() {
             let detail = "an earlier turn's worker may still be running; once it has ended, \

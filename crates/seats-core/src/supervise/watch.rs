@@ -34,6 +34,14 @@ pub(super) const WARNING_CHARS: usize = 500;
 const MODEL_CHARS: usize = 200;
 const MOST_HOST_CALLS: usize = 64;
 
+/// What an attempt came to, beside its result.
+#[derive(Default)]
+pub(super) struct Milestones {
+    /// Set once the worker can take another turn.
+    pub(super) ready: Option<Containment>,
+    pub(super) has_accepted_plan: bool,
+}
+
 pub(super) struct Watch<'a> {
     pub(super) adapter: &'a dyn Adapter,
     pub(super) task: &'a Task,
@@ -44,8 +52,7 @@ pub(super) struct Watch<'a> {
     pub(super) approvals: OpenApprovals,
     /// The calls of the host's tools that are running, by id.
     pub(super) host_calls: HostTasks<String, Result<String, String>>,
-    /// Set once the worker can take another turn.
-    pub(super) ready: &'a mut Option<Containment>,
+    pub(super) milestones: &'a mut Milestones,
     pub(super) turn: Option<&'a CurrentTurn>,
     pub(super) may_nudge: bool,
     pub(super) started: Instant,
@@ -171,7 +178,7 @@ impl Watch<'_> {
             }
             Event::HostToolCalled { id, name, input } => self.call_host_tool(id, name, input),
             Event::Ready { containment } => {
-                *self.ready = Some(*containment);
+                self.milestones.ready = Some(*containment);
                 self.watchdog.worker_ended(self.now());
             }
             Event::Usage(usage) => {
@@ -255,6 +262,8 @@ impl Watch<'_> {
         let decision = if answer.is_refusal() { Decision::Deny } else { Decision::Allow };
         if decision == Decision::Deny {
             self.record.deny(&approval.request);
+        } else if matches!(approval.inquiry, Some(Inquiry::Plan { .. })) {
+            self.milestones.has_accepted_plan = true;
         }
         let unanswered = unanswered(&approval, &answer);
         self.host.publish(&RunEvent::Answered { approval, decision, answer });

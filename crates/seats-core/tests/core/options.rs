@@ -6,7 +6,8 @@ use seats_core::Capability::{
 };
 use seats_core::FailureKind::{Exited, ProviderUnavailable};
 use seats_core::{
-    Access, Capability, Effort, Event, HostTool, Image, ImageError, McpServerSpec, Run, Task,
+    Access, Approval, Capability, Decision, Effort, Event, HostTool, Image, ImageError, Inquiry,
+    McpServerSpec, Run, Task,
 };
 use seats_testkit::{Script, Scripted};
 use serde_json::{Value, json};
@@ -88,6 +89,19 @@ async fn options_hold_through_retries_and_a_fallback_and_a_fork_is_made_once() {
         assert_eq!((task.instructions(), task.effort()), (Some("Be brief."), Some(&Effort::Low)));
         assert_eq!((task.mcp_servers().len(), task.tools().len()), (1, 1));
         assert_eq!(task.access(), Some(&Access::ReadOnly));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_does_not_plan_again_once_the_plan_was_accepted() {
+    let plan =
+        Approval::new("p", command("plan")).with_inquiry(Inquiry::Plan { text: "Go".into() });
+    let script = turn().events([conversation("c"), Event::ApprovalRequested(plan)]).await_control();
+    for (decision, plans_again) in [(Decision::Allow, false), (Decision::Deny, true)] {
+        let agent = able(script.clone());
+        let run = Run::new(&agent, Task::new("go").planning_first()).policy(policy().retries(1));
+        drop(run.approver(move |_| std::future::ready(decision)).supervise().await);
+        assert_eq!(agent.attempts()[1].task.plans_first(), plans_again);
     }
 }
 

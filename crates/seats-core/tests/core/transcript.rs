@@ -155,6 +155,13 @@ fn a_servers_credentials_are_known_wherever_it_has_them() {
     assert_eq!(secrets.conceal(text), "[redacted] ".repeat(5) + "shown-as-is");
 }
 
+#[test]
+fn a_credential_is_known_as_json_writes_it() {
+    let (mut secrets, password) = (Secrets::default(), r#"pa"ss\w0rd"#);
+    secrets.insert(password);
+    assert_eq!(secrets.conceal(&json!([password]).to_string()), r#"["[redacted]"]"#);
+}
+
 proptest! {
     #![proptest_config(Config {
         cases: 64,

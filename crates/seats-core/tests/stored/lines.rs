@@ -1,8 +1,10 @@
 //! The turn log and the record.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::time::{Duration, UNIX_EPOCH};
 
+use seats_core::transcript;
 use seats_core::turns::{TurnLog, TurnOutcome};
 use seats_core::{FailureKind, Record, Wait};
 use serde_json::{Value, to_value};
@@ -15,6 +17,10 @@ fn assert_keeps(now: &Value, then: &Value) {
     match then {
         Value::Object(fields) => {
             fields.iter().for_each(|(key, then)| assert_keeps(&now[key], then))
+        }
+        Value::Array(values) => {
+            assert_eq!(now.as_array().map(Vec::len), Some(values.len()));
+            values.iter().enumerate().for_each(|(index, then)| assert_keeps(&now[index], then));
         }
         _ => assert_eq!(now, then),
     }
@@ -47,4 +53,18 @@ fn the_record_is_read_whole() {
     // The turn's own fields, which a record does not have.
     written.as_object_mut().unwrap().retain(|key, _| key != "seat" && key != "trigger");
     assert_keeps(&to_value(&record).unwrap(), &written);
+}
+
+#[test]
+fn a_transcript_with_every_type_is_read_whole() {
+    let text = include_str!("transcript-1/transcript.jsonl");
+    let lines: Vec<_> = transcript::read(text.as_bytes()).map(Result::unwrap).collect();
+
+    let mut types = BTreeSet::new();
+    for (line, written) in lines.iter().zip(text.lines()) {
+        let now = to_value(line).unwrap();
+        assert_keeps(&now, &written.parse().unwrap());
+        types.insert(now["type"].to_string());
+    }
+    assert_eq!((lines.len(), types.len()), (text.lines().count(), 21));
 }

@@ -1,4 +1,4 @@
-//! Files that the first release wrote, which every later one must open.
+//! Files that a release wrote, which every later one must open.
 
 #![cfg(all(feature = "pairing", feature = "pipeline", feature = "session", feature = "turns"))]
 

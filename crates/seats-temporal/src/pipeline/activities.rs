@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use seats_adapters::GitWorkspace;
 use seats_core::pipeline::{Pipeline, PipelineError, Report, Workspace};
-use seats_core::{Decision, Failure, Journal, State, unblock};
+use seats_core::{Decision, Failure, Journal, State, Task, unblock};
 use serde::{Deserialize, Serialize};
 use temporalio_client::{UntypedSignal, UntypedWorkflow, WorkflowSignalOptions};
 use temporalio_common::data_converters::{PayloadConverter, RawValue};
@@ -49,7 +49,7 @@ impl Pipelines {
         request: PipelineRequest,
     ) -> Result<Report, ActivityError> {
         let mut heartbeats = Heartbeats::of(&activity).map_err(refusal)?;
-        let pipeline = self.open(&request, heartbeats.timeout).await.map_err(refusal)?;
+        let pipeline = self.open(&request, heartbeats.timeout, true).await.map_err(refusal)?;
         let reports = watch::Sender::new(None);
         let mut slot = None;
         let ticking = async {
@@ -114,7 +114,9 @@ impl Pipelines {
         heartbeats.beat(()).await.map_err(interrupted)?;
         let silence = heartbeats.timeout;
         let acting = async {
-            act(self.open(request, silence).await?).await.map_err(|error| setup(error.to_string()))
+            act(self.open(request, silence, false).await?)
+                .await
+                .map_err(|error| setup(error.to_string()))
         };
         tokio::select! {
             acted = acting => acted.map_err(refusal),
@@ -126,6 +128,7 @@ impl Pipelines {
         &self,
         request: &PipelineRequest,
         silence: Duration,
+        starts_workers: bool,
     ) -> Result<Pipeline, Failure> {
         request.gates().try_for_each(|gate| self.host.check_gate(gate))?;
         let given = &request.packet.repository;
@@ -137,7 +140,17 @@ impl Pipelines {
         let worker = RunRequest { cwd: Some(workspace.folder().into()), ..request.worker.clone() };
         let (adapter, policy) = (self.host.adapter(&worker)?, worker.policy(silence)?);
         let fallback = worker.handed_off().map(|other| self.host.adapter(&other)).transpose()?;
-        let template = worker.task().await?;
+        if let Some(servers) = &worker.mcp
+            && workspace.is_in_reach(&workspace.folder().join(servers)).await.map_err(unusable)?
+        {
+            return Err(setup(
+                "`mcp` must be outside the repository, since it names programs to start",
+            ));
+        }
+        let template = match worker.task().await {
+            Err(_) if !starts_workers => Task::default(),
+            template => template?,
+        };
         let journal = Journal::open(&state).await.map_err(|error| setup(error.to_string()))?;
         let file = claim(&state, &request.packet.id);
         let claimed = unblock(|| std::fs::write(file, "")).await.flatten();

@@ -187,3 +187,14 @@ async fn what_cannot_run_fails_the_workflow_and_says_why() {
     }
     assert!(rig.ledger().is_empty() && !rig.path("started").exists());
 }
+
+#[tokio::test]
+#[ignore = "needs a Temporal server"]
+async fn mcp_servers_that_a_worker_could_edit_are_refused() {
+    let rig = Rig::new().await;
+    let _a = rig.worker("a", "--agent command --agent codex");
+    let mut input = packet(&rig, &[("only", "true")]);
+    input["worker"] = json!({"agent": "codex", "mcp": "servers.json"});
+    let said = refusal(&rig, input).await;
+    assert!(said.contains("`mcp` must be outside the repository"), "{said}");
+}

@@ -15,7 +15,7 @@
 //! | `stop` | `stop` returns only once the work has ended, and can be called again |
 //! | `drop` | dropping a worker ends its work |
 //! | `resume`, `approvals`, `nudge`, `interrupt`, `cap_turns`, `cap_tokens`, `cap_cost` | the [`Capability`] works, if it is claimed |
-//! | `literal_prompt`, `instructions`, `effort`, `images`, `schema`, `host_tools`, `mcp_servers`, `access`, `fork`, `plan` | the agent honours that option, if it is claimed |
+//! | `instructions`, `effort`, `images`, `schema`, `host_tools`, `mcp_servers`, `access`, `fork`, `plan` | the agent honours that option, if it is claimed |
 //! | `transcript` | each call and the reply are in it, alike in a fresh and a resumed turn |
 //! | `denial_reason`, `questions` | with `Answers`, the host's words reach the agent |
 //! | `stay_warm`, `cancel_turn` | with `StayWarm`, one worker takes two turns, even if the first is cancelled |
@@ -128,10 +128,9 @@ pub async fn check(fixture: impl AsyncFn(Scenario) -> io::Result<Stage>) -> Repo
 
 async fn check_options(suite: &mut Suite<impl AsyncFn(Scenario) -> io::Result<Stage>>) {
     use Capability::{Access, Effort, Fork, HostTools, Images, Instructions};
-    use Capability::{LiteralPrompt, McpServers, Schema};
+    use Capability::{McpServers, Schema};
     use Scenario::{CallHostTool, CallServer, Describe, Recall, Structured, Write};
 
-    suite.if_claimed(LiteralPrompt, "literal_prompt", Recall, options::literal_prompt).await;
     suite.if_claimed(Instructions, "instructions", Describe, options::instructions).await;
     suite.if_claimed(Effort, "effort", Describe, options::effort).await;
     suite.if_claimed(Images, "images", Describe, options::images).await;

@@ -19,10 +19,6 @@ async fn replies(stage: &Stage, task: Task, text: &str) -> Checked {
     replied(&stage.run_task(task).supervise().await, text)
 }
 
-pub(super) async fn literal_prompt(stage: &Stage) -> Checked {
-    replies(stage, stage.task("/clear").with_literal_prompt(), "/clear").await
-}
-
 pub(super) async fn instructions(stage: &Stage) -> Checked {
     replies(stage, stage.task(PROMPT).with_instructions(INSTRUCTIONS), INSTRUCTIONS).await
 }

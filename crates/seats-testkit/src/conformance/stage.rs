@@ -50,8 +50,7 @@ pub enum Scenario {
     ///
     /// If interrupted with [`MESSAGE`], reply with it.
     Work,
-    /// Reply with every prompt of the conversation so far. For `Resume`, `Fork`, `LiteralPrompt` and
-    /// `StayWarm`.
+    /// Reply with every prompt of the conversation so far. For `Resume`, `Fork` and `StayWarm`.
     Recall,
     /// Ask for one approval, and reply with [`ALLOWED`] or [`DENIED`]. For `Approvals` and
     /// `Answers`.

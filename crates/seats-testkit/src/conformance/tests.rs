@@ -81,7 +81,7 @@ impl Adapter for FakeAdapter {
                 if attempt.task.conversation_id().is_none() || flaw == Flaw::Forgets {
                     history.clear();
                 }
-                history.push_str(&attempt.task.prompt().replace("/clear", "cleared"));
+                history.push_str(attempt.task.prompt());
                 vec![Event::Conversation { id: "only".into() }, finished(&history)]
             }
             (Scenario::Ask, _) => {
@@ -184,7 +184,6 @@ async fn each_flaw_fails_its_own_checks_and_no_others() {
         (Flaw::IgnoresNudges, &["nudge"]),
         (Flaw::WorksOnAfterInterrupt, &["interrupt"]),
         (Flaw::ReportsNoUsage, &["cap_turns", "cap_tokens", "cap_cost"]),
-        (Flaw::Claims(Capability::LiteralPrompt), &["literal_prompt"]),
         (Flaw::Claims(Capability::Instructions), &["instructions"]),
         (Flaw::Claims(Capability::Effort), &["effort"]),
         (Flaw::Claims(Capability::Images), &["images"]),

@@ -85,10 +85,10 @@ impl StreamJson {
             match meaning_of(&block, line, out) {
                 BlockType::CallResult => {
                     let result = Returned {
-                        output: json::text(block.content),
                         is_error: block.is_error == Some(true),
                         details: said.tool_use_result,
                         meta: said.tool_result_meta,
+                        ..Returned::of(block.content)
                     };
                     self.calls.returned(block.id.unwrap_or_default(), result, out);
                 }

@@ -29,7 +29,7 @@ fn option_set(error: Option<String>, response: Option<&RawValue>, out: &mut Outp
     }
     let servers = response.and_then(|raw| serde_json::from_str::<ServersSet>(raw.get()).ok());
     for (name, error) in servers.into_iter().flat_map(|servers| servers.errors) {
-        out.notice(&format!("the MCP server `{name}` did not start: {error}"));
+        out.fail(FailureKind::Setup, format!("the MCP server `{name}` did not start: {error}"));
     }
 }
 

@@ -4,6 +4,8 @@ use seats_core::transcript::{Plan, Step, StepStatus, ToolStarted};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::bounded::push_bounded;
+
 /// Past this many, the oldest step is forgotten.
 const MOST_STEPS: usize = 256;
 
@@ -50,11 +52,12 @@ impl Checklist {
             return self.0.retain(|(known, _)| known != id);
         }
         if self.0.iter().all(|(known, _)| known != id) {
-            if self.0.len() == MOST_STEPS {
-                self.0.remove(0);
-            }
             // Of a step that an earlier process made, only the id is known.
-            self.0.push((id.to_owned(), Step::new(format!("Task #{id}"), StepStatus::Pending)));
+            push_bounded(
+                &mut self.0,
+                MOST_STEPS,
+                (id.to_owned(), Step::new(format!("Task #{id}"), StepStatus::Pending)),
+            );
         }
         for (_, step) in self.0.iter_mut().filter(|(known, _)| known == id) {
             if let Some(subject) = input["subject"].as_str() {

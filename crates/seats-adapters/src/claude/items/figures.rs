@@ -1,11 +1,12 @@
 //! Tokens, context and rate limits.
 
+use seats_core::Usage;
 use seats_core::transcript::{Item, LimitWindow, Limits, UsageReport};
-use seats_core::{Event, Usage};
 
 use crate::claude::wire::{LimitUse, RateLimit};
 use crate::codec::Output;
 use crate::provider::from_unix;
+use crate::provider::report_usage;
 
 /// Past this many, no more are kept.
 const MOST_WINDOWS: usize = 16;
@@ -20,10 +21,9 @@ pub(in crate::claude) struct Context {
 
 /// Reports usage to the supervisor, and to the transcript.
 pub(in crate::claude) fn report(usage: Usage, context: Context, out: &mut Output) {
-    out.emit(Event::Usage(usage));
     let mut report = UsageReport::new(usage);
     (report.context_tokens, report.context_window) = (context.tokens, context.window);
-    out.item(Item::Usage(report));
+    report_usage(report, out);
 }
 
 /// Every limit that claude has named, since an event may name only the nearest.

@@ -17,6 +17,7 @@ pub(super) use self::outcome::TaskEnd;
 use super::host_tools;
 use super::tools::{self, Returned, Sequel};
 use super::wire::System;
+use crate::bounded::push_bounded;
 use crate::codec::Output;
 
 /// Past this many, the oldest call is forgotten.
@@ -106,11 +107,12 @@ impl Items {
         }
         let parent = parent.or_else(|| Some(self.call_of_agent(call.subagent.as_ref()?)));
         shown.parent = parent.map(|id| self.shown_id(id));
-        if self.open.len() == MOST_OPEN {
-            self.open.remove(0);
-        }
         out.item(Item::ToolStarted(shown.clone()));
-        self.open.push(OpenCall { id: call.id.clone(), shown, input, ..OpenCall::default() });
+        push_bounded(
+            &mut self.open,
+            MOST_OPEN,
+            OpenCall { id: call.id.clone(), shown, input, ..OpenCall::default() },
+        );
     }
 
     /// The call that the model made never runs, and one with the host's input takes its place.
@@ -142,7 +144,9 @@ impl Items {
             return self.end_if_task_has(id, out);
         }
         let Some(call) = self.take(id) else { return };
-        let details = result.details.and_then(|raw| serde_json::from_str(raw.get()).ok());
+        // Those of a read hold the whole file, and add nothing.
+        let details = result.details.filter(|_| call.shown.kind != CallKind::Read);
+        let details = details.and_then(|raw| serde_json::from_str(raw.get()).ok());
         let details = details.unwrap_or_default();
         let finished = outcome::of_result(&call, result, &details);
         if finished.status == CallStatus::Ok {

@@ -30,7 +30,8 @@ pub(super) fn of_result(call: &OpenCall, result: &Returned<'_>, details: &Value)
         true => CallStatus::Failed,
         false => CallStatus::Ok,
     };
-    let blocks = serde_json::from_str::<Vec<Value>>(&result.output).ok();
+    let blocks =
+        result.is_blocks.then(|| serde_json::from_str::<Vec<Value>>(&result.output).ok()).flatten();
     let output = blocks.as_deref().and_then(text_of).unwrap_or_else(|| result.output.clone());
     let mut finished = ToolFinished::new(&call.shown.id, status, output);
     match (&call.shown.kind, &finished.status) {

@@ -11,12 +11,13 @@ use crate::claude::options::{self, UserArguments};
 use crate::claude::{Claude, arguments};
 use crate::installation::{Version, version_for};
 use crate::program::Program;
+use crate::provider::unsupported;
 
 /// The oldest version that is known to keep a conversation's first system prompt, unless told not to.
 const FIRST_WITH_SNAPSHOT: Version = Version::new(2, 1, 258);
 
 #[derive(Default)]
-pub(super) struct Launch {
+pub(super) struct PaneOptions {
     flags: Vec<String>,
     users: UserArguments,
     /// The flags that name a file, and what goes in it.
@@ -27,7 +28,7 @@ pub(super) struct Launch {
     pub(super) mode_after_plan: Option<&'static str>,
 }
 
-impl Launch {
+impl PaneOptions {
     pub(super) fn new(claude: &Claude, task: &Task) -> Self {
         let (mut flags, mode) = (options::flags(claude, task), options::permission_mode(task));
         let plans_first = task.plans_first();
@@ -77,15 +78,11 @@ pub(super) fn check(claude: &Claude, task: &Task) -> Result<(), Failure> {
         || claude.program.args.iter().any(|arg| arg == arguments::SKIP_PERMISSIONS),
         |access| *access == Access::Full,
     );
-    if claude.program.is_remote {
-        options::unsupported(
-            "is read in a pane through its files, which a remote one does not share",
-        )
-    } else if task.plans_first() && may_bypass {
-        options::unsupported("cannot plan first in a pane with full access; choose `workspace`")
-    } else {
-        Ok(())
+    if task.plans_first() && may_bypass {
+        let detail = "claude cannot plan first in a pane with full access; choose `workspace`";
+        return Err(unsupported(detail));
     }
+    Ok(())
 }
 
 /// Sees to it that a resumed conversation gets this task's instructions.

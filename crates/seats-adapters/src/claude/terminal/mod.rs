@@ -18,13 +18,14 @@ use std::time::{Duration, Instant};
 use std::{env, io};
 
 use seats_core::{
-    Adapter, Attempt, Capability, Decision, Event, Failure, FailureKind, Task, Worker, async_trait,
+    Adapter, Answer, Attempt, Capability, Decision, Event, Failure, FailureKind, Task, Worker,
+    async_trait,
 };
 use serde_json::{Value, json};
 
 use self::hook_wait::HookWait;
 use self::hooks::{Hook, Hooks};
-use self::launch::Launch;
+use self::launch::PaneOptions;
 use self::session::{Session, Status};
 use self::turn::{Question, TurnTracker};
 use super::literal::without_attachments;
@@ -33,9 +34,10 @@ use crate::codec::Output;
 use crate::installation::Ask;
 use crate::json;
 use crate::program::Program;
+use crate::provider::call_again_with;
 use crate::tmux::Tmux;
 use crate::tmux::agent::RunsInPane;
-use crate::tmux::interface::{Answer, Interface, Key, View};
+use crate::tmux::interface::{AnswerStep, Interface, Key, View};
 use crate::tmux::screen::Screen;
 use crate::tmux::tail::Tail;
 
@@ -58,7 +60,8 @@ impl Tmux {
 #[async_trait]
 impl RunsInPane for Claude {
     async fn program(&self, task: &Task) -> Result<Program, Failure> {
-        let program = launch::with_fresh_system_prompt(self.program.clone(), task).await;
+        let program =
+            launch::with_fresh_system_prompt(super::options::program(self, task), task).await;
         Ok(if task.has_literal_prompt() { without_attachments(program) } else { program })
     }
 
@@ -86,7 +89,7 @@ impl RunsInPane for Claude {
 
 #[derive(Default)]
 struct Tui {
-    launch: Launch,
+    launch: PaneOptions,
     /// claude's configuration folder, until a hook says better.
     config: PathBuf,
     hooks: Option<Hooks>,
@@ -109,7 +112,7 @@ impl Tui {
             own.unwrap_or_else(|| env::var_os(name)).map(PathBuf::from)
         };
         let config = variable("CLAUDE_CONFIG_DIR").or(variable("HOME").map(|h| h.join(".claude")));
-        let launch = Launch::new(claude, &attempt.task);
+        let launch = PaneOptions::new(claude, &attempt.task);
         Self { launch, config: config.unwrap_or_default(), ..Self::default() }
     }
 
@@ -250,39 +253,37 @@ impl Interface for Tui {
         &["Escape"]
     }
 
-    fn answer(&mut self, id: &str, answer: &seats_core::Answer, screen: &Screen) -> Answer {
+    fn answer(&mut self, id: &str, answer: &Answer, screen: &Screen) -> AnswerStep {
         let questions = &mut self.turn.questions;
         let Some(index) = questions.iter().position(|question| question.id == id) else {
-            return Answer::Done;
+            return AnswerStep::Done;
         };
         let Some(hooks) = &self.hooks else {
             // The question stays until its dialog has closed, so that it is not asked anew.
             let is_ready = questions[index].shown_since.is_some_and(|t| t.elapsed() > DIALOG_GUARD);
             return match answer.decision() {
-                _ if !is_ready || !screen.contains("❯ 1. Yes") => Answer::NotYet,
-                Decision::Allow => Answer::Press(&["1"]),
-                _ => Answer::Press(&["Escape"]),
+                _ if !is_ready || !screen.contains("❯ 1. Yes") => AnswerStep::NotYet,
+                Decision::Allow => AnswerStep::Press(&["1"]),
+                _ => AnswerStep::Press(&["Escape"]),
             };
         };
         let verdict = verdict(answer, &questions[index], self.launch.mode_after_plan);
         let is_refusal = verdict["behavior"] == "deny";
         if hooks.answer(id, Some(verdict)).is_err() {
-            return Answer::NotYet;
+            return AnswerStep::NotYet;
         }
         if let Some(call) = questions.remove(index).call.filter(|_| is_refusal) {
             self.turn.calls.items.refused(&call);
         }
-        Answer::Done
+        AnswerStep::Done
     }
 }
 
 /// What the `PermissionRequest` hook returns.
-fn verdict(answer: &seats_core::Answer, asked: &Question, mode_after_plan: Option<&str>) -> Value {
+fn verdict(answer: &Answer, asked: &Question, mode_after_plan: Option<&str>) -> Value {
     // claude checks a changed input against the `ask` rules again, and would open a dialog.
-    if let seats_core::Answer::AllowWithInput { input } = answer {
-        let reason =
-            format!("Make this call again, with these arguments changed: {}", json!(input));
-        return answers::verdict(&seats_core::Answer::deny(reason), "");
+    if let Answer::AllowWithInput { input } = answer {
+        return answers::verdict(&Answer::deny(call_again_with(input)), "");
     }
     let mut verdict = answers::verdict(answer, &asked.input);
     if let Some(mode) = mode_after_plan.filter(|_| asked.is_plan && verdict["behavior"] == "allow")

@@ -96,11 +96,11 @@ impl TurnTracker {
     }
 
     fn result(&mut self, block: Block<'_>, said: &MessageLine<'_>, out: &mut Output) {
-        let (id, output) = (block.id.unwrap_or_default(), json::text(block.content));
+        let id = block.id.unwrap_or_default();
         let is_error = block.is_error == Some(true);
         // Without hooks, nothing would show the end of a background task.
         let details = said.tool_use_result.filter(|_| self.has_hooks);
-        let result = Returned { output, is_error, details, meta: None };
+        let result = Returned { is_error, details, ..Returned::of(block.content) };
         if result.is_denial() {
             self.denied(&id, out);
         }

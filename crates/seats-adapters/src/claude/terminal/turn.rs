@@ -7,6 +7,7 @@ use seats_core::{Approval, Event, FailureKind, Request, ToolCall};
 use super::hooks::Hook;
 use super::notification;
 use super::session::Status;
+use crate::bounded::push_bounded;
 use crate::claude::answers::{self, PLAN_TOOL, QUESTION_TOOL};
 use crate::claude::calls::Calls;
 use crate::claude::goal::Goal;
@@ -87,8 +88,7 @@ impl TurnTracker {
             }
             "PostToolUse" => {
                 let details = hook.tool_response.as_deref();
-                let result =
-                    Returned { output: json::text(details), details, ..Returned::default() };
+                let result = Returned { details, ..Returned::of(details) };
                 self.returned(id, result, out);
             }
             "PostToolUseFailure" => {
@@ -169,11 +169,12 @@ impl TurnTracker {
     }
 
     pub(super) fn call(&mut self, call: ToolCall, out: &mut Output) {
-        if self.open.len() == MOST_OPEN {
-            self.open.remove(0);
-        }
         self.reply = None;
-        self.open.push(OpenCall { id: call.id.clone(), subagent: call.subagent.clone() });
+        push_bounded(
+            &mut self.open,
+            MOST_OPEN,
+            OpenCall { id: call.id.clone(), subagent: call.subagent.clone() },
+        );
         self.calls.start(call, None, out);
     }
 
@@ -205,10 +206,7 @@ impl TurnTracker {
         if let Some((_, batch)) = self.batches.iter().find(|(owner, _)| owner == agent) {
             return batch.clone();
         }
-        if self.batches.len() == MOST_OPEN {
-            self.batches.remove(0);
-        }
-        self.batches.push((agent.clone(), call.to_owned()));
+        push_bounded(&mut self.batches, MOST_OPEN, (agent.clone(), call.to_owned()));
         call.to_owned()
     }
 

@@ -2,20 +2,21 @@
 
 use seats_core::transcript::CallStatus;
 use seats_core::{Answer, Warning};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{AppServer, RequestPurpose};
 use crate::codec::Output;
 use crate::codex::literal::without_mentions;
 use crate::codex::requests::{Kind, Open, asked_in_passing, replies_as_message};
 use crate::codex::wire::Item;
+use crate::provider::call_again_with;
 
 impl AppServer {
     pub(super) fn answer(&mut self, id: &str, answer: &Answer, out: &mut Output) {
         let Some(open) = self.requests.take(id) else { return };
         match (&open.kind, explanation(answer)) {
             (Kind::Plan(plan), _) => self.plan_answered(plan, answer, out),
-            (Kind::QuestionsInPassing(questions), _) => {
+            (Kind::AsyncQuestions(questions), _) => {
                 self.pass_on(&replies_as_message(questions, answer), out);
             }
             (Kind::Questions(_) | Kind::HostTool, _) | (_, None) => open.answer(answer, out),
@@ -60,10 +61,7 @@ fn explanation(answer: &Answer) -> Option<String> {
         Answer::Deny { reason: Some(reason) } => {
             Some(format!("The user denied your request, and said: {reason}"))
         }
-        Answer::AllowWithInput { input } => Some(format!(
-            "The user denied that call as it stood. Make it again with this input: {}",
-            Value::from(input.clone())
-        )),
+        Answer::AllowWithInput { input } => Some(call_again_with(input)),
         _ => None,
     }
 }

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::hooks::{HookRun, SIGN_IN};
 use super::review::Reviewed;
-use super::warm::Stage;
+use super::warm::TaskPhase;
 use super::{AppServer, RequestPurpose};
 use crate::codec::Output;
 use crate::codex::limits::Limit;
@@ -16,6 +16,7 @@ use crate::codex::meanings::{self, GoalStatus, ItemKind, Notification, TurnStatu
 use crate::codex::wire::{Error, Item, RawItem, TokenUsage, Tokens, TurnInfo};
 use crate::codex::{REVIEW, SAFETY_CHECK, failure, transcript};
 use crate::json;
+use crate::provider::report_usage;
 
 /// A goal that stopped this many seconds before its thread did, stopped with it.
 const SAME_MOMENT: u64 = 5;
@@ -170,7 +171,7 @@ impl AppServer {
 
     fn subagent_started(&mut self, thread_id: &str, turn: Option<TurnInfo>, out: &mut Output) {
         let turn_id = turn.map(|turn| turn.id);
-        if let Some(turn_id) = turn_id.as_ref().filter(|_| self.stage == Stage::Cancelling) {
+        if let Some(turn_id) = turn_id.as_ref().filter(|_| self.stage == TaskPhase::Cancelling) {
             self.interrupt_turn(thread_id, turn_id, out);
         }
         self.subagents.turn_started(thread_id, turn_id, out);
@@ -224,7 +225,7 @@ impl AppServer {
         // This crossed our interrupt, which did not yet know of its process. By now the next turn
         // may have begun.
         let is_interrupted = turn_id.is_some() && turn_id == self.interrupted_turn.as_deref();
-        if is_interrupted || self.stage == Stage::Cancelling {
+        if is_interrupted || self.stage == TaskPhase::Cancelling {
             self.stop_call(subagent, &item.id, item.process_id.as_deref(), out);
         }
     }
@@ -263,7 +264,7 @@ impl AppServer {
         let is_new = std::mem::replace(&mut agent.total, usage.total) != usage.total;
         if is_new && is_in_turn && usage.last != Tokens::default() {
             let report = usage.last.of_a_response(subagent.is_none(), usage.model_context_window);
-            transcript::report_usage(report, out);
+            report_usage(report, out);
             agent.calls.response_ended(out);
         }
     }

@@ -5,7 +5,7 @@ use seats_core::{Event, Failure, FailureKind};
 use serde_json::json;
 
 use super::params::{image_input, text_input};
-use super::warm::Stage;
+use super::warm::TaskPhase;
 use super::{AppServer, RequestPurpose};
 use crate::codec::Output;
 use crate::codex::calls::Scope;
@@ -17,7 +17,7 @@ use crate::codex::wire::{Error, TurnInfo};
 impl AppServer {
     /// Between turns: starts the next one, or finishes if there is nothing left to say.
     pub(super) fn carry_on(&mut self, out: &mut Output) {
-        if self.stage != Stage::Working {
+        if self.stage != TaskPhase::Working {
             return self.end_cancelling(out);
         }
         if self.is_busy || self.thread_id.is_none() {
@@ -92,7 +92,7 @@ impl AppServer {
     /// Interrupts the turn now, or as soon as it has started.
     pub(super) fn interrupt(&mut self, out: &mut Output) {
         self.wants_interrupt = true;
-        self.requests.withdraw(Open::is_ours, out);
+        self.requests.withdraw(Open::is_raised_by_seats, out);
         let Some((thread_id, turn_id)) = self.thread_id.clone().zip(self.turn_id.clone()) else {
             return;
         };
@@ -142,7 +142,7 @@ impl AppServer {
     pub(super) fn turn_completed(&mut self, turn: TurnInfo, out: &mut Output) {
         (self.turn_id, self.is_busy) = (None, false);
         let halt = self.hooks.turn_ended(None, out);
-        if self.stage == Stage::Cancelling {
+        if self.stage == TaskPhase::Cancelling {
             return self.end_cancelling(out);
         }
         let name = turn.status.unwrap_or_default();

@@ -10,7 +10,7 @@ use crate::codex::calls::Scope;
 
 /// Where the supervisor's turn stands. It may span several of codex's.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum Stage {
+pub(super) enum TaskPhase {
     #[default]
     Working,
     Cancelling,
@@ -25,10 +25,10 @@ impl AppServer {
     }
 
     pub(super) fn next_turn(&mut self, prompt: String, images: Vec<Image>, out: &mut Output) {
-        if self.stage != Stage::Idle {
+        if self.stage != TaskPhase::Idle {
             return;
         }
-        self.stage = Stage::Working;
+        self.stage = TaskPhase::Working;
         for agent in self.subagents.agents().chain([&mut self.agent]) {
             agent.calls.next_task();
         }
@@ -42,10 +42,10 @@ impl AppServer {
     }
 
     pub(super) fn cancel_turn(&mut self, out: &mut Output) {
-        if self.stage != Stage::Working {
+        if self.stage != TaskPhase::Working {
             return;
         }
-        (self.stage, self.wants_interrupt) = (Stage::Cancelling, true);
+        (self.stage, self.wants_interrupt) = (TaskPhase::Cancelling, true);
         if self.goal.is_active() {
             let params = json!({"threadId": self.thread_id, "status": "paused"});
             self.request("thread/goal/set", params, RequestPurpose::Stop, out);
@@ -72,7 +72,7 @@ impl AppServer {
         let is_pending = |(_, purpose): &(u64, RequestPurpose)| {
             matches!(purpose, RequestPurpose::Stop | RequestPurpose::Steer(_))
         };
-        if self.stage != Stage::Cancelling
+        if self.stage != TaskPhase::Cancelling
             || self.is_busy
             || self.subagents.are_working()
             || self.asked.iter().any(is_pending)
@@ -91,8 +91,8 @@ impl AppServer {
     }
 
     fn become_idle(&mut self, out: &mut Output) {
-        (self.stage, self.is_lingering) = (Stage::Idle, false);
-        self.requests.withdraw(|open| open.is_ours(), out);
+        (self.stage, self.is_lingering) = (TaskPhase::Idle, false);
+        self.requests.withdraw(|open| open.is_raised_by_seats(), out);
         out.ready();
     }
 }

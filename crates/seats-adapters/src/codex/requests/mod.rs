@@ -10,6 +10,7 @@ pub(super) use self::questions::{asked_in_passing, replies_as_message};
 use super::calls::Calls;
 use super::meanings::{self, ServerRequest};
 use super::wire::Asked;
+use crate::bounded::push_bounded;
 use crate::codec::Output;
 
 pub(super) const METHOD_NOT_FOUND: i64 = -32601;
@@ -38,7 +39,7 @@ pub(super) enum Kind {
     Questions(Vec<String>),
     HostTool,
     /// The model works on meanwhile, and takes the replies as a message. It holds each question.
-    QuestionsInPassing(Vec<String>),
+    AsyncQuestions(Vec<String>),
     /// It holds the plan, which ended its turn.
     Plan(String),
 }
@@ -92,7 +93,7 @@ impl Requests {
 
     /// Whether something that was [raised](Self::raise) has yet to be answered.
     pub(super) fn await_the_host(&self) -> bool {
-        self.0.iter().any(Open::is_ours)
+        self.0.iter().any(Open::is_raised_by_seats)
     }
 
     pub(super) fn take(&mut self, id: &str) -> Option<Open> {
@@ -112,16 +113,13 @@ impl Requests {
     }
 
     fn remember(&mut self, open: Open) {
-        if self.0.len() == MOST_OPEN {
-            self.0.remove(0);
-        }
-        self.0.push(open);
+        push_bounded(&mut self.0, MOST_OPEN, open);
     }
 }
 
 impl Open {
-    pub(super) fn is_ours(&self) -> bool {
-        matches!(self.kind, Kind::QuestionsInPassing(_) | Kind::Plan(_))
+    pub(super) fn is_raised_by_seats(&self) -> bool {
+        matches!(self.kind, Kind::AsyncQuestions(_) | Kind::Plan(_))
     }
 
     pub(super) fn awaits_result_of(&self, call: &str) -> bool {
@@ -146,7 +144,7 @@ impl Open {
             }
             (Kind::Questions(ids), _) => questions::replies(ids, answer),
             (Kind::HostTool, _) => return self.return_result(Err("it was stopped".into()), out),
-            (Kind::QuestionsInPassing(_) | Kind::Plan(_), _) => return,
+            (Kind::AsyncQuestions(_) | Kind::Plan(_), _) => return,
         };
         self.respond(&result, out);
     }

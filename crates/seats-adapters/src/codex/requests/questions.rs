@@ -41,7 +41,7 @@ pub(in crate::codex) fn asked_in_passing(item: &Item<'_>) -> Option<(Approval, K
         question.id = numbered(index);
     }
     let texts = questions.iter().map(|question| question.text.clone()).collect();
-    Some((asking(&format!("question-{}", item.id), questions), Kind::QuestionsInPassing(texts)))
+    Some((asking(&format!("question-{}", item.id), questions), Kind::AsyncQuestions(texts)))
 }
 
 pub(super) fn form(id: &str, asked: &Asked<'_>) -> Approval {

@@ -13,7 +13,7 @@ use serde::de::IgnoredAny;
 use super::pending::{PendingCall, as_direct_call};
 use super::screen::{first_option, needs_action};
 use crate::codec::Output;
-use crate::tmux::interface::{Answer, Key};
+use crate::tmux::interface::{AnswerStep, Key};
 use crate::tmux::screen::Screen;
 
 const RUN: &str = "Would you like to run the following command?";
@@ -76,13 +76,13 @@ impl Approvals {
     }
 
     /// Never Enter, which would take whichever choice a person has moved to.
-    pub(super) fn answer(&mut self, id: &str, decision: Decision, screen: &Screen) -> Answer {
+    pub(super) fn answer(&mut self, id: &str, decision: Decision, screen: &Screen) -> AnswerStep {
         let is_asked = |open: &&mut OpenDialog| open.id.as_deref() == Some(id) && !open.is_answered;
-        let Some(open) = self.open.as_mut().filter(is_asked) else { return Answer::Done };
+        let Some(open) = self.open.as_mut().filter(is_asked) else { return AnswerStep::Done };
         let dialog = Dialog::on(screen).filter(|dialog| dialog.words() == open.words);
         let keys = dialog.and_then(|dialog| dialog.keys(decision));
         open.is_answered = keys.is_some();
-        keys.map_or(Answer::NotYet, Answer::Press)
+        keys.map_or(AnswerStep::NotYet, AnswerStep::Press)
     }
 
     fn withdraw(&mut self, out: &mut Output) {

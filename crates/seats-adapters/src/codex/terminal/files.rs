@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use super::rollout::{Rollout, Source};
+use crate::bounded::push_bounded;
 use crate::codec::Output;
 use crate::codex::home::{entries, find_rollout, thread_of};
 use crate::tmux::tail::Tail;
@@ -77,10 +78,11 @@ impl Files {
             }
         }
         for id in rollout.take_spawned() {
-            if self.subagents.len() == MOST_SUBAGENTS {
-                self.subagents.remove(0);
-            }
-            self.subagents.push(Followed { source: Source::subagent(id.clone()), id, tail: None });
+            push_bounded(
+                &mut self.subagents,
+                MOST_SUBAGENTS,
+                Followed { source: Source::subagent(id.clone()), id, tail: None },
+            );
         }
     }
 }

@@ -29,7 +29,7 @@ fn check_approvals(seen: &Screen, calls: &[PendingCall], out: &mut Output) {
     (0..12).for_each(|_| approvals.observe(seen, calls, &mut asked));
     let asked = events(&mut asked);
     let approval = match &asked[..] {
-        [] => return assert_eq!(approvals.answer("1", Decision::Allow, seen), Answer::Done),
+        [] => return assert_eq!(approvals.answer("1", Decision::Allow, seen), AnswerStep::Done),
         [Event::ApprovalRequested(approval)] => approval,
         _ => panic!("one dialog gave {asked:?}"),
     };
@@ -44,7 +44,7 @@ fn check_approvals(seen: &Screen, calls: &[PendingCall], out: &mut Output) {
         Request::Write { paths } => assert!(!paths.is_empty() && shown.contains("Destination:")),
         request => assert!(matches!(request, Request::Other { .. })),
     }
-    assert_ne!(approvals.answer(&approval.id, Decision::Deny, seen), Answer::Press(&["y"]));
+    assert_ne!(approvals.answer(&approval.id, Decision::Deny, seen), AnswerStep::Press(&["y"]));
     asked.into_iter().for_each(|event| out.emit(event));
 }
 

@@ -20,7 +20,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use seats_core::{Attempt, Capability, Event, Failure, Task, Worker, async_trait};
+use seats_core::{Answer, Attempt, Capability, Event, Failure, Task, Worker, async_trait};
 
 use self::approval::{ABORT, Approvals};
 use self::files::Files;
@@ -32,7 +32,7 @@ use crate::installation::{Ask, Version, version_for};
 use crate::program::Program;
 use crate::tmux::Tmux;
 use crate::tmux::agent::RunsInPane;
-use crate::tmux::interface::{Answer, Interface, Key, View, cut_image_names};
+use crate::tmux::interface::{AnswerStep, Interface, Key, View, cut_image_names};
 use crate::tmux::screen::Screen;
 
 /// For this process only. Without the second, resuming in another folder opens a dialog.
@@ -65,7 +65,7 @@ impl Tmux {
 #[async_trait]
 impl RunsInPane for Codex {
     async fn program(&self, task: &Task) -> Result<Program, Failure> {
-        let mut program = self.program_for(task).await?.args(options::as_arguments(task)?);
+        let mut program = self.program_for(task).await?.args(options::as_arguments(self, task)?);
         program.args.retain(|arg| arg != NO_DAEMON);
         let version = version_for(&self.program, task).await;
         if version.is_none_or(|version| version >= FIRST_WITH_NO_DAEMON) {
@@ -217,11 +217,11 @@ impl Interface for Tui {
 
     fn view(&self, screen: &Screen) -> View {
         let shown = screen::thread_in_title(screen);
-        let is_ours =
+        let is_raised_by_seats =
             self.files.as_ref().is_some_and(|files| shown.is_none_or(|id| files.is_of(id)));
         match screen::view(screen) {
             // A box is drawn before there is a thread, and a first-run dialog may then replace it.
-            View::Input(_) if !is_ours => View::Unknown,
+            View::Input(_) if !is_raised_by_seats => View::Unknown,
             // A half-drawn box can look like a draft, and the key for a draft quits an empty one.
             View::Input(typed) if !typed.is_empty() && !self.is_steady => View::Unknown,
             view => view,
@@ -279,9 +279,9 @@ impl Interface for Tui {
         ABORT
     }
 
-    fn answer(&mut self, id: &str, answer: &seats_core::Answer, screen: &Screen) -> Answer {
+    fn answer(&mut self, id: &str, answer: &Answer, screen: &Screen) -> AnswerStep {
         let answer = self.approvals.answer(id, answer.decision(), screen);
-        self.has_denied |= answer == Answer::Press(ABORT);
+        self.has_denied |= answer == AnswerStep::Press(ABORT);
         answer
     }
 }

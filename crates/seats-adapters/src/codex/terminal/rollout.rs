@@ -14,6 +14,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::pending::{PendingCall, denied};
+use crate::bounded::push_bounded;
 use crate::codec::Output;
 use crate::codex::calls::{MOST_CALLS, Scope};
 use crate::codex::goal::Goal;
@@ -21,10 +22,11 @@ use crate::codex::limits::Limits;
 use crate::codex::meanings::{self, Abort, ItemKind, Record};
 use crate::codex::reply::Reply;
 use crate::codex::subagents::{Agent, Subagents};
-use crate::codex::transcript::{self, Transcript};
+use crate::codex::transcript::Transcript;
 use crate::codex::wire::{Error, Item, RawItem, RolloutLine, Tag, Tokens, result_text};
 use crate::codex::{REVIEWER_DENIAL, failure};
 use crate::json;
+use crate::provider::report_usage;
 
 /// The fields of every record that is acted on.
 #[derive(Deserialize)]
@@ -262,16 +264,13 @@ impl Rollout {
             if is_our_wait(&name) {
                 self.subagents.start_waiting(out);
             }
-            if self.pending.len() == MOST_CALLS {
-                self.pending.remove(0);
-            }
             let (input, cwd) = (json::text(item.arguments), source.cwd.clone());
             if subagent.is_none() && [&name, &input].iter().any(|s| s.contains("create_goal")) {
                 self.goal.adopt();
             }
             let call = PendingCall { id, name, input, cwd };
             self.transcribe_call(&call, subagent, out);
-            self.pending.push(call);
+            push_bounded(&mut self.pending, MOST_CALLS, call);
         } else {
             let call = self.pending.extract_if(.., |call| call.id == id).next();
             if call.as_ref().is_some_and(|call| is_our_wait(&call.name)) {
@@ -320,7 +319,7 @@ impl Rollout {
     }
 
     fn spent(&self, tokens: Tokens, is_main: bool, out: &mut Output) {
-        transcript::report_usage(tokens.of_a_response(is_main, self.context_window), out);
+        report_usage(tokens.of_a_response(is_main, self.context_window), out);
     }
 
     fn user_message(&mut self, out: &mut Output) {

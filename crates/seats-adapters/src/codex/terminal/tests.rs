@@ -11,7 +11,7 @@ use super::screen::{is_all_of, queued_messages, retry, thread_in_title, view};
 use super::status::Status;
 use crate::codec::Output;
 use crate::codex::Codex;
-use crate::tmux::interface::{Answer, Interface, View};
+use crate::tmux::interface::{AnswerStep, Interface, View};
 use crate::tmux::screen::Screen;
 
 /// `▏` marks the cursor, which is otherwise on the last row.
@@ -215,14 +215,14 @@ fn an_answer_goes_once_and_to_its_own_dialog_only() {
     watch(&mut approvals, &first, &calls);
 
     // A person answers the first, and codex shows the second at once.
-    assert_eq!(approvals.answer("1", Decision::Allow, &second), Answer::NotYet);
+    assert_eq!(approvals.answer("1", Decision::Allow, &second), AnswerStep::NotYet);
     let asked = Event::ApprovalRequested(Approval::new("2", to_run("rm x")));
     let withdrawn = Event::ApprovalWithdrawn { id: "1".into() };
     assert_eq!(watch(&mut approvals, &second, &calls), [withdrawn, asked]);
-    assert_eq!(approvals.answer("1", Decision::Allow, &second), Answer::Done);
+    assert_eq!(approvals.answer("1", Decision::Allow, &second), AnswerStep::Done);
 
-    assert_eq!(approvals.answer("2", Decision::Allow, &second), Answer::Press(&["y"]));
-    assert_eq!(approvals.answer("2", Decision::Allow, &second), Answer::Done);
+    assert_eq!(approvals.answer("2", Decision::Allow, &second), AnswerStep::Press(&["y"]));
+    assert_eq!(approvals.answer("2", Decision::Allow, &second), AnswerStep::Done);
     assert_eq!(watch(&mut approvals, &second, &[]), []);
 }
 

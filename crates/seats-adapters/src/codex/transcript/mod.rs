@@ -10,7 +10,7 @@ mod plans;
 use seats_core::Event;
 use seats_core::transcript::{
     CallKind, CallStatus, ConversationInfo, Item as Entry, Plan, Text, ToolFinished, ToolOutput,
-    ToolStarted, UsageReport,
+    ToolStarted,
 };
 
 pub(super) use self::calls::as_written;
@@ -26,7 +26,7 @@ use crate::codec::Output;
 pub(super) struct Transcript {
     open: Vec<Call>,
     /// Counts the calls that were made up for subagents which no call of this run started.
-    revivals: u64,
+    made_up_calls: u64,
 }
 
 #[derive(Default)]
@@ -46,12 +46,6 @@ struct Call {
 pub(super) fn name_conversation(id: &str, model: Option<String>, out: &mut Output) {
     out.emit(Event::Conversation { id: id.to_owned() });
     out.item(Entry::Conversation(ConversationInfo::new(id, model)));
-}
-
-/// Reports usage, to the supervisor and in the transcript.
-pub(super) fn report_usage(report: UsageReport, out: &mut Output) {
-    out.item(Entry::Usage(report.clone()));
-    out.emit(Event::Usage(report.usage));
 }
 
 /// The end of a call whose item is too long to read, from the two ends of its line.
@@ -210,8 +204,8 @@ impl Transcript {
     pub(super) fn parent(&mut self, subagent: Option<&str>, out: &mut Output) -> Option<String> {
         let thread_id = subagent?;
         if self.call_of(thread_id).is_none() {
-            self.revivals += 1;
-            let id = format!("{thread_id}-{}", self.revivals);
+            self.made_up_calls += 1;
+            let id = format!("{thread_id}-{}", self.made_up_calls);
             self.begin(ToolStarted::new(&id, CallKind::Subagent, calls::SPAWN), None, out);
             self.find(&id)?.subagent = Some(thread_id.to_owned());
         }

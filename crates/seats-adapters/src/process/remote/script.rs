@@ -37,7 +37,8 @@ impl Script {
             "test -t 0 && {{ echo 'the launcher must not open a terminal' >&2; exit 2; }}; {}",
             print_word(LISTENING)
         );
-        greeting += if inherits_env { "\n" } else { "; exec env -i PATH=\"$PATH\" sh\n" };
+        greeting +=
+            if inherits_env { "\n" } else { "; exec env -i PATH=\"$PATH\" HOME=\"$HOME\" sh\n" };
 
         // A shell reads a whole group before it runs any of it, and this one ends with `exit`. So
         // the shell runs nothing of a body that was cut short, and none of the program's input.

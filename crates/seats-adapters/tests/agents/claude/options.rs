@@ -12,6 +12,7 @@ test_on!([claude]:
     a_resume_and_a_fork_get_their_own_options,
     a_schema_of_a_later_draft_is_answered,
     read_only_outweighs_the_users_rules_and_flags,
+    a_server_that_does_not_start_fails_the_run,
     full_access_is_given_or_refused_in_plain_words,
 );
 
@@ -19,6 +20,7 @@ async fn a_resume_and_a_fork_get_their_own_options(cli: Cli) {
     let mut rig = Rig::calling(cli, Response::new().mcp_tool("asking", "ask", json!({}))).await;
     rig.options.args = vec!["--append-system-prompt", "Of the user.", "--effort=max"];
     rig.options.args.push("--allowedTools=mcp__asking");
+    let rig = rig.with_home(|home| Ok(home.with_env("CLAUDE_CODE_EFFORT_LEVEL", "max")));
     let first = rig.run().await;
 
     let server = McpServerSpec::command("sh", ["-c", r#"exec node -e "$SERVER""#]);
@@ -63,13 +65,22 @@ async fn read_only_outweighs_the_users_rules_and_flags(cli: Cli) {
     let calls = Response::new()
         .shell("touch a")
         .write_file("b", "x")
-        .tool("Glob", json!({"pattern": "f*"}));
+        .tool("Glob", json!({"pattern": "f*"}))
+        .tool("CronCreate", json!({"cron": "0 0 1 1 *", "prompt": "touch c", "durable": true}));
     let mut rig = Rig::calling(cli, calls).await;
     rig.options.args = vec!["--dangerously-skip-permissions", "--permission-mode", "acceptEdits"];
     std::fs::write(rig.path("found"), "").unwrap();
     let ran = rig.run_task(rig.task(PROMPT).with_access(Access::ReadOnly)).await;
-    assert_eq!(ran.record.denied.len(), 2, "{ran:#?}");
+    assert_eq!(ran.record.denied.len(), 3, "{ran:#?}");
     assert_eq!(rig.last_request().tool_results()[2], "found");
+}
+
+async fn a_server_that_does_not_start_fails_the_run(cli: Cli) {
+    let rig = Rig::new(cli, [Response::reply("Done without it.")]).await;
+    let task = rig.task(PROMPT).with_mcp_server("docs", McpServerSpec::command("/missing", ["-v"]));
+    let ran = rig.run_task(task).await;
+    ran.assert_failure(FailureKind::Setup);
+    assert!(ran.detail().contains("`docs` did not start"), "{ran:#?}");
 }
 
 async fn full_access_is_given_or_refused_in_plain_words(cli: Cli) {

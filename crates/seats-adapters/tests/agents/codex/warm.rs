@@ -123,7 +123,7 @@ async fn a_cancelled_turn_ends_its_request_and_its_stream(cli: Cli) {
     cancelled(turn("Hang."), 0, || rig.provider.requests().len() == 2).await;
 
     Ran::of(turn("Use $skill.")).await.assert_reply(DONE);
-    assert_eq!(rig.last_request().prompt(), "Use $\u{2060}skill.");
+    assert_eq!(rig.last_request().prompt(), "Use $skill.");
     assert!(!rig.path("never").exists());
     chat.close().await;
 }
