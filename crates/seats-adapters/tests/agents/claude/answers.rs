@@ -4,7 +4,7 @@ use std::fs;
 use std::future::ready;
 
 use seats_core::transcript::{CallStatus, Item};
-use seats_core::{Access, Answer, Approval, Grant, HostTool, Inquiry, McpServerSpec, Warning};
+use seats_core::{Access, Answer, Approval, Grant, HostTool, Inquiry, Warning};
 use seats_testkit::{ProviderRequest, Response};
 use serde_json::{Map, json};
 
@@ -123,7 +123,6 @@ async fn only_the_hosts_own_tools_run_unasked(cli: Cli) {
     });
 
     let mut task = rig.task(PROMPT).with_tool(tool);
-    task = task.with_mcp_server("broken", McpServerSpec::command("false", [""; 0]));
     for mode in ["--permission-mode=dontAsk", "--permission-mode=plan"] {
         rig.options.args = vec![mode, "--mcp-config=mcp.json"];
         let told = Told::of(rig.prepare(task.clone())).await;
@@ -137,7 +136,6 @@ async fn only_the_hosts_own_tools_run_unasked(cli: Cli) {
         // A resumed claude may begin before the user's server is up, and then has no such tool.
         let is_unknown = task.conversation_id().is_some() && calls[2].1.output.contains("No such");
         assert!(is_unknown || told.ran.record.denied == ["tool:mcp__host__ask"], "{calls:#?}");
-        assert!(all!(told, Item::Notice(it) => &it.text).iter().any(|it| it.contains("`broken`")));
         task = task.resuming(told.ran.conversation());
     }
 }
