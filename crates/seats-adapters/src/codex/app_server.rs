@@ -169,6 +169,9 @@ impl Codec for AppServer {
 
     fn line(&mut self, line: &str, out: &mut Output) {
         let line = json::message(line, out);
+        if self.common_notification(line, out).is_some() {
+            return;
+        }
         let Ok(rpc) = serde_json::from_str::<Rpc<'_>>(line) else { return out.notice(line) };
         let body = rpc.params.or(rpc.result).map_or("{}", |raw| raw.get());
         match (rpc.method, rpc.id) {

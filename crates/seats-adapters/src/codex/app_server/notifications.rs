@@ -3,8 +3,8 @@
 use seats_core::transcript::{CallStatus, ConversationInfo, Item as Entry};
 use seats_core::{DeltaKind, Event, FailureKind, RetryCause};
 use serde::Deserialize;
-use serde_json::json;
 use serde_json::value::RawValue;
+use serde_json::{Deserializer, json};
 
 use super::hooks::{HookRun, SIGN_IN};
 use super::review::Reviewed;
@@ -51,6 +51,24 @@ struct GoalInfo {
 }
 
 impl AppServer {
+    /// Takes one of the commonest lines in a single pass, if it is laid out as codex does it. `None`
+    /// leaves the line to be read in full.
+    pub(super) fn common_notification(&mut self, line: &str, out: &mut Output) -> Option<()> {
+        use Notification::*;
+
+        let (method, rest) = line.strip_prefix(r#"{"method":""#)?.split_once('"')?;
+        let rest = rest.strip_prefix(r#","params":"#).filter(|_| !out.is_input_closed())?;
+        match meanings::notification(method)? {
+            Ignored => {}
+            meaning @ (Delta(_) | ToolOutput | ItemStarted | ItemCompleted | RawItem) => {
+                let params = Params::deserialize(&mut Deserializer::from_str(rest)).ok()?;
+                self.act_on(meaning, method, params, rest, out);
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
     pub(super) fn notification(
         &mut self,
         method: &str,
@@ -78,6 +96,19 @@ impl AppServer {
             TurnCompleted => json::require(method, body, out)?,
             _ => json::read(method, body, out)?,
         };
+        self.act_on(meaning, method, params, body, out)
+    }
+
+    fn act_on(
+        &mut self,
+        meaning: Notification,
+        method: &str,
+        params: Params<'_>,
+        body: &str,
+        out: &mut Output,
+    ) -> Option<()> {
+        use Notification::*;
+
         let subagent = self.other_thread(params.thread_id);
         match (meaning, subagent) {
             (TurnStarted, Some(id)) => self.subagent_started(id, params.turn, out),
