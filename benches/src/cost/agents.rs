@@ -6,9 +6,6 @@ use seats_adapters::{Claude, Codex};
 use seats_core::{Adapter, Task};
 use seats_testkit::AgentHome;
 
-pub(super) const AGENTS: [&str; 2] = ["claude", "codex"];
-pub(super) const REPLY: &str = "Done.";
-
 pub(super) fn home(agent: &str, url: &str) -> io::Result<AgentHome> {
     if agent == "claude" { AgentHome::claude(url) } else { AgentHome::codex(url) }
 }

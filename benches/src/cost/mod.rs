@@ -14,6 +14,8 @@ mod system;
 mod table;
 pub(crate) mod turns;
 
+use std::path::Path;
+
 pub(crate) use self::table::Table;
 use crate::Outcome;
 
@@ -25,15 +27,17 @@ pub(crate) fn act_as_child() -> Option<Outcome<()>> {
         process_latency::WORKER => Some(process_latency::worker(arguments)),
         quiet::HOST => Some(quiet::host(arguments)),
         decode::HOST => Some(decode::host(arguments)),
-        long_chat::HOST => Some(long_chat::host(arguments)),
         _ => None,
     }
 }
 
 /// Runs this program in that role, and reads the numbers that it prints.
 async fn ask_child<const N: usize>(role: &str, arguments: &[&str]) -> Outcome<[f64; N]> {
-    let mut child = tokio::process::Command::new(std::env::current_exe()?);
-    let output = child.arg(role).args(arguments).output().await?;
+    ask_program(&std::env::current_exe()?, &[&[role], arguments].concat()).await
+}
+
+async fn ask_program<const N: usize>(program: &Path, arguments: &[&str]) -> Outcome<[f64; N]> {
+    let output = tokio::process::Command::new(program).args(arguments).output().await?;
     let numbers = str::from_utf8(&output.stdout)?.split_whitespace().map(str::parse);
     let numbers: Vec<f64> = numbers.collect::<Result<_, _>>()?;
     numbers.try_into().map_err(|_| String::from_utf8_lossy(&output.stderr).into())

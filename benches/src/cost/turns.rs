@@ -10,12 +10,14 @@ use seats_testkit::{AgentHome, FakeProvider, Response};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 
-use super::agents::{self, AGENTS, REPLY};
+use super::agents;
 use super::table::{Samples, Table, Target};
 use crate::Outcome;
 
+const REPLY: &str = "Done.";
+
 pub(crate) async fn measure(quick: bool, table: &mut Table) -> Outcome<()> {
-    for agent in AGENTS {
+    for agent in ["claude", "codex"] {
         compare(agent, if quick { 5 } else { 40 }, table).await?;
     }
     Ok(())

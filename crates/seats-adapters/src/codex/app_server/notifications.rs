@@ -60,7 +60,8 @@ impl AppServer {
         let rest = rest.strip_prefix(r#","params":"#).filter(|_| !out.is_input_closed())?;
         match meanings::notification(method)? {
             Ignored => {}
-            meaning @ (Delta(_) | ToolOutput | ItemStarted | ItemCompleted | RawItem) => {
+            meaning @ (Delta(_) | ToolOutput | ItemStarted | ItemCompleted | RawItem | Usage
+            | RateLimits) => {
                 let params = Params::deserialize(&mut Deserializer::from_str(rest)).ok()?;
                 self.act_on(meaning, method, params, rest, out);
             }
