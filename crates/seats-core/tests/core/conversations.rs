@@ -229,11 +229,13 @@ async fn after_a_dropped_turn_the_next_waits_for_its_worker_and_resumes() {
 
 #[tokio::test(start_paused = true)]
 async fn a_slow_stop_does_not_use_up_the_next_workers_window() {
-    let agent = warm(replying(&["one"]).stop_takes(secs(2 * STARTUP)));
+    let agent = Scripted::new(replying(&["one"]).stop_takes(secs(2 * STARTUP)));
+    let agent = agent.then(replying(&["two"]).start_takes(secs(1)));
+    let agent = agent.with_capabilities([Resume, StayWarm, Instructions]);
     let chat = chat(&agent).policy(policy().grace(secs(2 * STARTUP)));
     reply(&chat).await;
     let other = chat.turn(Task::new("go").with_instructions("Be brief.")).supervise().await;
-    assert_eq!(end(&other), ("ok", 2 * STARTUP));
+    assert_eq!(end(&other), ("ok", 2 * STARTUP + 1));
 }
 
 #[tokio::test(start_paused = true)]
