@@ -34,6 +34,7 @@ pub(crate) fn report_usage(report: UsageReport, out: &mut Output) {
 }
 
 /// What an agent is told in place of a call that it cannot be made to change.
+#[cfg_attr(not(feature = "codex"), allow(dead_code, reason = "claude needs it only in a pane"))]
 pub(crate) fn call_again_with(changes: &Map<String, Value>) -> String {
     let changes = Value::from(changes.clone());
     format!(
