@@ -72,8 +72,10 @@ pub use contract::adapter::{
     Adapter, Attempt, Capability, Control, RunningCall, Stop, Visibility, Worker, stream_worker,
 };
 pub use contract::approval::{Answer, Approval, Decision, Request};
+pub use contract::diagnosis::{Cause, Diagnosis, WaitingProcess};
 pub use contract::ending::{Containment, Ending, Exit};
 pub use contract::event::{DeltaKind, Event, RetryCause, ToolCall, ToolKind};
+pub use contract::evidence::{Activity, Inspection, QuietCommand, Traffic};
 pub use contract::failure::{Failure, FailureKind};
 pub use contract::grant::{Grant, ProtectedPaths, RuleError};
 pub use contract::host_tool::HostTool;

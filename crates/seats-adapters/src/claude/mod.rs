@@ -145,7 +145,7 @@ impl Adapter for Claude {
         use Capability::*;
         match capability {
             Approvals | Answers | Nudge | Interrupt | CapTurns | CapTokens | CapCost => true,
-            ProbeOwnWork => !self.program.is_remote,
+            ProbeOwnWork | StopTools => !self.program.is_remote,
             Resume | Fork | LiteralPrompt | Transcript => true,
             Instructions | Effort | Schema | Images | McpServers | HostTools | Access | Plan => {
                 true

@@ -5,9 +5,11 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
+use std::time::Duration;
 
 use seats_core::{
-    Control, Ending, Event, Failure, FailureKind, RunningCall, Stop, Task, Worker, async_trait,
+    Activity, Control, Ending, Event, Failure, FailureKind, Inspection, RunningCall, Stop, Task,
+    Worker, async_trait,
 };
 
 use super::options::as_toml;
@@ -101,6 +103,14 @@ impl Worker for Guarded {
 
     async fn probe(&mut self, calls: &[RunningCall]) -> bool {
         self.0.probe(calls).await
+    }
+
+    async fn activity(&mut self, calls: &[RunningCall]) -> Activity {
+        self.0.activity(calls).await
+    }
+
+    async fn inspect(&mut self, calls: &[RunningCall], quiet_for: Duration) -> Inspection {
+        self.0.inspect(calls, quiet_for).await
     }
 
     async fn stop(&mut self, stop: Stop) -> Ending {

@@ -178,6 +178,8 @@ impl Adapter for Codex {
         use Capability::*;
         match capability {
             ProbeOwnWork => !self.program.is_remote,
+            // `exec` could not be told why.
+            StopTools => !self.uses_exec && !self.program.is_remote,
             Resume | LiteralPrompt | Transcript => true,
             Effort | Schema | Images | McpServers | Access | Fork => true,
             Approvals | Nudge | Interrupt | CapTurns | CapTokens => !self.uses_exec,

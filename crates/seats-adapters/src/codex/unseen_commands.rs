@@ -8,9 +8,11 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
+use std::time::Duration;
 
 use seats_core::{
-    Control, Ending, Event, Failure, RunningCall, Stop, ToolKind, Worker, async_trait, unblock,
+    Activity, Control, Ending, Event, Failure, Inspection, RunningCall, Stop, ToolKind, Worker,
+    async_trait, unblock,
 };
 
 use super::calls::Calls;
@@ -86,6 +88,14 @@ impl Worker for Checked {
 
     async fn probe(&mut self, calls: &[RunningCall]) -> bool {
         self.worker.probe(calls).await
+    }
+
+    async fn activity(&mut self, calls: &[RunningCall]) -> Activity {
+        self.worker.activity(calls).await
+    }
+
+    async fn inspect(&mut self, calls: &[RunningCall], quiet_for: Duration) -> Inspection {
+        self.worker.inspect(calls, quiet_for).await
     }
 
     async fn stop(&mut self, stop: Stop) -> Ending {

@@ -1,12 +1,14 @@
-//! Which processes a CLI is about to kill, and so are to be asked to end first.
+//! Which processes are a command's, where seats is to signal them.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use super::inspect::Stream;
-use super::member::Member;
+use super::member::{Member, Role};
+use super::own_work;
 use super::ownership::{self, REPORTING_LAG};
 use super::snapshot::TreeSnapshot;
-use super::timeline::{OpenCall, Timeline};
+use super::timeline::{OpenCall, Timeline, digest};
 use crate::containment::Target;
 
 /// Commands that are reported this close together may have been started in either order.
@@ -17,13 +19,7 @@ pub(super) fn awaited<'a>(snapshot: &'a TreeSnapshot, timeline: &Timeline) -> Ve
     let is_hook = |shell: &Member| Stream::of(shell.pid, 0).is_some_and(|input| input.is_pipe());
     let mut shells: Vec<_> = snapshot.shells().filter(|shell| !is_hook(shell)).collect();
     shells.sort_by_key(|shell| (shell.stat.started, shell.pid));
-    let may_own = |call: &OpenCall, shell: &Member| {
-        let turn = timeline.turn_sent.filter(|_| !timeline.is_earlier(call));
-        let turn = turn.map_or(0, |sent| snapshot.tick_of(sent));
-        let from = snapshot.tick_of(call.started).saturating_sub(REPORTING_LAG).max(turn);
-        let until = call.yielded.map_or(u64::MAX, |time| snapshot.tick_of(time));
-        (from..=until).contains(&shell.stat.started)
-    };
+    let may_own = |call: &OpenCall, shell: &Member| may_own(call, shell, snapshot, timeline);
     let commands = || timeline.calls.iter().filter(|call| call.is_command());
     let is_certain = |call: &OpenCall| {
         let apart =
@@ -44,6 +40,62 @@ pub(super) fn awaited<'a>(snapshot: &'a TreeSnapshot, timeline: &Timeline) -> Ve
     };
     awaited.extend(shells.into_iter().filter(is_awaited));
     awaited
+}
+
+/// The shells that may be stopped while the turn goes on. Beside the [awaited] commands', they are
+/// those that only an awaited call can have started, as a script's are where no command is shown.
+pub(super) fn stoppable<'a>(
+    snapshot: &'a TreeSnapshot,
+    timeline: &Timeline,
+) -> impl Iterator<Item = &'a Member> {
+    let of_commands: HashSet<_> = awaited(snapshot, timeline).iter().map(|it| it.pid).collect();
+    let of_the_cli: HashSet<_> = snapshot.children_of_the_cli().map(|it| it.pid).collect();
+    snapshot.shells().filter(move |shell| {
+        let owners = timeline.calls.iter().filter(|call| may_own(call, shell, snapshot, timeline));
+        let is_of_a_script = of_the_cli.contains(&shell.pid)
+            && !snapshot.is_older_than_the_turn(shell)
+            && owners.map(|call| call.is_awaited).min() == Some(true);
+        (of_commands.contains(&shell.pid) || is_of_a_script)
+            && !own_work::is_hook(shell, snapshot, timeline)
+    })
+}
+
+fn may_own(call: &OpenCall, shell: &Member, snapshot: &TreeSnapshot, timeline: &Timeline) -> bool {
+    let turn = timeline.turn_sent.filter(|_| !timeline.is_earlier(call));
+    let turn = turn.map_or(0, |sent| snapshot.tick_of(sent));
+    let from = snapshot.tick_of(call.started).saturating_sub(REPORTING_LAG).max(turn);
+    let until = call.yielded.map_or(u64::MAX, |time| snapshot.tick_of(time));
+    (from..=until).contains(&shell.stat.started)
+}
+
+/// Names a command by its shell, and never a later process with the same pid.
+pub(super) fn id_of(shell: &Member) -> u64 {
+    digest(shell.identity())
+}
+
+/// A shell, its descendants, and the orphans in their sessions; each after its parent. An orphan
+/// with a session of its own could be any command's.
+pub(super) fn processes_of<'a>(snapshot: &'a TreeSnapshot, shell: &'a Member) -> Vec<&'a Member> {
+    let mut processes = snapshot.below(&[shell]);
+    let pids: HashSet<_> = processes.iter().map(|member| member.pid).collect();
+    let orphans = in_sessions(snapshot, &sessions_of(&processes));
+    processes.extend(orphans.into_iter().filter(|member| !pids.contains(&member.pid)));
+    processes
+}
+
+/// Those that are not the CLI's.
+pub(super) fn sessions_of(processes: &[&Member]) -> HashSet<i32> {
+    let tools = processes.iter().filter(|member| member.role == Role::Tool);
+    tools.map(|member| member.stat.session).collect()
+}
+
+/// The processes of these sessions, and their descendants.
+pub(super) fn in_sessions<'a>(
+    snapshot: &'a TreeSnapshot,
+    sessions: &HashSet<i32>,
+) -> Vec<&'a Member> {
+    let is_in = |member: &&Member| sessions.contains(&member.stat.session);
+    snapshot.below(&snapshot.members.iter().filter(is_in).collect::<Vec<_>>())
 }
 
 /// The processes, daemons included, that began with this turn's open commands or after them.
@@ -68,6 +120,6 @@ pub(super) fn holders(snapshot: &TreeSnapshot, shells: &[&Member]) -> Vec<Target
     snapshot.members.iter().filter(holds).map(target).collect()
 }
 
-fn target(member: &Member) -> Target {
+pub(super) fn target(member: &Member) -> Target {
     Target { pid: member.pid, started: member.stat.started, parent: member.stat.parent }
 }

@@ -72,13 +72,7 @@ impl History {
     ) -> bool {
         let span = |call: &RunningCall| Span::of(call, snapshot.now, lag);
         let is_hook = |call: &&RunningCall| call.kind == ToolKind::Hook;
-        let mut tools: Vec<_> = calls.iter().filter(|call| !is_hook(call)).map(span).collect();
-        let mut earliest = timeline.turn_sent.map_or(0, |time| snapshot.tick_of(time));
-        if !tools.is_empty() && timeline.polled_again().next().is_some() {
-            tools.splice(..0, timeline.polled_again().map(|call| Span::of_open(call, &snapshot)));
-            earliest = 0;
-        }
-        let mut owners = ownership::owners(&snapshot, &tools, earliest);
+        let (tools, mut owners) = ownership::of_calls(&snapshot, calls, lag, timeline);
         // A hook or a review may be holding the command back.
         if !timeline.has_hook() {
             self.check_sight(&snapshot, &tools, &owners);

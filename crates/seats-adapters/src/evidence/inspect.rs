@@ -1,11 +1,14 @@
 //! The details of one process that are read only when they are needed.
 
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
 
 /// How much of a command line is read.
 pub(super) const COMMAND_LINE_BYTES: usize = 16 << 10;
+
+/// How much of the end of a command's output is read.
+const OUTPUT_BYTES: u64 = 8 << 10;
 
 /// A process with more descriptors is judged by this many.
 const MOST_DESCRIPTORS: usize = 1024;
@@ -47,4 +50,16 @@ pub(super) fn command_line(pid: i32) -> Vec<u8> {
         file.take(COMMAND_LINE_BYTES as u64).read_to_end(&mut line).ok();
     }
     line
+}
+
+/// The end of a command's output, if its CLI collects that in a file and reports none until the
+/// command ends, as claude does. A file that the command chose may hold more than it printed.
+pub(super) fn output_kept_in_a_file(pid: i32) -> Option<String> {
+    let path = format!("/proc/{pid}/fd/1");
+    Stream::of(pid, 1).filter(|stream| stream.0.extension().is_some_and(|it| it == "output"))?;
+    let length = fs::metadata(&path).ok().filter(|it| it.is_file() && it.len() > 0)?.len();
+    let (mut file, mut end) = (File::open(path).ok()?, Vec::new());
+    file.seek(SeekFrom::Start(length.saturating_sub(OUTPUT_BYTES))).ok()?;
+    file.take(OUTPUT_BYTES).read_to_end(&mut end).ok()?;
+    Some(String::from_utf8_lossy(&end).into_owned())
 }

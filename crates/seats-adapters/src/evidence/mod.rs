@@ -1,22 +1,25 @@
-//! What a run's processes show: whether a silent wait is working, and which of them are its
-//! commands. Without `/proc`, they show nothing.
+//! What a run's processes show: whether a silent wait is working, what it waits for, and which of
+//! them are its commands. Without `/proc`, they show nothing.
 
 mod commands;
+mod groups;
 mod history;
 mod inspect;
 mod member;
 mod own_work;
 mod ownership;
+mod quiet;
 mod roles;
 mod snapshot;
 mod timeline;
+mod waits;
 
 use std::ffi::OsString;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use seats_core::{Event, RunningCall, ToolKind, Warning};
+use seats_core::{Activity, Event, Inspection, RunningCall, ToolKind, Warning};
 
 use self::history::History;
 use self::roles::Cli;
@@ -27,7 +30,10 @@ use crate::containment::{self, Tree};
 /// The longest that a command gets to clean up, before its CLI kills it.
 const CLEAN_UP: Duration = Duration::from_secs(1);
 
-/// How long a CLI gets to take an interrupt, before it sees a command end.
+/// The longest that a stalled command gets to clean up, while its turn waits.
+const LONGEST_GRACE: Duration = Duration::from_secs(5);
+
+/// How long a CLI gets to take a message or an interrupt, before it sees a command end.
 const HEAD_START: Duration = Duration::from_millis(250);
 
 const NO_PROC: &str =
@@ -47,12 +53,14 @@ struct Shared {
     timeline: Mutex<Timeline>,
     history: Mutex<History>,
     has_warned: AtomicBool,
+    /// Held during an inspection.
+    inspecting: Mutex<()>,
 }
 
 /// What one probe found.
 #[derive(Default)]
 pub(crate) struct Finding {
-    pub(crate) is_working: bool,
+    pub(crate) activity: Activity,
     /// To be reported. Only the first probe that is blind has one.
     pub(crate) warning: Option<Event>,
 }
@@ -80,8 +88,8 @@ impl Evidence {
     }
 
     fn of(root: Option<Root>) -> Self {
-        let (timeline, history, has_warned) = Default::default();
-        Self(Arc::new(Shared { root, timeline, history, has_warned }))
+        let (timeline, history, has_warned, inspecting) = Default::default();
+        Self(Arc::new(Shared { root, timeline, history, has_warned, inspecting }))
     }
 
     /// For a CLI that reports each hook that a turn waits for.
@@ -123,12 +131,53 @@ impl Evidence {
             let is_real = |call: &RunningCall| call.kind != ToolKind::Hook || timeline.has_hook();
             let why = if root.is_some() { NO_PROC } else { REMOTE };
             let warning = calls.iter().any(is_real).then(|| self.warn_once(why)).flatten();
-            return Some(Finding { is_working: false, warning });
+            return Some(Finding { warning, ..Finding::default() });
         };
         let lag = snapshot.taken.duration_since(asked);
         let is_working = history.compare(snapshot, calls, lag, &timeline);
         let warning = history.is_blind().then(|| self.warn_once(OUT_OF_SIGHT)).flatten();
-        Some(Finding { is_working, warning })
+        Some(Finding { activity: Activity::of_processes(is_working), warning })
+    }
+
+    /// What the processes of these calls are waiting for.
+    pub(crate) async fn inspect(&self, calls: &[RunningCall], quiet_for: Duration) -> Inspection {
+        let (evidence, calls, asked) = (self.clone(), calls.to_vec(), Instant::now());
+        let timeline = self.timeline().clone();
+        let inspection = seats_core::unblock(move || {
+            // An earlier one may have hung with its process.
+            let _only_one = evidence.0.inspecting.try_lock().ok()?;
+            let snapshot = TreeSnapshot::take(evidence.0.root.as_ref()?, timeline.turn_began)?;
+            let lag = snapshot.taken.duration_since(asked);
+            let groups = groups::of_calls(&snapshot, &calls, lag, &timeline);
+            let mut inspection = Inspection::default();
+            inspection.commands = quiet::explain(&groups, &snapshot, quiet_for);
+            Some(inspection)
+        });
+        inspection.await.ok().flatten().unwrap_or_default()
+    }
+
+    /// Ends the command that an inspection gave this id, in the background.
+    pub(crate) fn stop_command(&self, id: u64, grace: Duration) {
+        let (evidence, turn_began) = (self.clone(), self.timeline().turn_began);
+        let stop = move || {
+            std::thread::sleep(HEAD_START);
+            let look = || TreeSnapshot::take_to_signal(evidence.0.root.as_ref()?, turn_began);
+            let snapshot = look()?;
+            let shell = snapshot.shells().find(|shell| commands::id_of(shell) == id)?;
+            let processes = commands::processes_of(&snapshot, shell);
+            let mut targets: Vec<_> = processes.iter().copied().map(commands::target).collect();
+            containment::end_in_order(&targets, &[], grace.min(LONGEST_GRACE));
+            // What they started meanwhile goes too.
+            if let Some(later) = look() {
+                let left = commands::in_sessions(&later, &commands::sessions_of(&processes));
+                targets.extend(left.into_iter().map(commands::target));
+            }
+            containment::kill(&targets);
+            Some(())
+        };
+        if let Err(error) = std::thread::Builder::new().name("seats-stop-tool".into()).spawn(stop) {
+            tracing::warn!(%error, "a stalled command could not be stopped");
+        }
     }
 
     fn warn_once(&self, detail: &str) -> Option<Event> {

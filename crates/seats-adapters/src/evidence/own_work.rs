@@ -114,6 +114,33 @@ impl OwnWork {
     }
 }
 
+/// The jobs that a wait which began at `from` is held up by, as far as one look can tell.
+pub(super) fn awaited_jobs<'a>(
+    snapshot: &'a TreeSnapshot,
+    from: u64,
+    timeline: &Timeline,
+) -> Vec<&'a Member> {
+    let is_starting = timeline.turn_began.is_none() || timeline.is_between_turns;
+    let may_be_unreported = !timeline.are_hooks_reported && !timeline.is_in_response;
+    if !(is_starting || timeline.has_hook() || may_be_unreported) {
+        return Vec::new();
+    }
+    let is_awaited = |job: &&Member| {
+        let is_old_enough = timeline.has_hook() || job.stat.started + YOUNGEST_JOB <= snapshot.now;
+        let is_own = match Kind::of(job, snapshot, timeline) {
+            Kind::Hook => true,
+            Kind::Command => is_starting,
+            Kind::Server | Kind::ModelsCommand => false,
+        };
+        is_own && is_old_enough && job.stat.started + REPORTING_LAG >= from
+    };
+    snapshot.children_of_the_cli().filter(is_awaited).collect()
+}
+
+pub(super) fn is_hook(job: &Member, snapshot: &TreeSnapshot, timeline: &Timeline) -> bool {
+    Kind::of(job, snapshot, timeline) == Kind::Hook
+}
+
 /// What a job is, going by its age and its standard streams.
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {

@@ -10,7 +10,7 @@ use seats_core::{RunningCall, ToolKind};
 
 use super::member::{Member, Role};
 use super::snapshot::{TICKS_PER_SECOND, TreeSnapshot, ticks};
-use super::timeline::OpenCall;
+use super::timeline::{OpenCall, Timeline};
 
 /// How much later than its shell a call may be reported, where an older process could be
 /// mistaken for that shell.
@@ -52,7 +52,7 @@ impl Span {
         }
     }
 
-    pub(super) fn of_open(call: &OpenCall, snapshot: &TreeSnapshot) -> Self {
+    fn of_open(call: &OpenCall, snapshot: &TreeSnapshot) -> Self {
         Self {
             is_command: call.is_command(),
             is_background: false,
@@ -66,8 +66,26 @@ impl Span {
     }
 }
 
+/// The spans of those calls that are not hooks, and the processes that may be working for them.
+pub(super) fn of_calls<'a>(
+    snapshot: &'a TreeSnapshot,
+    calls: &[RunningCall],
+    lag: Duration,
+    timeline: &Timeline,
+) -> (Vec<Span>, Vec<(&'a Member, Owner)>) {
+    let tools = calls.iter().filter(|call| call.kind != ToolKind::Hook);
+    let mut spans: Vec<_> = tools.map(|call| Span::of(call, snapshot.now, lag)).collect();
+    let mut earliest = timeline.turn_sent.map_or(0, |time| snapshot.tick_of(time));
+    if !spans.is_empty() && timeline.polled_again().next().is_some() {
+        spans.splice(..0, timeline.polled_again().map(|call| Span::of_open(call, snapshot)));
+        earliest = 0;
+    }
+    let owners = owners(snapshot, &spans, earliest);
+    (spans, owners)
+}
+
 /// A shell that began before `earliest` is that of none of these calls.
-pub(super) fn owners<'a>(
+fn owners<'a>(
     snapshot: &'a TreeSnapshot,
     calls: &[Span],
     earliest: u64,

@@ -4,7 +4,8 @@ use std::pin::Pin;
 use std::time::Duration;
 
 use seats_core::{
-    Control, Ending, Event, FailureKind, RunningCall, Stop, Task, Warning, Worker, async_trait,
+    Activity, Control, Ending, Event, FailureKind, Inspection, RunningCall, Stop, Task, Warning,
+    Worker, async_trait,
 };
 use tokio::time::{Instant, sleep_until};
 
@@ -143,8 +144,19 @@ impl Worker for Watched {
     }
 
     async fn probe(&mut self, calls: &[RunningCall]) -> bool {
+        self.activity(calls).await.is_working
+    }
+
+    async fn activity(&mut self, calls: &[RunningCall]) -> Activity {
         // A held result is about to follow.
-        self.held.is_some() || self.worker.probe(calls).await
+        if self.held.is_some() {
+            return Activity::of_processes(true);
+        }
+        self.worker.activity(calls).await
+    }
+
+    async fn inspect(&mut self, calls: &[RunningCall], quiet_for: Duration) -> Inspection {
+        self.worker.inspect(calls, quiet_for).await
     }
 
     async fn stop(&mut self, stop: Stop) -> Ending {

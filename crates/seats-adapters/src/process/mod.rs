@@ -16,8 +16,8 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use seats_core::{
-    Containment, Control, Ending, Event, Exit, Failure, FailureKind, RunningCall, Stop, Worker,
-    async_trait,
+    Activity, Containment, Control, Ending, Event, Exit, Failure, FailureKind, Inspection,
+    RunningCall, Stop, Worker, async_trait,
 };
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -213,6 +213,7 @@ impl Worker for Process {
             Control::CancelTurn => {
                 self.after_cancel = Some(job(self.evidence.kill_open_commands()))
             }
+            Control::StopCommand { id, grace } => return self.evidence.stop_command(id, grace),
             _ => {}
         }
         self.pipes.protocol.control(control, &mut self.pipes.out);
@@ -220,15 +221,23 @@ impl Worker for Process {
     }
 
     async fn probe(&mut self, calls: &[RunningCall]) -> bool {
-        if self.state == ProcessState::Running {
-            let Finding { is_working, warning } = self.evidence.probe(calls).await;
-            if let Some(warning) = warning {
-                self.pipes.out.emit(warning);
-            }
-            return is_working;
-        }
+        self.activity(calls).await.is_working
+    }
+
+    async fn activity(&mut self, calls: &[RunningCall]) -> Activity {
         // The drain is short and fixed, and the result is about to follow.
-        self.state != ProcessState::Running
+        if self.state != ProcessState::Running {
+            return Activity::of_processes(true);
+        }
+        let Finding { activity, warning } = self.evidence.probe(calls).await;
+        if let Some(warning) = warning {
+            self.pipes.out.emit(warning);
+        }
+        activity
+    }
+
+    async fn inspect(&mut self, calls: &[RunningCall], quiet_for: Duration) -> Inspection {
+        self.evidence.inspect(calls, quiet_for).await
     }
 
     async fn stop(&mut self, stop: Stop) -> Ending {

@@ -40,6 +40,8 @@ pub(super) struct Driver {
     deliveries: VecDeque<Delivery>,
     last_message: String,
     answers: Vec<(String, Answer)>,
+    /// The id and grace period of each command to stop, once the agent has been told why.
+    stops: Vec<(u64, Duration)>,
     /// A result that waits for the deliveries, since one of them may reopen the turn.
     result: Option<String>,
     /// A result from before the last Enter, which stands only if that came to nothing.
@@ -82,6 +84,7 @@ impl Driver {
             deliveries,
             last_message: String::new(),
             answers: Vec::new(),
+            stops: Vec::new(),
             result: None,
             earlier_result: None,
             has_failed: false,
@@ -106,6 +109,9 @@ impl Driver {
             // Before the interrupt's events, which close the calls that were awaited.
             if self.out.held_after.take().is_some() {
                 evidence.end_awaited_commands()();
+            }
+            if self.deliveries.iter().all(Delivery::is_entered) {
+                self.stops.drain(..).for_each(|(id, grace)| evidence.stop_command(id, grace));
             }
             if let Some(exit) = exit {
                 self.report(events, evidence);
@@ -229,6 +235,7 @@ impl Driver {
         let (purpose, message) = match control {
             Control::Answer { id, decision } => return self.answers.push((id, decision.into())),
             Control::Respond { id, answer } => return self.answers.push((id, answer)),
+            Control::StopCommand { id, grace } => return self.stops.push((id, grace)),
             Control::Nudge(message) => (Purpose::Nudge, message),
             Control::Interrupt(message) => (Purpose::Interrupt, message),
             _ => return,

@@ -142,7 +142,7 @@ impl Adapter for Tmux {
         match capability {
             Nudge | Interrupt => true,
             Approvals | AsksInPerson | ProbeOwnWork => !self.is_plain(),
-            Resume => !self.is_plain() && self.existing.is_none(),
+            Resume | Capability::StopTools => !self.is_plain() && self.existing.is_none(),
             // A program that is already running cannot be given the settings for it.
             Capability::LiteralPrompt => self.existing.is_none(),
             // A pane ends with its turn.

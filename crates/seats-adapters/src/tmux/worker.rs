@@ -5,7 +5,9 @@ use std::sync::mpsc::{Sender, channel};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use seats_core::{Control, Ending, Event, RunningCall, Stop, Worker, async_trait};
+use seats_core::{
+    Activity, Control, Ending, Event, Inspection, RunningCall, Stop, Worker, async_trait,
+};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::driver::{Driver, Order};
@@ -119,17 +121,25 @@ impl Worker for InPane {
     }
 
     async fn probe(&mut self, calls: &[RunningCall]) -> bool {
+        self.activity(calls).await.is_working
+    }
+
+    async fn activity(&mut self, calls: &[RunningCall]) -> Activity {
         let since = std::mem::replace(&mut self.probed, Instant::now());
         let has_drawn = self.moved.borrow().is_some_and(|moved| moved + SLOWEST_FRAME > since);
         let mut calls = calls.to_vec();
         // Drawing a spinner takes writes and often forks, so only computing counts beside one.
         calls.iter_mut().for_each(|call| call.is_background |= has_drawn && !self.is_agent);
         if self.has_exited {
-            return true;
+            return Activity::of_processes(true);
         }
-        let Finding { is_working, warning } = self.evidence.probe(&calls).await;
+        let Finding { activity, warning } = self.evidence.probe(&calls).await;
         self.warning = warning.or(self.warning.take());
-        is_working
+        activity
+    }
+
+    async fn inspect(&mut self, calls: &[RunningCall], quiet_for: Duration) -> Inspection {
+        self.evidence.inspect(calls, quiet_for).await
     }
 
     async fn stop(&mut self, stop: Stop) -> Ending {

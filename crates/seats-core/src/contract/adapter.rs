@@ -11,6 +11,7 @@ use serde_json::Value;
 use crate::contract::approval::{Answer, Decision};
 use crate::contract::ending::Ending;
 use crate::contract::event::{Event, ToolKind};
+use crate::contract::evidence::{Activity, Inspection};
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::image::Image;
 use crate::contract::task::Task;
@@ -146,6 +147,20 @@ pub trait Worker: Send {
         false
     }
 
+    /// A [probe](Self::probe) that also says what the model's provider has sent. The supervisor
+    /// calls this one, whose default is only the probe. `calls` is empty if none has processes.
+    async fn activity(&mut self, calls: &[RunningCall]) -> Activity {
+        Activity::of_processes(!calls.is_empty() && self.probe(calls).await)
+    }
+
+    /// What these calls' processes are waiting for, after `quiet_for` without progress. It must
+    /// disturb neither them nor the next probe, and is dropped after 2 seconds.
+    ///
+    /// By default nothing is seen, so every [`Diagnosis`](crate::Diagnosis) says `unknown`.
+    async fn inspect(&mut self, _calls: &[RunningCall], _quiet_for: Duration) -> Inspection {
+        Inspection::default()
+    }
+
     /// Ends the worker and all that it started, and returns once they are gone.
     ///
     /// Every attempt ends with this call. It may be dropped unfinished and called again with no
@@ -212,7 +227,8 @@ pub enum Capability {
     CapCost,
     /// Take a [probe](Worker::probe) while it waits for start-up or the model. The probe asks about
     /// one [`ToolKind::Hook`] as old as the silence, which stands for any unreported work of the
-    /// CLI's own.
+    /// CLI's own. Its [activity](Worker::activity) is also read while it waits for a subagent or
+    /// compaction.
     ProbeOwnWork,
     /// Take a [literal prompt](Task::with_literal_prompt), and later messages, as plain text.
     LiteralPrompt,
@@ -244,6 +260,8 @@ pub enum Capability {
     Fork,
     /// Take [`Task::planning_first`].
     Plan,
+    /// Take [`Control::StopCommand`], and a nudge that says why.
+    StopTools,
 }
 
 /// What an adapter needs to start one worker.
@@ -327,6 +345,13 @@ pub enum Control {
     },
     /// Aborts the turn and its tools. The worker reports [`Event::Ready`] once it is idle.
     CancelTurn,
+    /// Ends the processes of one command, and nothing else, so that its call returns.
+    StopCommand {
+        /// Its [`stop_id`](crate::QuietCommand::stop_id) in the latest inspection.
+        id: u64,
+        /// How long they have to end by themselves before they are killed.
+        grace: Duration,
+    },
 }
 
 impl Control {

@@ -154,6 +154,10 @@ impl Failure {
         self.retry_at
     }
 
+    pub(crate) fn needs_diagnosis(&self) -> bool {
+        matches!(self.kind, FailureKind::Stuck | FailureKind::Timeout)
+    }
+
     pub(crate) fn and(mut self, more: impl fmt::Display) -> Self {
         self.detail = format!("{}; {}", self.detail, one_line(&more.to_string(), DETAIL_CHARS));
         self

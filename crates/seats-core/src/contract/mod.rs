@@ -3,8 +3,10 @@
 pub(crate) mod adapter;
 pub(crate) mod approval;
 pub(crate) mod change;
+pub(crate) mod diagnosis;
 pub(crate) mod ending;
 pub(crate) mod event;
+pub(crate) mod evidence;
 pub(crate) mod failure;
 pub(crate) mod grant;
 pub(crate) mod host_tool;

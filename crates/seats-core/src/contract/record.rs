@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::contract::approval::Request;
+use crate::contract::diagnosis::Diagnosis;
 use crate::contract::ending::{Containment, Exit};
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::observation::Wait;
@@ -99,6 +100,12 @@ pub struct Record {
     /// exit and no count of survivors. In JSON the key is present only if it is true.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stays_warm: bool,
+    /// Why the worker was quiet, if the run failed as `stuck` or `timeout`. It is taken before the
+    /// worker is stopped.
+    pub diagnosis: Option<Diagnosis>,
+    /// Each tool that [seats stopped](crate::StallPolicy::stop_tools), over all attempts.
+    #[serde(default)]
+    pub stopped_tools: Vec<Diagnosis>,
 }
 
 impl Record {
@@ -152,6 +159,8 @@ impl Record {
             changed_files: Vec::new(),
             output: None,
             stays_warm: false,
+            diagnosis: None,
+            stopped_tools: Vec::new(),
         }
     }
 
@@ -195,7 +204,11 @@ impl Record {
             Err(why) => (Outcome::Failed, None, Some(why)),
         };
         let output = self.output.filter(|_| failure.is_none());
-        Self { outcome, reply, failure, duration, output, ..self }
+        let diagnosis = failure
+            .as_ref()
+            .is_some_and(Failure::needs_diagnosis)
+            .then(|| self.diagnosis.unwrap_or_else(Diagnosis::without_a_worker));
+        Self { outcome, reply, failure, duration, output, diagnosis, ..self }
     }
 }
 

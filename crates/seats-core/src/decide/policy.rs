@@ -13,6 +13,7 @@ use crate::support::window::Window;
 
 const MODEL_WINDOW: Window = Window::from_secs(6 * 60);
 const TOOL_WINDOW: Window = Window::from_secs(15 * 60);
+const BLOCKED_WINDOW: Window = Window::from_secs(60);
 
 /// The windows, caps and recovery of a run. By default a stall stops it, and nothing is retried.
 ///
@@ -34,6 +35,8 @@ pub struct StallPolicy {
     pub(super) model_stall: Option<Window>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) tool_stall: Option<Window>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) blocked_stall: Option<Window>,
     exit_wait: Window,
     pub(super) grace: Window,
     pub(crate) timeout: Window,
@@ -42,6 +45,8 @@ pub struct StallPolicy {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     literal_prompt: bool,
     pub(crate) loop_repeats: u32,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) stop_tools: bool,
     pub(crate) nudge: bool,
     pub(crate) retries: u32,
     pub(crate) backoff: Window,
@@ -59,12 +64,14 @@ impl Default for StallPolicy {
             startup: Window::from_secs(2 * 60),
             model_stall: None,
             tool_stall: None,
+            blocked_stall: None,
             exit_wait: Window::from_secs(5),
             grace: Self::DEFAULT_GRACE.into(),
             timeout: Self::DEFAULT_TIMEOUT.into(),
             approvals_pause_timeout: false,
             literal_prompt: false,
             loop_repeats: 8,
+            stop_tools: false,
             nudge: false,
             retries: 0,
             backoff: Window::from_secs(1),
@@ -114,6 +121,14 @@ impl StallPolicy {
         Self { tool_stall: Some(window.into()), ..self }
     }
 
+    /// The shorter window for a command that is plainly [blocked](crate::QuietCommand::is_blocked)
+    /// for good. It applies under [`stop_tools`](Self::stop_tools), and always to a server or a
+    /// watcher that a finished turn has left in the background. Default: 1 minute.
+    #[must_use]
+    pub fn blocked_stall(self, window: impl Into<Window>) -> Self {
+        Self { blocked_stall: Some(window.into()), ..self }
+    }
+
     /// How long a worker may linger after its final event. Default: 5 seconds.
     #[must_use]
     pub fn exit_wait(self, window: impl Into<Window>) -> Self {
@@ -155,6 +170,14 @@ impl StallPolicy {
     #[must_use]
     pub fn loop_repeats(self, loop_repeats: u32) -> Self {
         Self { loop_repeats, ..self }
+    }
+
+    /// Whether a stalled command is stopped, and the agent told why, so that its turn goes on. This
+    /// comes before a nudge, and three times in a run at most. A worker without
+    /// [`Capability::StopTools`] is refused as `unsupported`. Default: off.
+    #[must_use]
+    pub fn stop_tools(self, stop_tools: bool) -> Self {
+        Self { stop_tools, ..self }
     }
 
     /// Whether an attempt's first stall is met with an interrupt and a message to carry on. A
@@ -211,7 +234,11 @@ impl StallPolicy {
         }
     }
 
-    /// A gate has no caps and no prompt, and the window that the worker's own tools have.
+    pub(crate) fn blocked_window(&self) -> Option<Duration> {
+        self.blocked_stall.unwrap_or(BLOCKED_WINDOW).get()
+    }
+
+    /// A gate has no caps, prompt or tools, and the window that the worker's own tools have.
     #[cfg(feature = "pipeline")]
     pub(crate) fn for_gate(&self, worker: Visibility) -> Self {
         let tool_stall = Some(self.window(Wait::Tool, worker).map_or(Window::OFF, Window::from));
@@ -221,6 +248,7 @@ impl StallPolicy {
             max_tokens: None,
             max_cost_usd: None,
             literal_prompt: false,
+            stop_tools: false,
             ..self.clone()
         }
     }

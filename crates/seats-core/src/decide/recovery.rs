@@ -24,10 +24,12 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::policy::StallPolicy;
+use crate::contract::diagnosis::{Cause, Diagnosis};
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::record::Record;
 use crate::contract::usage::Usage;
 use crate::contract::warning::Warning;
+use crate::support::window::rounded;
 
 /// Sent after the interrupt that follows a stall.
 pub(crate) const NUDGE: &str = "Your last step showed no progress for a long time, so it was \
@@ -36,6 +38,30 @@ pub(crate) const NUDGE: &str = "Your last step showed no progress for a long tim
 /// Sent to an agent that keeps making the same calls.
 pub(crate) const NUDGE_WHEN_REPEATING: &str = "You have made the same tool calls many times in a \
     row. If they are not bringing the task closer to its end, try another way.";
+
+/// A run stops this many stalled commands at most.
+pub(crate) const MOST_TOOL_STOPS: usize = 3;
+
+/// Sent to an agent whose commands are about to be stopped.
+pub(crate) fn notice_of_stop(stopped: &[Diagnosis], quiet_for: Duration) -> String {
+    let sentences = stopped.iter().map(|Diagnosis { cause, summary, call, .. }| {
+        let call = call.as_ref().map(|call| format!(" `{call}`")).unwrap_or_default();
+        let advice = match cause {
+            Cause::Input => " Nobody can type into it, so run it in a way that asks nothing.",
+            Cause::Server | Cause::Watch => " If you need it running, start it in the background.",
+            _ => "",
+        };
+        let quiet = rounded(quiet_for);
+        format!(
+            "The supervisor stopped your command{call}, which showed no progress for {quiet} \
+             (cause: {cause}): {summary}.{advice} "
+        )
+    });
+    let notice = sentences.collect::<String>()
+        + "Check what was left unfinished, then carry on with the task in another way.";
+    // In a message, `@path` would attach a file and `$name` a skill.
+    notice.replace('@', "\u{ff20}").replace('$', "\u{ff04}")
+}
 
 const MOST_DOUBLINGS: u32 = 6;
 

@@ -33,6 +33,9 @@ pub struct RunSettings {
     /// How long a tool may show no progress.
     #[serde(alias = "tool-stall")]
     pub tool_stall: Option<Window>,
+    /// The shorter window for a command that is plainly blocked for good.
+    #[serde(alias = "blocked-stall")]
+    pub blocked_stall: Option<Window>,
     /// How long the turn may take to start.
     pub startup: Option<Window>,
     /// The time from the polite stop to the kill.
@@ -43,6 +46,9 @@ pub struct RunSettings {
     #[serde(alias = "approvals-pause-timeout")]
     pub approvals_pause_timeout: bool,
 
+    /// Whether a stalled command is stopped, so that the turn can go on.
+    #[serde(alias = "stop-tools")]
+    pub stop_tools: bool,
     /// Whether an attempt's first stall is met with a message to carry on.
     pub nudge: bool,
     /// How many more attempts may follow a retryable failure.
@@ -94,6 +100,8 @@ impl RunSettings {
         let mut policy = StallPolicy::default().nudge(self.nudge).retries(self.retries);
         policy.model_stall = self.model_stall.or(self.stall);
         policy.tool_stall = self.tool_stall.or(self.stall);
+        policy.blocked_stall = self.blocked_stall;
+        policy.stop_tools = self.stop_tools;
         policy.startup = self.startup.unwrap_or(policy.startup);
         policy.grace = self.grace.unwrap_or(policy.grace);
         policy.timeout = self.timeout.unwrap_or(policy.timeout);

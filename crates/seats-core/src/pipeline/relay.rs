@@ -18,7 +18,7 @@ use crate::decide::recovery::NUDGE;
 use crate::supervise::{Handle, PendingApproval, Run, RunEvent};
 use crate::support::blocking::unblock;
 use crate::support::journal::sha256;
-use crate::support::text::one_line;
+use crate::support::text::{one_line, tail};
 
 /// How often the journal is read for orders.
 const SYNC: Duration = Duration::from_millis(100);
@@ -199,10 +199,4 @@ fn question(Approval { request, inquiry, .. }: &Approval, secrets: &Secrets) -> 
     // A person must see that a line breaks, since what follows is another command.
     let shown = one_line(&secrets.conceal(&whole).replace('\n', "\\n"), QUESTION_CHARS);
     Question { id: format!("{:.12}", sha256(whole)), request: shown }
-}
-
-pub(super) fn tail(text: &str, bytes: usize) -> &str {
-    (text.len().saturating_sub(bytes)..=text.len())
-        .find_map(|start| text.get(start..))
-        .unwrap_or("")
 }

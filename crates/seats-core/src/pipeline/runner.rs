@@ -8,7 +8,7 @@ use tokio::time::sleep;
 
 use super::error::PipelineError;
 use super::progress::{Job, JobState, LeftBehind, Nudge, Progress, Work};
-use super::relay::{Outcome, Relay, tail};
+use super::relay::{Outcome, Relay};
 use super::report::GateRun;
 use super::store::Role;
 use super::workspace::Reservation;
@@ -18,6 +18,7 @@ use crate::contract::failure::Failure;
 use crate::contract::task::Task;
 use crate::supervise::Run;
 use crate::support::journal::Lock;
+use crate::support::text::tail;
 
 const EVIDENCE_BYTES: usize = 4 << 10;
 

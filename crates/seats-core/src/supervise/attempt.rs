@@ -21,6 +21,7 @@ use crate::contract::approval::Answer;
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::secrets::Secrets;
 use crate::contract::task::Task;
+use crate::decide::recovery::MOST_TOOL_STOPS;
 use crate::decide::watchdog::{AttemptLimits, OnStall, Watchdog};
 use crate::support::panics;
 
@@ -172,7 +173,7 @@ impl ActiveRun {
         let record = &mut self.record;
         record.attempts = record.attempts.saturating_add(1);
         record.agent = name_of(adapter);
-        record.model = None;
+        (record.model, record.diagnosis) = (None, None);
         record.conversation_id = task.resume.clone().filter(|_| !task.forks());
         let reports_items = supports(adapter, Capability::Transcript);
         self.host.transcript.begin_attempt(record.attempts, reports_items);
@@ -196,12 +197,14 @@ impl ActiveRun {
         } else {
             OnStall::Stop
         };
+        let tool_stops = if self.policy.stop_tools { MOST_TOOL_STOPS } else { 0 };
         let mut watchdog = Watchdog::new(AttemptLimits {
             policy: self.policy.clone(),
             classifier: Arc::clone(&self.classifier),
             visibility,
             probes_own_work: supports(adapter, Capability::ProbeOwnWork),
             on_stall,
+            tool_stops_left: tool_stops.saturating_sub(self.record.stopped_tools.len()),
             time_left: self.recovery().left().time,
             usage: self.record.usage,
             quiet: self.record.quiet,
@@ -209,8 +212,10 @@ impl ActiveRun {
         let is_attended = supports(adapter, Capability::AsksInPerson);
         let leave_open = || Approver::new(true, |_| std::future::pending::<Answer>());
         let approver = self.approver.clone().or_else(|| is_attended.then(leave_open));
+        let diagnoses = self.host.take_requests_for_diagnoses();
         let started = self.enter(RunPhase::Running, None, None);
         let watch = Watch {
+            diagnoses,
             adapter,
             worker,
             watchdog: &mut watchdog,

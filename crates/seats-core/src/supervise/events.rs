@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use crate::contract::approval::{Answer, Approval, Decision};
+use crate::contract::diagnosis::Diagnosis;
 use crate::contract::event::Event;
 use crate::contract::failure::Failure;
 use crate::contract::state::State;
 use crate::contract::warning::Warning;
 use crate::support::feed::Item;
+use crate::support::text::json_size;
 
 /// Something that happened in a run: what the worker did, or what the supervisor did about it.
 #[derive(Debug, Clone, PartialEq)]
@@ -67,6 +69,8 @@ pub enum RunEvent {
     },
     /// This subscriber fell behind, and missed this many events.
     Missed(u64),
+    /// A stalled command is being [stopped](crate::StallPolicy::stop_tools), and the turn goes on.
+    ToolStopped(Box<Diagnosis>),
 }
 
 impl Item for RunEvent {
@@ -74,6 +78,7 @@ impl Item for RunEvent {
         match self {
             Self::Worker(event) => event.size(),
             Self::Answered { approval, .. } => approval.size(),
+            Self::ToolStopped(diagnosis) => json_size(diagnosis),
             _ => 0,
         }
     }

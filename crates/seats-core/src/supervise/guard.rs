@@ -13,6 +13,7 @@ use tokio::time::{Instant, Sleep, sleep_until};
 use super::PENDING_EVENTS;
 use crate::contract::adapter::Visibility;
 use crate::contract::event::Event;
+use crate::contract::evidence::{Activity, Inspection};
 use crate::contract::failure::Failure;
 use crate::contract::record::QuietGaps;
 use crate::contract::usage::Usage;
@@ -68,6 +69,7 @@ impl<S: Stream, F> StallGuard<S, F> {
             visibility: Visibility::Deltas,
             probes_own_work: false,
             on_stall: OnStall::Stop,
+            tool_stops_left: 0,
             time_left: policy.timeout.get(),
             usage: Usage::default(),
             quiet: QuietGaps::default(),
@@ -126,8 +128,9 @@ fn step(watchdog: &mut Watchdog, now: Duration) -> ControlFlow<Option<Failure>, 
         match watchdog.step(now) {
             Action::Stop(result) => return Break(result.err()),
             Action::Wait { until } => return Continue(until),
-            Action::Repeating { .. } => {}
-            Action::Probe { .. } | Action::Nudge => watchdog.probed(false, now),
+            Action::Repeating { .. } | Action::Nudge | Action::StopTools { .. } => {}
+            Action::Probe { .. } => watchdog.probed(&Activity::default(), now),
+            Action::Inspect => watchdog.inspected(Inspection::default(), now),
         }
     }
 }

@@ -8,6 +8,7 @@ use super::events::RunEvent;
 use super::status::{CurrentPhase, RunPhase, RunStatus, Status};
 use super::transcript::Transcript;
 use crate::contract::adapter::Control;
+use crate::contract::diagnosis::Diagnosis;
 use crate::contract::observation::Observation;
 use crate::contract::transcript::Line;
 use crate::decide::watchdog::CurrentWait;
@@ -29,7 +30,11 @@ struct Shared {
     observation: Mutex<Option<Observation>>,
     urgency: watch::Sender<Urgency>,
     steers: mpsc::Sender<Steer>,
+    /// Each attempt has a channel of its own, which closes when its worker is no longer watched.
+    diagnoses: Mutex<Option<mpsc::Sender<DiagnosisRequest>>>,
 }
+
+pub(super) type DiagnosisRequest = oneshot::Sender<Diagnosis>;
 
 /// How badly the host wants the run to end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -85,6 +90,17 @@ impl Handle {
     /// Where its worker stands, or `None` while no worker is being watched.
     pub fn status(&self) -> Option<Status> {
         self.run_status().worker
+    }
+
+    /// What its worker is waiting for right now, or `None` while no worker is being watched.
+    ///
+    /// It changes nothing in the run, and takes 2 seconds at most once its turn has come. A worker
+    /// that is busy has the cause `unknown`.
+    pub async fn diagnose(&self) -> Option<Diagnosis> {
+        let requests = lock(&self.0.diagnoses).clone()?;
+        let (request, answer) = oneshot::channel();
+        requests.send(request).await.ok()?;
+        answer.await.ok()
     }
 
     /// For a run that reports its stalls: the latest observation, if there is a new one.
@@ -155,6 +171,7 @@ impl HostChannels {
             observation: Mutex::new(None),
             urgency: watch::Sender::new(Urgency::None),
             steers: sender,
+            diagnoses: Mutex::new(None),
         };
         let transcript = Transcript::new(shared.run_id.clone(), Arc::clone(&shared.lines));
         Self { handle: Handle(Arc::new(shared)), steers, transcript }
@@ -163,6 +180,12 @@ impl HostChannels {
     pub(super) fn publish(&mut self, event: &RunEvent) {
         self.transcript.follow(event);
         self.handle.0.feed.publish(event);
+    }
+
+    pub(super) fn take_requests_for_diagnoses(&self) -> mpsc::Receiver<DiagnosisRequest> {
+        let (sender, requests) = mpsc::channel(1);
+        *lock(&self.handle.0.diagnoses) = Some(sender);
+        requests
     }
 
     pub(super) fn show_phase(&self, phase: CurrentPhase) {

@@ -124,6 +124,9 @@ impl ActiveRun {
         if let Some((_, what)) = self.policy.caps().find(|(cap, _)| !adapter.supports(*cap)) {
             return unsupported(format!("measure {what} as it goes; remove that cap"));
         }
+        if self.policy.stop_tools && !adapter.supports(Capability::StopTools) {
+            return unsupported("stop a tool and go on with its turn".to_owned());
+        }
         check_options(adapter, task)?;
         if let Some(fallback) = fallback {
             check_fallback(fallback, task).await?;

@@ -11,6 +11,7 @@ mod events;
 mod guard;
 mod handle;
 mod host_tasks;
+mod inspecting;
 mod launch;
 mod run;
 #[cfg(any(feature = "executor", feature = "pairing"))]

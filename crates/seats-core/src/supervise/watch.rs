@@ -5,18 +5,20 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use serde_json::Value;
+use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
 use super::approvals::OpenApprovals;
 use super::continuity::CurrentTurn;
 use super::events::RunEvent;
-use super::handle::{HostChannels, Steer, SteerError, Urgency};
+use super::handle::{DiagnosisRequest, HostChannels, Steer, SteerError, Urgency};
 use super::host_tasks::HostTasks;
 use super::{PENDING_EVENTS, alarm, spans};
 use crate::contract::adapter::{Adapter, Capability, Control, Worker};
 use crate::contract::approval::{Answer, Approval, Decision};
 use crate::contract::ending::Containment;
 use crate::contract::event::Event;
+use crate::contract::evidence::Activity;
 use crate::contract::failure::Failure;
 use crate::contract::inquiry::Inquiry;
 use crate::contract::record::Record;
@@ -52,6 +54,7 @@ pub(super) struct Watch<'a> {
     pub(super) approvals: OpenApprovals,
     /// The calls of the host's tools that are running, by id.
     pub(super) host_calls: HostTasks<String, Result<String, String>>,
+    pub(super) diagnoses: mpsc::Receiver<DiagnosisRequest>,
     pub(super) milestones: &'a mut Milestones,
     pub(super) turn: Option<&'a CurrentTurn>,
     pub(super) may_nudge: bool,
@@ -62,7 +65,10 @@ pub(super) struct Watch<'a> {
 impl Watch<'_> {
     /// Returns the attempt's result, with the worker still to be stopped.
     pub(super) async fn until_settled(mut self) -> Result<String, Failure> {
-        let reply = self.follow_watchdog().await?;
+        let reply = match self.follow_watchdog().await {
+            Ok(reply) => reply,
+            Err(failure) => return Err(self.explain(failure).await),
+        };
         if let Some((warning, detail)) = self.watchdog.warning_at_success() {
             self.warn(warning, &detail);
         }
@@ -100,14 +106,19 @@ impl Watch<'_> {
                     }
                 }
                 Action::Probe { calls, until } => {
-                    let found_work = tokio::select! {
+                    let activity = tokio::select! {
                         biased;
-                        () = &mut cancelled => false,
-                        found_work = self.worker.probe(&calls) => found_work,
-                        () = alarm(Some(self.started + until)) => false,
+                        () = &mut cancelled => Activity::default(),
+                        activity = self.worker.activity(&calls) => activity,
+                        () = alarm(Some(self.started + until)) => Activity::default(),
                     };
-                    self.watchdog.probed(found_work, self.started.elapsed());
+                    self.watchdog.probed(&activity, self.now());
                 }
+                Action::Inspect => {
+                    let inspection = self.inspect().await;
+                    self.watchdog.inspected(inspection, self.now());
+                }
+                Action::StopTools { commands, quiet_for } => self.stop_tools(commands, quiet_for),
                 Action::Wait { until } => {
                     if let Some(until) = until {
                         timer.as_mut().reset(self.started + until);
@@ -136,6 +147,13 @@ impl Watch<'_> {
             }
             Some(steer) = self.host.steers.recv(), if self.watchdog.has_started() => {
                 self.steer(steer);
+            }
+            Some(request) = self.diagnoses.recv() => {
+                request.send(self.diagnose().await).ok();
+                // Or a host that keeps asking would keep the worker from being heard.
+                if !sink_is_behind {
+                    self.take_ready_events();
+                }
             }
             () = self.host.transcript.room(), if sink_is_behind => {}
             event = self.worker.next_event(), if !sink_is_behind => self.take(event),
@@ -218,7 +236,7 @@ impl Watch<'_> {
     }
 
     /// Passes on a message, and notes it in the transcript.
-    fn tell(&mut self, control: Control) {
+    pub(super) fn tell(&mut self, control: Control) {
         if let Control::Nudge(message) | Control::Interrupt(message) = &control {
             self.host.transcript.add_prompt(message);
         }
@@ -242,6 +260,11 @@ impl Watch<'_> {
     /// Whether a message can still reach the turn. The worker may have decoded a result already, and
     /// would then drop the message, so its ready events are taken first.
     fn is_turn_open(&mut self) -> bool {
+        self.take_ready_events();
+        !self.watchdog.is_over()
+    }
+
+    fn take_ready_events(&mut self) {
         for _ in 0..PENDING_EVENTS {
             if self.watchdog.is_over() {
                 break;
@@ -249,7 +272,6 @@ impl Watch<'_> {
             let Some(event) = ready_event(self.worker) else { break };
             self.take(event);
         }
-        !self.watchdog.is_over()
     }
 
     fn answer(&mut self, approval: Approval, answer: Answer) {

@@ -66,6 +66,18 @@ pub(crate) fn one_line(text: &str, limit: usize) -> String {
     line
 }
 
+/// The first whole characters that fit in this many bytes.
+pub(crate) fn head(text: &str, bytes: usize) -> &str {
+    (0..=bytes.min(text.len())).rev().find_map(|end| text.get(..end)).unwrap_or("")
+}
+
+/// The last whole characters that fit in this many bytes.
+pub(crate) fn tail(text: &str, bytes: usize) -> &str {
+    (text.len().saturating_sub(bytes)..=text.len())
+        .find_map(|start| text.get(start..))
+        .unwrap_or("")
+}
+
 /// How many bytes a value takes as JSON, which is roughly what it keeps on the heap.
 pub(crate) fn json_size(value: &impl Serialize) -> usize {
     struct Count(usize);

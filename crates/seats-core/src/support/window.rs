@@ -126,6 +126,15 @@ impl de::Visitor<'_> for TextOrSeconds {
     }
 }
 
+/// Whole seconds from ten seconds up, and tenths below.
+pub(crate) fn rounded(length: Duration) -> String {
+    match length.as_millis() {
+        0..1000 => format!("{}ms", length.as_millis()),
+        1000..10_000 => format!("{:.1}s", length.as_secs_f64()),
+        _ => Window::from_secs(length.as_secs()).to_string(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

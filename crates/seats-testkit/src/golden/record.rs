@@ -3,11 +3,12 @@
 use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use seats_adapters::{Codec, Output, Program};
 use seats_core::{
-    Adapter, Attempt, Capability, Control, Ending, Event, Exit, Failure, RunningCall, Stop, Task,
-    Visibility, Worker, async_trait,
+    Activity, Adapter, Attempt, Capability, Control, Ending, Event, Exit, Failure, Inspection,
+    RunningCall, Stop, Task, Visibility, Worker, async_trait,
 };
 use tokio::time::Instant;
 
@@ -247,6 +248,14 @@ impl Worker for RecordingWorker {
 
     async fn probe(&mut self, calls: &[RunningCall]) -> bool {
         self.worker.probe(calls).await
+    }
+
+    async fn activity(&mut self, calls: &[RunningCall]) -> Activity {
+        self.worker.activity(calls).await
+    }
+
+    async fn inspect(&mut self, calls: &[RunningCall], quiet_for: Duration) -> Inspection {
+        self.worker.inspect(calls, quiet_for).await
     }
 
     async fn stop(&mut self, stop: Stop) -> Ending {

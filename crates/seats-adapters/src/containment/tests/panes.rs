@@ -169,9 +169,9 @@ async fn work_in_a_pane_is_evidence() {
     let server = Server::new();
     let tree = server.start_script("echo > ready; read -r _; while :; do :; done").await;
     let evidence = Evidence::new(&tree, None);
-    soon(async { while evidence.probe(&[]).await.is_working {} }).await;
+    soon(async { while evidence.probe(&[]).await.activity.is_working {} }).await;
     server.run(&["send-keys", "Enter"]);
-    soon(async { while !evidence.probe(&[]).await.is_working {} }).await;
+    soon(async { while !evidence.probe(&[]).await.activity.is_working {} }).await;
 }
 
 #[tokio::test]

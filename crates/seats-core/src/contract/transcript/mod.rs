@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::contract::approval::{Answer, Approval};
 use crate::contract::change::FileChange;
+use crate::contract::diagnosis::Diagnosis;
 use crate::contract::failure::Failure;
 use crate::contract::record::{Record, millis};
 use crate::contract::state::State;
@@ -320,6 +321,9 @@ pub struct Recovery {
     pub after: Option<Duration>,
     /// The agent that takes over.
     pub agent: Option<String>,
+    /// The tool that is being stopped, and why. In JSON the key is present only then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diagnosis: Option<Box<Diagnosis>>,
 }
 
 /// What is done to recover.
@@ -335,6 +339,8 @@ pub enum RecoveryStep {
     Retry,
     /// The fallback takes over.
     HandOff,
+    /// seats stops a stalled command.
+    StopTool,
     /// A step from a later release.
     #[serde(other)]
     Other,

@@ -15,9 +15,13 @@ const SHORTEST_LOOK: Duration = Duration::from_millis(1);
 pub(super) struct Countdown {
     pub(super) wait: Wait,
     pub(super) since: Duration,
+    /// When its window starts: at `since`, or once a timer's stated time has passed.
+    pub(super) from: Duration,
     pub(super) now: Duration,
     /// The window's length and its end, unless it is off.
     pub(super) window: Option<(Duration, Duration)>,
+    /// The shorter window that it gets if its commands turn out to be blocked for good.
+    pub(super) blocked_window: Option<Duration>,
 }
 
 impl Countdown {
@@ -52,23 +56,24 @@ impl Countdown {
     /// Whether a probe now is the first since the worker fell quiet, and on time. What it finds may
     /// be the work behind that last output, and the next look will see any work that goes on.
     pub(super) fn is_first_look(self, probed_at: Duration) -> bool {
-        let from = self.probes_from();
-        let is_first = probed_at < from || probed_at.is_zero();
-        is_first && self.look().is_some_and(|look| self.now < from + look * 4)
+        let is_first = probed_at < self.from || probed_at.is_zero();
+        let is_on_time = |interval| self.now < self.from + interval * 4;
+        is_first && self.probe_interval(probed_at).is_some_and(is_on_time)
     }
 
     /// When a silent worker is next to be probed. One probe falls on the deadline.
     pub(super) fn next_probe(self, probed_at: Duration) -> Option<Duration> {
-        let (_, deadline) = self.window?;
-        let next = self.probes_from().max(probed_at) + self.look()?;
-        Some(if probed_at < deadline { next.min(deadline) } else { next })
+        let next = self.from.max(probed_at) + self.probe_interval(probed_at)?;
+        let deadline = self.window.map(|(_, deadline)| deadline).filter(|at| probed_at < *at);
+        Some(deadline.map_or(next, |deadline| next.min(deadline)))
     }
 
-    /// A timer's window starts only once its stated time has passed.
-    fn probes_from(self) -> Duration {
-        match (self.wait, self.window) {
-            (Wait::Tool, Some((length, deadline))) => deadline - length,
-            _ => self.since,
-        }
+    /// The shorter window needs looks of its own. Once it has passed, fewer will do.
+    fn probe_interval(self, probed_at: Duration) -> Option<Duration> {
+        let if_blocked = self.blocked_window.map(|window| {
+            let looks = if probed_at < self.from + window { LOOKS_PER_WINDOW } else { 2 };
+            (window / looks).max(SHORTEST_LOOK)
+        });
+        self.look().into_iter().chain(if_blocked).min()
     }
 }

@@ -2,13 +2,17 @@
 //!
 //! Nothing here reads a clock or does I/O. Times count from the moment that the worker started.
 
+mod blocked;
+mod call_text;
 mod clock;
 mod countdown;
+mod diagnose;
 mod fingerprint;
 mod hooks;
 mod loops;
 mod model;
 mod period;
+mod probing;
 #[cfg(test)]
 mod properties;
 mod tools;
@@ -18,12 +22,14 @@ mod verdict;
 use std::sync::Arc;
 use std::time::Duration;
 
+use self::blocked::Inspections;
 use self::clock::StallClock;
 use self::countdown::Countdown;
 pub(crate) use self::turn_state::MOST_APPROVALS;
 use self::turn_state::{TurnPhase, TurnState};
 use crate::contract::adapter::{RunningCall, Visibility};
 use crate::contract::event::{Event, ToolKind};
+use crate::contract::evidence::QuietCommand;
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::observation::{Observation, Wait};
 use crate::contract::record::QuietGaps;
@@ -39,6 +45,10 @@ pub(crate) enum Action {
     Wait { until: Option<Duration> },
     /// Ask the worker about these calls, and report to [`Watchdog::probed`] by that time.
     Probe { calls: Vec<RunningCall>, until: Duration },
+    /// Ask the worker what its processes wait for, and report to [`Watchdog::inspected`].
+    Inspect,
+    /// Stop these commands, and tell the agent why.
+    StopTools { commands: Vec<QuietCommand>, quiet_for: Duration },
     /// Interrupt the worker, and tell it to carry on.
     Nudge,
     /// The worker keeps making the same calls. This comes once in an attempt.
@@ -65,6 +75,8 @@ pub(crate) struct AttemptLimits {
     /// Whether the worker is probed while it waits for start-up or the model.
     pub(crate) probes_own_work: bool,
     pub(crate) on_stall: OnStall,
+    /// How many more stalled commands may be stopped, before `on_stall` applies.
+    pub(crate) tool_stops_left: usize,
     pub(crate) time_left: Option<Duration>,
     /// The run's totals, which this attempt adds to.
     pub(crate) usage: Usage,
@@ -88,6 +100,7 @@ pub(crate) struct Watchdog {
     /// What the latest state was decided from, until it is taken for the host.
     unreported: Option<Observation>,
     probed_at: Duration,
+    inspections: Inspections,
     is_alive: bool,
     was_repeating: bool,
     /// How long the wall clock has stood still for approvals.
@@ -104,6 +117,7 @@ impl Watchdog {
             state: State::Working,
             unreported: None,
             probed_at: Duration::ZERO,
+            inspections: Inspections::default(),
             is_alive: true,
             was_repeating: false,
             paused: Duration::ZERO,
@@ -142,15 +156,6 @@ impl Watchdog {
         self.turn.tools.forget_history();
     }
 
-    pub(crate) fn probed(&mut self, found_work: bool, now: Duration) {
-        self.advance(now);
-        let is_baseline = self.countdown().is_first_look(self.probed_at);
-        self.probed_at = self.clock.now;
-        if found_work && !is_baseline {
-            self.turn.found_work(self.clock.now);
-        }
-    }
-
     /// Whether the window has run out, so that pending output should be read before a step.
     pub(crate) fn is_overdue(&mut self, now: Duration) -> bool {
         self.advance(now);
@@ -174,8 +179,10 @@ impl Watchdog {
         // Only probes up to the deadline come before the verdict, or a busy loop would find one
         // due at every step and never reach it.
         let may_probe = self.is_alive && !is_late && countdown.ends_after(self.probed_at);
-        if may_probe && let Some(probe) = self.due_probe(countdown) {
-            return probe;
+        if may_probe
+            && let Some(look) = self.due_inspection(countdown).or_else(|| self.due_probe(countdown))
+        {
+            return look;
         }
         let observation = self.observation(countdown);
         self.state = match classify_safely(&*self.limits.classifier, &observation) {
@@ -183,6 +190,10 @@ impl Watchdog {
             State::Done => Precedence.classify(&observation),
             opinion => opinion,
         };
+        let is_stalled = self.state == State::Stalled && self.is_alive && !is_late;
+        if is_stalled && let Some(action) = self.stop_tools(countdown) {
+            return action;
+        }
         self.unreported = (self.limits.on_stall == OnStall::Report).then_some(observation);
         match self.verdict(countdown, is_late) {
             None => self.due_probe(countdown).unwrap_or_else(|| self.wait(countdown)),
@@ -253,6 +264,10 @@ impl Watchdog {
         self.paused
     }
 
+    pub(crate) fn grace_period(&self) -> Duration {
+        self.limits.policy.grace_period()
+    }
+
     pub(crate) fn totals(&self) -> (Usage, QuietGaps) {
         (self.limits.usage, self.limits.quiet)
     }
@@ -277,6 +292,10 @@ impl Watchdog {
 
     fn follow(&mut self, event: &Event) -> Result<(), Failure> {
         self.turn.observe(event, &self.clock, self.window(Wait::Model))?;
+        // A plain command's stderr comes as notices.
+        if let (Event::Notice { text }, Visibility::Output) = (event, self.limits.visibility) {
+            self.turn.tools.add_to_newest_output(text);
+        }
         match self.turn.tools.loops.same_results(self.limits.policy.loop_repeats) {
             Some(how) => {
                 Err(Failure::new(FailureKind::Looping, format!("{how}, with the same results")))
@@ -302,12 +321,20 @@ impl Watchdog {
 
     fn countdown(&self) -> Countdown {
         let (wait, since) = self.turn.wait();
-        let window = self.window(wait).map(|length| match wait {
+        let from =
+            if wait == Wait::Tool { since.max(self.turn.tools.silent_until()) } else { since };
+        let mut length = self.window(wait);
+        let is_shorter = |blocked: &Duration| length.is_none_or(|length| *blocked < length);
+        let blocked_window = self.limits.policy.blocked_window().filter(is_shorter);
+        let blocked_window = blocked_window.filter(|_| self.may_be_blocked(wait));
+        if self.inspections.has_expired(from) {
+            length = blocked_window.or(length);
+        }
+        let window = length.map(|length| match wait {
             Wait::Model => (length, self.turn.model.deadline(length)),
-            Wait::Tool => (length, since.max(self.turn.tools.silent_until()) + length),
-            _ => (length, since + length),
+            _ => (length, from + length),
         });
-        Countdown { wait, since, now: self.clock.now, window }
+        Countdown { wait, since, from, now: self.clock.now, window, blocked_window }
     }
 
     fn is_timeout_paused(&self) -> bool {
@@ -316,28 +343,6 @@ impl Watchdog {
 
     fn can_nudge(&self) -> bool {
         self.limits.on_stall == OnStall::Nudge && self.turn.phase == TurnPhase::Running
-    }
-
-    fn next_probe(&self, countdown: Countdown) -> Option<Duration> {
-        countdown
-            .next_probe(self.probed_at)
-            .filter(|_| self.to_probe(countdown.wait).next().is_some())
-    }
-
-    /// The calls whose processes may show work during this wait.
-    fn to_probe(&self, wait: Wait) -> impl Iterator<Item = RunningCall> {
-        let (turn, clock) = (&self.turn, &self.clock);
-        let own_work = matches!(wait, Wait::Startup | Wait::Model) && self.limits.probes_own_work;
-        let own_work = own_work.then(|| RunningCall::hook(clock.real - turn.really_reported_at));
-        let calls = matches!(wait, Wait::Tool | Wait::Background)
-            .then(|| turn.tools.to_probe(wait, clock).chain(turn.hooks.to_probe(clock)));
-        calls.into_iter().flatten().chain(own_work)
-    }
-
-    fn due_probe(&mut self, countdown: Countdown) -> Option<Action> {
-        self.next_probe(countdown).filter(|at| *at <= countdown.now)?;
-        let until = self.wake_at(Some(countdown.now + countdown.look()?))?;
-        Some(Action::Probe { calls: self.to_probe(countdown.wait).collect(), until })
     }
 
     fn wait(&mut self, countdown: Countdown) -> Action {

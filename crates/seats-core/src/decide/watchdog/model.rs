@@ -19,6 +19,9 @@ pub(super) struct ModelWait {
     /// The first retry notice or the latest ping, whichever came later.
     stretched_from: Duration,
     retry: Option<Retry>,
+    pub(super) pinged_at: Option<Duration>,
+    /// When a delta last brought nothing new.
+    pub(super) repeated_at: Option<Duration>,
 }
 
 #[derive(Debug)]
@@ -30,7 +33,7 @@ struct Retry {
 
 impl ModelWait {
     pub(super) fn starting(now: Duration) -> Self {
-        Self { since: now, stretched_from: now, retry: None }
+        Self { since: now, stretched_from: now, ..Self::default() }
     }
 
     /// Leaves out a pause that has just ended.
@@ -53,7 +56,7 @@ impl ModelWait {
         // After giving up on a silent stream, claude makes up pings of its own.
         let abandoned = self.retry.as_ref().is_some_and(|retry| retry.error.is_none());
         if !abandoned {
-            self.stretched_from = now;
+            (self.stretched_from, self.pinged_at) = (now, Some(now));
         }
     }
 

@@ -9,8 +9,9 @@ use proptest::test_runner::RngSeed;
 
 use super::{Action, AttemptLimits, OnStall, Watchdog};
 use crate::{
-    Approval, DeltaKind, Event, Failure, FailureKind, Precedence, QuietGaps, Request, RetryCause,
-    StallPolicy, ToolCall, ToolKind, Usage, Visibility,
+    Activity, Approval, Cause, DeltaKind, Diagnosis, Event, Failure, FailureKind, Inspection,
+    Precedence, QuietCommand, QuietGaps, Request, RetryCause, StallPolicy, ToolCall, ToolKind,
+    Traffic, Usage, Visibility,
 };
 
 const WINDOW: Duration = Duration::from_secs(100);
@@ -79,9 +80,10 @@ fn any_policy() -> impl Strategy<Value = StallPolicy> {
     let window = || select(vec![Duration::ZERO, Duration::from_nanos(1), WINDOW, Duration::MAX]);
     let cap = prop::option::weighted(0.2, select(vec![f64::NAN, f64::INFINITY, -1.0, 1.0]));
     let repeats = select(vec![0, 2, u32::MAX]);
-    ([window(), window(), window(), window()], cap, repeats, any::<bool>()).prop_map(
-        |([startup, model, tool, exit], cap, repeats, nudge)| {
+    ([(); 5].map(|()| window()), cap, repeats, any::<(bool, bool)>()).prop_map(
+        |([startup, model, tool, blocked, exit], cap, repeats, (nudge, stop_tools))| {
             let policy = StallPolicy::default().startup(startup).model_stall(model);
+            let policy = policy.blocked_stall(blocked.max(WINDOW / 10)).stop_tools(stop_tools);
             let policy = policy.tool_stall(tool).exit_wait(exit).loop_repeats(repeats).nudge(nudge);
             let mut policy = policy.timeout(20 * WINDOW);
             policy.max_cost_usd = cap;
@@ -93,6 +95,7 @@ fn any_policy() -> impl Strategy<Value = StallPolicy> {
 fn watchdog(policy: StallPolicy) -> Watchdog {
     Watchdog::new(AttemptLimits {
         on_stall: if policy.nudge { OnStall::Nudge } else { OnStall::Stop },
+        tool_stops_left: if policy.stop_tools { 3 } else { 0 },
         time_left: policy.timeout.get(),
         policy,
         classifier: Arc::new(Precedence),
@@ -101,6 +104,16 @@ fn watchdog(policy: StallPolicy) -> Watchdog {
         usage: Usage::default(),
         quiet: QuietGaps::default(),
     })
+}
+
+fn idle_server() -> Inspection {
+    let server = QuietCommand {
+        diagnosis: Diagnosis { cause: Cause::Server, ..Diagnosis::default() },
+        command_line: "serve".to_owned(),
+        is_blocked: true,
+        stop_id: Some(1),
+    };
+    Inspection { commands: vec![server], traffic: Traffic::Silent }
 }
 
 struct Replay {
@@ -124,8 +137,9 @@ fn replay(policy: StallPolicy, timeline: Timeline) -> Replay {
                 return Replay { failure, ended_at: now, seen, nudged_at };
             }
             Action::Nudge => nudged_at.push(now),
-            Action::Repeating { .. } => {}
-            Action::Probe { .. } => watchdog.probed(false, now),
+            Action::Repeating { .. } | Action::StopTools { .. } => {}
+            Action::Probe { .. } => watchdog.probed(&Activity::default(), now),
+            Action::Inspect => watchdog.inspected(idle_server(), now),
             Action::Wait { until } => {
                 let until = until.expect("the wall clock is set");
                 assert!(until > now, "a wait that is already over would spin");
@@ -192,7 +206,7 @@ proptest! {
     fn no_order_of_calls_panics(
         policy in any_policy(),
         events in timeline(anything(), WINDOW),
-        calls in prop::collection::vec((0..8, select(vec![0, 1, 1, 1, 1_000_000_000])), 40),
+        calls in prop::collection::vec((0..10, select(vec![0, 1, 1, 1, 1_000_000_000])), 40),
     ) {
         let mut watchdog = watchdog(policy);
         let mut elapsed = Duration::ZERO;
@@ -201,13 +215,16 @@ proptest! {
             let now = elapsed * scale;
             watchdog.observe(&event, now);
             match call {
-                0 => watchdog.probed(true, now),
+                0 => watchdog.probed(&Activity::of_processes(true), now),
                 1 => watchdog.interrupted(now),
                 2 => watchdog.answered("a", now),
                 3 if scale == 0 => watchdog.worker_ended(now),
+                4 => watchdog.probed(&Activity { is_working: false, traffic: Traffic::Stream }, now),
+                5 => watchdog.inspected(idle_server(), now),
                 _ => drop(watchdog.step(now)),
             }
             watchdog.current_wait();
+            watchdog.diagnose(Inspection::default());
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::call_text::CallText;
 use super::clock::StallClock;
 use super::fingerprint::{digest, digest_without_noise};
 use super::loops::{Finished, Loops};
@@ -38,6 +39,7 @@ struct Call {
     serial: u64,
     kind: ToolKind,
     name: String,
+    text: CallText,
     input: u64,
     subagent: Option<u64>,
     batch: u64,
@@ -82,6 +84,7 @@ impl Tools {
             serial: self.started,
             kind: call.kind,
             name: short_name(call),
+            text: CallText::of(call),
             input: digest((&call.name, call.comparable_input.as_ref().unwrap_or(&call.input))),
             subagent,
             batch,
@@ -97,11 +100,25 @@ impl Tools {
     }
 
     /// Notes output, and says whether the worker is waiting for that call.
-    pub(super) fn output(&mut self, id: &str, now: Duration) -> bool {
+    pub(super) fn output(&mut self, id: &str, text: &str, now: Duration) -> bool {
         self.find(id).is_some_and(|call| {
+            call.text.add_output(text);
             call.active_at = now;
             call.awaited
         })
+    }
+
+    pub(super) fn add_to_newest_output(&mut self, text: &str) {
+        if let Some(call) = self.running.last_mut() {
+            call.text.add_output(text);
+        }
+    }
+
+    /// The awaited calls' windows start no sooner than this.
+    pub(super) fn allow_silence_until(&mut self, time: Duration) {
+        for call in self.running.iter_mut().filter(|call| call.awaited) {
+            call.silent_until = call.silent_until.max(time);
+        }
     }
 
     /// Says whether the worker had been waiting for that call.
@@ -196,14 +213,32 @@ impl Tools {
         self.awaited().any(|call| call.kind == ToolKind::Subagent)
     }
 
+    /// Whether this wait is for a subagent or compaction, and so for a model.
+    pub(super) fn has_model_call(&self, wait: Wait) -> bool {
+        self.behind(wait).any(|call| !call.is_leaf())
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.running.len()
+    }
+
+    pub(super) fn are_all_commands(&self) -> bool {
+        !self.running.is_empty() && self.running.iter().all(|call| call.kind == ToolKind::Command)
+    }
+
+    /// The name and text of the call that a process with this command line is likeliest to be. With
+    /// nothing to go by, it is the newest.
+    pub(super) fn likeliest(&self, wait: Wait, command_line: &str) -> Option<(&String, &CallText)> {
+        let calls = self.behind(wait).map(|call| (call.text.likeness_to(command_line), call));
+        calls.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, call)| (&call.name, &call.text))
+    }
+
     pub(super) fn to_probe(
         &self,
         wait: Wait,
         clock: &StallClock,
     ) -> impl Iterator<Item = RunningCall> {
-        let is_waited_for = move |call: &&Call| call.awaited || wait == Wait::Background;
-        let calls = self.running.iter().filter(is_waited_for).filter(|call| call.is_leaf());
-        calls.map(|call| RunningCall {
+        self.behind(wait).filter(|call| call.is_leaf()).map(|call| RunningCall {
             kind: call.kind,
             started_ago: clock.real - call.really_started_at,
             yielded_ago: call.really_yielded_at.map(|at| clock.real - at),
@@ -224,6 +259,13 @@ impl Tools {
 
     pub(super) fn names(&self) -> impl Iterator<Item = &String> {
         self.running.iter().map(|call| &call.name)
+    }
+
+    /// The calls that this wait is for.
+    fn behind(&self, wait: Wait) -> impl Iterator<Item = &Call> {
+        let is_for =
+            move |call: &&Call| wait == Wait::Background || wait == Wait::Tool && call.awaited;
+        self.running.iter().filter(is_for)
     }
 
     fn awaited(&self) -> impl Iterator<Item = &Call> {

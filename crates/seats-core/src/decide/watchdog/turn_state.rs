@@ -102,8 +102,11 @@ impl TurnState {
             Event::Delta { text, .. } => {
                 if self.response.extend(text) {
                     self.model_output(now);
-                } else if self.response.repeats_itself() {
-                    self.last_seen = Some(("text that only repeats itself", now));
+                } else {
+                    self.model.repeated_at = Some(now);
+                    if self.response.repeats_itself() {
+                        self.last_seen = Some(("text that only repeats itself", now));
+                    }
                 }
             }
             Event::Message { text } => {
@@ -125,8 +128,8 @@ impl TurnState {
                 }
                 self.progress(now);
             }
-            Event::ToolOutput { id, .. } => {
-                if self.tools.output(id, now) {
+            Event::ToolOutput { id, text } => {
+                if self.tools.output(id, text, now) {
                     self.tool_progress(now);
                 }
             }
@@ -201,6 +204,15 @@ impl TurnState {
             self.tool_progress(now);
             self.last_seen = Some(("a tool's processes at work", now));
         }
+    }
+
+    /// A probe found the provider streaming a response that no event shows.
+    pub(super) fn found_stream(&mut self, now: Duration) {
+        match self.wait().0 {
+            Wait::Model => self.restart_wait(now),
+            _ => self.tool_progress(now),
+        }
+        self.last_seen = Some(("a response being streamed", now));
     }
 
     /// A hook may run at every poll and every retry, so its end must not restart their windows.

@@ -8,7 +8,7 @@ use super::{OnStall, Watchdog};
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::observation::{Observation, Wait};
 use crate::contract::state::State;
-use crate::support::window::Window;
+use crate::support::window::rounded;
 
 impl Watchdog {
     pub(super) fn observation(&self, countdown: Countdown) -> Observation {
@@ -96,14 +96,5 @@ impl Watchdog {
             None => "nothing".to_owned(),
         };
         Failure::new(FailureKind::Stuck, format!("{silence}; last seen: {last_seen}"))
-    }
-}
-
-/// Whole seconds from ten seconds up, and tenths below.
-fn rounded(length: Duration) -> String {
-    match length.as_millis() {
-        0..1000 => format!("{}ms", length.as_millis()),
-        1000..10_000 => format!("{:.1}s", length.as_secs_f64()),
-        _ => Window::from_secs(length.as_secs()).to_string(),
     }
 }

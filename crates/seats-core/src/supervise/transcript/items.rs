@@ -25,7 +25,6 @@ pub(super) struct Items {
 
 impl Items {
     pub(super) fn of(&mut self, event: &RunEvent) -> Option<Item> {
-        let recovery = |step, failure| Recovery { step, failure, after: None, agent: None };
         Some(match event {
             RunEvent::Worker(event) => return self.of_worker(event),
             RunEvent::State(state) => Item::State(StateChange { state: *state }),
@@ -41,6 +40,10 @@ impl Items {
             RunEvent::Nudged | RunEvent::NudgedForRepeating => {
                 Item::Recovery(recovery(RecoveryStep::Nudge, None))
             }
+            RunEvent::ToolStopped(diagnosis) => Item::Recovery(Recovery {
+                diagnosis: Some(diagnosis.clone()),
+                ..recovery(RecoveryStep::StopTool, None)
+            }),
             RunEvent::Retrying { after } => Item::Recovery(Recovery {
                 after: Some(*after),
                 ..recovery(RecoveryStep::Retry, self.last_failure.take())
@@ -80,8 +83,8 @@ impl Items {
                     RetryCause::Error(failure) => Some(failure.clone()),
                     RetryCause::Silence | RetryCause::Unstated => None,
                 };
-                let step = RecoveryStep::ProviderRetry;
-                Item::Recovery(Recovery { step, failure, after: Some(*delay), agent: None })
+                let retry = recovery(RecoveryStep::ProviderRetry, failure);
+                Item::Recovery(Recovery { after: Some(*delay), ..retry })
             }
             _ if self.are_reported => return None,
             Event::Conversation { id } => Item::Conversation(ConversationInfo::new(id, None)),
@@ -132,6 +135,10 @@ impl Items {
             known.get_or_insert(status);
         }
     }
+}
+
+fn recovery(step: RecoveryStep, failure: Option<Failure>) -> Recovery {
+    Recovery { step, failure, after: None, agent: None, diagnosis: None }
 }
 
 fn started(call: &ToolCall) -> ToolStarted {
