@@ -118,6 +118,8 @@ pub struct Output {
     /// How the driver holds the processes.
     pub(crate) containment: Containment,
     pub(crate) reports_raw_input: bool,
+    /// The CLI may have stopped waiting for its commands without saying so.
+    pub(crate) is_wait_assumed: bool,
 }
 
 impl Output {

@@ -172,6 +172,9 @@ impl Calls {
     /// and yet does not end the turn was a poll, and the next is likely to be of the same command.
     pub(super) fn response_ended(&mut self, out: &mut Output) {
         self.stream_broke(out);
+        out.is_wait_assumed = self.response_made_a_call
+            && !self.has_raw_events
+            && self.open.iter().any(|call| call.is_awaited);
         if !std::mem::take(&mut self.response_made_a_call) && !self.has_raw_events {
             if self.open.iter().any(|call| call.was_polled) {
                 self.set_awaited(false, |call| !call.was_polled, out);
@@ -253,7 +256,7 @@ impl Calls {
 
     /// The model made a new call. Without raw events, only that shows it has left the older ones.
     fn move_on(&mut self, out: &mut Output) {
-        self.response_made_a_call = true;
+        (self.response_made_a_call, out.is_wait_assumed) = (true, false);
         if !self.has_raw_events {
             self.set_awaited(false, |call| call.outlived_a_response, out);
         }

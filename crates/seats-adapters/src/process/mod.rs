@@ -237,7 +237,12 @@ impl Worker for Process {
     }
 
     async fn inspect(&mut self, calls: &[RunningCall], quiet_for: Duration) -> Inspection {
-        self.evidence.inspect(calls, quiet_for).await
+        let mut inspection = self.evidence.inspect(calls, quiet_for).await;
+        // An idle server is in nobody's way if the model has moved on.
+        if self.pipes.out.is_wait_assumed {
+            inspection.commands.iter_mut().for_each(|command| command.is_blocked = false);
+        }
+        inspection
     }
 
     async fn stop(&mut self, stop: Stop) -> Ending {

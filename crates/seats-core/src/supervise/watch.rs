@@ -148,7 +148,7 @@ impl Watch<'_> {
             Some(steer) = self.host.steers.recv(), if self.watchdog.has_started() => {
                 self.steer(steer);
             }
-            Some(request) = self.diagnoses.recv() => {
+            Some(request) = self.diagnoses.recv(), if !self.watchdog.is_over() => {
                 request.send(self.diagnose().await).ok();
                 // Or a host that keeps asking would keep the worker from being heard.
                 if !sink_is_behind {

@@ -26,7 +26,11 @@ async fn a_record_has_its_published_shape_and_reads_back() {
             "input_tokens": 100, "output_tokens": 10, "cached_input_tokens": null,
             "cost_usd": null, "turns": 1,
         },
-        "model": null, "changed_files": [],
+        "model": null, "changed_files": [], "stopped_tools": [],
+        "diagnosis": {
+            "cause": "unknown", "summary": "the connection to the provider cannot be seen",
+            "call": null, "last_output": null, "processes": [],
+        },
         "quiet_ms": {"startup": 0, "model": 360_000, "tool": null, "approval": null},
         "exit": {"code": null, "signal": 15}, "containment": "tree", "survivors": 0,
     });

@@ -5,6 +5,7 @@ mod approvals;
 mod blocking;
 mod classifier;
 mod conversations;
+mod diagnoses;
 mod endings;
 #[cfg(feature = "executor")]
 mod executor;
@@ -27,11 +28,13 @@ mod protected;
 mod recovery;
 mod recovery_steps;
 mod retries;
+mod seeing;
 #[cfg(feature = "session")]
 mod session;
 mod settling;
 mod sinks;
 mod status;
+mod stopping_tools;
 mod support;
 mod transcript;
 #[cfg(feature = "turns")]

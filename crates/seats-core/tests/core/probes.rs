@@ -68,7 +68,8 @@ async fn a_probe_says_when_a_call_began_and_first_yielded() {
     let cases = [
         (begun, (secs(10), None, false)),
         (polled_twice, (secs(10), Some(secs(8)), false)),
-        (behind_a_result, (secs(12), Some(secs(10)), true)),
+        // Sooner, for the shorter window.
+        (behind_a_result, (secs(5), Some(secs(3)), true)),
     ];
     for (script, expected) in cases {
         let call = probes(script).await.remove(0).remove(0);

@@ -34,10 +34,13 @@ impl Inspections {
 
     pub(super) fn note(&mut self, inspection: Inspection, is_blocked: bool, countdown: Countdown) {
         let earlier = self.blocked_since.filter(|since| *since > countdown.from);
-        let has_ended = |window| countdown.now >= countdown.from + window;
-        self.expired_from =
-            (is_blocked && earlier.is_some() && countdown.blocked_window.is_some_and(has_ended))
-                .then_some(countdown.from);
+        // Half the window, less the lateness of the first inspection.
+        let is_long_enough = |(since, window): (Duration, Duration)| {
+            countdown.now >= (countdown.from + window).max(since + window * 2 / 5)
+        };
+        let has_expired =
+            is_blocked && earlier.zip(countdown.blocked_window).is_some_and(is_long_enough);
+        self.expired_from = has_expired.then_some(countdown.from);
         self.blocked_since = is_blocked.then(|| earlier.unwrap_or(countdown.now));
         self.latest = Some((countdown.now, inspection.commands));
     }
