@@ -8,6 +8,7 @@
 //! |---|---|
 //! | Run one turn | [`supervise_run`] |
 //! | Watch, steer or cancel it, answer its approvals, or give it a fallback | [`Run`] and [`Handle`] |
+//! | Learn why a run is quiet, or stop only its tool | [`Diagnosis`], [`StallPolicy::stop_tools`] |
 //! | Hold a chat on one warm process | [`Conversation`] |
 //! | Show, store or replay what the agent did | [`transcript`] |
 //! | Guard a stream that you already own | [`StallGuard`] |
