@@ -1,0 +1,54 @@
+//! Whether nothing will ever make a command finish. Any doubt means no.
+
+use std::time::Duration;
+
+use super::super::process::{Process, Source, Wait};
+use super::programs;
+
+/// A loop this quick is polling, however short the quiet has been.
+const QUICK_POLL: Duration = Duration::from_millis(500);
+
+pub(super) fn for_good(command: &[Process], quiet_for: Duration) -> bool {
+    command.iter().all(|process| {
+        let is_endless = |wait: &Wait| {
+            !wait.sources.is_empty()
+                && wait.sources.iter().all(|source| never_ends_it(source, process, command))
+                && wait.timeout.is_none_or(|time| is_routine(time, wait, process, quiet_for))
+        };
+        !programs::may_have_an_alarm(process)
+            && !may_expect_a_signal(process)
+            && programs::own_waits(process).all(is_endless)
+    })
+}
+
+fn never_ends_it(source: &Source, process: &Process, command: &[Process]) -> bool {
+    let find = |pid| command.iter().find(|other| other.pid == pid);
+    match source {
+        // These wait for the rest of the command, which must be blocked too.
+        Source::WakeUp | Source::Thread | Source::Member | Source::Child => true,
+        Source::FullPipe | Source::OwnTerminal => true,
+        Source::Lock(lock) => lock.holder.and_then(find).is_some(),
+        Source::Stdin | Source::Terminal | Source::Listener(_) => true,
+        // A reader such as `grep -m1` may end the pipeline at the next line.
+        Source::Files => {
+            !programs::watches_only_once(process)
+                && process.piped_to.iter().all(|pid| find(*pid).is_some_and(programs::only_copies))
+        }
+        Source::Unknown | Source::Signal | Source::Outside => false,
+        Source::Client | Source::Connection(_) | Source::Stopped | Source::Running => false,
+    }
+}
+
+/// Whether this timeout only starts another round of the same wait.
+fn is_routine(timeout: Duration, wait: &Wait, process: &Process, quiet_for: Duration) -> bool {
+    let serves = wait.sources.iter().any(|it| matches!(it, Source::Listener(_) | Source::Files));
+    // One that fits into the quiet several times has fired already, and led to no work.
+    let longest_poll = (quiet_for / 4).min(programs::longest_poll(process)).max(QUICK_POLL);
+    serves && timeout <= longest_poll || programs::is_built_in_timeout(timeout, wait, process)
+}
+
+/// A handler for a user's signal may be what an otherwise deadlocked process is waiting for.
+fn may_expect_a_signal(process: &Process) -> bool {
+    let is_idle = |wait: &Wait| wait.sources.iter().all(|source| *source <= Source::Thread);
+    programs::handles_user_signals(process) && programs::own_waits(process).all(is_idle)
+}

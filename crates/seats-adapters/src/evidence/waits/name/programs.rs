@@ -1,0 +1,153 @@
+//! What is known of particular programs and runtimes.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use super::super::process::{Process, Source, Thread, Wait};
+
+/// Their first argument is a subcommand. Any other program's could be a secret.
+const WITH_SUBCOMMANDS: &[&str] = &[
+    "apt",
+    "apt-get",
+    "bun",
+    "bundle",
+    "cargo",
+    "deno",
+    "docker",
+    "dotnet",
+    "gh",
+    "git",
+    "go",
+    "kubectl",
+    "npm",
+    "pip",
+    "pip3",
+    "pnpm",
+    "poetry",
+    "rustup",
+    "terraform",
+    "uv",
+    "yarn",
+];
+
+const EDITORS: &[&str] = &["emacs", "nano", "nvim", "vi", "vim"];
+
+/// How the names of a JVM's own threads begin. They wake by the clock, and never end the program.
+const JVM_THREADS: &[&str] = &[
+    "Attach Listener",
+    "C1 Compiler",
+    "C2 Compiler",
+    "Common-Cleaner",
+    "G1 ",
+    "GC Thread",
+    "Monitor Deflat",
+    "Service Thread",
+    "Sweeper thread",
+    "VM Periodic",
+    "VM Thread",
+];
+
+/// Node's HTTP server checks its connections every 30 s. The first wait is shorter by however long
+/// the rest of the program took to start.
+const NODE_HTTP_CHECK: RangeInclusive<Duration> = Duration::from_secs(28)..=Duration::from_secs(30);
+
+/// V8 tidies a large heap 8 s after it grew.
+const V8_TIDYING: Duration = Duration::from_millis(8100);
+
+/// Its name, and its subcommand if it has one.
+pub(super) fn title(process: &Process) -> String {
+    let is_word = |word: &&String| {
+        word.len() <= 20
+            && word.starts_with(|first: char| first.is_ascii_lowercase())
+            && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-')
+    };
+    let has_subcommands = WITH_SUBCOMMANDS.contains(&process.name.as_str());
+    match process.arguments.first().filter(is_word).filter(|_| has_subcommands) {
+        Some(subcommand) => format!("{} {subcommand}", process.name),
+        None => process.name.clone(),
+    }
+}
+
+/// The waits of its threads, without those that its runtime keeps for itself.
+pub(super) fn own_waits(process: &Process) -> impl Iterator<Item = &Wait> {
+    let is_the_runtimes = |Thread { name, wait }: &Thread| {
+        // Go's own timers show in its event loop. Its monitor waits on a futex, a minute at a time.
+        is_go(process) && wait.sources == [Source::Thread] && wait.timeout.is_some()
+            || is_jvm(process) && JVM_THREADS.iter().any(|start| name.starts_with(start))
+            || is_editor(process) && wait.sources == [Source::Signal]
+    };
+    process.threads.iter().filter(move |thread| !is_the_runtimes(thread)).map(|it| &it.wait)
+}
+
+/// Whether the program waits like this when it has nothing to do.
+pub(super) fn is_built_in_timeout(timeout: Duration, wait: &Wait, process: &Process) -> bool {
+    let listens = wait.sources.iter().any(|source| matches!(source, Source::Listener(_)));
+    is_node(process) && listens && NODE_HTTP_CHECK.contains(&timeout)
+        || process.name == "npm" && process.has_children && timeout <= V8_TIDYING
+        || is_editor(process) && wait.sources.contains(&Source::Terminal)
+}
+
+/// The longest timeout that may be taken for polling.
+pub(super) fn longest_poll(process: &Process) -> Duration {
+    // The HTTP server's check cuts a long timer into pieces, so its last piece may be short.
+    if is_node(process) { Duration::from_secs(1) } else { Duration::MAX }
+}
+
+/// Whether a signal from a timer may end its wait. `/proc` does not show if one is set.
+pub(super) fn may_have_an_alarm(process: &Process) -> bool {
+    // Before version 5.2, bash's `read -t` sets an alarm.
+    let is_bash_reading = process.program == "bash"
+        && own_waits(process).flat_map(|wait| &wait.sources).any(|it| *it != Source::Child);
+    let has_handler =
+        process.caught.has(libc::SIGALRM) && (is_bash_reading || !catches_everything(process));
+    (has_handler || process.has_timer) && !is_editor(process)
+}
+
+pub(super) fn handles_user_signals(process: &Process) -> bool {
+    let is_by_default = is_node(process) || is_jvm(process) || catches_everything(process);
+    !is_by_default && (process.caught.has(libc::SIGUSR1) || process.caught.has(libc::SIGUSR2))
+}
+
+/// Whether it ends at an event, or with another process.
+pub(super) fn watches_only_once(process: &Process) -> bool {
+    let has_option = |short: &[char], long: &str| {
+        process.arguments.iter().any(|argument| match argument.strip_prefix("--") {
+            Some(option) => option.starts_with(long),
+            None => argument.starts_with('-') && argument.contains(short),
+        })
+    };
+    match process.name.as_str() {
+        "inotifywait" => !has_option(&['m', 'd'], "monitor"),
+        "fswatch" => has_option(&['1'], "one-event"),
+        "tail" => has_option(&[], "pid"),
+        _ => false,
+    }
+}
+
+/// Whether it reads its input to the end, whatever that holds.
+pub(super) fn only_copies(process: &Process) -> bool {
+    matches!(process.name.as_str(), "cat" | "tee" | "tail")
+}
+
+/// Its timers and sockets are beside the point: only a key ends it.
+pub(super) fn is_editor(process: &Process) -> bool {
+    // As in `vim.basic` and `emacs-nox`.
+    process.program.split(['.', '-']).next().is_some_and(|program| EDITORS.contains(&program))
+}
+
+/// As Go, Ruby, npm and a shell with an exit trap do. Their handlers say nothing of what they expect.
+fn catches_everything(process: &Process) -> bool {
+    process.caught.has(libc::SIGVTALRM)
+}
+
+fn is_go(process: &Process) -> bool {
+    catches_everything(process) && process.caught.has(libc::SIGURG)
+}
+
+fn is_jvm(process: &Process) -> bool {
+    process.program == "java"
+}
+
+fn is_node(process: &Process) -> bool {
+    matches!(process.program.as_str(), "node" | "nodejs")
+}
