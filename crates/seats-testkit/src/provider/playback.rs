@@ -79,7 +79,13 @@ impl<C: Channel> ResponseWriter<'_, C> {
             Step::Call(call) => {
                 self.close_block().await?;
                 let events = self.encoder.call(call);
-                self.send(events).await?;
+                let Some(gap) = self.response.argument_gap else { return self.send(events).await };
+                for event in events {
+                    for piece in self.encoder.split_arguments(event) {
+                        sleep(gap).await;
+                        self.send([piece]).await?;
+                    }
+                }
             }
             Step::Event(event) => {
                 self.encoder.count_raw(event);

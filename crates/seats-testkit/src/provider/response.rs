@@ -34,6 +34,7 @@ pub struct Response {
     pub(super) steps: Vec<Step>,
     pub(super) ending: Ending,
     pub(super) gap: Option<Duration>,
+    pub(super) argument_gap: Option<Duration>,
     pub(super) retry_after: Option<Duration>,
     pub(super) usage: Usage,
     pub(super) in_code_mode: bool,
@@ -282,6 +283,11 @@ impl Response {
     /// Streams all of this response's text and reasoning a word at a time, `gap` apart.
     pub fn paced(self, gap: Duration) -> Self {
         Self { gap: Some(gap), ..self }
+    }
+
+    /// Streams the arguments of this response's calls a word at a time, `gap` apart.
+    pub fn paced_arguments(self, gap: Duration) -> Self {
+        Self { argument_gap: Some(gap), ..self }
     }
 
     /// Tells the client how long to wait after this response's error.

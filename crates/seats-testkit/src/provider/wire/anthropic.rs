@@ -148,6 +148,15 @@ impl Encoder for Messages {
         }
     }
 
+    fn split_arguments(&self, event: Value) -> Vec<Value> {
+        let Some(arguments) = event["delta"]["partial_json"].as_str() else { return vec![event] };
+        let delta = |word| {
+            let delta = json!({"type": "input_json_delta", "partial_json": word});
+            json!({"type": event["type"], "index": event["index"], "delta": delta})
+        };
+        arguments.split_inclusive(' ').map(delta).collect()
+    }
+
     fn count_raw(&mut self, event: &Value) {
         if event["type"] == "content_block_start" {
             self.content.push(event["content_block"].clone());

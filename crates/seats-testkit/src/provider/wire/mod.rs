@@ -37,6 +37,8 @@ pub(super) trait Encoder: Send + Sync {
     /// Ends the open block, whose deltas add up to `text`.
     fn close(&mut self, kind: TextKind, text: &str) -> Vec<Value>;
     fn call(&mut self, call: &Call) -> Vec<Value>;
+    /// The events that stand for one of a call's, if its arguments come a word at a time.
+    fn split_arguments(&self, event: Value) -> Vec<Value>;
     /// Takes note of an event that the script wrote itself, which may use up an index.
     fn count_raw(&mut self, event: &Value);
     fn ping(&self) -> Value;

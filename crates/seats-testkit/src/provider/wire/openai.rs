@@ -207,6 +207,22 @@ impl Encoder for Responses {
         vec![self.item_done(item)]
     }
 
+    fn split_arguments(&self, event: Value) -> Vec<Value> {
+        let (item, index) = (&event["item"], &event["output_index"]);
+        let (field, kind) = match item["type"].as_str() {
+            Some("function_call") => ("arguments", "response.function_call_arguments.delta"),
+            Some("custom_tool_call") => ("input", "response.custom_tool_call_input.delta"),
+            _ => return vec![event],
+        };
+        let mut added = event.clone();
+        (added["type"], added["item"][field]) = (json!("response.output_item.added"), json!(""));
+        let words = item[field].as_str().unwrap_or_default().split_inclusive(' ');
+        let deltas = words.map(
+            |word| json!({"type": kind, "item_id": item["id"], "output_index": index, "delta": word}),
+        );
+        [added].into_iter().chain(deltas).chain([event.clone()]).collect()
+    }
+
     fn count_raw(&mut self, event: &Value) {
         if event["type"] == "response.output_item.done" {
             self.output.push(event["item"].clone());
