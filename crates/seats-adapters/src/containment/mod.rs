@@ -26,6 +26,8 @@ mod pidfd;
 pub(crate) mod procfs;
 #[cfg_attr(not(feature = "git"), allow(dead_code, reason = "only pipelines reclaim a lease"))]
 mod reclaim;
+#[cfg(target_os = "linux")]
+pub(crate) mod tcp_info;
 
 #[cfg(all(test, target_os = "linux"))]
 #[path = "../../keeper/main.rs"]

@@ -8,7 +8,9 @@ use super::member::{Counters, Member};
 use super::own_work::{Found, OwnWork};
 use super::ownership::{self, Owner, Span};
 use super::snapshot::{TICKS_PER_SECOND, TreeSnapshot, ticks};
+use super::starvation::Starvation;
 use super::timeline::Timeline;
+use super::traffic::ToolTraffic;
 
 /// CPU time is work from one part in this many of a core. An idle timer stays well below.
 const CPU_FLOOR: u64 = 50;
@@ -25,13 +27,21 @@ const BULK_BYTES: u64 = 64 << 10;
 /// How long a CLI may take to start the shell of a command that it has reported.
 const SHELL_DELAY: u64 = 3 * TICKS_PER_SECOND / 2;
 
+/// A process that is woken and never given a core leaves its clock as it was. So after this many
+/// cheap looks, which is half a window, comes a full one.
+const MOST_CHEAP_LOOKS: u32 = 10;
+
 #[derive(Default)]
 pub(super) struct History {
     last: Option<TreeSnapshot>,
     /// CPU ticks since `cpu_from`, which were too few to judge by.
     cpu: u64,
     cpu_from: u64,
+    /// How many have come since the last full one.
+    cheap_looks: u32,
     own_work: OwnWork,
+    traffic: ToolTraffic,
+    starvation: Starvation,
     sight: Sight,
 }
 
@@ -49,10 +59,14 @@ enum Sight {
 impl History {
     /// The cheap look, which is all that a sleeping tree costs.
     pub(super) fn is_still_asleep(&mut self) -> bool {
-        let is_settled = self.sight != Sight::Doubtful;
+        let is_settled = self.sight != Sight::Doubtful
+            && self.cheap_looks < MOST_CHEAP_LOOKS
+            && !self.traffic.is_sending()
+            && !self.starvation.is_any_ready();
         let Some(last) = self.last.as_ref().filter(|last| is_settled && last.is_current()) else {
             return false;
         };
+        self.cheap_looks += 1;
         // Work that begins later is not averaged over this sleep.
         (self.cpu, self.cpu_from) = (0, last.now + ticks(last.taken.elapsed()));
         true
@@ -87,8 +101,13 @@ impl History {
         owners.sort_by_key(|(member, owner)| (member.pid, *owner));
         owners.dedup_by_key(|(member, _)| member.pid);
 
-        let is_active = self.did_work(&owners, snapshot.now) || has_new_command;
-        self.last = Some(snapshot);
+        let did_work = self.did_work(&owners, snapshot.now);
+        let moved_data = self.traffic.look(&owners);
+        let is_active = did_work || moved_data || has_new_command;
+        // Threads are many, and need no reading while other work shows.
+        let waiting = owners.iter().map(|(member, _)| *member).filter(|_| !is_active);
+        let is_active = self.starvation.look(waiting, CPU_FLOOR as u32) || is_active;
+        (self.last, self.cheap_looks) = (Some(snapshot), 0);
         is_active
     }
 

@@ -11,7 +11,9 @@ mod ownership;
 mod quiet;
 mod roles;
 mod snapshot;
+mod starvation;
 mod timeline;
+mod traffic;
 mod waits;
 
 use std::ffi::OsString;
@@ -25,6 +27,7 @@ use self::history::History;
 use self::roles::Cli;
 use self::snapshot::{Root, TreeSnapshot};
 use self::timeline::Timeline;
+use self::traffic::Provider;
 use crate::containment::{self, Tree};
 
 /// The longest that a command gets to clean up, before its CLI kills it.
@@ -52,6 +55,8 @@ struct Shared {
     root: Option<Root>,
     timeline: Mutex<Timeline>,
     history: Mutex<History>,
+    /// Locked only to be copied or replaced, so that an inspection holds up no probe.
+    provider: Mutex<Provider>,
     has_warned: AtomicBool,
     /// Held during an inspection.
     inspecting: Mutex<()>,
@@ -88,8 +93,8 @@ impl Evidence {
     }
 
     fn of(root: Option<Root>) -> Self {
-        let (timeline, history, has_warned, inspecting) = Default::default();
-        Self(Arc::new(Shared { root, timeline, history, has_warned, inspecting }))
+        let (timeline, history, provider, has_warned, inspecting) = Default::default();
+        Self(Arc::new(Shared { root, timeline, history, provider, has_warned, inspecting }))
     }
 
     /// For a CLI that reports each hook that a turn waits for.
@@ -134,9 +139,12 @@ impl Evidence {
             return Some(Finding { warning, ..Finding::default() });
         };
         let lag = snapshot.taken.duration_since(asked);
-        let is_working = history.compare(snapshot, calls, lag, &timeline);
+        let (mut activity, mut provider) = (Activity::default(), self.provider().clone());
+        activity.traffic = provider.look(&snapshot, &timeline);
+        *self.provider() = provider;
+        activity.is_working = history.compare(snapshot, calls, lag, &timeline);
         let warning = history.is_blind().then(|| self.warn_once(OUT_OF_SIGHT)).flatten();
-        Some(Finding { activity: Activity::of_processes(is_working), warning })
+        Some(Finding { activity, warning })
     }
 
     /// What the processes of these calls are waiting for.
@@ -151,6 +159,10 @@ impl Evidence {
             let groups = groups::of_calls(&snapshot, &calls, lag, &timeline);
             let mut inspection = Inspection::default();
             inspection.commands = quiet::explain(&groups, &snapshot, quiet_for);
+            let provider = evidence.provider().clone();
+            // Only a wait for the model is worth watching its connections for.
+            let may_watch = inspection.commands.is_empty();
+            inspection.traffic = provider.inspect(&snapshot, &timeline, quiet_for, may_watch);
             Some(inspection)
         });
         inspection.await.ok().flatten().unwrap_or_default()
@@ -236,6 +248,10 @@ impl Evidence {
             Some(())
         });
         tokio::time::timeout(patience * 3 / 2, job).await.ok();
+    }
+
+    fn provider(&self) -> MutexGuard<'_, Provider> {
+        self.0.provider.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn timeline(&self) -> MutexGuard<'_, Timeline> {

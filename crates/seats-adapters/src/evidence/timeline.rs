@@ -22,6 +22,8 @@ pub(super) struct Timeline {
     pub(super) last_call: Option<Instant>,
     /// Whether a response is partly received, so that the CLI waits for nothing else.
     pub(super) is_in_response: bool,
+    /// Whether the CLI has said that it tries its request again, and has made no progress since.
+    pub(super) is_retrying: bool,
     pub(super) are_hooks_reported: bool,
     pub(super) calls: Vec<OpenCall>,
 }
@@ -49,6 +51,7 @@ impl Timeline {
             Event::Usage(_) | Event::Interim { .. } | Event::Finished { .. } => {
                 self.is_in_response = false;
             }
+            Event::Retry { .. } => self.is_retrying = true,
             Event::ToolStarted(call) => self.start(digest(&call.id), call.kind),
             Event::ToolPolled { id } => {
                 if let Some(index) = self.find(id) {
@@ -98,6 +101,7 @@ impl Timeline {
     fn progress(&mut self, is_in_response: bool) {
         self.turn_began.get_or_insert_with(Instant::now);
         (self.is_in_response, self.is_between_turns) = (is_in_response, false);
+        self.is_retrying = false;
     }
 
     fn start(&mut self, id: u64, kind: ToolKind) {

@@ -9,7 +9,7 @@ use tokio::task::JoinSet;
 use crate::harness::*;
 use crate::host;
 
-const WINDOW: Duration = Duration::from_secs(2);
+pub(crate) const WINDOW: Duration = Duration::from_secs(2);
 
 // Each lasts over three windows by the clock, and gives only one kind of evidence.
 const COMPUTES: &str = "timeout 7 sh -c 'while :; do :; done'";
@@ -38,12 +38,12 @@ hook() { echo '{}' | "$@" | cat > /dev/null; }
 "#;
 
 /// Plays `turn`, in which `$WORK` is `work`.
-fn agent(turn: &str, work: &str) -> Claude {
+pub(crate) fn agent(turn: &str, work: &str) -> Claude {
     let script = format!("{WORDS} begin; {turn}; returns; reply done");
     Claude::new().bin(STAND_IN).env("SCRIPT", script).env("WORK", work)
 }
 
-fn running(command: &str) -> Claude {
+pub(crate) fn running(command: &str) -> Claude {
     agent(r#"call Bash; tool "$WORK""#, command)
 }
 
@@ -52,12 +52,23 @@ fn busy_cli() -> Claude {
     agent(r#"call Bash; { tool "$WORK"; kill $$; } & while :; do :; done"#, SLEEPS)
 }
 
+pub(crate) async fn is_awaited_in_the_background(work: &str) -> bool {
+    let turn = r#"call Bash; setsid sh -c "$WORK" > /dev/null &
+        echo '{"type":"system","subtype":"background_tasks_changed","tasks":[{"task_id":"t"}]}'
+        echo '{"type":"system","subtype":"task_started","task_id":"t","tool_use_id":"call"}'
+        returns; reply early; wait
+        echo '{"type":"system","subtype":"background_tasks_changed","tasks":[]}'"#;
+    let record = run(agent(turn, work), policy().tool_stall(WINDOW)).await;
+    assert!(record.duration > WINDOW, "{record:#?}");
+    record.reply.expect("there should be a reply") == "done"
+}
+
 fn plain(command: &str) -> seats_adapters::Command {
     shell(&format!("{command}; true"))
 }
 
 /// Runs that mostly wait, and so go side by side.
-struct Cases {
+pub(crate) struct Cases {
     runs: JoinSet<()>,
     policy: StallPolicy,
 }
@@ -73,11 +84,11 @@ impl Cases {
         Self { runs: JoinSet::new(), policy }
     }
 
-    fn survives(&mut self, name: &'static str, worker: impl Adapter + 'static) {
+    pub(crate) fn survives(&mut self, name: &'static str, worker: impl Adapter + 'static) {
         self.expect(name, worker, None);
     }
 
-    fn is_stuck(&mut self, name: &'static str, worker: impl Adapter + 'static) {
+    pub(crate) fn is_stuck(&mut self, name: &'static str, worker: impl Adapter + 'static) {
         self.expect(name, worker, Some(FailureKind::Stuck));
     }
 
@@ -96,7 +107,7 @@ impl Cases {
         });
     }
 
-    async fn check(self) {
+    pub(crate) async fn check(self) {
         self.runs.join_all().await;
     }
 }
@@ -175,16 +186,10 @@ async fn an_mcp_server_that_computes_keeps_its_call_alive() {
 
 #[tokio::test]
 async fn a_background_command_is_awaited_while_it_computes_but_not_while_it_logs() {
-    let turn = r#"call Bash; setsid sh -c "$WORK" > /dev/null &
-        echo '{"type":"system","subtype":"background_tasks_changed","tasks":[{"task_id":"t"}]}'
-        echo '{"type":"system","subtype":"task_started","task_id":"t","tool_use_id":"call"}'
-        returns; reply early; wait
-        echo '{"type":"system","subtype":"background_tasks_changed","tasks":[]}'"#;
-    let reply = async |work| run(agent(turn, work), policy().tool_stall(WINDOW)).await.reply;
     let logs = WRITES.replace("timeout 7", "timeout 120");
     assert_eq!(
-        tokio::join!(reply(COMPUTES), reply(&logs)),
-        (Some("done".into()), Some("early".into()))
+        tokio::join!(is_awaited_in_the_background(COMPUTES), is_awaited_in_the_background(&logs)),
+        (true, false)
     );
 }
 

@@ -12,5 +12,7 @@ mod host;
 mod launchers;
 mod raw_lines;
 mod remote;
+mod starvation;
 mod streams;
+mod traffic;
 mod warm;

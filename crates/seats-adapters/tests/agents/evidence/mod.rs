@@ -17,7 +17,9 @@ macro_rules! test_in {
 mod endings;
 mod launchers;
 mod own_work;
+mod servers;
 mod ssh;
+mod traffic;
 mod via;
 mod warm;
 
