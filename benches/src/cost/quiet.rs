@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use seats_adapters::Command;
+use seats_adapters::{Command, Keeper};
 use seats_core::{Run, StallPolicy, Task};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
@@ -20,6 +20,7 @@ const WINDOW: Duration = Duration::from_secs(15 * 60);
 
 /// seats looks at a quiet run every 45 s. This has the first, dearer look at each, and five more.
 const FULL_SECONDS: &str = "270";
+const KEEPERLESS_SECONDS: &str = "90";
 const QUICK_SECONDS: &str = "3";
 
 pub(crate) async fn measure(quick: bool, table: &mut Table) -> Outcome<()> {
@@ -39,6 +40,15 @@ pub(crate) async fn measure(quick: bool, table: &mut Table) -> Outcome<()> {
         &format!("tokio loop {peer_host:.0} KiB"),
         Target::Holds(host < 64.0 && keeper < 300.0, "under 64 and 300 KiB"),
     );
+    // Afterwards, since its cost grows with the processes on the machine.
+    let seconds = if quick { QUICK_SECONDS } else { KEEPERLESS_SECONDS };
+    let [keeperless, _, _] = ask_child(HOST, &["keeperless", seconds]).await?;
+    table.row(
+        &format!("CPU of 500 quiet runs with no keeper, over {seconds} s"),
+        &format!("{keeperless:.3}%"),
+        &format!("tokio loop {peer_cpu:.3}%"),
+        Target::Holds(keeperless < 0.15, "under 0.15%"),
+    );
     Ok(())
 }
 
@@ -52,8 +62,9 @@ pub(super) async fn host(arguments: &[String]) -> Outcome<()> {
 
     let mut runs = JoinSet::new();
     for _ in 0..RUNS {
-        if contender == "seats" {
-            let run = Run::new(Command::new("sleep").arg("300"), Task::default());
+        if contender != "loop" {
+            let keeper = if contender == "seats" { Keeper::Preferred } else { Keeper::Off };
+            let run = Run::new(Command::new("sleep").arg("300").keeper(keeper), Task::default());
             let run = run.policy(StallPolicy::default().stall(WINDOW));
             runs.spawn(async { drop(run.supervise().await) });
         } else {

@@ -30,7 +30,6 @@ impl Child {
         Self { pid, waiter: OnceLock::new() }
     }
 
-    #[cfg(target_os = "linux")]
     pub(super) fn pid(&self) -> i32 {
         self.pid.as_raw_pid()
     }

@@ -1,6 +1,10 @@
 //! A process's CPU time, without reading a file.
 
+#[cfg(not(target_os = "macos"))]
 use std::time::Duration;
+
+#[cfg(target_os = "macos")]
+pub(crate) use super::table::cpu_time;
 
 /// Exact, and over all its threads. Unlike a read of `/proc`, it never waits on the process.
 #[cfg(target_os = "linux")]
@@ -16,7 +20,7 @@ pub(crate) fn cpu_time(pid: i32) -> Option<Duration> {
     Some(Duration::new(time.tv_sec.try_into().ok()?, time.tv_nsec.try_into().ok()?))
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
 pub(crate) fn cpu_time(_pid: i32) -> Option<Duration> {
     None
 }

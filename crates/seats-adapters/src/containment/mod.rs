@@ -1,7 +1,7 @@
 //! Starts a worker so that every process it starts can be ended with it.
 //!
 //! On Linux a keeper process holds the whole tree (`kept`). Elsewhere, or where no keeper can run,
-//! the worker's process group has to do (`group`).
+//! the worker's process group and the process table have to do (`group`).
 
 #![allow(unsafe_code, reason = "the system calls that rustix lacks are all made here")]
 
@@ -9,6 +9,7 @@ mod child;
 pub(crate) mod cpu_clock;
 mod detach;
 mod group;
+mod handle;
 #[cfg(target_os = "linux")]
 mod kept;
 mod launch;
@@ -17,7 +18,6 @@ mod launch;
 mod lease;
 #[cfg(all(feature = "tmux", not(target_os = "linux")))]
 mod no_pane;
-#[cfg(target_os = "linux")]
 mod orderly;
 #[cfg(target_os = "linux")]
 mod pidfd;
@@ -26,6 +26,7 @@ mod pidfd;
 pub(crate) mod procfs;
 #[cfg_attr(not(feature = "git"), allow(dead_code, reason = "only pipelines reclaim a lease"))]
 mod reclaim;
+pub(crate) mod table;
 #[cfg(target_os = "linux")]
 pub(crate) mod tcp_info;
 
@@ -40,19 +41,20 @@ use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::process::ExitStatus;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::net::unix::pipe;
 
 pub use detach::detach;
 use group::Group;
+pub(crate) use group::{Descendants, refresh_descendants, refresh_stale_descendants};
 #[cfg(all(feature = "tmux", target_os = "linux"))]
 pub(crate) use kept::pane::PaneLaunch;
 use launch::ResolvedLaunch;
 pub(crate) use launch::{Launch, find_program};
 #[cfg(all(feature = "tmux", not(target_os = "linux")))]
 pub(crate) use no_pane::PaneLaunch;
-#[cfg(target_os = "linux")]
 pub(crate) use orderly::{end_in_order, kill};
 #[cfg(feature = "git")]
 pub(crate) use {
@@ -69,8 +71,9 @@ const MAX_GRACE: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 /// that uses seats). It ends every process that the worker started, including daemons, even if the
 /// host is killed. It needs Linux, but no privileges.
 ///
-/// Without a keeper, seats ends only the worker's process group, and only if the host is still
-/// alive.
+/// Without a keeper, seats ends the worker's process group and the descendants that it finds in the
+/// process table, and only if the host is still alive. It misses a daemon that detaches at once and
+/// clears its environment. The worker gets one more variable, named `SEATS_TREE_` and a random id.
 ///
 /// ```
 /// # use seats_adapters::{Keeper, Program};
@@ -79,7 +82,7 @@ const MAX_GRACE: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Keeper {
-    /// Use the embedded keeper. If it cannot run, log a warning and use the process group.
+    /// Use the embedded keeper. If it cannot run, log a warning and go without.
     #[default]
     Preferred,
     /// Use the embedded keeper. If it cannot run, fail without starting the worker.
@@ -87,7 +90,7 @@ pub enum Keeper {
     /// Use an installed copy of [`Keeper::program`]. If it cannot run, fail without starting the
     /// worker.
     At(PathBuf),
-    /// Use the process group only.
+    /// Use no keeper, as on macOS.
     Off,
 }
 
@@ -149,7 +152,6 @@ pub(crate) struct TreeOutcome {
 
 /// A process that was found in a run's tree.
 #[derive(Debug, Clone, Copy)]
-#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only Linux can signal one safely"))]
 pub(crate) struct Target {
     pub pid: i32,
     /// Tells it from a later process with the same pid.
@@ -157,11 +159,11 @@ pub(crate) struct Target {
     pub parent: i32,
 }
 
-#[cfg(not(target_os = "linux"))]
-pub(crate) fn end_in_order(_: &[Target], _: &[Target], _: Duration) {}
-
-#[cfg(not(target_os = "linux"))]
-pub(crate) fn kill(_: &[Target]) {}
+impl Target {
+    fn of(pid: i32, stat: &procfs::Stat) -> Self {
+        Self { pid, started: stat.started, parent: stat.parent }
+    }
+}
 
 /// Starts a worker. If this future is dropped, the worker is stopped or never started.
 pub(crate) async fn spawn(launch: Launch) -> Result<Spawned, SpawnError> {
@@ -184,7 +186,7 @@ fn spawn_blocking(launch: Launch) -> Result<Spawned, SpawnError> {
         Keeper::At(keeper) => spawn_kept(&worker, Some(keeper)),
         Keeper::Preferred => match spawn_kept(&worker, None) {
             Err(SpawnError::NoKeeper(error)) => {
-                tracing::warn!(%error, "no keeper: holding the worker by its process group only");
+                tracing::warn!(%error, "no keeper: some of the worker's processes may escape");
                 spawn_group(&worker)
             }
             result => result,
@@ -264,9 +266,18 @@ impl Tree {
         either!(self, tree => tree.leader())
     }
 
-    /// The keeper's pid, or `None` if only the process group is held.
+    /// The keeper's pid, or `None` if there is none.
     pub(crate) fn keeper(&self) -> Option<u32> {
         either!(self, tree => tree.keeper())
+    }
+
+    /// What is known of the tree where no keeper holds it, if there is a process table.
+    pub(crate) fn descendants(&self) -> Option<Arc<Descendants>> {
+        match self {
+            #[cfg(target_os = "linux")]
+            Self::Kept(_) => None,
+            Self::Group(group) => group.descendants(),
+        }
     }
 
     /// Waits for the leader to exit. `None` if its status is lost, as when the keeper is killed.

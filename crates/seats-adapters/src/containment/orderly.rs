@@ -8,10 +8,9 @@ use std::time::{Duration, Instant};
 use rustix::process::Signal;
 
 use super::Target;
-use super::pidfd::PidFd;
-use super::procfs::Stat;
+use super::handle::Handle;
 
-/// Each takes a descriptor. The rest end as they would have anyway.
+/// On Linux, each takes a descriptor. The rest end as they would have anyway.
 const MOST_TARGETS: usize = 128;
 
 const POLL: Duration = Duration::from_millis(2);
@@ -49,31 +48,25 @@ pub(crate) fn end_in_order(targets: &[Target], paused: &[Target], patience: Dura
 pub(crate) fn kill(targets: &[Target]) {
     let began = Instant::now();
     for targets in targets.chunks(MOST_TARGETS) {
-        let mut handles: Vec<_> = targets.iter().filter_map(handle_of).collect();
+        let mut handles: Vec<_> = targets.iter().filter_map(Handle::open).collect();
         handles.retain(|handle| handle.signal(Signal::KILL));
-        while handles.iter().any(PidFd::is_alive) && began.elapsed() < KILL_WAIT {
+        while handles.iter().any(Handle::is_alive) && began.elapsed() < KILL_WAIT {
             std::thread::sleep(POLL);
         }
     }
 }
 
-fn handle_of(target: &Target) -> Option<PidFd> {
-    // The handle comes first: if the pid has changed hands by then, the start time differs.
-    let handle = PidFd::open(target.pid).ok()?;
-    Stat::of(target.pid).filter(|stat| stat.started == target.started).map(|_| handle)
-}
-
 /// A process that was sent SIGSTOP. It is resumed when this is dropped, at the latest.
 struct Paused {
     target: Target,
-    handle: PidFd,
+    handle: Handle,
     is_resumed: bool,
     holds_parent: bool,
 }
 
 impl Paused {
     fn new(target: &Target) -> Option<Self> {
-        let handle = handle_of(target)?;
+        let handle = Handle::open(target)?;
         let is_paused = handle.signal(Signal::STOP);
         is_paused.then(|| Self { target: *target, handle, is_resumed: false, holds_parent: true })
     }
@@ -105,8 +98,7 @@ mod tests {
     use super::*;
 
     fn target(pid: i32) -> Target {
-        let Stat { started, parent, .. } = Stat::of(pid).unwrap();
-        Target { pid, started, parent }
+        Target::of(pid, &crate::containment::table::stat(pid).unwrap())
     }
 
     /// Starts a script that prints a pid once it is ready.
@@ -130,7 +122,7 @@ mod tests {
     #[test]
     fn a_child_that_ignores_the_signal_does_not_shelter_its_parent() {
         let (mut parent, child) = start(r#"sh -c 'trap "" TERM; echo $$; exec sleep 60'; :"#);
-        let stubborn = PidFd::open(child.pid).unwrap();
+        let stubborn = Handle::open(&child).unwrap();
         end_in_order(&[target(child.parent), child], &[], Duration::from_millis(200));
         assert_eq!(parent.wait().unwrap().signal(), Some(libc::SIGTERM));
         assert!(stubborn.is_alive() && stubborn.signal(Signal::KILL));

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::inspect::Stream;
+use super::inspect::{self, Stream};
 use super::member::{Member, Role};
 use super::own_work;
 use super::ownership::{self, REPORTING_LAG};
@@ -16,6 +16,9 @@ const SIDE_BY_SIDE: Duration = Duration::from_millis(200);
 
 /// The shells of the commands that the worker waits for. In doubt, a shell is left out.
 pub(super) fn awaited<'a>(snapshot: &'a TreeSnapshot, timeline: &Timeline) -> Vec<&'a Member> {
+    if may_hide_a_hook(snapshot, timeline) {
+        return Vec::new();
+    }
     let is_hook = |shell: &Member| Stream::of(shell.pid, 0).is_some_and(|input| input.is_pipe());
     let mut shells: Vec<_> = snapshot.shells().filter(|shell| !is_hook(shell)).collect();
     shells.sort_by_key(|shell| (shell.stat.started, shell.pid));
@@ -50,7 +53,8 @@ pub(super) fn stoppable<'a>(
 ) -> impl Iterator<Item = &'a Member> {
     let of_commands: HashSet<_> = awaited(snapshot, timeline).iter().map(|it| it.pid).collect();
     let of_the_cli: HashSet<_> = snapshot.children_of_the_cli().map(|it| it.pid).collect();
-    snapshot.shells().filter(move |shell| {
+    let is_clear = !may_hide_a_hook(snapshot, timeline);
+    snapshot.shells().filter(move |_| is_clear).filter(move |shell| {
         let owners = timeline.calls.iter().filter(|call| may_own(call, shell, snapshot, timeline));
         let is_of_a_script = of_the_cli.contains(&shell.pid)
             && !snapshot.is_older_than_the_turn(shell)
@@ -58,6 +62,13 @@ pub(super) fn stoppable<'a>(
         (of_commands.contains(&shell.pid) || is_of_a_script)
             && !own_work::is_hook(shell, snapshot, timeline)
     })
+}
+
+/// Where streams cannot be read, a hook looks like a command. It shows only as one shell too many.
+fn may_hide_a_hook(snapshot: &TreeSnapshot, timeline: &Timeline) -> bool {
+    let has_owner =
+        |shell: &&Member| timeline.calls.iter().any(|it| may_own(it, shell, snapshot, timeline));
+    !inspect::has_details() && snapshot.shells().filter(has_owner).count() > timeline.calls.len()
 }
 
 fn may_own(call: &OpenCall, shell: &Member, snapshot: &TreeSnapshot, timeline: &Timeline) -> bool {

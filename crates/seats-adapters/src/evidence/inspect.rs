@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
 
+use crate::containment::table;
+
 /// How much of a command line is read.
 pub(super) const COMMAND_LINE_BYTES: usize = 16 << 10;
 
@@ -13,13 +15,26 @@ const OUTPUT_BYTES: u64 = 8 << 10;
 /// A process with more descriptors is judged by this many.
 const MOST_DESCRIPTORS: usize = 1024;
 
+/// Set for a test that is to see no more than macOS shows.
+#[cfg(test)]
+pub(super) const TABLE_ONLY: &str = "SEATS_TEST_TABLE_ONLY";
+
+/// Whether the system shows more than the process table: descriptors, I/O and waits.
+pub(super) fn has_details() -> bool {
+    #[cfg(test)]
+    if std::env::var_os(TABLE_ONLY).is_some() {
+        return false;
+    }
+    cfg!(target_os = "linux")
+}
+
 /// What a descriptor leads to. Both ends of a pipe are the same stream.
 #[derive(PartialEq)]
 pub(super) struct Stream(PathBuf);
 
 impl Stream {
     pub(super) fn of(pid: i32, descriptor: u8) -> Option<Self> {
-        fs::read_link(format!("/proc/{pid}/fd/{descriptor}")).ok().map(Self)
+        has_details().then(|| fs::read_link(format!("/proc/{pid}/fd/{descriptor}")))?.ok().map(Self)
     }
 
     /// Whether nobody is at its other end, as with `/dev/null`.
@@ -45,11 +60,7 @@ impl Stream {
 
 /// The arguments, each followed by a zero byte. Empty if they cannot be read.
 pub(super) fn command_line(pid: i32) -> Vec<u8> {
-    let mut line = Vec::new();
-    if let Ok(file) = File::open(format!("/proc/{pid}/cmdline")) {
-        file.take(COMMAND_LINE_BYTES as u64).read_to_end(&mut line).ok();
-    }
-    line
+    table::command_line(pid, COMMAND_LINE_BYTES)
 }
 
 /// The end of a command's output, if its CLI collects that in a file and reports none until the

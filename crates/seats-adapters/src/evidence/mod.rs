@@ -1,5 +1,5 @@
 //! What a run's processes show: whether a silent wait is working, what it waits for, and which of
-//! them are its commands. Without `/proc`, they show nothing.
+//! them are its commands. Without `/proc`, as on macOS, only their family ties and CPU time are seen.
 
 mod commands;
 mod groups;
@@ -10,8 +10,11 @@ mod own_work;
 mod ownership;
 mod quiet;
 mod roles;
+mod root;
 mod snapshot;
 mod starvation;
+#[cfg(all(test, target_os = "linux", feature = "claude", feature = "codex"))]
+mod table_only;
 mod timeline;
 mod traffic;
 mod waits;
@@ -25,7 +28,8 @@ use seats_core::{Activity, Event, Inspection, RunningCall, ToolKind, Warning};
 
 use self::history::History;
 use self::roles::Cli;
-use self::snapshot::{Root, TreeSnapshot};
+use self::root::Root;
+use self::snapshot::TreeSnapshot;
 use self::timeline::Timeline;
 use self::traffic::Provider;
 use crate::containment::{self, Tree};
@@ -39,8 +43,7 @@ const LONGEST_GRACE: Duration = Duration::from_secs(5);
 /// How long a CLI gets to take a message or an interrupt, before it sees a command end.
 const HEAD_START: Duration = Duration::from_millis(250);
 
-const NO_PROC: &str =
-    "seats cannot read this run's processes from /proc, so silent work is not seen";
+const NO_TABLE: &str = "seats cannot read the process table, so silent work is not seen";
 const OUT_OF_SIGHT: &str = "no process of this run belongs to the running command, so silent work \
                             is not seen; a launcher may run the agent elsewhere";
 
@@ -76,7 +79,7 @@ impl Evidence {
     pub(crate) fn new(tree: &Tree, arguments: Option<&[OsString]>) -> Self {
         let leader = tree.leader().cast_signed();
         let cli = arguments.map(|arguments| Cli::new(leader, arguments));
-        Self::of(Some(Root::held(tree.keeper().map(u32::cast_signed), leader, cli)))
+        Self::of(Some(Root::held(tree, cli)))
     }
 
     /// For processes that seats did not start, under the leader of a terminal's session. None of
@@ -134,7 +137,7 @@ impl Evidence {
         else {
             // A wait for the model is not worth a warning, since it seldom has a process.
             let is_real = |call: &RunningCall| call.kind != ToolKind::Hook || timeline.has_hook();
-            let why = if root.is_some() { NO_PROC } else { REMOTE };
+            let why = if root.is_some() { NO_TABLE } else { REMOTE };
             let warning = calls.iter().any(is_real).then(|| self.warn_once(why)).flatten();
             return Some(Finding { warning, ..Finding::default() });
         };

@@ -169,6 +169,8 @@ impl Kind {
             }
             (Role::Helper, None) if timeline.turn_began.is_none_or(began_by) => Self::Server,
             (_, Some(_)) if own_channel(1).is_some() => Self::Hook,
+            // With no streams to go by, any recent job may be the hook that was reported.
+            _ if !inspect::has_details() && timeline.has_hook() => Self::Hook,
             _ if timeline.last_call.is_some_and(began_by) => Self::ModelsCommand,
             _ => Self::Command,
         }

@@ -193,6 +193,7 @@ mod tests {
             turn_began: Some(50),
             members: [AGENT].iter().chain(tree).map(member).collect(),
             clocks: Vec::new(),
+            tracked: None,
         };
         let calls: Vec<_> = calls
             .iter()

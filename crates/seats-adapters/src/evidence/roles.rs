@@ -41,7 +41,9 @@ impl Cli {
                 continue;
             }
             let output = Stream::of(member.pid, 1);
-            let shares_output = output.as_ref().map_or(shares_session, |output| {
+            // Where no output can be read, that would hide every helper. The arguments have to do.
+            let if_unread = shares_session && inspect::has_details();
+            let shares_output = output.as_ref().map_or(if_unread, |output| {
                 outputs.contains(output) && (shares_session || !output.is_file())
             });
             if member.pid == self.leader

@@ -4,43 +4,14 @@ use std::collections::HashSet;
 use std::fs;
 use std::time::{Duration, Instant};
 
+use super::inspect;
 use super::member::{Counters, Member, Role};
-use super::roles::Cli;
+use super::root::{Listing, Root, Tracked};
 use crate::containment::cpu_clock::cpu_time;
-use crate::containment::procfs::{self, Stat};
+use crate::containment::table;
 
-/// The unit of `/proc`'s times, on every architecture that Rust supports.
+/// The unit of the process table's times.
 pub(super) const TICKS_PER_SECOND: u64 = 100;
-
-/// A larger tree is judged by this many of its processes.
-const MOST_MEMBERS: usize = 4096;
-
-/// Where a run's processes are found.
-pub(super) struct Root {
-    pid: i32,
-    is_keeper: bool,
-    /// `None` for a plain command.
-    cli: Option<Cli>,
-    /// When it started. Known only in an agent's tree that seats started, and so may signal.
-    started: Option<u64>,
-}
-
-impl Root {
-    pub(super) fn held(keeper: Option<i32>, leader: i32, cli: Option<Cli>) -> Self {
-        let pid = keeper.unwrap_or(leader);
-        let started = cli.as_ref().and_then(|_| Stat::of(pid)).map(|stat| stat.started);
-        Self { pid, is_keeper: keeper.is_some(), cli, started }
-    }
-
-    #[cfg(feature = "tmux")]
-    pub(super) fn foreign(pid: i32, cli: Option<Cli>) -> Self {
-        Self { pid, is_keeper: false, cli, started: None }
-    }
-
-    pub(super) fn is_agent(&self) -> bool {
-        self.cli.is_some()
-    }
-}
 
 pub(super) struct TreeSnapshot {
     /// Clock ticks since boot.
@@ -53,39 +24,21 @@ pub(super) struct TreeSnapshot {
     pub(super) members: Vec<Member>,
     /// The CPU time of every process just before it was read, the keeper's included.
     pub(super) clocks: Vec<(i32, Option<Duration>)>,
+    /// Only where no keeper holds the tree.
+    pub(super) tracked: Option<Tracked>,
 }
 
 impl TreeSnapshot {
-    /// Reads `root` and its descendants. `None` if `/proc` does not show them.
+    /// Reads the run's processes. `None` if there is no process table.
     pub(super) fn take(root: &Root, turn_began: Option<Instant>) -> Option<Self> {
-        let uptime = fs::read_to_string("/proc/uptime").ok().filter(|_| procfs::is_usable())?;
-        let taken = Instant::now();
-        // Seconds with two decimals, which is ticks with a point in them.
-        let now = uptime.split(' ').next()?.replace('.', "").parse().ok()?;
-
-        let (mut members, mut clocks) = (Vec::new(), Vec::new());
-        let mut unread = vec![(root.pid, None)];
-        while let Some((pid, parent)) = unread.pop().filter(|_| members.len() < MOST_MEMBERS) {
-            clocks.push((pid, cpu_time(pid)));
-            // Any other parent means that the pid has changed hands since it was listed.
-            let is_listed =
-                |stat: &Stat| parent.is_none_or(|parent| [parent, root.pid].contains(&stat.parent));
-            let Some(stat) = Stat::of(pid).filter(is_listed) else { continue };
-            // An agent's keeper is not one of its processes.
-            if pid != root.pid || !(root.is_keeper && root.is_agent()) {
-                let (read, written) = io_of(pid);
-                members.push(Member {
-                    pid,
-                    stat,
-                    role: Role::Plain,
-                    has_input: false,
-                    read,
-                    written,
-                });
-            }
-            unread.extend(procfs::children(pid).into_iter().map(|child| (child, Some(pid))));
-        }
-        let mut snapshot = Self { now, taken, turn_began: None, members, clocks };
+        let Listing { processes, clocks, tracked } = root.list()?;
+        let (now, taken) = (table::now()?, Instant::now());
+        let member = |(pid, stat)| {
+            let (read, written) = io_of(pid);
+            Member { pid, stat, role: Role::Plain, has_input: false, read, written }
+        };
+        let members = processes.into_iter().map(member).collect();
+        let mut snapshot = Self { now, taken, turn_began: None, members, clocks, tracked };
         snapshot.turn_began = turn_began.map(|time| snapshot.tick_of(time));
         if let Some(cli) = &root.cli {
             cli.assign_roles(&mut snapshot.members, snapshot.turn_began);
@@ -93,11 +46,10 @@ impl TreeSnapshot {
         Some(snapshot)
     }
 
-    /// As [`take`](Self::take), but only if the root is still the process that seats started.
+    /// As [`take`](Self::take), but only if seats may signal what it shows.
     pub(super) fn take_to_signal(root: &Root, turn_began: Option<Instant>) -> Option<Self> {
-        let started = root.started?;
-        Self::take(root, turn_began)
-            .filter(|_| Stat::of(root.pid).is_some_and(|stat| stat.started == started))
+        root.refresh();
+        Self::take(root, turn_began).filter(|_| root.may_be_signalled())
     }
 
     /// An earlier instant, in clock ticks since boot.
@@ -150,7 +102,8 @@ impl TreeSnapshot {
     pub(super) fn is_current(&self) -> bool {
         let stood_still =
             |(pid, then): &(i32, Option<_>)| then.is_some() && cpu_time(*pid) == *then;
-        !self.clocks.is_empty() && self.clocks.iter().all(stood_still)
+        let has_grown = self.tracked.as_ref().is_some_and(Tracked::has_grown);
+        !has_grown && !self.clocks.is_empty() && self.clocks.iter().all(stood_still)
     }
 
     /// The same process as `member` of another snapshot, and not merely the same pid.
@@ -161,7 +114,8 @@ impl TreeSnapshot {
 
 /// Zero where the kernel does not count I/O, or will not tell.
 fn io_of(pid: i32) -> (Counters, Counters) {
-    let io = fs::read_to_string(format!("/proc/{pid}/io")).unwrap_or_default();
+    let io = inspect::has_details().then(|| fs::read_to_string(format!("/proc/{pid}/io")).ok());
+    let io = io.flatten().unwrap_or_default();
     let value = |name| io.lines().find_map(|line| line.strip_prefix(name)?.parse().ok());
     let counters = |bytes, calls| Counters {
         bytes: value(bytes).unwrap_or(0),

@@ -27,7 +27,7 @@ use self::pipes::Pipes;
 pub(crate) use self::protocol::Protocol;
 use self::protocol::{RemoteState, UNKNOWN_EXIT};
 pub(crate) use self::remote::{Remote, Script};
-use crate::containment::{Spawned, Tree, TreeOutcome};
+use crate::containment::{Spawned, Tree, TreeOutcome, refresh_descendants};
 use crate::evidence::{Evidence, Finding};
 
 /// How long the pipes are read after the leader's exit. Fixed, since a survivor may never stop.
@@ -143,6 +143,10 @@ impl Process {
         let patience = if is_remote { grace - grace / 10 } else { WIND_DOWN.min(grace / 2) };
         if self.state != ProcessState::Running || patience.is_zero() {
             return;
+        }
+        // A CLI that exits leaves no trace of which orphans were its tools.
+        if self.tree.keeper().is_none() {
+            timeout(patience / 2, seats_core::unblock(refresh_descendants)).await.ok();
         }
         let is_asked = self.pipes.protocol.wind_down(&mut self.pipes.out);
         if self.pipes.out.held_after.is_some() {

@@ -48,7 +48,7 @@ async fn cancel_when_ready(worker: Command, escape: &Escape) -> Record {
 }
 
 /// An agent whose turn starts at its first line, so that a slow start is not taken for the stall.
-struct Terse(Program);
+pub(crate) struct Terse(pub(crate) Program);
 struct FirstLine;
 
 impl Codec for FirstLine {
@@ -135,18 +135,6 @@ async fn nothing_survives_sigkill_of_the_host() {
         }
     })
     .await;
-}
-
-#[tokio::test]
-async fn without_a_keeper_the_group_is_killed() {
-    use EscapeArtist as Artist;
-    for artist in [Artist::GRANDCHILD, Artist::IGNORE_TERM, Artist::IGNORE_TERM_CHILD] {
-        let escape = artist.set_up().unwrap();
-        let worker = Command::new("sh").args(escape.args(false)).keeper(Keeper::Off);
-        let record = cancel_when_ready(worker, &escape).await;
-        assert_eq!((record.containment, record.survivors), (Containment::Group, None));
-        until_gone(&escape).await;
-    }
 }
 
 #[tokio::test]

@@ -9,6 +9,7 @@ mod evidence;
 mod floods;
 mod harness;
 mod host;
+mod keeperless;
 mod launchers;
 mod raw_lines;
 mod remote;

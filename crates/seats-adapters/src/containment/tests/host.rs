@@ -109,6 +109,24 @@ fn an_old_kernel_still_holds_the_tree() {
 }
 
 #[test]
+fn with_no_pidfd_and_no_keeper_a_process_is_checked_by_its_start_time() {
+    alone(|| {
+        remove_system_calls(&RECENT_CALLS);
+        runtime().block_on(async {
+            let (escape, mut worker) = start(&Keeper::Off, EscapeArtist::RESPAWNER, false).await;
+            let leader = worker.tree.leader().cast_signed();
+            let found = Target::of(leader, &Stat::of(leader).unwrap());
+            let earlier = Target { started: found.started - 1, ..found };
+            assert!(!handle::Handle::Checked(earlier).signal(Signal::KILL));
+            end_in_order(&[found], &[], PATIENCE);
+            let outcome = soon(worker.tree.stop(BRIEF)).await;
+            assert_eq!(outcome.status.unwrap().signal(), Some(libc::SIGTERM));
+            assert_eq!(escape.survivors(), [0; 0]);
+        });
+    });
+}
+
+#[test]
 fn only_a_preferred_keeper_falls_back() {
     alone(|| {
         // Without it, no process can become a subreaper.

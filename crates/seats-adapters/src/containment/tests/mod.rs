@@ -6,6 +6,7 @@ mod leases;
 mod panes;
 mod spawning;
 mod stopping;
+mod tracking;
 
 use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;

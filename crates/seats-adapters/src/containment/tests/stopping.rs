@@ -24,11 +24,12 @@ async fn no_artist_survives_a_stop() {
 
 #[tokio::test]
 async fn a_stop_ends_as_soon_as_the_tree_is_empty() {
-    let kept = [EscapeArtist::SETSID_CHILD, EscapeArtist::DAEMON, EscapeArtist::STOPPED_CHILD];
-    let grouped = [EscapeArtist::GRANDCHILD, EscapeArtist::STOPPED_CHILD];
-    for (keeper, artists) in [(Keeper::Required, &kept[..]), (Keeper::Off, &grouped)] {
-        for &artist in artists {
-            let (escape, mut worker) = start(&keeper, artist, false).await;
+    use EscapeArtist as Artist;
+    for keeper in &BOTH_LEVELS {
+        for artist in
+            [Artist::GRANDCHILD, Artist::SETSID_CHILD, Artist::DAEMON, Artist::STOPPED_CHILD]
+        {
+            let (escape, mut worker) = start(keeper, artist, false).await;
             let outcome = soon(worker.tree.stop(Duration::MAX)).await;
             assert_eq!(outcome.status.unwrap().signal(), Some(libc::SIGTERM));
             assert_eq!(escape.survivors(), [0; 0], "{artist:?}");
@@ -40,9 +41,11 @@ async fn a_stop_ends_as_soon_as_the_tree_is_empty() {
 #[tokio::test]
 async fn sigterm_reaches_another_session_below_a_living_parent() {
     let script = "trap : TERM; setsid sh -c 'echo; exec sleep 120'; echo $?";
-    let mut worker = start_script(&Keeper::Required, script).await;
-    soon(worker.tree.stop(FOREVER)).await;
-    assert_eq!(read_all(&mut worker.stdout).await, "143\n");
+    for keeper in &BOTH_LEVELS {
+        let mut worker = start_script(keeper, script).await;
+        soon(worker.tree.stop(FOREVER)).await;
+        assert_eq!(read_all(&mut worker.stdout).await, "143\n");
+    }
 }
 
 #[tokio::test]

@@ -15,6 +15,7 @@ macro_rules! test_in {
 }
 
 mod endings;
+mod keeperless;
 mod launchers;
 mod own_work;
 mod servers;
