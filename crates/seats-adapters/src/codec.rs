@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::ffi::OsString;
 
 use seats_core::transcript::{Item, Raw};
-use seats_core::{Containment, Control, Event, Exit, Failure, FailureKind, Warning};
+use seats_core::{Containment, Control, Event, Exit, Failure, FailureKind, Inspection, Warning};
 
 /// Notices and unknown messages are passed on up to this size.
 const EXCERPT_BYTES: usize = 4096;
@@ -118,8 +118,28 @@ pub struct Output {
     /// How the driver holds the processes.
     pub(crate) containment: Containment,
     pub(crate) reports_raw_input: bool,
-    /// The CLI may have stopped waiting for its commands without saying so.
+    pub(crate) hints: Hints,
+}
+
+/// What a codec knows of the awaited commands, and no event can say.
+#[derive(Debug, Default)]
+pub(crate) struct Hints {
+    /// The CLI may have stopped waiting for them without saying so.
     pub(crate) is_wait_assumed: bool,
+    /// What the command printed in its first moments, which codex tells only the model.
+    pub(crate) early_output: Option<String>,
+}
+
+impl Hints {
+    pub(crate) fn apply_to(&self, inspection: &mut Inspection) {
+        // An idle server is in nobody's way if the model has moved on.
+        if self.is_wait_assumed {
+            inspection.commands.iter_mut().for_each(|command| command.is_blocked = false);
+        }
+        if let ([only], Some(output)) = (&mut inspection.commands[..], &self.early_output) {
+            only.diagnosis.last_output = Some(output.clone());
+        }
+    }
 }
 
 impl Output {

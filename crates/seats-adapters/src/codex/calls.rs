@@ -172,7 +172,7 @@ impl Calls {
     /// and yet does not end the turn was a poll, and the next is likely to be of the same command.
     pub(super) fn response_ended(&mut self, out: &mut Output) {
         self.stream_broke(out);
-        out.is_wait_assumed = self.response_made_a_call
+        out.hints.is_wait_assumed = self.response_made_a_call
             && !self.has_raw_events
             && self.open.iter().any(|call| call.is_awaited);
         if !std::mem::take(&mut self.response_made_a_call) && !self.has_raw_events {
@@ -256,7 +256,7 @@ impl Calls {
 
     /// The model made a new call. Without raw events, only that shows it has left the older ones.
     fn move_on(&mut self, out: &mut Output) {
-        (self.response_made_a_call, out.is_wait_assumed) = (true, false);
+        (self.response_made_a_call, out.hints.is_wait_assumed) = (true, false);
         if !self.has_raw_events {
             self.set_awaited(false, |call| call.outlived_a_response, out);
         }
@@ -264,6 +264,10 @@ impl Calls {
 
     fn raw_call(&mut self, call: ToolCall, out: &mut Output) {
         if let Some(polled) = self.polled_by(&call.name, &call.input) {
+            // The hint is of the newest command.
+            if self.open.iter().rfind(|call| call.is_command).is_some_and(|it| it.id != polled) {
+                out.hints.early_output = None;
+            }
             self.set_awaited(true, |call| call.belongs_to(&polled), out);
             self.polls.truncate(MOST_CALLS);
             self.polls.push((call.id, polled));
@@ -300,6 +304,9 @@ impl Calls {
         let id = poll.map_or(id, |(_, polled)| polled);
         let Some(call) = self.find(&id) else { return };
         call.expects_raw_result = false;
+        if !is_poll {
+            out.hints.early_output = result.output_so_far(call.is_script);
+        }
 
         // A polled command's end is known from its item, whatever the poll's result looks like.
         if !call.has_process_ended && (handle.is_some() || is_poll && !call.is_script) {
@@ -332,6 +339,7 @@ impl Calls {
     }
 
     fn begin(&mut self, mut call: ToolCall, state: Call, out: &mut Output) {
+        out.hints.early_output = None;
         let batch = state.batch.or(self.batch);
         (call.subagent, call.batch) = (self.subagent.clone(), batch.map(|batch| batch.to_string()));
         push_bounded(

@@ -53,6 +53,15 @@ impl<'a> RawResult<'a> {
         self.field(&STILL_RUNNING)
     }
 
+    /// What a command that is still running has printed, directly or in a script's account of it.
+    pub(super) fn output_so_far(&self, is_script: bool) -> Option<String> {
+        let output = match is_script {
+            true => json::find(self.body, "session_id").and(json::find_string(self.body, "output")),
+            false => self.handle().map(|_| self.body.to_owned()),
+        };
+        output.filter(|output| !output.trim().is_empty())
+    }
+
     /// `None` for a command that never ran.
     pub(super) fn exit_code(&self) -> Option<i64> {
         self.field(&EXITED)?.parse().ok()

@@ -242,10 +242,7 @@ impl Worker for Process {
 
     async fn inspect(&mut self, calls: &[RunningCall], quiet_for: Duration) -> Inspection {
         let mut inspection = self.evidence.inspect(calls, quiet_for).await;
-        // An idle server is in nobody's way if the model has moved on.
-        if self.pipes.out.is_wait_assumed {
-            inspection.commands.iter_mut().for_each(|command| command.is_blocked = false);
-        }
+        self.pipes.out.hints.apply_to(&mut inspection);
         inspection
     }
 

@@ -20,6 +20,7 @@ mod launchers;
 mod own_work;
 mod servers;
 mod ssh;
+mod stopping_tools;
 mod traffic;
 mod via;
 mod warm;
