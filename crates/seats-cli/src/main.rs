@@ -2,6 +2,7 @@
 
 mod classify;
 mod console;
+mod diagnosis;
 mod doctor;
 mod execute;
 mod mistake;

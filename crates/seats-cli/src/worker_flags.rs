@@ -88,6 +88,9 @@ struct Windows {
     /// How long a tool may show no progress [default: 15m; off for command]
     #[arg(long, value_name = "D", allow_hyphen_values = true)]
     tool_stall: Option<Window>,
+    /// The shorter window for a command that is plainly blocked for good [default: 1m]
+    #[arg(long, value_name = "D", allow_hyphen_values = true)]
+    blocked_stall: Option<Window>,
     /// How long the turn may take to start [default: 2m]
     #[arg(long, value_name = "D", allow_hyphen_values = true)]
     startup: Option<Window>,
@@ -105,6 +108,9 @@ struct Windows {
 #[derive(Args)]
 #[command(next_help_heading = "Recovery and caps")]
 struct Recovery {
+    /// Stop a stalled command and tell the agent why, so that its turn goes on; three times at most
+    #[arg(long)]
+    stop_tools: bool,
     /// At the first stall, interrupt the agent and ask it to carry on; also tell it if it repeats itself
     #[arg(long)]
     nudge: bool,
@@ -145,10 +151,12 @@ impl WorkerFlags {
         settings.stall = windows.stall;
         settings.model_stall = windows.model_stall;
         settings.tool_stall = windows.tool_stall;
+        settings.blocked_stall = windows.blocked_stall;
         settings.startup = windows.startup;
         settings.grace = windows.grace;
         settings.timeout = windows.timeout;
         settings.approvals_pause_timeout = windows.approvals_pause_timeout;
+        settings.stop_tools = recovery.stop_tools;
         settings.nudge = recovery.nudge;
         settings.retries = recovery.retries.unwrap_or(0);
         settings.fallback = recovery.fallback.as_ref().map(AgentKind::to_string);

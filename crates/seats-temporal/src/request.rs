@@ -126,6 +126,15 @@ pub struct RunRequest {
     /// See [`Task::planning_first`].
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub plan: bool,
+    /// See [`StallPolicy::blocked_stall`].
+    #[serde(alias = "blocked-stall", skip_serializing_if = "Option::is_none")]
+    pub blocked_stall: Option<Window>,
+    /// See [`StallPolicy::stop_tools`].
+    #[serde(alias = "stop-tools", skip_serializing_if = "std::ops::Not::not")]
+    pub stop_tools: bool,
+    /// See [`StallPolicy::max_tool_stops`]. A fallback's request has what the first agent left.
+    #[serde(alias = "max-tool-stops", skip_serializing_if = "Option::is_none")]
+    pub max_tool_stops: Option<usize>,
 }
 
 impl RunRequest {
@@ -140,10 +149,12 @@ impl RunRequest {
         settings.stall = self.stall;
         settings.model_stall = self.model_stall;
         settings.tool_stall = self.tool_stall;
+        settings.blocked_stall = self.blocked_stall;
         settings.startup = self.startup;
         settings.grace = self.grace;
         settings.timeout = self.timeout;
         settings.approvals_pause_timeout = self.approvals_pause_timeout;
+        settings.stop_tools = self.stop_tools;
         settings.nudge = self.nudge;
         settings.retries = self.retries;
         settings.fallback = self.fallback.clone();
@@ -226,12 +237,20 @@ impl RunRequest {
         if grace.get() > Some(longest) {
             return Err(setup("`grace` must be at most a quarter of `heartbeat`"));
         }
-        Ok(self.settings().policy().retries(0).grace(grace))
+        Ok(self.whole_policy().retries(0).grace(grace))
+    }
+
+    fn whole_policy(&self) -> StallPolicy {
+        let policy = self.settings().policy();
+        match self.max_tool_stops {
+            Some(stops) => policy.max_tool_stops(stops),
+            None => policy,
+        }
     }
 
     /// Its recovery, once this has been spent. The backoff is off, since the server has its own.
     pub(crate) fn recovery(&self, spent: Spent, retries_left: u32) -> Recovery {
-        let policy = self.settings().policy().retries(retries_left).backoff(Window::OFF);
+        let policy = self.whole_policy().retries(retries_left).backoff(Window::OFF);
         let mut recovery = Recovery::new(policy);
         recovery.set_spent(spent);
         recovery
@@ -245,6 +264,7 @@ impl RunRequest {
             max_turns: left.turns,
             max_tokens: left.tokens,
             max_cost_usd: left.cost_usd,
+            max_tool_stops: left.tool_stops,
             ..self.clone()
         })
     }

@@ -75,6 +75,7 @@ impl AgentSpec {
             ("model", self.model.is_some()),
             ("resume", task.conversation_id().is_some()),
             ("model_stall", settings.model_stall.is_some()),
+            ("blocked_stall", settings.blocked_stall.is_some()),
             ("startup", settings.startup.is_some()),
             ("fallback", settings.fallback.is_some()),
             ("loop_repeats", settings.loop_repeats.is_some()),
@@ -91,6 +92,8 @@ impl AgentSpec {
             let ignored = [&needs_replies[..], &caps].concat();
             SettingError::refuse_any(&ignored, "has no effect with --exec")?;
         }
+        let is_unseen = [("blocked_stall", settings.blocked_stall.is_some() && self.remote)];
+        SettingError::refuse_any(&is_unseen, "has no effect with --remote")?;
         if !self.agent.0.has_exec {
             SettingError::refuse_any(&exec, &format!("has no effect on {}", self.agent))?;
         }

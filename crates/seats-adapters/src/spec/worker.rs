@@ -74,11 +74,17 @@ impl WorkerSpec {
     pub fn check_for_pipeline(&self) -> Result<(), SettingError> {
         self.settings.check_for_pipeline()?;
         let TaskOptions { schema, access, fork, .. } = &self.options;
+        let has_no_tool_to_stop = self.agent.exec || self.agent.agent.cli().is_none();
         let refused = [
             ("fork", *fork, "each phase begins a new conversation"),
             ("schema", schema.is_some(), "a phase ends with a receipt, and its reply is not kept"),
             ("access", *access == Some(Access::ReadOnly), "a read-only phase can write no receipt"),
             ("remote", self.agent.remote, "the gates wait until the worker is seen to be gone"),
+            (
+                "stop_tools",
+                self.settings.stop_tools && has_no_tool_to_stop,
+                "the worker is a plain command or `codex exec`, which cannot go on without a tool",
+            ),
         ];
         match refused.into_iter().find(|(_, is_set, _)| *is_set) {
             Some((key, _, why)) => {

@@ -4,7 +4,7 @@ use seats_core::pairing::{PairEvent, SteerKind};
 use seats_core::{Event, Events, RunEvent};
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use crate::console;
+use crate::{console, diagnosis};
 
 /// Prints each steer, each step of the worker's recovery, and the observers' news.
 pub(super) async fn show(mut events: Events<PairEvent>, mut news: UnboundedReceiver<String>) {
@@ -38,6 +38,7 @@ fn describe_run(event: RunEvent) -> Option<String> {
         RunEvent::Worker(Event::Undelivered { reason }) => {
             format!("the message was not delivered: {reason}")
         }
+        RunEvent::ToolStopped(stopped) => diagnosis::stopped_tool(&stopped),
         RunEvent::Nudged => "the worker stalled; asking it to carry on".to_owned(),
         RunEvent::NudgedForRepeating => "asking the worker to try another way".to_owned(),
         RunEvent::Warned { warning, detail, .. } => format!("warning: {warning}: {detail}"),

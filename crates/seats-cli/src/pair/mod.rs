@@ -11,9 +11,9 @@ use seats_core::{Failure, Journal, Record, async_trait, unblock_or_inline};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 pub(crate) use self::options::Options;
-use crate::console;
 use crate::mistake::Mistake;
 use crate::run::{self, Signals};
+use crate::{console, diagnosis};
 
 const WORKER: &str = "worker";
 const JOURNAL_FAILED: u8 = 1;
@@ -63,6 +63,7 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
         if let Err(error) = logged {
             console::say(format_args!("could not write the turn log: {error}"));
         }
+        record.diagnosis.iter().for_each(|it| diagnosis::show(it, true));
         run::report(&record, printed)
     });
     Ok(signals.or_exit(report).await?)

@@ -16,10 +16,10 @@ use seats_core::turns::Seat;
 use seats_core::{Decision, FailureKind, Journal, JournalError, State, unblock};
 
 use self::pin::Pin;
-use crate::console;
 use crate::mistake::Mistake;
 use crate::run::Signals;
 use crate::turn_log::turn_log;
+use crate::{console, diagnosis};
 
 const STOPPED_SHORT: u8 = 3;
 
@@ -260,12 +260,13 @@ async fn run_to_the_end(loaded: &Loaded, waits: bool) -> Result<Option<Report>, 
 /// Prints each change on stderr, from a thread, since a paused terminal must not hold up a tick.
 fn progress_printer() -> (impl FnMut(&Report) + Send, impl Future<Output = std::io::Result<()>>) {
     let (sender, lines) = mpsc::sync_channel::<String>(1000);
-    let mut last = [const { String::new() }; 5];
+    let mut last = [const { String::new() }; 6];
     let watch = move |report: &Report| {
         let attach = report.attach.iter().map(|how| format!("to look in: {how}")).collect();
         let asked = report.questions.iter().map(|q| format!("asks [{}] {} ", q.id, q.request));
         let (waits, warned) = (show::wait(report), show::warnings(&report.warnings));
-        let lines = [show::line(report), attach, asked.collect(), waits, warned];
+        let why = report.diagnosis.iter().map(diagnosis::sentence).collect();
+        let lines = [show::line(report), why, attach, asked.collect(), waits, warned];
         for (last, line) in last.iter_mut().zip(lines) {
             if std::mem::replace(last, line) != *last && !last.is_empty() {
                 sender.try_send(last.trim_end().to_owned()).ok();

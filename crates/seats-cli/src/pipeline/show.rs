@@ -5,6 +5,8 @@ use std::fmt::Write;
 use seats_core::Warning;
 use seats_core::pipeline::{History, Report};
 
+use crate::diagnosis;
+
 pub(super) fn line(report: &Report) -> String {
     format!("{}: {} ({})\n", report.phase, report.state, report.action)
 }
@@ -44,6 +46,12 @@ pub(super) fn advice(report: &Report) -> String {
     if let Some(reason) = &report.reason {
         lines.push(format!("Stopped: {reason}"));
         lines.extend(report.evidence.iter().flat_map(|text| quoted(text)));
+    }
+    if let Some(found) = &report.diagnosis {
+        lines.push(format!("Diagnosis: {found}"));
+        lines.extend(diagnosis::details(found, report.evidence.is_none()));
+    }
+    if report.has_stopped_short() {
         lines.extend(
             report.questions.iter().map(|asked| format!("  {}  {}", asked.id, asked.request)),
         );

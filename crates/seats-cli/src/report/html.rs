@@ -32,6 +32,7 @@ fn body(Report { summary, timeline, period, .. }: &Report) -> String {
     });
     let outcomes = section("Outcomes", &plots::counts(&overall.outcomes, |it| it.is_ok()));
     let failures = section("Failures", &plots::counts(&overall.reasons, |_| false));
+    let causes = section("Causes of stalls", &plots::counts(&overall.causes, |_| false));
     let warned = section("Warnings", &plots::counts(&overall.warnings, |_| false));
     let windows = [
         format!("<p class='note'>{}</p>\n", tables::window_rule()),
@@ -41,7 +42,7 @@ fn body(Report { summary, timeline, period, .. }: &Report) -> String {
     [
         format!("<dl>{}</dl>\n", headline.concat()),
         section("Turns over time", &plots::timeline(timeline, *period)),
-        format!("<div class='pair'>{outcomes}{failures}{warned}</div>\n"),
+        format!("<div class='pair'>{outcomes}{failures}{warned}{causes}</div>\n"),
         section("Duration by percentile", &plots::percentiles(&overall.durations)),
         section("Seats", &table(&tables::groups("Seat", &summary.seats))),
         section("Agents", &table(&tables::groups("Agent", &summary.agents))),

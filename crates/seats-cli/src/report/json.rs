@@ -34,6 +34,7 @@ fn tally(tally: &Tally) -> Value {
         "outcomes": tally.outcomes,
         "failures": tally.failures,
         "reasons": tally.reasons,
+        "causes": tally.causes,
         "turn_warnings": tally.warnings,
         "duration_ms": percentiles(&tally.durations),
         "cost_usd": tally.cost_usd.map(|cost| (cost * 1e9).round() / 1e9),

@@ -122,7 +122,7 @@ pub(super) fn windows(summary: &Summary) -> Table {
 pub(super) fn window_rule() -> String {
     format!(
         "A suggested window is twice the longest quiet gap of healthy turns, rounded up to a multiple of 30s.\n\
-         It needs {} such turns: those with no failure, retry or nudge.",
+         It needs {} such turns: those with no failure, retry, nudge or stopped tool.",
         WindowAdvice::FEWEST_TURNS
     )
 }

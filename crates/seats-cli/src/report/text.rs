@@ -13,6 +13,7 @@ pub(super) fn page(report: &Report) -> String {
         format!("{}\n{headline}\n", tables::scope(report)),
         table(&tables::counts("Outcome", &summary.overall.outcomes)),
         table(&tables::counts("Failure", &summary.overall.reasons)),
+        table(&tables::counts("Cause of stall", &summary.overall.causes)),
         table(&tables::counts("Warning", &summary.overall.warnings)),
         table(&tables::groups("Seat", &summary.seats)),
         table(&tables::groups("Agent", &summary.agents)),

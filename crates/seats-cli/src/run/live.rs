@@ -14,6 +14,7 @@ use tokio::time::MissedTickBehavior;
 use super::ask::Terminal;
 use super::calls::{Calls, clipped};
 use crate::console::{self, LiveLine};
+use crate::diagnosis;
 
 const REDRAW: Duration = Duration::from_millis(200);
 
@@ -128,6 +129,7 @@ impl Live {
             RunEvent::Worker(Event::Undelivered { reason }) => {
                 format!("the nudge was not delivered: {reason}")
             }
+            RunEvent::ToolStopped(stopped) => diagnosis::stopped_tool(&stopped),
             RunEvent::Nudged => "stalled; interrupting, and asking it to carry on".to_owned(),
             RunEvent::NudgedForRepeating => "asking it to try another way".to_owned(),
             RunEvent::Warned { warning, detail, .. } => {

@@ -22,6 +22,7 @@ pub(crate) use self::options::Options;
 pub(crate) use self::reporting::{HEADING as REPORTING_HEADING, Reporting};
 pub(crate) use self::signals::Signals;
 use crate::console::{self, LiveLine};
+use crate::diagnosis;
 use crate::mistake::Mistake;
 
 pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
@@ -62,6 +63,8 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
             heard.try_iter().for_each(console::say);
             let unshown = record.warnings.iter().filter(|warning| !warned.contains(warning));
             unshown.for_each(|warning| console::say(format_args!("warning: {warning}")));
+            // The end of a plain command's output has been shown already.
+            record.diagnosis.iter().for_each(|it| diagnosis::show(it, !options.is_plain_command()));
             report(&record, printed)
         })
         .await

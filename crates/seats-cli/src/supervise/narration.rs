@@ -3,10 +3,11 @@
 use std::io;
 use std::time::Duration;
 
+use seats_core::Diagnosis;
 use seats_core::session::{Chat, ChatStage, ChatStatus, EndedBy, Entry, Page};
 
 use super::terminal::inert_lines;
-use crate::console;
+use crate::{console, diagnosis};
 
 #[derive(Default)]
 pub(super) struct Narrator {
@@ -21,6 +22,8 @@ enum Line {
     Said(String),
     /// From seats itself, for stderr.
     Note(String),
+    /// Why a turn failed, also for stderr.
+    Diagnosis(Box<Diagnosis>),
 }
 
 impl Narrator {
@@ -30,6 +33,10 @@ impl Narrator {
             Line::Said(lines) => console::print(&lines),
             Line::Note(note) => {
                 console::say(note);
+                Ok(())
+            }
+            Line::Diagnosis(found) => {
+                diagnosis::show(&found, true);
                 Ok(())
             }
         })
@@ -87,6 +94,8 @@ impl Narrator {
                 Some(detail) => format!("warning: {warning}: {detail}"),
                 None => format!("warning: {warning}"),
             }),
+            Entry::ToolStopped { diagnosis, .. } => Line::Note(diagnosis::stopped_tool(diagnosis)),
+            Entry::Diagnosed { diagnosis, .. } => Line::Diagnosis(diagnosis.clone()),
             Entry::HandingBack => Line::Note("asking for the handback".to_owned()),
             _ => return None,
         })

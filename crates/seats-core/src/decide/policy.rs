@@ -14,6 +14,7 @@ use crate::support::window::Window;
 const MODEL_WINDOW: Window = Window::from_secs(6 * 60);
 const TOOL_WINDOW: Window = Window::from_secs(15 * 60);
 const BLOCKED_WINDOW: Window = Window::from_secs(60);
+const TOOL_STOPS: usize = 3;
 
 /// The windows, caps and recovery of a run. By default a stall stops it, and nothing is retried.
 ///
@@ -47,6 +48,8 @@ pub struct StallPolicy {
     pub(crate) loop_repeats: u32,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) stop_tools: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) max_tool_stops: Option<usize>,
     pub(crate) nudge: bool,
     pub(crate) retries: u32,
     pub(crate) backoff: Window,
@@ -72,6 +75,7 @@ impl Default for StallPolicy {
             literal_prompt: false,
             loop_repeats: 8,
             stop_tools: false,
+            max_tool_stops: None,
             nudge: false,
             retries: 0,
             backoff: Window::from_secs(1),
@@ -173,11 +177,18 @@ impl StallPolicy {
     }
 
     /// Whether a stalled command is stopped, and the agent told why, so that its turn goes on. This
-    /// comes before a nudge, and three times in a run at most. A worker without
+    /// comes before a nudge, [three times](Self::max_tool_stops) in a run at most. A worker without
     /// [`Capability::StopTools`] is refused as `unsupported`. Default: off.
     #[must_use]
     pub fn stop_tools(self, stop_tools: bool) -> Self {
         Self { stop_tools, ..self }
+    }
+
+    /// How many commands [`stop_tools`](Self::stop_tools) may stop, over all attempts. The stall
+    /// after those is met as any other is. Default: 3.
+    #[must_use]
+    pub fn max_tool_stops(self, stops: usize) -> Self {
+        Self { max_tool_stops: Some(stops), ..self }
     }
 
     /// Whether an attempt's first stall is met with an interrupt and a message to carry on. A
@@ -232,6 +243,11 @@ impl StallPolicy {
             Wait::Approval => None,
             Wait::Exit => self.exit_wait.get(),
         }
+    }
+
+    pub(crate) fn tool_stops_after(&self, made: usize) -> usize {
+        let most = if self.stop_tools { self.max_tool_stops.unwrap_or(TOOL_STOPS) } else { 0 };
+        most.saturating_sub(made)
     }
 
     pub(crate) fn blocked_window(&self) -> Option<Duration> {

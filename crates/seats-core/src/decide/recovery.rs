@@ -39,9 +39,6 @@ pub(crate) const NUDGE: &str = "Your last step showed no progress for a long tim
 pub(crate) const NUDGE_WHEN_REPEATING: &str = "You have made the same tool calls many times in a \
     row. If they are not bringing the task closer to its end, try another way.";
 
-/// A run stops this many stalled commands at most.
-pub(crate) const MOST_TOOL_STOPS: usize = 3;
-
 /// Sent to an agent whose commands are about to be stopped.
 pub(crate) fn notice_of_stop(stopped: &[Diagnosis], quiet_for: Duration) -> String {
     let sentences = stopped.iter().map(|Diagnosis { cause, summary, call, .. }| {
@@ -89,6 +86,9 @@ pub struct Spent {
     /// What they were warned of.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Warning>,
+    /// Each tool of theirs that was stopped.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stopped_tools: Vec<Diagnosis>,
 }
 
 impl Spent {
@@ -101,6 +101,7 @@ impl Spent {
             cost_is_partial: record.cost_is_partial,
             failures: record.earlier_failures.iter().chain(&record.failure).cloned().collect(),
             warnings: record.warnings.clone(),
+            stopped_tools: record.stopped_tools.clone(),
         }
     }
 
@@ -115,6 +116,7 @@ impl Spent {
         for warning in &self.warnings {
             record.warn(warning);
         }
+        record.stopped_tools.splice(..0, self.stopped_tools.iter().cloned());
     }
 }
 
@@ -130,6 +132,8 @@ pub struct Left {
     pub tokens: Option<u64>,
     /// Of the cap on cost.
     pub cost_usd: Option<f64>,
+    /// How many more tools may be [stopped](StallPolicy::stop_tools).
+    pub tool_stops: Option<usize>,
 }
 
 /// An attempt that failed, and the facts that bear on what may follow it.
@@ -242,11 +246,13 @@ impl Recovery {
     pub fn left(&self) -> Left {
         let (policy, used) = (&self.policy, &self.spent.usage);
         let cost = if self.spent.cost_is_partial { Some(f64::INFINITY) } else { used.cost_usd };
+        let stopped = self.spent.stopped_tools.len();
         Left {
             time: policy.timeout.get().map(|limit| limit.saturating_sub(self.spent.duration)),
             turns: policy.max_turns.map(|cap| cap.saturating_sub(used.turns.unwrap_or(0))),
             tokens: policy.max_tokens.map(|cap| cap.saturating_sub(used.tokens())),
             cost_usd: policy.max_cost_usd.map(|cap| (cap - cost.unwrap_or(0.0)).max(0.0)),
+            tool_stops: policy.stop_tools.then(|| policy.tool_stops_after(stopped)),
         }
     }
 
@@ -258,7 +264,7 @@ impl Recovery {
             return Err(policy.timed_out());
         }
         (policy.max_turns, policy.max_tokens) = (left.turns, left.tokens);
-        policy.max_cost_usd = left.cost_usd;
+        (policy.max_cost_usd, policy.max_tool_stops) = (left.cost_usd, left.tool_stops);
         Ok(policy.timeout(left.time.unwrap_or_default()))
     }
 

@@ -6,6 +6,7 @@ use super::action::TickAction;
 use super::plan::{Phase, Plan};
 use super::question::Question;
 use super::spec::GrantSpec;
+use crate::contract::diagnosis::Diagnosis;
 use crate::contract::failure::Failure;
 use crate::contract::observation::{Observation, Wait};
 use crate::contract::state::State;
@@ -125,6 +126,9 @@ pub(super) struct Seen {
     /// The digest of the receipt that the worker says it has written.
     pub(super) announced: Option<String>,
     pub(super) attach: Option<String>,
+    /// Why it is quiet while it is stalled, or was when it ended as `stuck` or `timeout`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) diagnosis: Option<Diagnosis>,
 }
 
 impl Job {
@@ -140,6 +144,7 @@ impl Job {
                 questions: Vec::new(),
                 announced: None,
                 attach: None,
+                diagnosis: None,
             },
             left_behind: None,
         }

@@ -14,6 +14,8 @@ use crate::contract::failure::Failure;
 use crate::contract::inquiry::Inquiry;
 use crate::contract::record::{self, Record};
 use crate::contract::secrets::Secrets;
+use crate::contract::state::State;
+use crate::decide::classifier::{Classifier, Precedence};
 use crate::decide::recovery::NUDGE;
 use crate::supervise::{Handle, PendingApproval, Run, RunEvent};
 use crate::support::blocking::unblock;
@@ -111,6 +113,7 @@ impl<'a> Relay<'a> {
             RunEvent::Worker(Event::Terminal { attach }) => return self.seen.attach = Some(attach),
             RunEvent::Worker(Event::ToolOutput { text, .. } | Event::Notice { text }) => text,
             RunEvent::Worker(Event::Message { text }) => text + "\n",
+            RunEvent::ToolStopped(diagnosis) => format!("\n[seats stopped a tool: {diagnosis}]\n"),
             RunEvent::Missed(_) => "\n[some output was skipped]\n".to_owned(),
             _ => return,
         };
@@ -130,6 +133,12 @@ impl<'a> Relay<'a> {
         if let Some(observation) = self.handle.take_observation() {
             self.seen.observation = observation;
         }
+        // Taken before a tick can see the stall, since a worker that it stops is only cancelled.
+        let is_stalled = Precedence.classify(&self.seen.observation) == State::Stalled;
+        self.seen.diagnosis = match self.seen.diagnosis.take() {
+            None if is_stalled => self.handle.diagnose().await,
+            taken => taken.filter(|_| is_stalled),
+        };
         let (id, seen) = (self.job_id.to_owned(), self.seen.clone());
         let (_, orders) = self.pipeline.store.update(move |all| exchange(all, &id, seen)).await?;
         let Some(orders) = orders else {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::action::TickAction;
 use super::progress::{Intent, JobState, Progress};
 use super::question::Question;
+use crate::contract::diagnosis::Diagnosis;
 use crate::contract::failure::Failure;
 use crate::contract::observation::Observation;
 use crate::contract::state::State;
@@ -28,6 +29,10 @@ pub struct Report {
     /// The end of a failed gate's or worker's output.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub evidence: Option<String>,
+    /// Why the worker is quiet while it is stalled, or why the worker or gate that stopped the
+    /// pipeline was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diagnosis: Option<Diagnosis>,
     /// The requests that wait for [`Pipeline::answer`](super::Pipeline::answer).
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub questions: Vec<Question>,
@@ -79,6 +84,8 @@ impl Report {
             }
             _ => (None, None),
         };
+        let quiet = progress.job.as_ref().filter(|_| state == State::Stalled || reason.is_some());
+        let diagnosis = quiet.and_then(|job| job.seen.diagnosis.clone());
         let phases = progress.phases.iter().enumerate().map(|(index, phase)| PhaseReport {
             id: phase.id.clone(),
             state: match index.cmp(&progress.finished.len()) {
@@ -97,6 +104,7 @@ impl Report {
             action,
             reason,
             evidence,
+            diagnosis,
             questions,
             attach,
             waits_for,
@@ -169,7 +177,7 @@ pub struct GateRun {
     pub phase: String,
     /// The shell command.
     pub command: String,
-    /// `None` if it passed.
+    /// `None` if it passed. If it was stuck, the detail ends with its diagnosis in a sentence.
     pub failure: Option<Failure>,
     /// The last 256 KiB of what it printed, on both pipes.
     pub output: String,

@@ -14,9 +14,10 @@ use super::store::Role;
 use super::workspace::Reservation;
 use super::{Pipeline, RECHECK, blocking, brief, receipt};
 use crate::contract::adapter::Capability;
+use crate::contract::diagnosis::Diagnosis;
 use crate::contract::failure::Failure;
 use crate::contract::task::Task;
-use crate::supervise::Run;
+use crate::supervise::{Run, made_safe};
 use crate::support::journal::Lock;
 use crate::support::text::tail;
 
@@ -31,6 +32,7 @@ struct Ending {
     failure: Option<Failure>,
     output: String,
     left_behind: Option<LeftBehind>,
+    diagnosis: Option<Diagnosis>,
 }
 
 impl Pipeline {
@@ -39,15 +41,20 @@ impl Pipeline {
     /// Only a [detached runner](Self::detach_with) calls this.
     pub async fn serve(&self) -> Result<(), PipelineError> {
         let Some((_ownership, progress, job)) = self.claim().await? else { return Ok(()) };
-        let Ending { failure, output, left_behind } = match self.await_work_tree().await? {
+        let ending = match self.await_work_tree().await? {
             None => Ending { failure: Some(Failure::cancelled()), ..Ending::default() },
             Some(_reservation) => match &job.work {
                 Work::Worker { note } => self.work(&progress, &job, note.as_deref()).await?,
                 Work::Gates => self.check(&progress, &job).await?,
             },
         };
+        let Ending { failure, output, left_behind, diagnosis } = ending;
         let ended = JobState::Ended { failure, output: tail(&output, EVIDENCE_BYTES).to_owned() };
-        self.update_job(&job.id, |job| (job.life, job.left_behind) = (ended, left_behind)).await
+        let end = |job: &mut Job| {
+            (job.life, job.left_behind) = (ended, left_behind);
+            job.seen.diagnosis = diagnosis.or(job.seen.diagnosis.take());
+        };
+        self.update_job(&job.id, end).await
     }
 
     /// Takes the reservation over from the tick. `None` if the job is told to stop first.
@@ -124,10 +131,10 @@ impl Pipeline {
         let (progress, ()) = self.store.update(warn).await?;
         // If it cannot be seen now, the next tick looks, and reports the error.
         let left_behind = self.left_behind(&progress).await.ok();
-        let failure = record.failure.clone();
+        let (failure, diagnosis) = (record.failure.clone(), record.diagnosis.clone());
         #[cfg(feature = "turns")]
         self.log_turn(record, &progress, left_behind.as_ref()).await;
-        Ok(Ending { failure, output, left_behind })
+        Ok(Ending { failure, output, left_behind, diagnosis })
     }
 
     async fn keep_receipt_folder(&self) -> Infallible {
@@ -155,14 +162,19 @@ impl Pipeline {
             // A gate may print what the worker's servers left behind.
             let secrets = self.secrets();
             let failure = record.failure.map(|why| why.map_detail(|text| secrets.conceal(text)));
-            let (phase, command) = (phase.id.clone(), command.clone());
+            let diagnosis = record.diagnosis.map(|diagnosis| made_safe(diagnosis, &secrets));
             let output = secrets.conceal(&output);
-            let evidence = GateRun { at: SystemTime::now(), phase, command, failure, output };
-            self.store.note_gate(evidence.clone()).await?;
-            if let Some(failure) = evidence.failure {
-                let failure =
-                    Some(failure.and(format_args!("the gate was `{}`", evidence.command)));
-                return Ok(Ending { failure, output: evidence.output, left_behind: None });
+            let evidence = GateRun {
+                at: SystemTime::now(),
+                phase: phase.id.clone(),
+                command: command.clone(),
+                failure: failure.clone().map(|why| diagnosis.iter().fold(why, Failure::and)),
+                output: output.clone(),
+            };
+            self.store.note_gate(evidence).await?;
+            if let Some(failure) = failure {
+                let failure = Some(failure.and(format_args!("the gate was `{command}`")));
+                return Ok(Ending { failure, output, left_behind: None, diagnosis });
             }
         }
         Ok(Ending::default())

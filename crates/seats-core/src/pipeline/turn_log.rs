@@ -41,6 +41,7 @@ impl Pipeline {
             }
             Outcome::Cancelled if seen == Some(State::Stalled) => {
                 record.failure = Some(Failure::new(FailureKind::Stuck, "it stalled"));
+                record.diagnosis = progress.job.as_ref().and_then(|job| job.seen.diagnosis.clone());
                 TurnOutcome::Failed
             }
             _ => TurnOutcome::of(&record),

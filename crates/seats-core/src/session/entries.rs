@@ -3,7 +3,7 @@
 use tokio::sync::mpsc;
 
 use super::transcript::Entry;
-use crate::contract::transcript::{Item, Line, Text, Warned};
+use crate::contract::transcript::{Item, Line, Recovery, Text, Warned};
 use crate::contract::warning::Warning;
 use crate::transcript::RecentCalls;
 
@@ -27,7 +27,13 @@ pub(super) async fn note_turn(
             Item::Warning(Warned { warning, detail }) => {
                 note(Entry::Warned { warning, detail: Some(detail) });
             }
+            Item::Recovery(Recovery { diagnosis: Some(diagnosis), .. }) => {
+                note(Entry::ToolStopped { diagnosis });
+            }
             Item::Record { record } => {
+                if let Some(diagnosis) = record.diagnosis {
+                    note(Entry::Diagnosed { diagnosis: Box::new(diagnosis) });
+                }
                 let shown = last_message.as_deref().map(str::trim);
                 if let Some(reply) = record.reply.filter(|reply| shown != Some(reply.trim())) {
                     note(Entry::agent(&reply));

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use serde::Serialize;
 
+use crate::contract::diagnosis::Diagnosis;
 use crate::contract::warning::Warning;
 use crate::support::text::json_size;
 use crate::transcript::CallSummary;
@@ -62,6 +63,18 @@ pub enum Entry {
         /// What it was, and how it ended.
         call: CallSummary,
     },
+    /// A stalled command is being [stopped](crate::StallPolicy::stop_tools), and the turn goes on.
+    #[non_exhaustive]
+    ToolStopped {
+        /// What it was waiting for.
+        diagnosis: Box<Diagnosis>,
+    },
+    /// This turn failed as `stuck` or `timeout`.
+    #[non_exhaustive]
+    Diagnosed {
+        /// What it was waiting for.
+        diagnosis: Box<Diagnosis>,
+    },
 }
 
 impl Entry {
@@ -81,6 +94,7 @@ impl Entry {
             | Self::Terminal { attach: text }
             | Self::Warned { detail: Some(text), .. } => text.len(),
             Self::Called { call } => json_size(call),
+            Self::ToolStopped { diagnosis } | Self::Diagnosed { diagnosis } => json_size(diagnosis),
             _ => 0,
         }
     }

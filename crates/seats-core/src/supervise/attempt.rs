@@ -21,7 +21,6 @@ use crate::contract::approval::Answer;
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::secrets::Secrets;
 use crate::contract::task::Task;
-use crate::decide::recovery::MOST_TOOL_STOPS;
 use crate::decide::watchdog::{AttemptLimits, OnStall, Watchdog};
 use crate::support::panics;
 
@@ -197,14 +196,13 @@ impl ActiveRun {
         } else {
             OnStall::Stop
         };
-        let tool_stops = if self.policy.stop_tools { MOST_TOOL_STOPS } else { 0 };
         let mut watchdog = Watchdog::new(AttemptLimits {
             policy: self.policy.clone(),
             classifier: Arc::clone(&self.classifier),
             visibility,
             probes_own_work: supports(adapter, Capability::ProbeOwnWork),
             on_stall,
-            tool_stops_left: tool_stops.saturating_sub(self.record.stopped_tools.len()),
+            tool_stops_left: self.policy.tool_stops_after(self.record.stopped_tools.len()),
             time_left: self.recovery().left().time,
             usage: self.record.usage,
             quiet: self.record.quiet,

@@ -73,7 +73,7 @@ impl Watch<'_> {
 }
 
 /// Within the limits, and with these credentials concealed.
-fn made_safe(diagnosis: Diagnosis, secrets: &Secrets) -> Diagnosis {
+pub(crate) fn made_safe(diagnosis: Diagnosis, secrets: &Secrets) -> Diagnosis {
     let Diagnosis { cause, summary, call, last_output, processes } = diagnosis;
     let line = |text: &str, chars| one_line(&secrets.conceal(text), chars);
     let end = |output: String| tail(&secrets.conceal(&output), OUTPUT_BYTES).to_owned();

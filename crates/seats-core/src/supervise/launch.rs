@@ -124,8 +124,10 @@ impl ActiveRun {
         if let Some((_, what)) = self.policy.caps().find(|(cap, _)| !adapter.supports(*cap)) {
             return unsupported(format!("measure {what} as it goes; remove that cap"));
         }
-        if self.policy.stop_tools && !adapter.supports(Capability::StopTools) {
-            return unsupported("stop a tool and go on with its turn".to_owned());
+        let mut agents = [adapter].into_iter().chain(fallback).filter(|_| self.policy.stop_tools);
+        if let Some(unable) = agents.find(|agent| !agent.supports(Capability::StopTools)) {
+            let detail = format!("{} cannot stop a tool and go on with its turn", unable.name());
+            return Err(Failure::new(FailureKind::Unsupported, detail));
         }
         check_options(adapter, task)?;
         if let Some(fallback) = fallback {

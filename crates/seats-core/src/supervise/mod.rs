@@ -32,6 +32,8 @@ pub use self::conversation::Conversation;
 pub use self::events::RunEvent;
 pub use self::guard::StallGuard;
 pub use self::handle::{Handle, SteerError};
+#[cfg(feature = "pipeline")]
+pub(crate) use self::inspecting::made_safe;
 pub use self::run::{Run, supervise_run};
 #[cfg(any(feature = "executor", feature = "pairing"))]
 pub(crate) use self::set::RunSet;

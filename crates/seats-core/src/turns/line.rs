@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::label::Label;
@@ -99,7 +100,7 @@ pub struct TurnLine {
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Label>,
     /// What the run was waiting for when it failed.
-    #[serde(default, deserialize_with = "known_wait")]
+    #[serde(default, deserialize_with = "if_known")]
     pub waiting_for: Option<Wait>,
     /// How long the run took.
     #[serde(default, rename = "duration_ms", with = "millis::optional")]
@@ -121,12 +122,20 @@ pub struct TurnLine {
     /// The longest time without progress, for each kind of wait.
     #[serde(default, rename = "quiet_ms", deserialize_with = "or_default")]
     pub quiet: QuietGaps,
+    /// The [cause](crate::Cause) in the run's diagnosis. A run that did not fail has that of the
+    /// last tool that was stopped, if any was.
+    #[serde(default, deserialize_with = "if_known", skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Label>,
 }
 
 impl TurnLine {
     /// The line as it would be if the turn ended now.
     pub(super) fn of(record: &Record, seat: &Seat, outcome: TurnOutcome) -> Self {
         let Usage { input_tokens, output_tokens, cost_usd, .. } = record.usage;
+        let diagnosis = match record.failure {
+            Some(_) => record.diagnosis.as_ref(),
+            None => record.stopped_tools.last(),
+        };
         Self {
             v: FORMAT_VERSION,
             ts: SystemTime::now(),
@@ -146,6 +155,7 @@ impl TurnLine {
             output_tokens,
             cost_usd,
             quiet: record.quiet,
+            cause: diagnosis.map(|diagnosis| Label::new(&diagnosis.cause.to_string())),
         }
     }
 
@@ -208,7 +218,9 @@ fn optional_count<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::
     Ok(Option::<f64>::deserialize(from)?.filter(|count| *count >= 0.0).map(|count| count as u64))
 }
 
-fn known_wait<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Wait>, D::Error> {
+fn if_known<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    from: D,
+) -> Result<Option<T>, D::Error> {
     Ok(serde_json::from_value(Deserialize::deserialize(from)?).ok())
 }
 

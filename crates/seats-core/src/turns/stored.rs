@@ -25,10 +25,13 @@ pub(super) fn markdown(record: &Record, seat: &Seat) -> String {
     let usage = &record.usage;
     let tokens = usage.input_tokens.zip(usage.output_tokens);
     let warnings: Vec<_> = record.warnings.iter().map(|word| code(&word.to_string())).collect();
+    let stopped: Vec<_> = record.stopped_tools.iter().map(|tool| code(&tool.summary)).collect();
     let rows = [
         ("Agent", Some(code(&record.agent))),
         ("Trigger", seat.trigger.as_ref().map(|trigger| code(trigger.as_str()))),
         ("Failure", record.failure.as_ref().map(|failure| code(failure.detail()))),
+        ("Diagnosis", record.diagnosis.as_ref().map(|diagnosis| code(&diagnosis.summary))),
+        ("Stopped tools", (!stopped.is_empty()).then(|| stopped.join(", "))),
         ("Warnings", (!warnings.is_empty()).then(|| warnings.join(", "))),
         ("Duration", Some(Window::from(seconds).to_string())),
         ("Attempts", Some(record.attempts.to_string())),

@@ -122,6 +122,10 @@ impl Host {
             // A fallback that is misspelt, or lacks an option, is better found now than when needed.
             let fallback = self.adapter(&fallback)?;
             check_fallback(&*fallback, &task).await?;
+            if request.stop_tools && !fallback.supports(Capability::StopTools) {
+                let detail = format!("the fallback {} cannot stop a tool", fallback.name());
+                return Err(Failure::new(FailureKind::Unsupported, detail));
+            }
         }
 
         let out_of_time = || Failure::new(FailureKind::Timeout, "the wall clock ran out");

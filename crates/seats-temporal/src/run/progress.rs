@@ -6,6 +6,8 @@ use seats_core::recovery::{Next, Spent};
 use seats_core::{Event, Record, RunEvent, State, ToolKind};
 use serde::{Deserialize, Serialize};
 
+use super::reply::keep_within_limit;
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Progress {
@@ -51,6 +53,10 @@ impl Progress {
     pub(super) fn follow(&mut self, event: &RunEvent) {
         match event {
             RunEvent::State(state) => self.state = Some(*state),
+            RunEvent::ToolStopped(diagnosis) => {
+                self.spent.stopped_tools.push((**diagnosis).clone());
+                keep_within_limit(&mut self.spent.stopped_tools);
+            }
             RunEvent::Worker(Event::Conversation { id }) => self.conversation_id = Some(id.clone()),
             RunEvent::Worker(Event::TurnStarted) => self.has_begun = true,
             RunEvent::Worker(Event::Usage(more)) => {

@@ -1,12 +1,14 @@
 //! Keeps a record within Temporal's payload limit.
 
-use seats_core::{Failure, FailureKind, Record};
+use seats_core::{Diagnosis, Failure, FailureKind, Record};
 use serde::Serialize;
 
 /// Half the server's default limit, which leaves room for the rest of the record and for a codec.
 const MOST_JSON_BYTES: usize = 1 << 20;
 
 const MOST_PATH_BYTES: usize = 256 << 10;
+
+const MOST_STOPPED_TOOL_BYTES: usize = 128 << 10;
 
 /// The reply and the output share one limit. Only the reply can be cut and still be of use.
 pub(super) fn within_limit(mut record: Record) -> Record {
@@ -15,6 +17,7 @@ pub(super) fn within_limit(mut record: Record) -> Record {
         path_bytes += json_size(path);
         path_bytes <= MOST_PATH_BYTES
     });
+    keep_within_limit(&mut record.stopped_tools);
     let output_bytes = record.output.as_ref().map_or(0, json_size);
     if output_bytes > MOST_JSON_BYTES {
         let detail = "the answer is over 1 MiB of JSON; have the agent write a file instead";
@@ -22,6 +25,17 @@ pub(super) fn within_limit(mut record: Record) -> Record {
     }
     record.reply = record.reply.map(|reply| bounded(reply, output_bytes));
     record
+}
+
+/// Those past the limit keep only their cause. None is dropped, since later attempts count them.
+pub(super) fn keep_within_limit(stopped_tools: &mut [Diagnosis]) {
+    let mut bytes = 0;
+    for diagnosis in stopped_tools {
+        bytes += json_size(diagnosis);
+        if bytes > MOST_STOPPED_TOOL_BYTES {
+            diagnosis.cause = std::mem::take(diagnosis).cause;
+        }
+    }
 }
 
 fn json_size(value: &impl Serialize) -> usize {
@@ -70,4 +84,15 @@ fn an_output_is_whole_or_the_run_fails() {
     assert!(json_size(&large) < 3 << 19 && large.reply.unwrap().starts_with("[seats cut "));
     let too_large = with_output(MOST_JSON_BYTES);
     assert_eq!((too_large.failure_kind(), too_large.output), (Some(FailureKind::BadOutput), None));
+}
+
+#[test]
+fn stopped_tools_past_the_limit_keep_their_place_and_cause() {
+    let mut large = Diagnosis::default();
+    (large.cause, large.last_output) = (seats_core::Cause::Lock, Some("\u{1b}".repeat(2000)));
+    let mut record = Record::of_failure("id", "agent", Failure::new(FailureKind::Stuck, ""));
+    record.stopped_tools = vec![large.clone(); 200];
+    let kept = within_limit(record).stopped_tools;
+    assert!(json_size(&kept) < 2 * MOST_STOPPED_TOOL_BYTES);
+    assert_eq!((kept.len(), &kept[0], kept[199].cause), (200, &large, large.cause));
 }

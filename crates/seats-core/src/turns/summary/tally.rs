@@ -21,6 +21,8 @@ pub struct Tally {
     /// How many went wrong in each way: the [`failures`](Self::failures), and each outcome that is
     /// not ok and that no failure explains, such as `reply_lost`.
     pub reasons: BTreeMap<Label, u64>,
+    /// How many have each [cause](TurnLine::cause).
+    pub causes: BTreeMap<Label, u64>,
     /// How many have each warning.
     pub warnings: BTreeMap<Label, u64>,
     /// How long their runs took.
@@ -41,6 +43,9 @@ impl Tally {
         }
         for reason in line.failure.iter().chain(&unexplained_outcome(line)) {
             *group(&mut self.reasons, reason) += 1;
+        }
+        if let Some(cause) = &line.cause {
+            *group(&mut self.causes, cause) += 1;
         }
         for warning in &line.warnings {
             *group(&mut self.warnings, warning) += 1;

@@ -16,7 +16,7 @@ pub struct WindowAdvice<'a> {
     pub agent: &'a Label,
     /// What it is for. Background work counts as a tool.
     pub wait: Wait,
-    /// The longest quiet gap of each healthy turn: one with no failure, retry or nudge.
+    /// The longest quiet gap of each healthy turn: one with no failure, retry, nudge or stopped tool.
     pub gaps: &'a Durations,
     /// How many turns were stopped as stuck in this wait. If any were, healthy gaps longer than the
     /// present window could not be recorded, so the suggestion may be too low.
@@ -74,10 +74,11 @@ impl Waits {
     }
 }
 
-/// A turn that was retried or nudged may have a hang among its gaps.
+/// A turn that was retried or nudged, or had a tool stopped, may have a hang among its gaps.
 fn is_healthy(line: &TurnLine) -> bool {
     let ended_early = matches!(line.outcome, TurnOutcome::Failed | TurnOutcome::Cancelled);
-    !ended_early && line.failure.is_none() && line.attempts <= 1 && line.nudges == 0
+    let was_helped = line.attempts > 1 || line.nudges > 0 || line.cause.is_some();
+    !ended_early && line.failure.is_none() && !was_helped
 }
 
 fn stuck_in(line: &TurnLine) -> Option<Wait> {

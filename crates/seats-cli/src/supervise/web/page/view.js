@@ -46,7 +46,7 @@ function describeCall({ name, command, path, status, exit_code }) {
 }
 
 // `undefined` for an entry that only marks a stage.
-function render({ kind, text, name, attach, warning, detail, count, call }) {
+function render({ kind, text, name, attach, warning, detail, count, call, diagnosis }) {
   switch (kind) {
     case "agent":
       return bubble("agent", "Agent", text);
@@ -58,6 +58,10 @@ function render({ kind, text, name, attach, warning, detail, count, call }) {
       return element("p", "note warning", `Warning: ${warning}${detail ? `: ${detail}` : ""}`);
     case "called":
       return element("p", "note call", describeCall(call));
+    case "tool_stopped":
+      return element("p", "note warning", `Stopped a tool: ${diagnosis.summary}`);
+    case "diagnosed":
+      return element("p", "note warning", `Diagnosis: ${diagnosis.summary}`);
     case "terminal":
       return element("p", "note", `To watch this turn: ${attach}`);
     case "handing_back":
