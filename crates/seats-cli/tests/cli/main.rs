@@ -5,6 +5,7 @@ mod account;
 mod ask;
 mod browser;
 mod classify;
+mod diagnosis;
 mod doctor;
 mod events;
 mod execute;

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::process::Command;
 
+use crate::diagnosis::STOPS_TOOLS;
 use crate::harness::*;
 
 const GUIDANCE: &str = "Change of plan.";
@@ -125,4 +126,18 @@ async fn a_wrong_argument_starts_nothing() {
         assert!(ended.code == 2 && ended.stderr.contains(complaint), "{words}: {ended:?}");
         assert!(!ended.stderr.contains("hunter2"));
     }
+}
+
+#[tokio::test]
+#[ignore = "needs the real CLIs: run scripts/test"]
+async fn a_stopped_tool_and_a_diagnosis_are_shown() {
+    let mut rig = Rig::new(|_| Response::reply("Nothing to add.")).await;
+    let script = [Response::new().shell("tail -f .git/HEAD"), Response::hang()];
+    rig.worker = FakeProvider::sequence(script).await.unwrap();
+    rig.codex = AgentHome::codex(rig.worker.url()).unwrap();
+    let mut seats = rig.pair();
+    seats.args(STOPS_TOOLS.split(' ')).args(["--model-stall", "5s"]);
+    let ended = finish(seats).await;
+    let is_shown = ["seats: stopped `", "seats: diagnosis: "].map(|it| ended.stderr.contains(it));
+    assert_eq!((ended.code, is_shown), (10, [true; 2]), "{ended:?}");
 }

@@ -321,3 +321,35 @@ async fn a_policy_lets_a_supervising_agent_resume_it() {
     assert_eq!(execute("--apply").await, 0);
     assert_eq!(finish(project.command("run")).await.code, 0);
 }
+
+#[tokio::test]
+async fn a_stalled_worker_and_a_stuck_gate_are_diagnosed() {
+    let ends_stuck = async |work, gate| {
+        let project = Project::new(work, gate);
+        project.write("plan.toml", &FILE.replace("5m", "2s"));
+        let mut run = project.command("run");
+        run.env("SEATS_TURN_LOG_DIR", project.path("turns"));
+        let ended = finish(run).await;
+        let diagnosis = project.seats("status --json").await.record()["diagnosis"].take();
+        let summary = diagnosis["summary"].as_str().unwrap_or_else(|| panic!("{ended:?}"));
+        assert!(ended.stdout.contains(&format!("Diagnosis: {summary}\n")), "{ended:?}");
+        assert!(ended.stdout.contains(" (sleep) waits for: ") && ended.code == 3, "{ended:?}");
+        (project, diagnosis)
+    };
+    let ((worker, of_worker), (gate, of_gate)) =
+        tokio::join!(ends_stuck("sleep 600", ""), ends_stuck("", "sleep 600"));
+
+    let log = fs::read_dir(worker.path("turns")).unwrap().next().unwrap().unwrap().path();
+    let log = fs::read_to_string(log).unwrap();
+    assert_eq!(log.matches(&format!(r#""cause":{}"#, of_worker["cause"])).count(), 2, "{log}");
+    let history = gate.seats("history").await;
+    assert!(history.stdout.contains(of_gate["summary"].as_str().unwrap()), "{history:?}");
+}
+
+#[tokio::test]
+async fn a_worker_that_cannot_stop_a_tool_is_refused_with_its_line() {
+    let project = Project::new("", "");
+    project.write("plan.toml", &FILE.replace("stall =", "stop-tools = true\nstall ="));
+    let ended = project.seats("tick").await;
+    assert!(ended.code == 2 && ended.stderr.contains("line 15: `stop"), "{ended:?}");
+}

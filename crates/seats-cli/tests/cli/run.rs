@@ -153,6 +153,8 @@ async fn a_wrong_or_pointless_option_starts_nothing() {
         (shell("--cwd /no/folder", touch), "`/no/folder` is not a folder"),
         (shell("--stall 5m --tool-stall 1m", touch), "--stall has no effect"),
         (shell("--model big", touch), "--model has no effect"),
+        (shell("--blocked-stall 5s", touch), "--blocked-stall has no effect"),
+        (claude("hi --via env --remote --blocked-stall 5s", touch), "no effect with --remote"),
         (shell("--nudge", touch), "--nudge has no effect"),
         (shell("--json --max-turns 3", touch), "--max-turns has no effect"),
     ] {

@@ -2,11 +2,12 @@
 
 use std::time::{Duration, SystemTime};
 
-use seats_core::FailureKind::{Budget, Quota, RateLimited, Stuck, Timeout};
+use seats_core::FailureKind::{Budget, Quota, RateLimited, Stuck, Timeout, Unsupported};
 use seats_core::recovery::{FailedAttempt, Next, Recovery, Spent};
-use seats_core::{StallPolicy, Usage};
+use seats_core::{Capability, Diagnosis, StallPolicy, Usage, Window};
+use seats_testkit::{Script, Scripted};
 
-use crate::support::{failure, secs};
+use crate::support::{failure, run, secs};
 
 fn spent(seconds: u64, tokens: u64) -> Spent {
     let mut spent = Spent::default();
@@ -61,4 +62,27 @@ fn a_later_run_gets_what_is_left() {
     assert_eq!(left_after(spent(30, 400)), Ok(limits(70, 600)));
     assert_eq!(left_after(spent(100, 400)), Err(Timeout));
     assert_eq!(left_after(spent(30, 1001)), Err(Budget));
+}
+
+#[test]
+fn runs_that_share_their_limits_share_the_stops_of_tools() {
+    let policy = StallPolicy::default().stop_tools(true).timeout(Window::OFF);
+    let mut spent = Spent::default();
+    spent.stopped_tools = vec![Diagnosis::default(); 2];
+    let mut recovery = Recovery::new(policy.clone());
+    recovery.set_spent(spent.clone());
+    assert_eq!(recovery.policy_left().unwrap(), policy.max_tool_stops(1));
+
+    let mut recovery = Recovery::new(recovery.policy_left().unwrap());
+    recovery.set_spent(spent);
+    assert_eq!(recovery.left().tool_stops, Some(0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fallback_that_cannot_stop_a_tool_is_refused_before_the_first_agent_starts() {
+    let plain = || Scripted::new(Script::new().reply("done"));
+    let able = plain().with_capabilities([Capability::StopTools]);
+    let run = run(&able).policy(StallPolicy::default().stop_tools(true));
+    let record = run.fallback(plain()).supervise().await;
+    assert_eq!((record.failure_kind(), record.attempts), (Some(Unsupported), 0));
 }

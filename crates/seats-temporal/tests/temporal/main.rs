@@ -1,5 +1,6 @@
 //! Against a real Temporal server, which `scripts/test` starts.
 
+mod diagnoses;
 mod fleet;
 mod histories;
 mod limits;

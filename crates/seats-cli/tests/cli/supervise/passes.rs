@@ -67,6 +67,7 @@ async fn a_profile_and_the_options_set_the_agents_windows() {
         seats.env("SCRIPT", "exec sleep 600");
         let ended = feed(seats, "").await;
         assert!(ended.code == 10 && ended.stderr.contains("from the model"), "{ended:?}");
+        assert!(ended.stderr.contains("seats: diagnosis: "), "{ended:?}");
     }
 }
 

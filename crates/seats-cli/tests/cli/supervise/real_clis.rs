@@ -5,6 +5,7 @@ use std::io;
 use seats_testkit::{AgentHome, FakeProvider, Response};
 
 use super::rig::Rig;
+use crate::diagnosis::{STOPS_TOOLS, hangs_until_told};
 use crate::harness::*;
 
 async fn holds_a_session(agent: &str, home: fn(String) -> io::Result<AgentHome>) {
@@ -54,4 +55,18 @@ async fn claude_in_tmux() {
 #[ignore = "needs the real CLIs: run scripts/test"]
 async fn claude() {
     holds_a_session("claude --instructions Whisper.", AgentHome::claude).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the real CLIs: run scripts/test"]
+async fn codex_has_a_tool_stopped() {
+    let provider = FakeProvider::start(hangs_until_told).await.unwrap();
+    let (rig, home) = (Rig::new(), AgentHome::codex(provider.url()).unwrap());
+    let mut seats = rig.bare(&format!("codex --request look {STOPS_TOOLS} --bin"));
+    seats.arg(home.bin()).arg("--cwd").arg(home.work_dir()).env_clear().envs(home.env());
+    for (name, _) in home.env() {
+        seats.arg("--env").arg(name);
+    }
+    let ended = finish(seats).await;
+    assert!(ended.stderr.contains("seats: stopped `") && ended.code == 0, "{ended:?}");
 }

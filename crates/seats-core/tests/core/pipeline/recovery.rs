@@ -76,3 +76,25 @@ async fn a_second_provider_failure_escalates_and_is_no_gate_failure() {
     assert_eq!(rig.actions().await, [Start, HandOff, Escalate]);
     assert_eq!(rig.pipeline.history().await.unwrap().gates, []);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_stalled_worker_is_diagnosed_while_it_lives_and_no_longer_once_it_works_again() {
+    let call = Event::ToolStarted(ToolCall::new("1", ToolKind::Command, "make"));
+    let rig = Rig::new(plan(&["impl"]), Scripted::new(turn().event(call).hang()));
+    let mut reports = Vec::new();
+    let last = rig.run_with(|report| reports.push(report.clone())).await;
+    assert_eq!(last.diagnosis.unwrap().call.as_deref(), Some("make"));
+    assert!(reports.iter().any(|report| report.action == Restart));
+    for report in reports {
+        assert_eq!(report.diagnosis.is_some(), report.state == State::Stalled, "{report:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_policy_that_stops_tools_does_not_refuse_the_gates() {
+    let agent = Scripted::new(works()).with_capabilities([Capability::StopTools]);
+    let rig = Rig::new(plan(&["impl"]), agent);
+    let rig = rig.with(|pipeline| pipeline.policy(StallPolicy::default().stop_tools(true)));
+    assert_eq!(rig.run_signed().await.state, State::Done);
+    assert_eq!(rig.pipeline.history().await.unwrap().gates.len(), 1);
+}
