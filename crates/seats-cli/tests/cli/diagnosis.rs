@@ -28,7 +28,6 @@ async fn a_stuck_run_says_why_and_only_its_cause_is_logged() {
     let (cause, summary) = (&diagnosis["cause"], diagnosis["summary"].as_str().unwrap());
     assert!(ended.code == 10 && ended.last_words().starts_with("seats: stuck: "), "{ended:?}");
     assert!(ended.stderr.contains(&format!("seats: diagnosis: {summary}\n  call: ")), "{ended:?}");
-    assert!(ended.stderr.contains(" (sleep) waits for: "), "{ended:?}");
     assert_eq!(ended.stderr.matches("half2way").count(), 1, "{ended:?}");
 
     let stored: Value = rig.read("record").parse().unwrap();

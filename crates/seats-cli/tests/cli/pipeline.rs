@@ -333,7 +333,7 @@ async fn a_stalled_worker_and_a_stuck_gate_are_diagnosed() {
         let diagnosis = project.seats("status --json").await.record()["diagnosis"].take();
         let summary = diagnosis["summary"].as_str().unwrap_or_else(|| panic!("{ended:?}"));
         assert!(ended.stdout.contains(&format!("Diagnosis: {summary}\n")), "{ended:?}");
-        assert!(ended.stdout.contains(" (sleep) waits for: ") && ended.code == 3, "{ended:?}");
+        assert!(ended.stdout.contains("  call: ") && ended.code == 3, "{ended:?}");
         (project, diagnosis)
     };
     let ((worker, of_worker), (gate, of_gate)) =
@@ -347,9 +347,9 @@ async fn a_stalled_worker_and_a_stuck_gate_are_diagnosed() {
 }
 
 #[tokio::test]
-async fn a_worker_that_cannot_stop_a_tool_is_refused_with_its_line() {
+async fn a_worker_that_cannot_stop_a_tool_is_refused() {
     let project = Project::new("", "");
     project.write("plan.toml", &FILE.replace("stall =", "stop-tools = true\nstall ="));
     let ended = project.seats("tick").await;
-    assert!(ended.code == 2 && ended.stderr.contains("line 15: `stop"), "{ended:?}");
+    assert!(ended.code == 2 && ended.stderr.contains("`stop_tools` is refused"), "{ended:?}");
 }

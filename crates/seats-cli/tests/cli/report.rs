@@ -135,6 +135,7 @@ async fn all_of_the_page_can_be_read_on_a_desktop_and_a_phone() {
         "Outcomes",
         "Failures",
         "Warnings",
+        "Causes of stalls",
         "Duration by percentile",
         "Seats",
         "Agents",

@@ -40,7 +40,12 @@ impl Pipeline {
             let tick = self.describe(&progress, &decision);
             self.store.update_noting(Some(tick), |progress| decision.apply(progress)).await?;
         }
-        Ok(Report::of(&self.carry_out().await?, state, action))
+        let mut report = Report::of(&self.carry_out().await?, state, action);
+        if state == State::Stalled {
+            // A restart has put another job in the place of the one that stalled.
+            report.diagnosis = progress.job.and_then(|job| job.seen.diagnosis);
+        }
+        Ok(report)
     }
 
     /// Reports without acting, and without checking the scope.

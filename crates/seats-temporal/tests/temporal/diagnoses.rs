@@ -17,7 +17,8 @@ async fn attempts_share_the_three_stops_and_the_result_has_them_all() {
     let provider = FakeProvider::sequence(script).await.unwrap();
     let home = AgentHome::codex(provider.url()).unwrap().without_retries().unwrap();
     let rig = Rig::new().await;
-    let _a = rig.worker_command("a", "--agent codex").envs(home.env()).spawn().unwrap();
+    let _a =
+        rig.worker_command("a", "--agent codex --agent command").envs(home.env()).spawn().unwrap();
     let input = json!({
         "agent": "codex", "prompt": "Go.", "bin": home.bin(), "cwd": home.work_dir(),
         "stop-tools": true, "tool-stall": "2s", "retries": 1,
