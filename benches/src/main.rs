@@ -2,6 +2,7 @@
 
 mod cost;
 mod detection;
+mod programs;
 
 use std::error::Error;
 use std::path::PathBuf;
@@ -20,11 +21,15 @@ struct Options {
     /// Where to draw the detection plot, as SVG
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
+    #[command(flatten)]
+    programs: programs::Options,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
     Detection,
+    /// The part of `detection` that runs real programs
+    Programs,
     Latency,
     ProcessLatency,
     Spawn,
@@ -44,7 +49,9 @@ fn main() -> Outcome<()> {
 }
 
 async fn run(options: &Options) -> Outcome<()> {
-    let wants = |part: &Part| options.parts.is_empty() || options.parts.contains(part);
+    let is_named = |part| options.parts.is_empty() || options.parts.contains(&part);
+    let wants =
+        |&part: &Part| is_named(part) || part == Part::Programs && is_named(Part::Detection);
     let quick = options.quick;
     let mut table = cost::Table::default();
     for part in Part::value_variants().iter().copied().filter(wants) {
@@ -52,6 +59,7 @@ async fn run(options: &Options) -> Outcome<()> {
             Part::Detection => {
                 println!("{}", detection::run(quick, options.plot.as_deref()).await?)
             }
+            Part::Programs => println!("{}", programs::run(quick, &options.programs).await?),
             Part::Latency => cost::latency::measure(quick, &mut table).await?,
             Part::ProcessLatency => cost::process_latency::measure(quick, &mut table).await?,
             Part::Spawn => cost::spawn::measure(quick, &mut table).await?,

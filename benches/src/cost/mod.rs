@@ -1,7 +1,7 @@
 //! What supervision costs. Contenders take turns within one run, so that their ratios hold on a
 //! noisy machine.
 
-mod agents;
+pub(crate) mod agents;
 pub(crate) mod decode;
 pub(crate) mod kill;
 pub(crate) mod latency;
