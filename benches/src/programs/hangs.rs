@@ -74,9 +74,9 @@ fn locks() -> Vec<Program> {
         hang(
             &[Lock, Sleep],
             "git retries a stale ref lock",
-            "git commit -q --allow-empty -m one && touch .git/refs/heads/next.lock && \
-             git -c core.filesRefLockTimeout=-1 branch next",
-        ),
+            "git commit -q --allow-empty -m one && git -c core.filesRefLockTimeout=-1 branch next",
+        )
+        .file(".git/refs/heads/next.lock", ""),
     ]
 }
 
