@@ -16,4 +16,5 @@ mod remote;
 mod starvation;
 mod streams;
 mod traffic;
+mod waits;
 mod warm;

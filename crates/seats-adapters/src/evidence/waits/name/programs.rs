@@ -95,11 +95,14 @@ pub(super) fn longest_poll(process: &Process) -> Duration {
 
 /// Whether a signal from a timer may end its wait. `/proc` does not show if one is set.
 pub(super) fn may_have_an_alarm(process: &Process) -> bool {
-    // Before version 5.2, bash's `read -t` sets an alarm.
-    let is_bash_reading = process.program == "bash"
+    // Before version 5.2, `read -t` in a bash script sets an alarm.
+    let is_bash = process.program == "bash";
+    let is_script_reading = is_bash
+        && process.arguments.iter().any(|argument| !argument.starts_with('-'))
         && own_waits(process).flat_map(|wait| &wait.sources).any(|it| *it != Source::Child);
-    let has_handler =
-        process.caught.has(libc::SIGALRM) && (is_bash_reading || !catches_everything(process));
+    // A prompt, as ssh's or readline's, catches whatever would leave its terminal unrestored.
+    let is_by_default = is_bash || catches_everything(process) || process.caught.has(libc::SIGTTOU);
+    let has_handler = process.caught.has(libc::SIGALRM) && (is_script_reading || !is_by_default);
     (has_handler || process.has_timer) && !is_editor(process)
 }
 

@@ -24,8 +24,10 @@ pub(super) struct Call {
 #[derive(Debug, PartialEq)]
 pub(super) enum Target {
     Descriptor(i32, Direction),
-    /// On the file with this descriptor.
-    Lock(i32),
+    /// On the file with this descriptor, by `flock`.
+    FileLock(i32),
+    /// On part of it, by `fcntl`.
+    RangeLock(i32),
     PrivateFutex,
     /// One that may be in shared memory, by its address.
     Futex(u64),
@@ -80,9 +82,9 @@ impl Arguments<'_> {
             SYS_write | SYS_writev | SYS_sendto | SYS_sendmsg | SYS_connect => {
                 (vec![Target::Descriptor(descriptor, Direction::Write)], None)
             }
-            SYS_flock => (vec![Target::Lock(descriptor)], None),
+            SYS_flock => (vec![Target::FileLock(descriptor)], None),
             SYS_fcntl if matches!(command, F_SETLKW | F_OFD_SETLKW) => {
-                (vec![Target::Lock(descriptor)], None)
+                (vec![Target::RangeLock(descriptor)], None)
             }
             SYS_wait4 | SYS_waitid => (vec![Target::Child], None),
             SYS_rt_sigsuspend => (vec![Target::Signal], None),

@@ -5,57 +5,44 @@ use super::descriptors::{Holders, Table, details, values};
 use super::files;
 use crate::containment::procfs::Stat;
 
-/// For a wait to lock the file with this descriptor.
-pub(super) fn awaited(pid: i32, number: i32, holders: &Holders) -> Source {
-    let Some(file) = files::name_behind(&format!("/proc/{pid}/fd/{number}")) else {
-        return Source::Unknown;
-    };
-    Source::Lock(Lock { file, holder: holder(pid, number, holders) })
-}
-
-fn holder(pid: i32, number: i32, holders: &Holders) -> Option<i32> {
-    let locks = files::text("/proc/locks")?;
-    let Held { pid: taker, file } = Held::against(pid, &locks)?;
-    if taker > 0 && Stat::of(taker).is_some_and(|stat| stat.alive) {
-        return Some(taker);
-    }
+pub(super) fn of_a_file(pid: i32, number: i32, holders: &Holders) -> Source {
     // After `flock 9` in a shell, the taker has gone and the lock stays with the descriptor.
-    let open = holders.command.get(pid, number)?;
-    let is_that_lock =
-        |line: &str| Held::parse(line).is_some_and(|it| it == Held { pid: taker, file });
     let heir = |table: &Table| {
         let has_it = |(pid, number): &&(i32, i32)| {
-            details(*pid, *number).is_some_and(|it| values(&it, "lock:").any(is_that_lock))
+            let details = details(*pid, *number).unwrap_or_default();
+            values(&details, "lock:").any(|lock| lock.contains("FLOCK"))
         };
-        table.holding(open).iter().find(has_it).map(|(pid, _)| *pid)
+        table.holding(holders.command.get(pid, number)?).iter().find(has_it).map(|(pid, _)| *pid)
     };
-    heir(holders.others()).or_else(|| heir(&holders.command))
+    let holder = living_taker(pid).or_else(|| heir(holders.others()));
+    lock(pid, number, holder.or_else(|| heir(&holders.command)))
 }
 
-/// A line of `/proc/locks`.
-#[derive(Debug, PartialEq)]
-pub(super) struct Held<'a> {
-    pub(super) pid: i32,
-    /// Its device and inode.
-    pub(super) file: &'a str,
+pub(super) fn of_a_range(pid: i32, number: i32) -> Source {
+    lock(pid, number, living_taker(pid))
 }
 
-impl<'a> Held<'a> {
-    /// The lock that `waiter` is queued behind. Waiters follow their lock, marked with an arrow.
-    pub(super) fn against(waiter: i32, locks: &'a str) -> Option<Self> {
-        let mut held = None;
-        for line in locks.lines() {
-            match Self::parse(line) {
-                lock if !line.contains("->") => held = lock,
-                Some(Self { pid, .. }) if pid == waiter => return held,
-                _ => {}
-            }
-        }
-        None
-    }
+fn lock(pid: i32, number: i32, holder: Option<i32>) -> Source {
+    let file = files::name_behind(&format!("/proc/{pid}/fd/{number}"));
+    file.map_or(Source::Unknown, |file| Source::Lock(Lock { file, holder }))
+}
 
-    fn parse(line: &'a str) -> Option<Self> {
+fn living_taker(waiter: i32) -> Option<i32> {
+    let taker = taker(waiter, &files::text("/proc/locks")?)?;
+    Stat::of(taker)?.alive.then_some(taker)
+}
+
+/// Who took the lock that `waiter` is queued behind. Waiters follow their lock, with an arrow.
+pub(super) fn taker(waiter: i32, locks: &str) -> Option<i32> {
+    let mut taker = None;
+    for line in locks.lines() {
         let mut fields = line.split_ascii_whitespace().filter(|field| *field != "->");
-        Some(Self { pid: fields.nth(4)?.parse().ok()?, file: fields.next()? })
+        let pid = fields.nth(4).and_then(|pid| pid.parse().ok());
+        if !line.contains("->") {
+            taker = pid;
+        } else if pid == Some(waiter) {
+            return taker;
+        }
     }
+    None
 }

@@ -136,7 +136,8 @@ impl Reader<'_> {
                     self.sources.add(process, number, direction, &mut wait);
                     continue;
                 }
-                Target::Lock(number) => locks::awaited(process.pid, number, self.holders),
+                Target::FileLock(number) => locks::of_a_file(process.pid, number, self.holders),
+                Target::RangeLock(number) => locks::of_a_range(process.pid, number),
                 Target::PrivateFutex => Source::Thread,
                 Target::Futex(address) => memory::futex(process.pid, address),
                 Target::Child if process.has_children => Source::Child,

@@ -95,7 +95,10 @@ impl<'a> Sources<'a> {
             let is_own = self.holders.command.holds(&Open::Path(format!("/dev/pts/{index}")));
             return Some(if is_own { Source::OwnTerminal } else { Source::Outside });
         }
-        (path == "/dev/tty" || path.starts_with("/dev/pts/")).then_some(Source::Terminal)
+        // Any other may be a line to another program.
+        let is_its_own = || self.is_stdio(&Open::Path(path.to_owned()));
+        (path == "/dev/tty" || path.starts_with("/dev/pts/") && is_its_own())
+            .then_some(Source::Terminal)
     }
 
     fn socket(&self, pid: i32, inode: u64, direction: Direction) -> Option<Source> {
@@ -119,9 +122,7 @@ impl<'a> Sources<'a> {
         let peer = Open::Socket(peer);
         Some(match self.channel(pid, &Open::Socket(inode), &peer, direction) {
             Source::Outside if socket == Some(Socket::Local { is_named: true }) => Source::Client,
-            Source::Outside if !self.is_stdio(pid, &Open::Socket(inode)) => {
-                Source::Connection(None)
-            }
+            Source::Outside if !self.is_stdio(&Open::Socket(inode)) => Source::Connection(None),
             source => source,
         })
     }
@@ -129,7 +130,10 @@ impl<'a> Sources<'a> {
     /// A pipe or a pair of local sockets, by who holds its far end.
     fn channel(&self, pid: i32, near: &Open, far: &Open, direction: Direction) -> Source {
         let (command, supervisors) = (&self.holders.command, self.holders.supervisors());
-        if self.holders.others().holds(far) || command.is_incomplete {
+        if command.is_incomplete {
+            return Source::Unknown;
+        }
+        if self.holders.others().holds(far) {
             return Source::Outside;
         }
         let is_stdin = command.holding(near).iter().any(|(_, number)| *number == 0);
@@ -151,8 +155,8 @@ impl<'a> Sources<'a> {
         self.holders.command.holding(open).iter().all(|(holder, _)| *holder == pid)
     }
 
-    fn is_stdio(&self, pid: i32, open: &Open) -> bool {
-        (0..=2).any(|number| self.holders.command.get(pid, number) == Some(open))
+    fn is_stdio(&self, open: &Open) -> bool {
+        self.holders.command.holding(open).iter().any(|(_, number)| *number <= 2)
     }
 }
 

@@ -39,6 +39,8 @@ pub(super) fn name_and_arguments(thread: &str, program: &str, line: &str) -> (St
     let name = match thread.split(' ').next().unwrap_or(thread) {
         // As Node names it, from version 24.
         "" | "MainThread" | "node-MainThread" => program,
+        // It was run through a descriptor.
+        name if name.parse::<u32>().is_ok() => program,
         name if name.len() < LONGEST_NAME => name,
         cut => words().take(2).map(base_name).find(|it| it.starts_with(cut)).unwrap_or(cut),
     };
