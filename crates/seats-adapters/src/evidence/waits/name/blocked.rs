@@ -11,9 +11,13 @@ const QUICK_POLL: Duration = Duration::from_millis(500);
 pub(super) fn for_good(command: &[Process], quiet_for: Duration) -> bool {
     command.iter().all(|process| {
         let is_endless = |wait: &Wait| {
+            let is_routine = |timeout| {
+                is_polling(timeout, wait, process, quiet_for)
+                    || programs::is_built_in_timeout(timeout, wait, process, command)
+            };
             !wait.sources.is_empty()
                 && wait.sources.iter().all(|source| never_ends_it(source, process, command))
-                && wait.timeout.is_none_or(|time| is_routine(time, wait, process, quiet_for))
+                && wait.timeout.is_none_or(is_routine)
         };
         !programs::may_have_an_alarm(process)
             && !may_expect_a_signal(process)
@@ -40,11 +44,11 @@ fn never_ends_it(source: &Source, process: &Process, command: &[Process]) -> boo
 }
 
 /// Whether this timeout only starts another round of the same wait.
-fn is_routine(timeout: Duration, wait: &Wait, process: &Process, quiet_for: Duration) -> bool {
+fn is_polling(timeout: Duration, wait: &Wait, process: &Process, quiet_for: Duration) -> bool {
     let serves = wait.sources.iter().any(|it| matches!(it, Source::Listener(_) | Source::Files));
     // One that fits into the quiet several times has fired already, and led to no work.
     let longest_poll = (quiet_for / 4).min(programs::longest_poll(process)).max(QUICK_POLL);
-    serves && timeout <= longest_poll || programs::is_built_in_timeout(timeout, wait, process)
+    serves && timeout <= longest_poll
 }
 
 /// A handler for a user's signal may be what an otherwise deadlocked process is waiting for.

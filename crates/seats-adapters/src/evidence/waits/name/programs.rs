@@ -70,21 +70,36 @@ pub(super) fn title(process: &Process) -> String {
 
 /// The waits of its threads, without those that its runtime keeps for itself.
 pub(super) fn own_waits(process: &Process) -> impl Iterator<Item = &Wait> {
-    let is_the_runtimes = |Thread { name, wait }: &Thread| {
+    let is_the_runtimes = |at: usize, Thread { name, wait }: &Thread| {
+        let only = |source| wait.sources.iter().all(|it| *it == source) && !wait.sources.is_empty();
         // Go's own timers show in its event loop. Its monitor waits on a futex, a minute at a time.
-        is_go(process) && wait.sources == [Source::Thread] && wait.timeout.is_some()
+        is_go(process) && only(Source::Thread) && wait.timeout.is_some()
+            // The first thread that Node starts holds V8's delayed tasks.
+            || is_node(process) && at == 1 && only(Source::WakeUp)
             || is_jvm(process) && JVM_THREADS.iter().any(|start| name.starts_with(start))
-            || is_editor(process) && wait.sources == [Source::Signal]
+            || is_editor(process) && only(Source::Signal)
     };
-    process.threads.iter().filter(move |thread| !is_the_runtimes(thread)).map(|it| &it.wait)
+    let threads = process.threads.iter().enumerate();
+    threads.filter(move |(at, thread)| !is_the_runtimes(*at, thread)).map(|(_, it)| &it.wait)
 }
 
 /// Whether the program waits like this when it has nothing to do.
-pub(super) fn is_built_in_timeout(timeout: Duration, wait: &Wait, process: &Process) -> bool {
+pub(super) fn is_built_in_timeout(
+    timeout: Duration,
+    wait: &Wait,
+    process: &Process,
+    command: &[Process],
+) -> bool {
     let listens = wait.sources.iter().any(|source| matches!(source, Source::Listener(_)));
-    is_node(process) && listens && NODE_HTTP_CHECK.contains(&timeout)
-        || process.name == "npm" && process.has_children && timeout <= V8_TIDYING
-        || is_editor(process) && wait.sources.contains(&Source::Terminal)
+    let prompts = wait.sources.contains(&Source::Terminal);
+    // Each ping wakes a server such as Vite, which then waits for what is left of the 30 s.
+    let is_pinged = process.has_children && command.iter().any(pings_its_parent);
+    let is_http_check =
+        NODE_HTTP_CHECK.contains(&timeout) || is_pinged && timeout <= *NODE_HTTP_CHECK.end();
+    is_node(process) && listens && is_http_check
+        || process.name == "npm" && (process.has_children || prompts) && timeout <= V8_TIDYING
+        || pings_its_parent(process) && timeout <= Duration::from_secs(1)
+        || is_editor(process) && prompts
 }
 
 /// The longest timeout that may be taken for polling.
@@ -141,6 +156,10 @@ pub(super) fn is_editor(process: &Process) -> bool {
 /// As Go, Ruby, npm and a shell with an exit trap do. Their handlers say nothing of what they expect.
 fn catches_everything(process: &Process) -> bool {
     process.caught.has(libc::SIGVTALRM)
+}
+
+fn pings_its_parent(process: &Process) -> bool {
+    process.name == "esbuild" && process.arguments.iter().any(|argument| argument == "--ping")
 }
 
 fn is_go(process: &Process) -> bool {

@@ -144,6 +144,8 @@ fn a_deadlock_waits_only_for_itself() {
 fn a_server_is_blocked_only_while_nothing_else_is_pending() {
     let server = || one(on(&[WakeUp, PORT]));
     let go = |wait| catching(&[SIGVTALRM, SIGURG], run("go", &[wait, timed(60.0, &[Thread])]));
+    let vite = run("node", &[timed(17.0, &[Member, Files, PORT]), timed(15.0, &[WakeUp])]);
+    let vite = Process { has_children: true, ..vite };
     let npm = run("npm run dev", &[timed(7.9, &[WakeUp])]);
     check(
         Cause::Server,
@@ -154,6 +156,7 @@ fn a_server_is_blocked_only_while_nothing_else_is_pending() {
             vec![run("program", &[on(&[Thread]), on(&[PORT])])],
             vec![Process { has_children: true, ..npm }, shell(), server()],
             vec![go(on(&[PORT]))],
+            vec![vite, run("esbuild --ping", &[on(&[Member]), timed(1.0, &[WakeUp])])],
         ],
     );
     check(
