@@ -131,7 +131,7 @@ async fn input_on_a_terminal_is_blocked_unless_the_wait_is_timed() {
             ),
             ("git hash-object --stdin", Cause::Input, BLOCKED, "`git hash-object` (pid "),
             ("node -e 'process.stdin.resume()'", Cause::Input, BLOCKED, "input on its terminal"),
-            ("perl -e 'setpgrp; <STDIN>'; true", Cause::Input, BLOCKED, "`perl`"),
+            ("perl -e 'setpgrp; <STDIN>'; true", Cause::Stopped, BLOCKED, "reading its terminal"),
             ("bash -c 'read -t 600'", Cause::Input, MAY_END, "`bash`"),
         ],
     )

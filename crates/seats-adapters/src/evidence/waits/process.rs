@@ -91,6 +91,8 @@ pub(super) enum Source {
     Lock(Lock),
     /// Not a wait: the thread was suspended.
     Stopped,
+    /// The same, because it read its terminal as a background job.
+    StoppedForInput,
     /// Not a wait: the thread is running, or ready to.
     Running,
 }

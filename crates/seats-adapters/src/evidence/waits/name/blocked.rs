@@ -32,7 +32,7 @@ fn never_ends_it(source: &Source, process: &Process, command: &[Process]) -> boo
         Source::WakeUp | Source::Thread | Source::Member | Source::Child => true,
         Source::FullPipe | Source::OwnTerminal => true,
         Source::Lock(lock) => lock.holder.and_then(find).is_some(),
-        Source::Stdin | Source::Terminal | Source::Listener(_) => true,
+        Source::Stdin | Source::Terminal | Source::StoppedForInput | Source::Listener(_) => true,
         // A reader such as `grep -m1` may end the pipeline at the next line.
         Source::Files => {
             !programs::watches_only_once(process)

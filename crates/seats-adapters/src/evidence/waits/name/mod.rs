@@ -43,6 +43,7 @@ fn summary(process: &Process, Finding { reason, waits_for }: &Finding) -> String
     match reason {
         Reason::Running => format!("{who} is running"),
         Reason::Stopped => format!("{who} was suspended by a signal"),
+        Reason::StoppedForInput => format!("{who} was suspended for reading its terminal"),
         _ if reason.cause() == Cause::Deadlock => {
             format!("{who} is deadlocked, waiting for {waits_for}")
         }

@@ -33,6 +33,7 @@ pub(super) enum Reason {
     Input,
     Lock,
     Stopped,
+    StoppedForInput,
     Running,
 }
 
@@ -47,7 +48,7 @@ impl Reason {
             Self::Server => Cause::Server,
             Self::Input => Cause::Input,
             Self::Lock => Cause::Lock,
-            Self::Stopped => Cause::Stopped,
+            Self::Stopped | Self::StoppedForInput => Cause::Stopped,
         }
     }
 }
@@ -103,6 +104,7 @@ impl Finding {
             (Source::Connection(_), _) => Reason::Network,
             (Source::Lock(_), _) => Reason::Lock,
             (Source::Stopped, _) => Reason::Stopped,
+            (Source::StoppedForInput, _) => Reason::StoppedForInput,
             (Source::Running, _) => Reason::Running,
         };
         let mut waits_for = phrase(if reason == Reason::Child { &Source::Child } else { source });
@@ -142,7 +144,7 @@ fn phrase(source: &Source) -> String {
         Source::Signal | Source::Stopped => "a signal".into(),
         Source::Outside => "a process that may be outside the command".into(),
         Source::Stdin => "input on its stdin".into(),
-        Source::Terminal => "input on its terminal".into(),
+        Source::Terminal | Source::StoppedForInput => "input on its terminal".into(),
         Source::OwnTerminal => "output on a terminal that it made".into(),
         Source::Client => "a client that is connected to it".into(),
         Source::Files => "changes to the files that it watches".into(),

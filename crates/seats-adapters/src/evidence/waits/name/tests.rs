@@ -231,6 +231,12 @@ fn a_lock_is_blocked_only_if_its_holder_is_too() {
 }
 
 #[test]
+fn a_suspended_process_is_blocked_only_if_it_wanted_input() {
+    check(Cause::Stopped, BLOCKED, [vec![shell(), one(on(&[StoppedForInput]))]]);
+    check(Cause::Stopped, MAY_END, [vec![shell(), one(on(&[Stopped]))]]);
+}
+
+#[test]
 fn no_other_wait_is_blocked() {
     check(
         Cause::Sleep,
@@ -243,7 +249,6 @@ fn no_other_wait_is_blocked() {
         ],
     );
     check(Cause::Network, MAY_END, [vec![one(on(&[Connection(None)]))], vec![one(on(&[Client]))]]);
-    check(Cause::Stopped, MAY_END, [vec![shell(), one(on(&[Stopped]))]]);
     check(
         Cause::Unknown,
         MAY_END,

@@ -120,10 +120,10 @@ impl Reader<'_> {
         match stat.state {
             'R' => Some(Wait::on(Source::Running)),
             'S' => wait(),
-            // The kernel suspends a background job that reads its terminal.
-            'T' => wait()
-                .filter(|wait| stat.is_in_background && *wait == Wait::on(Source::Terminal))
-                .or(Some(Wait::on(Source::Stopped))),
+            'T' if stat.is_in_background && wait() == Some(Wait::on(Source::Terminal)) => {
+                Some(Wait::on(Source::StoppedForInput))
+            }
+            'T' => Some(Wait::on(Source::Stopped)),
             _ => None,
         }
     }
