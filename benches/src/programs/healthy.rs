@@ -110,7 +110,9 @@ fn work() -> Vec<Program> {
                             while time.time() < end: sum(range(1000))\n";
     vec![
         works("Python computes", "python3 compute.py").file("compute.py", COMPUTES).quick(),
-        works("A starved job", "taskset -c 0 chrt --idle 0 python3 compute.py")
+        // Where the kernel shares time among sessions, it is the session that must give way.
+        works("A starved job", "sh politely.sh python3 compute.py")
+            .file("politely.sh", "echo 19 >/proc/self/autogroup; taskset -c 0 chrt --idle 0 \"$@\"")
             .file("compute.py", COMPUTES)
             .beside("touch ready; taskset -c 0 sh -c 'while :; do :; done'"),
         works(
