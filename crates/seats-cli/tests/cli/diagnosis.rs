@@ -27,7 +27,11 @@ async fn a_stuck_run_says_why_and_only_its_cause_is_logged() {
     let diagnosis = &ended.record()["diagnosis"];
     let (cause, summary) = (&diagnosis["cause"], diagnosis["summary"].as_str().unwrap());
     assert!(ended.code == 10 && ended.last_words().starts_with("seats: stuck: "), "{ended:?}");
-    assert!(ended.stderr.contains(&format!("seats: diagnosis: {summary}\n  call: ")), "{ended:?}");
+    assert!(
+        ended.stderr.contains(&format!("seats: diagnosis: {summary}\n  call: sh -c echo")),
+        "{ended:?}"
+    );
+    assert!(cause == "sleep" && ended.stderr.contains(" (sleep) waits for: "), "{ended:?}");
     assert_eq!(ended.stderr.matches("half2way").count(), 1, "{ended:?}");
 
     let stored: Value = rig.read("record").parse().unwrap();
@@ -39,7 +43,7 @@ async fn a_stuck_run_says_why_and_only_its_cause_is_logged() {
     assert_eq!(line["cause"].take(), *cause);
     assert!(!["sleep", "half2way"].iter().any(|word| line.to_string().contains(word)), "{line}");
     let report = finish(rig.at(seats("report --json"))).await.record();
-    assert_eq!(report["causes"], json!({cause.as_str().unwrap(): 1}));
+    assert_eq!(report["causes"], json!({"sleep": 1}));
     assert!(finish(rig.at(seats("report"))).await.stdout.contains("Cause of stall"));
 }
 

@@ -333,16 +333,17 @@ async fn a_stalled_worker_and_a_stuck_gate_are_diagnosed() {
         let diagnosis = project.seats("status --json").await.record()["diagnosis"].take();
         let summary = diagnosis["summary"].as_str().unwrap_or_else(|| panic!("{ended:?}"));
         assert!(ended.stdout.contains(&format!("Diagnosis: {summary}\n")), "{ended:?}");
-        assert!(ended.stdout.contains("  call: ") && ended.code == 3, "{ended:?}");
+        assert!(ended.stdout.contains(" (sleep) waits for: ") && ended.code == 3, "{ended:?}");
+        assert_eq!(diagnosis["cause"], "sleep", "{diagnosis}");
         (project, diagnosis)
     };
-    let ((worker, of_worker), (gate, of_gate)) =
+    let ((worker, _), (gate, of_gate)) =
         tokio::join!(ends_stuck("sleep 600", ""), ends_stuck("", "sleep 600"));
 
     let log = fs::read_dir(worker.path("turns")).unwrap().next().unwrap().unwrap().path();
     let log = fs::read_to_string(log).unwrap();
-    assert_eq!(log.matches(&format!(r#""cause":{}"#, of_worker["cause"])).count(), 2, "{log}");
-    let history = gate.seats("history").await;
+    assert_eq!(log.matches(r#""cause":"sleep""#).count(), 2, "{log}");
+    let history = gate.seats("log").await;
     assert!(history.stdout.contains(of_gate["summary"].as_str().unwrap()), "{history:?}");
 }
 
