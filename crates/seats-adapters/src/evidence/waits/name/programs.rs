@@ -105,7 +105,7 @@ pub(super) fn is_built_in_timeout(
 /// The longest timeout that may be taken for polling.
 pub(super) fn longest_poll(process: &Process) -> Duration {
     // The HTTP server's check cuts a long timer into pieces, so its last piece may be short.
-    if is_node(process) { Duration::from_secs(1) } else { Duration::MAX }
+    if is_node(process) { Duration::from_secs(2) } else { Duration::MAX }
 }
 
 /// Whether a signal from a timer may end its wait. `/proc` does not show if one is set.
