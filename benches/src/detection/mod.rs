@@ -3,6 +3,7 @@
 //! Each scenario runs twice on each CLI: under seats, and with no supervisor. The second run shows
 //! what the CLI does by itself, and the times of its lines give the verdict of any any-byte window.
 
+mod neighbours;
 mod plot;
 mod report;
 mod scenarios;

@@ -11,6 +11,7 @@ use seats_core::{Adapter, Attempt, Task};
 use seats_testkit::{AgentHome, FakeProvider, Response};
 use serde_json::json;
 
+use super::neighbours::Neighbour;
 use super::scenarios::{Cli, Cue, Prop, Scenario, job_command};
 
 pub(super) struct Setup {
@@ -20,6 +21,7 @@ pub(super) struct Setup {
     /// When the hang began.
     pub(super) onset: Arc<OnceLock<Instant>>,
     _provider: FakeProvider,
+    _neighbours: Vec<Neighbour>,
 }
 
 impl Setup {
@@ -42,9 +44,20 @@ impl Setup {
         if prop == Some(Prop::NoWebSockets) {
             provider.refuse_websockets(403);
         }
-        let home = home(cli, &url, scenario)?;
+        let mut home = home(cli, &url, scenario)?;
+        let mut neighbours = Vec::new();
+        if let Some(Prop::ChattyServer | Prop::Download) = prop {
+            let (server, port) = Neighbour::chatty_server(home.home_dir())?;
+            neighbours.push(server);
+            fs::write(home.work_dir().join("port"), port.to_string())?;
+            if prop == Some(Prop::ChattyServer) {
+                home = with_http_server(cli, home, &format!("http://127.0.0.1:{port}/mcp"))?;
+            }
+        } else if prop == Some(Prop::Hogs) {
+            neighbours.extend([Neighbour::hog()?, Neighbour::hog()?]);
+        }
         let bin = if prop == Some(Prop::Setsid) { behind_setsid(&home)? } else { home.bin() };
-        Ok(Self { cli, home, bin, onset, _provider: provider })
+        Ok(Self { cli, home, bin, onset, _provider: provider, _neighbours: neighbours })
     }
 
     pub(super) fn task(&self) -> Task {
@@ -76,6 +89,16 @@ fn behind_setsid(home: &AgentHome) -> io::Result<PathBuf> {
     Ok(path)
 }
 
+fn with_http_server(cli: Cli, home: AgentHome, url: &str) -> io::Result<AgentHome> {
+    if cli == Cli::Codex {
+        return home
+            .with_config(json!({"mcp_servers": {"chatty": {"url": url, "required": true}}}));
+    }
+    let servers = json!({"mcpServers": {"chatty": {"type": "http", "url": url}}});
+    fs::write(home.work_dir().join(".mcp.json"), servers.to_string())?;
+    home.with_config(json!({"enableAllProjectMcpServers": true}))
+}
+
 fn home(cli: Cli, url: &str, scenario: &Scenario) -> io::Result<AgentHome> {
     let home = match cli {
         Cli::Codex => AgentHome::codex(url)?,
@@ -103,6 +126,9 @@ fn home(cli: Cli, url: &str, scenario: &Scenario) -> io::Result<AgentHome> {
                 Cli::Claude => Ok(home),
             }
         }
-        Some(Prop::NoProvider | Prop::Setsid) | None => Ok(home),
+        Some(
+            Prop::NoProvider | Prop::Setsid | Prop::ChattyServer | Prop::Download | Prop::Hogs,
+        )
+        | None => Ok(home),
     }
 }

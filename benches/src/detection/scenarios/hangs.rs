@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::{
     Cli, Cue, DONE, LONG_WINDOW, Label, Prop, Scenario, Script, set_goal, shell, subagents,
+    with_a_socket,
 };
 
 /// Waits for a writer that never comes.
@@ -29,9 +30,15 @@ pub(super) fn all() -> Vec<Scenario> {
         }),
         hang("Pings alone", |cue| cue.onset(Response::new().then_ping_forever(cue.windows(0.1))))
             .window(LONG_WINDOW),
+        hang("Silence beside a chatty MCP server", |cue| cue.onset(Response::hang()))
+            .with(Prop::ChattyServer),
         hang("A retry storm", |cue| cue.onset(Response::error(ProviderError::Internal))),
         hang("An unreachable provider", |_| Response::hang()).with(Prop::NoProvider),
         hang("A blocked tool", |cue| cue.onset(shell(BLOCK))),
+        hang("A tool whose server never answers", |cue| {
+            cue.onset(with_a_socket("server.send(b'GET'); server.recv(1)"))
+        })
+        .with(Prop::Download),
         hang("A tool that prints, then blocks", |cue| cue.onset(shell(format!("seq 9; {BLOCK}")))),
         hang("A blocked tool beside a busy dev server", |cue| match cue.step() {
             0 => dev_server(cue),

@@ -6,7 +6,8 @@ use seats_testkit::{ProviderError, Response};
 use serde_json::json;
 
 use super::{
-    Cli, Cue, DONE, LONG_WINDOW, Label, Prop, SUBTASK, Scenario, Script, set_goal, shell, subagents,
+    Cli, Cue, DONE, LONG_WINDOW, Label, Prop, SUBTASK, Scenario, Script, set_goal, shell,
+    subagents, with_a_socket, words,
 };
 
 fn healthy(name: &'static str, script: Script) -> Scenario {
@@ -28,8 +29,11 @@ pub(super) fn all() -> Vec<Scenario> {
         healthy("Pings for 1.5 windows", |cue| {
             Response::new().pings(cue.windows(0.1), 15).text(DONE)
         })
-        .only(&[Cli::Claude])
         .window(LONG_WINDOW),
+        healthy("A call whose arguments take 3 windows", |cue| match cue.step() {
+            0 => shell(format!("echo {}", words(60))).paced_arguments(cue.windows(0.05)),
+            _ => Response::reply(DONE),
+        }),
         healthy("Two cut streams, then a reply", |cue| match cue.request.number() {
             0 | 1 => Response::new().pause(cue.windows(0.2)).then_cut(),
             _ => Response::reply(DONE),
@@ -39,6 +43,8 @@ pub(super) fn all() -> Vec<Scenario> {
             .quick(),
         healthy("A silent tool that writes a file", |cue| cue.once(shell(cue.tool("write", 3.0)))),
         healthy("A silent tool that starts others", |cue| cue.once(shell(cue.tool("spawn", 2.0)))),
+        healthy("A Python download into memory", download).with(Prop::Download),
+        healthy("A tool that is starved of CPU", starved).only(&[Cli::Codex]).with(Prop::Hogs),
         healthy("Parallel tools, one short and one long", |cue| {
             cue.once(shell(cue.tool("wait", 0.25)).shell(cue.tool("compute", 2.0)))
         }),
@@ -61,6 +67,12 @@ pub(super) fn all() -> Vec<Scenario> {
             true if cue.step() == 0 => shell(cue.tool("compute", 3.0)),
             true => Response::reply(cue.request.tool_results().concat()),
             false => cue.once(subagents(1)),
+        })
+        .only(&[Cli::Claude]),
+        healthy("A subagent's message of 3 windows", |cue| match (cue.is_subagent(), cue.step()) {
+            (true, _) => Response::reply(words(60)).paced(cue.windows(0.05)),
+            (false, 0) => subagents(1),
+            (false, _) => Response::reply(DONE),
         })
         .only(&[Cli::Claude]),
         healthy("A background task that computes", |cue| {
@@ -127,6 +139,24 @@ pub(super) fn all() -> Vec<Scenario> {
             .window(LONG_WINDOW),
         healthy("Two 429s on paid overage", overage).only(&[Cli::Claude]).with(Prop::Defaults),
     ]
+}
+
+fn download(cue: &Cue<'_>) -> Response {
+    let seconds = cue.windows(3.0).as_secs();
+    cue.once(with_a_socket(&format!(
+        "server.send(b'GET /mcp HTTP/1.0\\r\\n\\r\\n'); end = time.time() + {seconds}\n\
+         while time.time() < end: assert server.recv(4096)\n\
+         print('job', 'finished')"
+    )))
+}
+
+/// It puts its session and itself last in line for the busy core, and then computes.
+fn starved(cue: &Cue<'_>) -> Response {
+    let seconds = cue.windows(3.0).as_secs();
+    cue.once(shell(format!(
+        "setsid --wait sh -c 'echo 19 >/proc/self/autogroup; exec \"$@\"' - \
+         taskset -c 0 chrt --idle 0 perl -e '1 while time < $^T + {seconds}' && echo job finished"
+    )))
 }
 
 /// Its agent takes short steps for three windows, which no process shows.

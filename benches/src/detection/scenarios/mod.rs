@@ -75,6 +75,12 @@ pub(super) enum Prop {
     /// A launcher gives the CLI a session of its own.
     Setsid,
     Workflows,
+    /// An MCP server over HTTP, which sends notifications without a pause.
+    ChattyServer,
+    /// That server's stream, as something to download. Its port is in the file `port`.
+    Download,
+    /// Two busy loops on the first core.
+    Hogs,
 }
 
 type Script = fn(&Cue<'_>) -> Response;
@@ -157,8 +163,19 @@ pub(super) fn job_command(job: &str, time: Duration) -> String {
     format!("node tool.js {job} {}", time.as_millis())
 }
 
+/// This many words, no two alike.
+fn words(count: usize) -> String {
+    (0..count).map(|number| format!("word{number} ")).collect()
+}
+
 fn shell(command: impl Into<String>) -> Response {
     Response::new().shell(command)
+}
+
+/// Runs Python, in which `server` is connected to that of [`Prop::Download`].
+fn with_a_socket(program: &str) -> Response {
+    let connect = "server = socket.create_connection(('127.0.0.1', int(open('port').read())))";
+    shell(format!("python3 -c \"import socket, time; {connect}\n{program}\""))
 }
 
 fn subagents(count: usize) -> Response {
