@@ -43,6 +43,9 @@ const LONGEST_GRACE: Duration = Duration::from_secs(5);
 /// How long a CLI gets to take a message or an interrupt, before it sees a command end.
 const HEAD_START: Duration = Duration::from_millis(250);
 
+/// The shortest silence of the model's for which an inspection stays to watch its connections.
+const WORTH_WATCHING: Duration = Duration::from_secs(1);
+
 const NO_TABLE: &str = "seats cannot read the process table, so silent work is not seen";
 const OUT_OF_SIGHT: &str = "no process of this run belongs to the running command, so silent work \
                             is not seen; a launcher may run the agent elsewhere";
@@ -163,8 +166,7 @@ impl Evidence {
             let mut inspection = Inspection::default();
             inspection.commands = quiet::explain(&groups, &snapshot, quiet_for);
             let provider = evidence.provider().clone();
-            // Only a wait for the model is worth watching its connections for.
-            let may_watch = inspection.commands.is_empty();
+            let may_watch = inspection.commands.is_empty() && quiet_for >= WORTH_WATCHING;
             inspection.traffic = provider.inspect(&snapshot, &timeline, quiet_for, may_watch);
             Some(inspection)
         });

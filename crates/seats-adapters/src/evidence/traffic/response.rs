@@ -24,6 +24,9 @@ const LONGEST_GAP: Duration = Duration::from_secs(4);
 /// Compressed deltas are as small as pings, but come at least this often and differ in size.
 const COMPRESSED_GAP: Duration = Duration::from_millis(125);
 
+/// Over HTTP/2, something may be sent beside a stream, which has this many times its segments.
+const DWARFED: u32 = 32;
+
 #[derive(Clone, Default)]
 pub(super) struct Response {
     last: Counters,
@@ -54,8 +57,7 @@ impl Response {
         let last = std::mem::replace(&mut self.last, counters);
         let (sent, received) =
             (counters.sent.since(last.sent), counters.received.since(last.received));
-        // Over HTTP/2, something small may be sent beside a stream.
-        let has_asked = !sent.is_only_control() && sent.bytes > received.bytes / 4;
+        let has_asked = !sent.is_only_control() && received.segments / DWARFED < sent.segments;
         if has_asked {
             self.stage = Stage::Awaited;
         }

@@ -11,10 +11,10 @@ use super::servers::Server;
 use crate::rig::{Cli, DONE, PROMPT, Ran, Rig};
 use crate::waits::WINDOW;
 
-test_in!([codex, codex_exec, codex_in_tmux, claude_in_tmux]: slow_arguments_are_progress);
-test_in!([codex, claude_in_tmux]: arguments_under_tls_are_progress);
+test_in!([codex, codex_exec, codex_in_tmux]: slow_arguments_are_progress);
+test_in!([codex]: arguments_under_tls_are_progress);
 test_in!([codex]: compressed_arguments_are_progress);
-test_in!([claude]: a_subagents_long_message_is_progress);
+test_in!([claude, claude_in_tmux]: a_subagents_long_message_under_tls_is_progress);
 test_in!([codex]: hidden_pings_extend_the_window);
 test_in!([codex, codex_exec, claude_in_tmux]: fast_pings_under_tls_are_stuck);
 test_in!([codex, claude, claude_in_tmux]: chatter_and_telemetry_do_not_hide_a_hang);
@@ -70,7 +70,7 @@ async fn arguments_under_tls_are_progress(mode: Mode) {
     let (rig, front) = behind("tls", writing_a_call(mode, SECOND).await);
     assert_took_long(&mode.run(&rig).await);
     front.assert_served("tls");
-    assert_eq!(rig.last_request().is_over_websocket(), mode.cli == Cli::Codex);
+    assert!(rig.last_request().is_over_websocket());
 }
 
 async fn compressed_arguments_are_progress(mode: Mode) {
@@ -80,7 +80,7 @@ async fn compressed_arguments_are_progress(mode: Mode) {
     assert!(rig.last_request().is_over_websocket());
 }
 
-async fn a_subagents_long_message_is_progress(mode: Mode) {
+async fn a_subagents_long_message_under_tls_is_progress(mode: Mode) {
     let script = |request: &ProviderRequest| {
         let input = json!({"description": "Write", "prompt": "Write.", "run_in_background": false});
         match (request.mentions(PROMPT), request.tool_results().is_empty()) {
@@ -90,7 +90,9 @@ async fn a_subagents_long_message_is_progress(mode: Mode) {
         }
     };
     let rig = mode.rig(script).await.with_policy(|policy| policy.tool_stall(WINDOW));
+    let (rig, front) = behind("tls", rig);
     assert_took_long(&mode.run(&rig).await);
+    front.assert_served("tls");
 }
 
 async fn hidden_pings_extend_the_window(mode: Mode) {

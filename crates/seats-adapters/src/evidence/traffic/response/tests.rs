@@ -74,11 +74,12 @@ fn keep_alives_are_a_trickle() {
 fn exchanges_are_neither() {
     let nothing: Script = |_| (0, 0);
     let reports: Script = |time| (every(500, time, 9_000), every(500, time + 400, 300));
+    let polls: Script = |time| (every(1_000, time - 1, 300), every(1_000, time + 970, 5_000));
     let retries: Script = |time| {
         let error = every(3_000, time + 1_500, 400) + every(3_000, time + 1_400, 2_000);
         (every(3_000, time, 40_000), if time > 3_000 { error } else { 0 })
     };
-    assert_all(None, &[nothing, reports, retries]);
+    assert_all(None, &[nothing, reports, polls, retries]);
 }
 
 #[test]

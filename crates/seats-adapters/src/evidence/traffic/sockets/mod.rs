@@ -1,7 +1,8 @@
 //! Reads the TCP connections that some processes hold.
 //!
 //! The kernel finds a socket by its address, and `/proc` gives only its inode. So the host's
-//! sockets are listed when a new one appears, and from then on it is asked for alone.
+//! sockets are listed when a new one appears, and from then on it is asked for alone. Where that
+//! list is long, or would not have it, a socket is read through a copy of its descriptor.
 
 mod held;
 mod netlink;
@@ -24,20 +25,22 @@ const MOST_SOCKETS: usize = 512;
 /// A socket that is not connected is in no list. It is sought again after this many looks.
 const LOOKS_BETWEEN_SEARCHES: u32 = 8;
 
+/// A list of more sockets than this takes over a millisecond.
+const LONG_LIST: usize = 1000;
+
 #[derive(Clone, Default)]
 pub(super) struct Sockets {
     /// By inode.
     places: HashMap<u32, Place>,
+    is_list_long: bool,
+    has_a_copy_failed: bool,
 }
 
 #[derive(Clone, Copy)]
 enum Place {
     At(Address),
-    /// In another network namespace, or where the kernel would not list it.
-    OutOfReach,
-    Unlisted {
-        looks: u32,
-    },
+    Copied,
+    Unlisted { looks: u32 },
 }
 
 impl Sockets {
@@ -69,7 +72,8 @@ impl Sockets {
         let mut families = HashSet::new();
         for socket in held {
             let place = match known.get(&socket.inode) {
-                None if socket.is_elsewhere() => Place::OutOfReach,
+                None if self.is_list_long && !self.has_a_copy_failed => Place::Copied,
+                None if socket.is_elsewhere() => Place::Copied,
                 None => Place::Unlisted { looks: 0 },
                 Some(Place::Unlisted { looks }) => Place::Unlisted { looks: looks.wrapping_add(1) },
                 Some(place) => *place,
@@ -86,13 +90,16 @@ impl Sockets {
                 let unlisted = self.places.values_mut();
                 unlisted
                     .filter(|place| matches!(place, Place::Unlisted { .. }))
-                    .for_each(|place| *place = Place::OutOfReach);
+                    .for_each(|place| *place = Place::Copied);
             }
         }
     }
 
     fn search(&mut self, family: u8, netlink: &mut Option<Netlink>) -> Result<(), Unreadable> {
+        let mut count = 0;
         let note = |inode, address| {
+            count += 1;
+            self.is_list_long |= count > LONG_LIST;
             self.places.entry(inode).and_modify(|place| *place = Place::At(address));
         };
         opened(netlink)?.list(family, note).map_err(|_| {
@@ -117,9 +124,10 @@ impl Sockets {
                 }
                 Ok(counters.map(|counters| (address.local_port(), counters)))
             }
-            Some(Place::OutOfReach) => socket.read_a_copy().map(Some).ok_or_else(|| {
+            Some(Place::Copied) => socket.read_a_copy().map(Some).ok_or_else(|| {
                 // Whatever kept it out of the list may pass.
                 self.places.remove(&socket.inode);
+                self.has_a_copy_failed = true;
                 Unreadable
             }),
             Some(Place::Unlisted { .. }) | None => Ok(None),

@@ -42,7 +42,7 @@ fn both_ends_are_counted_in_both_families_and_through_a_copy() {
         let (_listener, mut client, mut server) = pair(host);
         let mut sockets = Sockets::default();
         if is_copied {
-            sockets.places.extend([&client, &server].map(|it| (inode_of(it), Place::OutOfReach)));
+            sockets.places.extend([&client, &server].map(|it| (inode_of(it), Place::Copied)));
         }
         until(&mut sockets, &client, |found| found.is_some_and(|it| it.counters.sent.bytes == 0));
 
