@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::time::{Duration, Instant};
 
+use super::inspect;
 use super::member::Member;
 use crate::containment::procfs;
 
@@ -42,7 +43,7 @@ impl Starvation {
     ) -> bool {
         let (before, now) = (std::mem::take(self).spans, Instant::now());
         let mut is_starved = false;
-        if !procfs::is_usable() {
+        if !(inspect::has_details() && procfs::is_usable()) {
             return false;
         }
         for (id, thread) in members.flat_map(|member| threads_of(member.pid)).take(MOST_THREADS) {

@@ -18,6 +18,7 @@ use self::netlink::Netlink;
 use self::wire::Address;
 use super::connection::{Connection, Counters, Reading, State};
 use crate::containment::procfs;
+use crate::evidence::inspect;
 
 /// Processes with more sockets are judged by this many.
 const MOST_SOCKETS: usize = 512;
@@ -140,7 +141,7 @@ struct Unreadable;
 /// Each socket once, and whether that is all of them.
 fn held_by(pids: impl IntoIterator<Item = i32>) -> (Vec<Held>, bool) {
     let (mut held, mut inodes, mut is_complete) = (Vec::new(), HashSet::new(), true);
-    if !procfs::is_usable() {
+    if !(inspect::has_details() && procfs::is_usable()) {
         return (held, false);
     }
     for pid in pids {
