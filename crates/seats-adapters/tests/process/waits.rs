@@ -77,7 +77,7 @@ async fn a_command_that_something_may_end_is_not_blocked() {
                 "to port ",
             ),
             ("timeout 600 tail -f log", Cause::Watch, MAY_END, "`tail`"),
-            ("tail -f log | grep -m1 DONE", Cause::Watch, MAY_END, "`tail`"),
+            ("tail -f log | tee copy | grep -m1 DONE", Cause::Watch, MAY_END, "`tail`"),
             ("mkfifo fifo; cat <> fifo", Cause::Unknown, MAY_END, "what `cat` (pid "),
             ("kill -STOP $$", Cause::Stopped, MAY_END, "suspended"),
             ("while :; do :; done", Cause::Unknown, MAY_END, "is running"),
@@ -150,6 +150,7 @@ async fn a_sandbox_hides_nothing() {
     check(sandboxed, &[
         (r#"node -e 'http.createServer().listen(8123, "127.0.0.1")'"#, Cause::Server, BLOCKED, "port 8123"),
         (r#"node -e 'child_process.spawn("cat")'"#, Cause::Deadlock, BLOCKED, "`cat`"),
+        (r#": > log; node -e 'child_process.spawn("tail", ["-f", "log"])'"#, Cause::Watch, MAY_END, "`tail`"),
         (r#"node -e 'net.createServer().listen(8123, "127.0.0.1"); setTimeout(() => {}, 6e5)'"#, Cause::Server, MAY_END, "`node`"),
     ])
     .await;

@@ -16,7 +16,7 @@ pub(super) struct Process {
     /// Whether it has a POSIX timer. The kernel does not say if that is set.
     pub(super) has_timer: bool,
     pub(super) has_children: bool,
-    /// The command's other processes that read its stdout from a pipe.
+    /// The command's other processes that read its stdout.
     pub(super) piped_to: Vec<i32>,
     /// The main thread comes first.
     pub(super) threads: Vec<Thread>,

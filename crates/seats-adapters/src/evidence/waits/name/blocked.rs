@@ -1,5 +1,6 @@
 //! Whether nothing will ever make a command finish. Any doubt means no.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use super::super::process::{Process, Source, Wait};
@@ -26,21 +27,30 @@ pub(super) fn for_good(command: &[Process], quiet_for: Duration) -> bool {
 }
 
 fn never_ends_it(source: &Source, process: &Process, command: &[Process]) -> bool {
-    let find = |pid| command.iter().find(|other| other.pid == pid);
     match source {
         // These wait for the rest of the command, which must be blocked too.
         Source::WakeUp | Source::Thread | Source::Member | Source::Child => true,
         Source::FullPipe | Source::OwnTerminal => true,
-        Source::Lock(lock) => lock.holder.and_then(find).is_some(),
+        Source::Lock(lock) => command.iter().any(|other| Some(other.pid) == lock.holder),
         Source::Stdin | Source::Terminal | Source::StoppedForInput | Source::Listener(_) => true,
-        // A reader such as `grep -m1` may end the pipeline at the next line.
-        Source::Files => {
-            !programs::watches_only_once(process)
-                && process.piped_to.iter().all(|pid| find(*pid).is_some_and(programs::only_copies))
-        }
+        Source::Files => !programs::watches_only_once(process) && !may_be_cut_off(process, command),
         Source::Unknown | Source::Signal | Source::Outside => false,
         Source::Client | Source::Connection(_) | Source::Stopped | Source::Running => false,
     }
+}
+
+/// A reader such as `grep -m1` may end a pipeline at the watcher's next line.
+fn may_be_cut_off(watcher: &Process, command: &[Process]) -> bool {
+    let mut readers = watcher.piped_to.clone();
+    let mut seen = HashSet::new();
+    while let Some(pid) = readers.pop() {
+        match command.iter().find(|it| it.pid == pid && programs::only_copies(it)) {
+            Some(reader) if seen.insert(pid) => readers.extend(&reader.piped_to),
+            Some(_) => {}
+            None => return true,
+        }
+    }
+    false
 }
 
 /// Whether this timeout only starts another round of the same wait.

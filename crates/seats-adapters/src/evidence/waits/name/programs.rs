@@ -131,7 +131,11 @@ pub(super) fn watches_only_once(process: &Process) -> bool {
     let has_option = |short: &[char], long: &str| {
         process.arguments.iter().any(|argument| match argument.strip_prefix("--") {
             Some(option) => option.starts_with(long),
-            None => argument.starts_with('-') && argument.contains(short),
+            // What follows `-e` is its value.
+            None => argument
+                .split('e')
+                .next()
+                .is_some_and(|it| it.starts_with('-') && it.contains(short)),
         })
     };
     match process.name.as_str() {

@@ -214,7 +214,11 @@ fn a_watcher_is_blocked_unless_an_event_may_end_it() {
         |to| vec![Process { piped_to: vec![2], ..watcher("tail") }, run(to, &[on(&[Member])])];
     let alone = |line| vec![watcher(line)];
     check(Cause::Watch, BLOCKED, [alone("tail -f"), alone("inotifywait -qm ."), piped("tee")]);
-    check(Cause::Watch, MAY_END, [alone("tail --pid=7"), alone("inotifywait ."), piped("grep")]);
+    check(
+        Cause::Watch,
+        MAY_END,
+        [alone("tail --pid=7"), alone("inotifywait -emodify ."), piped("grep")],
+    );
 }
 
 #[test]

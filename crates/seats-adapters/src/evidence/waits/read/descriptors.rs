@@ -127,10 +127,21 @@ impl Holders {
         Instant::now() >= self.deadline
     }
 
-    pub(super) fn readers_of_stdout(&self, pid: i32) -> Vec<i32> {
-        let Some(Open::Pipe(inode, _)) = self.command.get(pid, 1) else { return Vec::new() };
-        let readers = self.command.holding(&Open::other_end(*inode, Direction::Write));
-        readers.iter().map(|(reader, _)| *reader).filter(|reader| *reader != pid).collect()
+    /// Those of the command's other processes that read this one's stdout.
+    pub(super) fn readers_of_stdout(&self, pid: i32, parent: i32) -> Vec<i32> {
+        match self.command.get(pid, 1) {
+            Some(Open::Pipe(inode, _)) => {
+                let readers = self.command.holding(&Open::other_end(*inode, Direction::Write));
+                readers.iter().map(|(reader, _)| *reader).filter(|reader| *reader != pid).collect()
+            }
+            // Node reads a child through a pair of sockets.
+            own @ Some(Open::Socket(_))
+                if self.pids.contains(&parent) && self.command.get(parent, 1) != own =>
+            {
+                vec![parent]
+            }
+            _ => Vec::new(),
+        }
     }
 }
 

@@ -90,7 +90,7 @@ impl Reader<'_> {
             has_timer: files::text(&format!("/proc/{pid}/timers"))
                 .map_or(stats.first()?.1.caught.has(libc::SIGALRM), |list| !list.is_empty()),
             has_children: !children.is_empty(),
-            piped_to: self.holders.readers_of_stdout(pid),
+            piped_to: self.holders.readers_of_stdout(pid, Stat::of(pid)?.parent),
             threads: Vec::new(),
         };
         let memory = Memory::open(pid);
