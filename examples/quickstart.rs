@@ -60,6 +60,6 @@ fn summarise(record: &Record) {
     }
     match record.survivors {
         Some(survivors) => println!("  processes left in its tree: {survivors}"),
-        None => println!("  only its process group could be held on this system"),
+        None => println!("  with no keeper on this system, what is left is not counted"),
     }
 }

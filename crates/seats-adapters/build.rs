@@ -1,7 +1,7 @@
 //! Compiles the keeper for the target, so that the library can embed it.
 //!
 //! A keeper that does not compile never fails the build: the library then embeds an empty file and
-//! holds workers by their process group.
+//! runs workers without one.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -23,7 +23,7 @@ fn main() -> io::Result<()> {
         else {
             return Ok(());
         };
-        println!("cargo::warning=no keeper: workers will be held by their process group only");
+        println!("cargo::warning=no keeper: some of a worker's processes may escape");
         for line in error.to_string().lines().take(10) {
             println!("cargo::warning={line}");
         }

@@ -54,6 +54,19 @@ on_both!(
     a_hung_tool_is_stopped_and_the_turn_goes_on
 );
 
+#[tokio::test]
+#[ignore = "needs the real CLIs: run scripts/test"]
+async fn no_tool_is_stopped_while_a_hook_could_be_taken_for_it() {
+    without_details(async {
+        let mut turn = Turn::calling(Cli::Claude, vec![shell("tail -f /dev/null; true")]).await;
+        let hook = json!({"type": "command", "command": "sleep 170; true", "async": true});
+        turn.home = turn.home.with_hook_handler("PreToolUse", hook).unwrap();
+        turn.policy = turn.policy.stop_tools(true);
+        assert_eq!(turn.run(Some(FailureKind::Stuck)).await, 0);
+    })
+    .await;
+}
+
 /// Runs the current test again in a process of its own.
 async fn without_details(test: impl Future<Output = ()>) {
     if !has_details() {

@@ -52,7 +52,8 @@ macro_rules! program_setters {
             self
         }
 
-        /// Inherits nothing: the program gets only the variables set here and on the task.
+        /// Inherits nothing: the program gets only the variables set here and on the task, and a
+        /// marker where there is no [keeper](crate::Keeper).
         #[must_use]
         pub fn env_clear(mut self) -> Self {
             self$(.$field)?.inherits_env = false;

@@ -48,8 +48,10 @@ pub(super) async fn containment() -> Finding {
         (Some(failure), _) => finding(failure.detail())
             .problem(Status::Broken, "check PATH, and this user's limits on processes and files"),
         (None, Containment::Tree) => finding("tree: every descendant of a worker is stopped"),
-        (None, Containment::Group) => finding("group: a process that detaches is out of reach")
-            .problem(Status::Warning, "for `tree`, use Linux where the keeper may be executed"),
+        (None, Containment::Group) => {
+            finding("group: a daemon may escape, and a worker outlives a seats that is killed")
+                .problem(Status::Warning, "for `tree`, use Linux where the keeper may be executed")
+        }
         (None, _) => finding("none: the hold on the process was lost")
             .problem(Status::Broken, "find what kills the keeper, such as a memory limit"),
     }

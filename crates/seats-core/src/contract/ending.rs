@@ -23,7 +23,7 @@ impl Ending {
         Self { exit, containment: Containment::Tree, survivors: Some(survivors), is_lost: false }
     }
 
-    /// Only the process group was killed.
+    /// The process group was killed, with any other descendants that could be found.
     pub fn of_group(exit: Option<Exit>) -> Self {
         Self { exit, containment: Containment::Group, ..Self::default() }
     }
@@ -70,7 +70,7 @@ pub enum Containment {
     /// There was no process, or control of the processes was lost.
     #[default]
     None,
-    /// The process group; a process that left it was out of reach.
+    /// The process group, and the other descendants that could be found. Some may have escaped.
     Group,
     /// Every descendant, however it detached.
     Tree,

@@ -61,7 +61,7 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn process(&self, pid: i32) -> Option<Process> {
-        self.check_time()?;
+        self.check_time().filter(|_| inspect::has_details())?;
         let ids = files::numbered(&format!("/proc/{pid}/task"), MOST_THREADS)?;
         let stat = |id| ThreadStat::parse(&files::text(&format!("/proc/{pid}/task/{id}/stat"))?);
         let mut stats: Vec<_> =
