@@ -20,7 +20,6 @@ const WINDOW: Duration = Duration::from_secs(15 * 60);
 
 /// seats looks at a quiet run every 45 s. This has the first, dearer look at each, and five more.
 const FULL_SECONDS: &str = "270";
-const KEEPERLESS_SECONDS: &str = "90";
 const QUICK_SECONDS: &str = "3";
 
 pub(crate) async fn measure(quick: bool, table: &mut Table) -> Outcome<()> {
@@ -41,7 +40,6 @@ pub(crate) async fn measure(quick: bool, table: &mut Table) -> Outcome<()> {
         Target::Holds(host < 64.0 && keeper < 300.0, "under 64 and 300 KiB"),
     );
     // Afterwards, since its cost grows with the processes on the machine.
-    let seconds = if quick { QUICK_SECONDS } else { KEEPERLESS_SECONDS };
     let [keeperless, _, _] = ask_child(HOST, &["keeperless", seconds]).await?;
     table.row(
         &format!("CPU of 500 quiet runs with no keeper, over {seconds} s"),

@@ -19,6 +19,8 @@ const MOST_ANCESTORS: usize = 64;
 #[derive(Default)]
 pub(super) struct Scan {
     seen: HashMap<i32, Seen>,
+    /// Their pids as they were listed, if none is left to judge.
+    settled: Option<Vec<i32>>,
 }
 
 struct Seen {
@@ -33,6 +35,7 @@ impl Scan {
 
     /// For a run that has been starting processes since before it was tracked.
     pub(super) fn reconsider(&mut self, since: u64) {
+        self.settled = None;
         let is_recent = |seen: &&mut Seen| seen.stat.is_some_and(|stat| stat.started >= since);
         self.seen.values_mut().filter(is_recent).for_each(|it| it.judgements_left = JUDGEMENTS);
     }
@@ -40,9 +43,12 @@ impl Scan {
     /// Gives each run its new processes. Says whether the table could be read.
     pub(super) fn update(&mut self, runs: &[Arc<Descendants>]) -> bool {
         let Some(pids) = table::pids() else { return false };
+        if self.settled.as_ref() == Some(&pids) {
+            return true;
+        }
         self.forget_all_but(&pids, runs);
         let oldest = runs.iter().map(|run| run.since).min().unwrap_or(u64::MAX);
-        let mut new = self.read_new(pids, oldest);
+        let mut new = self.read_new(&pids, oldest);
         // Parents come first, unless pids wrapped around within a tick.
         new.sort_by_key(|(pid, stat)| (stat.started, *pid));
         let reapers = LazyCell::new(reapers);
@@ -56,6 +62,7 @@ impl Scan {
             }
             self.seen.entry(pid).and_modify(|seen| seen.judgements_left = 0);
         }
+        self.settled = self.seen.values().all(|seen| seen.judgements_left == 0).then_some(pids);
         true
     }
 
@@ -68,7 +75,7 @@ impl Scan {
     }
 
     /// The processes that have yet to be judged, and started at `oldest` or later.
-    fn read_new(&mut self, pids: Vec<i32>, oldest: u64) -> Vec<(i32, Stat)> {
+    fn read_new(&mut self, pids: &[i32], oldest: u64) -> Vec<(i32, Stat)> {
         let read = |pid| {
             let unread = Seen { stat: None, judgements_left: JUDGEMENTS };
             let seen = self.seen.entry(pid).or_insert(unread);
@@ -80,7 +87,7 @@ impl Scan {
             }
             Some((pid, seen.stat?))
         };
-        pids.into_iter().filter_map(read).collect()
+        pids.iter().copied().filter_map(read).collect()
     }
 
     /// The run whose marker an orphan carries.
