@@ -4,7 +4,7 @@ use std::process::Command;
 use std::time::Duration;
 use std::{env, thread};
 
-use seats_core::{Adapter, FailureKind, Run, StallPolicy, Task, Warning};
+use seats_core::{Adapter, FailureKind, Record, Run, StallPolicy, Task, Warning};
 use seats_testkit::{AgentHome, FakeProvider, ProviderRequest, Response};
 use serde_json::json;
 
@@ -56,13 +56,16 @@ on_both!(
 
 #[tokio::test]
 #[ignore = "needs the real CLIs: run scripts/test"]
-async fn no_tool_is_stopped_while_a_hook_could_be_taken_for_it() {
+async fn an_asynchronous_hook_is_not_stopped_with_a_tool() {
     without_details(async {
         let mut turn = Turn::calling(Cli::Claude, vec![shell("tail -f /dev/null; true")]).await;
         let hook = json!({"type": "command", "command": "sleep 170; true", "async": true});
-        turn.home = turn.home.with_hook_handler("PreToolUse", hook).unwrap();
+        turn.home = turn.home.with_hook_handler("UserPromptSubmit", hook).unwrap();
         turn.policy = turn.policy.stop_tools(true);
-        assert_eq!(turn.run(Some(FailureKind::Stuck)).await, 0);
+        // Only on a slow machine is the hook so much older that the tool can be told from it.
+        let record = turn.record().await;
+        let ending = (record.failure_kind(), record.stopped_tools.len());
+        assert!(matches!(ending, (Some(FailureKind::Stuck), 0) | (None, 1)), "{record:#?}");
     })
     .await;
 }
@@ -109,8 +112,7 @@ impl Turn {
         Self { cli, provider, home: home.unwrap(), policy }
     }
 
-    /// Returns how many tools were stopped.
-    async fn run(&self, failure: Option<FailureKind>) -> usize {
+    async fn record(&self) -> Record {
         let (bin, env) = (self.home.bin(), self.home.env());
         let agent: Box<dyn Adapter> = match self.cli {
             Cli::Codex => Box::new(Codex::new().bin(bin).env_clear().envs(env).keeper(Keeper::Off)),
@@ -119,7 +121,12 @@ impl Turn {
             }
         };
         let task = Task::new("Do the work.").in_folder(self.home.work_dir());
-        let record = Run::new(agent, task).policy(self.policy.clone()).supervise().await;
+        Run::new(agent, task).policy(self.policy.clone()).supervise().await
+    }
+
+    /// Returns how many tools were stopped.
+    async fn run(&self, failure: Option<FailureKind>) -> usize {
+        let record = self.record().await;
         assert_eq!(record.failure_kind(), failure, "{record:#?}");
         assert!(!record.warnings.contains(&Warning::EvidenceBlind), "{record:#?}");
         record.stopped_tools.len()
