@@ -58,14 +58,18 @@ on_both!(
 #[ignore = "needs the real CLIs: run scripts/test"]
 async fn an_asynchronous_hook_is_not_stopped_with_a_tool() {
     without_details(async {
-        let mut turn = Turn::calling(Cli::Claude, vec![shell("tail -f /dev/null; true")]).await;
-        let hook = json!({"type": "command", "command": "sleep 170; true", "async": true});
+        let calls = ["tail -f /dev/null; true", "cp signalled signalled_in_the_turn"].map(shell);
+        let mut turn = Turn::calling(Cli::Claude, calls.into()).await;
+        let hook =
+            "trap 'touch signalled; exit' TERM; touch began; sleep 170 & wait; touch signalled";
+        let hook = json!({"type": "command", "command": hook, "async": true});
         turn.home = turn.home.with_hook_handler("UserPromptSubmit", hook).unwrap();
         turn.policy = turn.policy.stop_tools(true);
         // Only on a slow machine is the hook so much older that the tool can be told from it.
         let record = turn.record().await;
         let ending = (record.failure_kind(), record.stopped_tools.len());
         assert!(matches!(ending, (Some(FailureKind::Stuck), 0) | (None, 1)), "{record:#?}");
+        assert!(turn.has("began") && !turn.has("signalled_in_the_turn"), "{record:#?}");
     })
     .await;
 }
@@ -132,8 +136,8 @@ impl Turn {
         record.stopped_tools.len()
     }
 
-    fn has_computed(&self) -> bool {
-        self.home.work_dir().join("computed").exists()
+    fn has(&self, file: &str) -> bool {
+        self.home.work_dir().join(file).exists()
     }
 }
 
@@ -145,7 +149,7 @@ async fn a_tool_and_then_its_daemon_compute_in_silence(cli: Cli) {
     let command = format!("{COMPUTES}; rm computed; setsid -f {COMPUTES} >log 2>&1; sleep 8");
     let turn = Turn::calling(cli, vec![shell(&command)]).await;
     turn.run(None).await;
-    assert!(turn.has_computed());
+    assert!(turn.has("computed"));
 }
 
 async fn an_mcp_server_computes_in_silence(cli: Cli) {
@@ -166,7 +170,7 @@ async fn a_hook_computes_in_silence(cli: Cli) {
     turn.home = turn.home.with_hook("Stop", COMPUTES).unwrap();
     turn.policy = turn.policy.stall(WINDOW);
     turn.run(None).await;
-    assert!(turn.has_computed());
+    assert!(turn.has("computed"));
 }
 
 async fn an_earlier_daemon_does_not_cover_for_a_hang(cli: Cli) {
