@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use seats_core::{RunningCall, ToolKind};
 
-use super::member::{Counters, Member};
+use super::io;
+use super::member::Member;
 use super::own_work::{Found, OwnWork};
 use super::ownership::{self, Owner, Span};
 use super::snapshot::{TICKS_PER_SECOND, TreeSnapshot, ticks};
@@ -17,9 +18,6 @@ const CPU_FLOOR: u64 = 50;
 
 /// Fewer ticks than this may be rounding, so a short interval is added to the next.
 const FEWEST_CPU_TICKS: u64 = 3;
-
-/// What an event loop writes and reads to wake another of its threads.
-const WAKE_UP_BYTES: u64 = 8;
 
 /// A download writes more than this in a second, and a log less.
 const BULK_BYTES: u64 = 64 << 10;
@@ -113,8 +111,13 @@ impl History {
 
     fn did_work(&mut self, owners: &[(&Member, Owner)], now: u64) -> bool {
         let (mut is_active, mut servers_wrote) = (false, 0);
-        for &(member, owner) in owners {
-            let before = self.last.as_ref().and_then(|last| last.find(member));
+        let before = |member| self.last.as_ref().and_then(|last| last.find(member));
+        let readings: Vec<_> = owners.iter().map(|&(it, owner)| (before(it), it, owner)).collect();
+        let changes = readings.iter().filter_map(|&(before, now, _)| Some((before?, now)));
+        let pinged = io::only_pinged(&changes.collect::<Vec<_>>());
+        let did_io =
+            |before, now: &Member| io::moved_data((before, now)) && !pinged.contains(&now.pid);
+        for (before, member, owner) in readings {
             self.cpu += match (before, owner) {
                 (Some(before), _) => member.stat.cpu.saturating_sub(before.stat.cpu),
                 (None, Owner::Helper) => 0,
@@ -165,16 +168,4 @@ impl History {
             unchanged => unchanged,
         };
     }
-}
-
-fn did_io(before: &Member, now: &Member) -> bool {
-    let moved_data = |before: Counters, after: Counters| {
-        let bytes = after.bytes.saturating_sub(before.bytes);
-        let calls = after.calls.saturating_sub(before.calls);
-        let only_woke = now.stat.threads > 1
-            && bytes.is_multiple_of(WAKE_UP_BYTES)
-            && bytes / WAKE_UP_BYTES <= calls;
-        bytes > 0 && !only_woke
-    };
-    moved_data(before.read, now.read) || moved_data(before.written, now.written)
 }

@@ -5,6 +5,7 @@ mod commands;
 mod groups;
 mod history;
 mod inspect;
+mod io;
 mod member;
 mod own_work;
 mod ownership;

@@ -27,7 +27,7 @@ use crate::evidence::member::{Member, Role};
 use crate::evidence::snapshot::TreeSnapshot;
 
 /// What is not read by then is unknown.
-const LONGEST_READING: Duration = Duration::from_millis(500);
+const LONGEST_READING: Duration = Duration::from_millis(1500);
 
 /// A process with more is unknown.
 const MOST_THREADS: usize = 1024;
