@@ -9,11 +9,14 @@ use super::programs;
 /// A loop this quick is polling, however short the quiet has been.
 const QUICK_POLL: Duration = Duration::from_millis(500);
 
+/// A longer timeout may be what is left of one long timer, and last through two inspections.
+const SLOWEST_POLL: Duration = Duration::from_secs(2);
+
 pub(super) fn for_good(command: &[Process], quiet_for: Duration) -> bool {
     command.iter().all(|process| {
         let is_endless = |wait: &Wait| {
             let is_routine = |timeout| {
-                is_polling(timeout, wait, process, quiet_for)
+                is_polling(timeout, wait, quiet_for)
                     || programs::is_built_in_timeout(timeout, wait, process, command)
             };
             !wait.sources.is_empty()
@@ -54,10 +57,10 @@ fn may_be_cut_off(watcher: &Process, command: &[Process]) -> bool {
 }
 
 /// Whether this timeout only starts another round of the same wait.
-fn is_polling(timeout: Duration, wait: &Wait, process: &Process, quiet_for: Duration) -> bool {
+fn is_polling(timeout: Duration, wait: &Wait, quiet_for: Duration) -> bool {
     let serves = wait.sources.iter().any(|it| matches!(it, Source::Listener(_) | Source::Files));
     // One that fits into the quiet several times has fired already, and led to no work.
-    let longest_poll = (quiet_for / 4).min(programs::longest_poll(process)).max(QUICK_POLL);
+    let longest_poll = (quiet_for / 4).clamp(QUICK_POLL, SLOWEST_POLL);
     serves && timeout <= longest_poll
 }
 

@@ -102,12 +102,6 @@ pub(super) fn is_built_in_timeout(
         || is_editor(process) && prompts
 }
 
-/// The longest timeout that may be taken for polling.
-pub(super) fn longest_poll(process: &Process) -> Duration {
-    // The HTTP server's check cuts a long timer into pieces, so its last piece may be short.
-    if is_node(process) { Duration::from_secs(2) } else { Duration::MAX }
-}
-
 /// Whether a signal from a timer may end its wait. `/proc` does not show if one is set.
 pub(super) fn may_have_an_alarm(process: &Process) -> bool {
     // Before version 5.2, `read -t` in a bash script sets an alarm.
