@@ -54,7 +54,7 @@ pub(super) fn stoppable<'a>(
     let of_commands: HashSet<_> = awaited(snapshot, timeline).iter().map(|it| it.pid).collect();
     let of_the_cli: HashSet<_> = snapshot.children_of_the_cli().map(|it| it.pid).collect();
     let is_clear = !may_hide_a_hook(snapshot, timeline);
-    snapshot.shells().filter(move |_| is_clear).filter(move |shell| {
+    shells_of_calls(snapshot, timeline).filter(move |_| is_clear).filter(move |shell| {
         let owners = timeline.calls.iter().filter(|call| may_own(call, shell, snapshot, timeline));
         let is_of_a_script = of_the_cli.contains(&shell.pid)
             && !snapshot.is_older_than_the_turn(shell)
@@ -69,6 +69,22 @@ fn may_hide_a_hook(snapshot: &TreeSnapshot, timeline: &Timeline) -> bool {
     let has_owner =
         |shell: &&Member| timeline.calls.iter().any(|it| may_own(it, shell, snapshot, timeline));
     !inspect::has_details() && snapshot.shells().filter(has_owner).count() > timeline.calls.len()
+}
+
+/// The shells that the CLI started, itself or through a wrapper that began with a call. The rest are
+/// what one of its servers has detached, such as a browser.
+pub(super) fn shells_of_calls<'a>(
+    snapshot: &'a TreeSnapshot,
+    timeline: &Timeline,
+) -> impl Iterator<Item = &'a Member> {
+    let began_with_a_call = |member: &Member| {
+        !snapshot.is_older_than_the_turn(member)
+            && timeline.calls.iter().any(|call| may_own(call, member, snapshot, timeline))
+    };
+    let holds_shells = |member: &&Member| member.role == Role::Agent || began_with_a_call(member);
+    let holders: HashSet<_> =
+        snapshot.members.iter().filter(holds_shells).map(|it| it.pid).collect();
+    snapshot.shells().filter(move |shell| holders.contains(&shell.stat.parent))
 }
 
 fn may_own(call: &OpenCall, shell: &Member, snapshot: &TreeSnapshot, timeline: &Timeline) -> bool {

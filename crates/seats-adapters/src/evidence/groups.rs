@@ -67,7 +67,8 @@ pub(super) fn of_calls<'a>(
 
     let stoppable: HashSet<_> = commands::stoppable(snapshot, timeline).map(|it| it.pid).collect();
     let is_owned = |shell: &&Member| rest.iter().any(|(member, _)| member.pid == shell.pid);
-    let mut shells: Vec<_> = snapshot.shells().filter(is_owned).collect();
+    let mut shells: Vec<_> =
+        commands::shells_of_calls(snapshot, timeline).filter(is_owned).collect();
     shells.sort_by_key(|shell| (shell.stat.started, shell.pid));
     let mut groups = Vec::new();
     for shell in shells {
@@ -79,9 +80,10 @@ pub(super) fn of_calls<'a>(
             groups.extend(group(GroupKind::Command, own));
         }
     }
-    groups.extend(group(GroupKind::Others, members(rest)));
-    if groups.is_empty() {
-        groups.extend(group(GroupKind::Servers, members(servers)));
+    if groups.is_empty() && !are_commands {
+        groups.extend(group(GroupKind::Servers, members([servers, rest].concat())));
+    } else {
+        groups.extend(group(GroupKind::Others, members(rest)));
     }
     groups
 }

@@ -1,7 +1,7 @@
 //! The details of one process that are read only when they are needed.
 
 use std::fs::{self, File};
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 
 use crate::containment::table;
@@ -63,14 +63,27 @@ pub(super) fn command_line(pid: i32) -> Vec<u8> {
     table::command_line(pid, COMMAND_LINE_BYTES)
 }
 
-/// The end of a command's output, if its CLI collects that in a file and reports none until the
-/// command ends, as claude does. A file that the command chose may hold more than it printed.
-pub(super) fn output_kept_in_a_file(pid: i32) -> Option<String> {
+/// Where claude collects a command's output, of which it reports none until the command ends.
+/// `None` for a file that the command chose, which may hold more than it printed.
+fn output_file(pid: i32) -> Option<String> {
+    let Stream(file) = Stream::of(pid, 1)?;
     let path = format!("/proc/{pid}/fd/1");
-    Stream::of(pid, 1).filter(|stream| stream.0.extension().is_some_and(|it| it == "output"))?;
-    let length = fs::metadata(&path).ok().filter(|it| it.is_file() && it.len() > 0)?.len();
-    let (mut file, mut end) = (File::open(path).ok()?, Vec::new());
-    file.seek(SeekFrom::Start(length.saturating_sub(OUTPUT_BYTES))).ok()?;
+    let is_claudes = file.extension()? == "output" && file.parent()?.ends_with("tasks");
+    (is_claudes && fs::metadata(&path).ok()?.is_file()).then_some(path)
+}
+
+/// The end of a command's output, if its CLI collects that in a file.
+pub(super) fn collected_output(pid: i32) -> Option<String> {
+    let (mut file, mut end) = (File::open(output_file(pid)?).ok()?, Vec::new());
+    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(OUTPUT_BYTES))).ok()?;
     file.take(OUTPUT_BYTES).read_to_end(&mut end).ok()?;
-    Some(String::from_utf8_lossy(&end).into_owned())
+    (!end.is_empty()).then(|| String::from_utf8_lossy(&end).into_owned())
+}
+
+/// Adds a line to that file, where even a subagent will read it.
+pub(super) fn add_to_collected_output(pid: i32, line: &str) {
+    let file = output_file(pid).and_then(|path| File::options().append(true).open(path).ok());
+    if let Some(mut file) = file {
+        writeln!(file, "\n{line}").ok();
+    }
 }

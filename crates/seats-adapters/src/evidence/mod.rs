@@ -175,13 +175,14 @@ impl Evidence {
     }
 
     /// Ends the command that an inspection gave this id, in the background.
-    pub(crate) fn stop_command(&self, id: u64, grace: Duration) {
+    pub(crate) fn stop_command(&self, id: u64, notice: String, grace: Duration) {
         let (evidence, turn_began) = (self.clone(), self.timeline().turn_began);
         let stop = move || {
             std::thread::sleep(HEAD_START);
             let look = || TreeSnapshot::take_to_signal(evidence.0.root.as_ref()?, turn_began);
             let snapshot = look()?;
             let shell = snapshot.shells().find(|shell| commands::id_of(shell) == id)?;
+            inspect::add_to_collected_output(shell.pid, &notice);
             let processes = commands::processes_of(&snapshot, shell);
             let mut targets: Vec<_> = processes.iter().copied().map(commands::target).collect();
             containment::end_in_order(&targets, &[], grace.min(LONGEST_GRACE));

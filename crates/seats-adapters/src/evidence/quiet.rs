@@ -28,8 +28,9 @@ fn explain_one(group: &Group<'_>, snapshot: &TreeSnapshot, quiet_for: Duration) 
     match (group.kind, group.members.first()) {
         (GroupKind::Stoppable | GroupKind::Command, Some(first)) => {
             let line = inspect::command_line(first.pid);
-            command.command_line = String::from_utf8_lossy(&line).replace('\0', " ");
-            command.diagnosis.last_output = inspect::output_kept_in_a_file(first.pid);
+            let line = String::from_utf8_lossy(&line);
+            command.command_line = shlex::try_join(line.split_terminator('\0')).unwrap_or_default();
+            command.diagnosis.last_output = inspect::collected_output(first.pid);
             command.stop_id = (group.kind == GroupKind::Stoppable).then(|| commands::id_of(first));
         }
         (GroupKind::Servers, _) => {

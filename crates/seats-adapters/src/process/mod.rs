@@ -217,7 +217,9 @@ impl Worker for Process {
             Control::CancelTurn => {
                 self.after_cancel = Some(job(self.evidence.kill_open_commands()))
             }
-            Control::StopCommand { id, grace } => return self.evidence.stop_command(id, grace),
+            Control::StopCommand { id, notice, grace } => {
+                return self.evidence.stop_command(id, notice, grace);
+            }
             _ => {}
         }
         self.pipes.protocol.control(control, &mut self.pipes.out);

@@ -40,8 +40,8 @@ pub(super) struct Driver {
     deliveries: VecDeque<Delivery>,
     last_message: String,
     answers: Vec<(String, Answer)>,
-    /// The id and grace period of each command to stop, once the agent has been told why.
-    stops: Vec<(u64, Duration)>,
+    /// The id, notice and grace period of each command to stop, once the agent has been told why.
+    stops: Vec<(u64, String, Duration)>,
     /// A result that waits for the deliveries, since one of them may reopen the turn.
     result: Option<String>,
     /// A result from before the last Enter, which stands only if that came to nothing.
@@ -111,7 +111,9 @@ impl Driver {
                 evidence.end_awaited_commands()();
             }
             if self.deliveries.iter().all(Delivery::is_entered) {
-                self.stops.drain(..).for_each(|(id, grace)| evidence.stop_command(id, grace));
+                for (id, notice, grace) in self.stops.drain(..) {
+                    evidence.stop_command(id, notice, grace);
+                }
             }
             if let Some(exit) = exit {
                 self.report(events, evidence);
@@ -235,7 +237,9 @@ impl Driver {
         let (purpose, message) = match control {
             Control::Answer { id, decision } => return self.answers.push((id, decision.into())),
             Control::Respond { id, answer } => return self.answers.push((id, answer)),
-            Control::StopCommand { id, grace } => return self.stops.push((id, grace)),
+            Control::StopCommand { id, notice, grace } => {
+                return self.stops.push((id, notice, grace));
+            }
             Control::Nudge(message) => (Purpose::Nudge, message),
             Control::Interrupt(message) => (Purpose::Interrupt, message),
             _ => return,

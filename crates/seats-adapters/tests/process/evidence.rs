@@ -126,6 +126,33 @@ async fn a_silent_tool_that_works_survives() {
 }
 
 #[tokio::test]
+async fn only_a_builders_pings_to_its_parent_are_not_work() {
+    let pair = |flag: &str| {
+        let program = r#"
+            use IPC::Open2; alarm 7;
+            $child = q{syswrite(STDOUT, "are you there"), sysread STDIN, $_, 9
+                until select undef, undef, undef, 0.3};
+            open2($from, $to, "perl", "-e", $child, "--", @ARGV);
+            syswrite $to, "yes" while sysread $from, $_, 99"#;
+        plain(&format!("perl -e '{program}' -- {flag}"))
+    };
+    let mut cases = Cases::default();
+    cases.is_stuck("pings", pair("--ping"));
+    cases.survives("any other exchange", pair("--jobs"));
+    cases.check().await;
+}
+
+#[tokio::test]
+async fn what_a_server_detaches_during_a_call_is_not_stopped_with_it() {
+    let turn = r#"sh -c 'sleep 3; setsid sleep 120 < /dev/null; :' > /dev/zero & sleep 2.5
+        call Bash; tool "$WORK" < /dev/null"#;
+    let policy = policy().tool_stall(WINDOW).stop_tools(true);
+    let record = run(agent(turn, "sleep 119; :"), policy).await;
+    let [stopped] = &record.stopped_tools[..] else { panic!("{record:#?}") };
+    assert!(stopped.call.as_ref().is_some_and(|call| !call.contains("120")), "{record:#?}");
+}
+
+#[tokio::test]
 async fn a_command_with_no_session_may_be_reported_after_it_began() {
     let mut cases = Cases::default();
     let turn = r#"sh -c "$WORK" > /dev/null & sleep 0.2; call Bash; wait"#;

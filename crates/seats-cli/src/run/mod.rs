@@ -63,6 +63,10 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
             heard.try_iter().for_each(console::say);
             let unshown = record.warnings.iter().filter(|warning| !warned.contains(warning));
             unshown.for_each(|warning| console::say(format_args!("warning: {warning}")));
+            if !record.abandoned.is_empty() {
+                let tools = record.abandoned.join(", ");
+                console::say(format_args!("abandoned, while still running: {tools}"));
+            }
             // The end of a plain command's output has been shown already.
             record.diagnosis.iter().for_each(|it| diagnosis::show(it, !options.is_plain_command()));
             report(&record, printed)

@@ -13,7 +13,7 @@ const STOPPED: &str = "seats: stopped `tail -f .git/HEAD`: ";
 
 pub(crate) fn hangs_until_told(request: &ProviderRequest) -> Response {
     match request.running_session() {
-        _ if request.mentions("stopped your command") => Response::reply("Done."),
+        _ if request.mentions("stopped the command") => Response::reply("Done."),
         Some(session) => Response::new().poll(session),
         None => Response::new().shell("tail -f .git/HEAD"),
     }
@@ -28,7 +28,7 @@ async fn a_stuck_run_says_why_and_only_its_cause_is_logged() {
     let (cause, summary) = (&diagnosis["cause"], diagnosis["summary"].as_str().unwrap());
     assert!(ended.code == 10 && ended.last_words().starts_with("seats: stuck: "), "{ended:?}");
     assert!(
-        ended.stderr.contains(&format!("seats: diagnosis: {summary}\n  call: sh -c echo")),
+        ended.stderr.contains(&format!("seats: diagnosis: {summary}\n  call: sh -c 'echo")),
         "{ended:?}"
     );
     assert!(cause == "sleep" && ended.stderr.contains(" (sleep) waits for: "), "{ended:?}");

@@ -349,6 +349,8 @@ pub enum Control {
     StopCommand {
         /// Its [`stop_id`](crate::QuietCommand::stop_id) in the latest inspection.
         id: u64,
+        /// Why, to be added to the command's output if the worker can. A nudge reaches no subagent.
+        notice: String,
         /// How long they have to end by themselves before they are killed.
         grace: Duration,
     },

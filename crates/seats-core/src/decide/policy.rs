@@ -185,7 +185,8 @@ impl StallPolicy {
     }
 
     /// How many commands [`stop_tools`](Self::stop_tools) may stop, over all attempts. The stall
-    /// after those is met as any other is. Default: 3.
+    /// after those is met as any other is. Commands that stall side by side are stopped together,
+    /// even if that passes the number. Default: 3.
     #[must_use]
     pub fn max_tool_stops(self, stops: usize) -> Self {
         Self { max_tool_stops: Some(stops), ..self }

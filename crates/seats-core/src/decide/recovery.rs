@@ -50,7 +50,7 @@ pub(crate) fn notice_of_stop(stopped: &[Diagnosis], quiet_for: Duration) -> Stri
         };
         let quiet = rounded(quiet_for);
         format!(
-            "The supervisor stopped your command{call}, which showed no progress for {quiet} \
+            "The supervisor stopped the command{call}, which showed no progress for {quiet} \
              (cause: {cause}): {summary}.{advice} "
         )
     });

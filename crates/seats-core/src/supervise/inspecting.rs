@@ -11,6 +11,7 @@ use crate::contract::adapter::Control;
 use crate::contract::diagnosis::{Cause, Diagnosis, WaitingProcess};
 use crate::contract::evidence::{Inspection, QuietCommand};
 use crate::contract::failure::Failure;
+use crate::contract::observation::Wait;
 use crate::contract::secrets::Secrets;
 use crate::decide::recovery::notice_of_stop;
 use crate::support::panics;
@@ -64,10 +65,16 @@ impl Watch<'_> {
         for diagnosis in &stopped {
             self.host.publish(&RunEvent::ToolStopped(Box::new(diagnosis.clone())));
         }
-        // The notice goes first, so that the model reads it with the calls' results.
-        self.tell(Control::Nudge(notice_of_stop(&stopped, quiet_for)));
+        // The message goes first, so that the model reads it with the calls' results. After a
+        // result, the calls are a subagent's, and a message would begin another turn.
+        if self.watchdog.current_wait().wait != Wait::Background {
+            self.tell(Control::Nudge(notice_of_stop(&stopped, quiet_for)));
+        }
         let grace = self.watchdog.grace_period();
-        ids.into_iter().for_each(|id| self.worker.control(Control::StopCommand { id, grace }));
+        for (id, diagnosis) in ids.into_iter().zip(&stopped) {
+            let notice = notice_of_stop(std::slice::from_ref(diagnosis), quiet_for);
+            self.worker.control(Control::StopCommand { id, notice, grace });
+        }
         self.record.stopped_tools.extend(stopped);
     }
 }

@@ -39,6 +39,13 @@ async fn of_calls_side_by_side_the_diagnosis_names_the_one_that_it_explains() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_idle_daemon_does_not_lend_its_cause_to_a_command() {
+    let sight = Sight::of([quiet(Cause::Unknown, "make"), quiet(Cause::Server, "")]);
+    let record = Seeing::always(calling(Command).hang(), sight).play(policy()).await;
+    assert_eq!(cause(&record), Cause::Unknown);
+}
+
+#[tokio::test(start_paused = true)]
 async fn only_a_stall_and_a_timeout_have_a_diagnosis_even_if_nothing_can_be_seen() {
     let short = policy().timeout(secs(5));
     let never_starts = Script::new().start_takes(Duration::MAX);

@@ -43,7 +43,8 @@ async fn the_agent_is_told_and_then_its_command_is_stopped() {
     assert_eq!((stopped.cause, stopped.call.as_deref()), (Cause::Server, Some("serve")));
     let [Control::Nudge(notice), stop] = &agent.scripted.controls()[..] else { panic!() };
     assert!(notice.contains("`serve` waits") && notice.contains("for 1m"), "{notice}");
-    assert_eq!(*stop, Control::StopCommand { id: 5, grace: StallPolicy::DEFAULT_GRACE });
+    let (notice, grace) = (notice.clone(), StallPolicy::DEFAULT_GRACE);
+    assert_eq!(*stop, Control::StopCommand { id: 5, notice, grace });
     assert!(lines.iter().any(|line| matches!(&line.item, Item::Recovery(it)
         if it.step == RecoveryStep::StopTool && it.diagnosis.as_deref() == Some(stopped))));
 }
@@ -155,6 +156,24 @@ async fn a_command_has_its_grace_period_before_it_can_stall_again() {
     let agent = Seeing::always(script, sight(Cause::Input));
     let record = agent.play(stopping().blocked_stall(secs(2))).await;
     assert_eq!((end(&record), record.stopped_tools.len()), (("ok", 17), 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_background_subagents_command_is_stopped_without_starting_another_turn() {
+    let interim = Event::Interim { reply: "so far".into() };
+    let script = calling(Subagent).events([yielded("1"), interim, shell("2", "serve")]);
+    let script = script.await_control().events([finished("2"), finished("1")]).reply("done");
+    for (cause, policy, expected) in [
+        (Cause::Input, stopping(), ("done", BLOCKED)),
+        (Cause::Sleep, stopping(), ("done", TOOL)),
+        (Cause::Server, stopping().max_tool_stops(0), ("so far", TOOL)),
+        (Cause::Server, policy(), ("so far", TOOL)),
+    ] {
+        let agent = Seeing::always(script.clone(), sight(cause));
+        let record = agent.play(policy).await;
+        assert_eq!((record.reply.as_deref().unwrap(), end(&record).1), expected);
+        assert!(!agent.scripted.controls().iter().any(|it| matches!(it, Control::Nudge(_))));
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -55,7 +55,10 @@ impl StreamJson {
             Some(SystemType::TaskStarted | SystemType::TaskProgress) if is_early => {
                 self.command_worked(read(out)?, out);
             }
-            Some(SystemType::TaskStarted) => self.tasks.started(read(out)?, &mut self.calls, out),
+            Some(SystemType::TaskStarted) => {
+                self.own_work.tool_is_running(out);
+                self.tasks.started(read(out)?, &mut self.calls, out);
+            }
             Some(SystemType::TaskProgress) => self.tasks.progressed(read(out)?, out),
             Some(SystemType::TaskEnded) => self.task_ended(read(out)?, out),
             Some(SystemType::TaskList) => {

@@ -13,6 +13,8 @@ use crate::rig::{Cli, DONE, PROMPT, Ran, Rig};
 test_in!([codex, claude, codex_in_tmux, claude_in_tmux]: the_turn_goes_on_without_a_server);
 test_in!([codex, codex_in_tmux]: a_scripts_command_is_stopped_with_the_defaults_on);
 test_in!([codex, claude]: only_the_calls_own_processes_end_and_they_may_clean_up);
+test_in!([codex, claude]: an_asynchronous_hook_is_neither_blamed_nor_stopped);
+test_in!([claude]: a_subagent_is_told_in_the_foreground_and_the_background);
 test_in!([codex, claude]: the_fourth_stall_ends_the_run);
 test_in!([codex]: a_resumed_turn_may_think_beside_its_idle_server);
 test_in!([codex, codex_exec, claude, claude_in_tmux]: a_stuck_call_is_diagnosed);
@@ -20,7 +22,7 @@ test_in!([codex, codex_exec, claude]: a_stuck_hook_is_diagnosed);
 test_in!([claude]: a_finished_turn_does_not_wait_for_its_dev_server);
 test_in!([codex_exec]: a_cli_that_cannot_be_told_why_is_refused);
 
-const NOTICE: &str = "The supervisor stopped your command";
+const NOTICE: &str = "The supervisor stopped the command";
 const SERVER: &str = "python3 -m http.server 0 --bind 127.0.0.1";
 const WATCHER: &str = "touch log; tail -f log";
 
@@ -123,6 +125,38 @@ async fn only_the_calls_own_processes_end_and_they_may_clean_up(mode: Mode) {
     assert_eq!(causes(&ran.record), [Cause::Sleep], "{ran:#?}");
     assert_eq!(was_seen.recv().unwrap(), [true, false, false]);
     assert!(rig.path("cleaned").exists() && !rig.path("went-on").exists());
+}
+
+async fn an_asynchronous_hook_is_neither_blamed_nor_stopped(mode: Mode) {
+    let hook = json!({"type": "command", "command": "touch began; sleep 170", "async": true});
+    let rig = mode.rig(until_told(Response::new().shell(WATCHER))).await.with_policy(stopping);
+    let rig = rig.with_home(|home| home.with_hook_handler("PreToolUse", hook));
+    let ran = mode.run(&rig).await;
+
+    ran.assert_reply(DONE);
+    assert_eq!(causes(&ran.record), [Cause::Watch], "{ran:#?}");
+    assert!(rig.path("began").exists());
+}
+
+async fn a_subagent_is_told_in_the_foreground_and_the_background(mode: Mode) {
+    const PART: &str = "Do your part.";
+    let delegating = async |is_background: bool| {
+        let input =
+            json!({"description": "Part", "prompt": PART, "run_in_background": is_background});
+        let script = move |request: &ProviderRequest| match request.tool_results().last() {
+            None if request.prompt().contains(PART) => Response::new().shell(WATCHER),
+            Some(result) if request.prompt().contains(PART) && result.contains(NOTICE) => {
+                Response::reply("I was told.")
+            }
+            _ if request.mentions("I was told.") => Response::reply(DONE),
+            None if request.prompt() == PROMPT => Response::new().tool("Agent", input.clone()),
+            _ => Response::reply("So far."),
+        };
+        let ran = mode.run(&mode.rig(script).await.with_policy(stopping)).await;
+        ran.assert_reply(DONE);
+        assert_eq!(causes(&ran.record), [Cause::Watch], "{ran:#?}");
+    };
+    tokio::join!(delegating(false), delegating(true));
 }
 
 async fn the_fourth_stall_ends_the_run(mode: Mode) {

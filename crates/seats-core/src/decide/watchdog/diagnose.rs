@@ -19,8 +19,10 @@ impl Watchdog {
     pub(crate) fn diagnose(&self, inspection: Inspection) -> Diagnosis {
         let countdown = self.countdown();
         let Inspection { commands, traffic } = inspection;
-        let is_unexplained = |command: &QuietCommand| command.diagnosis.cause == Cause::Unknown;
-        if let Some(command) = commands.into_iter().min_by_key(is_unexplained) {
+        // An idle daemon says nothing of why a command is quiet.
+        let rank =
+            |it: &QuietCommand| (it.command_line.is_empty(), it.diagnosis.cause == Cause::Unknown);
+        if let Some(command) = commands.into_iter().min_by_key(rank) {
             return self.diagnose_command(command);
         }
         let (cause, summary) = match countdown.wait {
@@ -63,8 +65,8 @@ impl Watchdog {
             countdown.now - countdown.since < SHORTEST_SILENCE && !countdown.is_expired();
         let (cause, summary) = match traffic {
             _ if self.is_repeating_text() => (Cause::Unknown, "the model only repeats itself"),
-            _ if has_just_spoken => (Cause::Unknown, "the model has only just fallen quiet"),
             Traffic::Stream => (Cause::Unknown, "the provider is streaming a response"),
+            _ if has_just_spoken => (Cause::Unknown, "the model has only just fallen quiet"),
             Traffic::NoConnection => {
                 (Cause::NoConnection, "the agent has no connection to its provider")
             }

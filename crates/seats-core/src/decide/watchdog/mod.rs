@@ -190,8 +190,14 @@ impl Watchdog {
             State::Done => Precedence.classify(&observation),
             opinion => opinion,
         };
-        let is_stalled = self.state == State::Stalled && self.is_alive && !is_late;
-        if is_stalled && let Some(action) = self.stop_tools(countdown) {
+        // When background work stalls, the result stands and the state is `Done`.
+        let is_stalled =
+            self.state == State::Stalled || self.state == State::Done && countdown.is_expired();
+        if is_stalled
+            && self.is_alive
+            && !is_late
+            && let Some(action) = self.stop_tools(countdown)
+        {
             return action;
         }
         self.unreported = (self.limits.on_stall == OnStall::Report).then_some(observation);
@@ -321,8 +327,11 @@ impl Watchdog {
 
     fn countdown(&self) -> Countdown {
         let (wait, since) = self.turn.wait();
-        let from =
-            if wait == Wait::Tool { since.max(self.turn.tools.silent_until()) } else { since };
+        let from = if matches!(wait, Wait::Tool | Wait::Background) {
+            since.max(self.turn.tools.silent_until())
+        } else {
+            since
+        };
         let mut length = self.window(wait);
         let is_shorter = |blocked: &Duration| length.is_none_or(|length| *blocked < length);
         let blocked_window = self.limits.policy.blocked_window().filter(is_shorter);

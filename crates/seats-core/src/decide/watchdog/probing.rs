@@ -46,7 +46,7 @@ impl Watchdog {
         let countdown = self.countdown();
         let is_blocked = match countdown.wait {
             _ if inspection.traffic == Traffic::Stream => false,
-            Wait::Background => {
+            Wait::Background if !self.awaits_a_tool(Wait::Background) => {
                 blocked::only_listen_or_watch(&inspection.commands, self.turn.tools.count())
             }
             _ => blocked::are_worth_stopping(&inspection.commands),
@@ -57,6 +57,8 @@ impl Watchdog {
     /// Whether the shorter window applies to this wait, if its commands turn out to be blocked.
     pub(super) fn may_be_blocked(&self, wait: Wait) -> bool {
         match wait {
+            // With no stop left, the shorter window would only abandon a subagent sooner.
+            Wait::Background if self.awaits_a_tool(wait) => self.limits.tool_stops_left > 0,
             Wait::Background => self.turn.tools.are_all_commands(),
             _ => self.limits.policy.stop_tools && self.awaits_a_tool(wait),
         }
@@ -112,12 +114,12 @@ impl Watchdog {
         self.turn.model.repeated_at.is_some_and(|at| self.clock.now - at <= memory)
     }
 
-    /// A hook is the CLI's own, and is never stopped.
+    /// In the background, it is a subagent that waits. A hook is the CLI's own, and is never stopped.
     fn awaits_a_tool(&self, wait: Wait) -> bool {
-        wait == Wait::Tool
-            && self.turn.phase == TurnPhase::Running
+        let is_subagents = wait == Wait::Background && self.turn.tools.has_model_call(wait);
+        (wait == Wait::Tool && self.turn.phase == TurnPhase::Running || is_subagents)
             && self.turn.hooks.active_at().is_none()
-            && self.to_probe(wait).next().is_some()
+            && self.to_probe(wait).any(|call| !call.is_background)
     }
 
     /// An inspection may take a while, which is no sign that the supervisor was frozen.

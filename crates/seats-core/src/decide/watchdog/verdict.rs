@@ -95,6 +95,11 @@ impl Watchdog {
             Some((what, at)) => format!("{what}, {} ago", ago(at)),
             None => "nothing".to_owned(),
         };
-        Failure::new(FailureKind::Stuck, format!("{silence}; last seen: {last_seen}"))
+        let stuck = Failure::new(FailureKind::Stuck, format!("{silence}; last seen: {last_seen}"));
+        let has_no_stops = self.limits.policy.stop_tools && self.limits.tool_stops_left == 0;
+        if has_no_stops && countdown.wait == Wait::Tool {
+            return stuck.and("no more tools may be stopped");
+        }
+        stuck
     }
 }

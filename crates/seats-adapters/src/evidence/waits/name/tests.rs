@@ -194,8 +194,9 @@ fn a_server_is_blocked_only_while_nothing_else_is_pending() {
 fn a_servers_timeout_is_polling_if_it_has_fired_often_or_is_built_in() {
     for (program, timeout, quiet_for, is_blocked) in [
         ("python3", 0.5, 0, BLOCKED),
-        ("python3", 5.0, 10, MAY_END),
-        ("python3", 5.0, 30, BLOCKED),
+        ("python3", 2.0, 4, MAY_END),
+        ("python3", 2.0, 30, BLOCKED),
+        ("python3", 5.0, 600, MAY_END),
         ("python3", 30.0, 60, MAY_END),
         ("node", 29.9, 0, BLOCKED),
         ("node", 5.0, 60, MAY_END),
