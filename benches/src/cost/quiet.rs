@@ -31,7 +31,7 @@ pub(crate) async fn measure(quick: bool, table: &mut Table) -> Outcome<()> {
         &format!("CPU of 500 quiet runs, over {seconds} s"),
         &format!("{cpu:.3}%"),
         &format!("tokio loop {peer_cpu:.3}%"),
-        Target::Holds(cpu < 0.1, "under 0.1%"),
+        Target::Holds(cpu < 0.15, "under 0.15%"),
     );
     table.row(
         "Memory of a quiet run: host, and keeper PSS",

@@ -91,7 +91,10 @@ fn owners<'a>(
     earliest: u64,
 ) -> Vec<(&'a Member, Owner)> {
     let origins = origins(snapshot);
-    let mut shells: Vec<_> = snapshot.shells().map(|shell| shell.stat.started).collect();
+    // What a server has detached must not take the place of a call's own shell.
+    let (detached, own): (Vec<_>, _) = snapshot.shells().partition(|it| is_a_servers(it, snapshot));
+    let shells = if own.is_empty() { detached } else { own };
+    let mut shells: Vec<_> = shells.iter().map(|shell| shell.stat.started).collect();
     shells.sort_unstable();
     let has_sessions = !shells.is_empty();
     shells.retain(|began| *began >= earliest);
@@ -123,6 +126,14 @@ fn owners<'a>(
         Role::Agent => None,
     };
     snapshot.members.iter().filter_map(|member| Some((member, owner(member)?))).collect()
+}
+
+/// Whether one of the CLI's servers started this shell. A command's wrapper is as new as its shell.
+fn is_a_servers(shell: &Member, snapshot: &TreeSnapshot) -> bool {
+    snapshot.members.iter().any(|parent| {
+        (parent.pid, parent.role) == (shell.stat.parent, Role::Helper)
+            && parent.stat.started + REPORTING_LAG < shell.stat.started
+    })
 }
 
 /// The processes that have lost their parents, in sessions that began at `time` or later.
@@ -238,6 +249,16 @@ mod tests {
         ];
         let calls = [(true, 1000, u64::MAX), (true, 1010, u64::MAX), (true, 1010, u64::MAX)];
         assert_eq!(owned(&tree, &calls), [(10, Owner::Call), (20, Owner::Call)]);
+    }
+
+    #[test]
+    fn what_a_server_detaches_does_not_hide_a_shell_that_was_reported_late() {
+        let tree = [
+            (3, 2, 2, 10, Role::Helper),
+            (10, 2, 10, 990, Role::Tool),
+            (20, 3, 20, 1050, Role::Tool),
+        ];
+        assert!(owned(&tree, &[(true, 1000, u64::MAX)]).contains(&(10, Owner::Call)));
     }
 
     #[test]

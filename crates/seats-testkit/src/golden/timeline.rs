@@ -63,7 +63,7 @@ impl Timeline {
 
     pub(super) fn finish(&self, record: &Record) -> String {
         let outcome = match &record.failure {
-            Some(failure) => failure.to_string(),
+            Some(failure) => without_cause(failure.to_string(), record),
             None => format!("ok: {}", record.reply.as_deref().unwrap_or_default()),
         };
         let summary = [
@@ -191,6 +191,14 @@ fn canonical(text: &str) -> String {
     let Ok(mut value) = serde_json::from_str::<Value>(text) else { return text.to_owned() };
     value.sort_all_objects();
     value.to_string()
+}
+
+/// A replay has no processes or connections to diagnose, and golden files name no cause.
+fn without_cause(failure: String, record: &Record) -> String {
+    match &record.diagnosis {
+        Some(diagnosis) => failure.replace(&format!("; cause: {}", diagnosis.cause), ""),
+        None => failure,
+    }
 }
 
 fn usage(usage: Usage) -> String {
