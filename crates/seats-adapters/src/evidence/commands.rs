@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::inspect::{self, Stream};
 use super::member::{Member, Role};
 use super::own_work;
-use super::ownership::{self, REPORTING_LAG};
+use super::ownership::{self, REPORTING_LAG, may_own, shells_of_awaited_calls};
 use super::snapshot::TreeSnapshot;
 use super::timeline::{OpenCall, Timeline, digest};
 use crate::containment::Target;
@@ -52,14 +52,11 @@ pub(super) fn stoppable<'a>(
     timeline: &Timeline,
 ) -> impl Iterator<Item = &'a Member> {
     let of_commands: HashSet<_> = awaited(snapshot, timeline).iter().map(|it| it.pid).collect();
-    let of_the_cli: HashSet<_> = snapshot.children_of_the_cli().map(|it| it.pid).collect();
+    let of_scripts: HashSet<_> =
+        shells_of_awaited_calls(snapshot, timeline).map(|it| it.pid).collect();
     let is_clear = !may_hide_a_hook(snapshot, timeline);
     shells_of_calls(snapshot, timeline).filter(move |_| is_clear).filter(move |shell| {
-        let owners = timeline.calls.iter().filter(|call| may_own(call, shell, snapshot, timeline));
-        let is_of_a_script = of_the_cli.contains(&shell.pid)
-            && !snapshot.is_older_than_the_turn(shell)
-            && owners.map(|call| call.is_awaited).min() == Some(true);
-        (of_commands.contains(&shell.pid) || is_of_a_script)
+        (of_commands.contains(&shell.pid) || of_scripts.contains(&shell.pid))
             && !own_work::is_hook(shell, snapshot, timeline)
     })
 }
@@ -85,14 +82,6 @@ pub(super) fn shells_of_calls<'a>(
     let holders: HashSet<_> =
         snapshot.members.iter().filter(holds_shells).map(|it| it.pid).collect();
     snapshot.shells().filter(move |shell| holders.contains(&shell.stat.parent))
-}
-
-fn may_own(call: &OpenCall, shell: &Member, snapshot: &TreeSnapshot, timeline: &Timeline) -> bool {
-    let turn = timeline.turn_sent.filter(|_| !timeline.is_earlier(call));
-    let turn = turn.map_or(0, |sent| snapshot.tick_of(sent));
-    let from = snapshot.tick_of(call.started).saturating_sub(REPORTING_LAG).max(turn);
-    let until = call.yielded.map_or(u64::MAX, |time| snapshot.tick_of(time));
-    (from..=until).contains(&shell.stat.started)
 }
 
 /// Names a command by its shell, and never a later process with the same pid.

@@ -9,9 +9,7 @@ use super::member::{Member, Role};
 use super::ownership::{self, Owner, Span};
 use super::snapshot::TreeSnapshot;
 use super::timeline::Timeline;
-use super::{commands, inspect, own_work};
-
-const KEEPER: &[u8] = b"seats-keeper";
+use super::{commands, own_work};
 
 pub(super) struct Group<'a> {
     pub(super) kind: GroupKind,
@@ -60,8 +58,7 @@ pub(super) fn of_calls<'a>(
     let members = |owners: Vec<(&'a Member, Owner)>| owners.into_iter().map(|(it, _)| it).collect();
     if rest.iter().any(|(member, _)| member.role == Role::Plain) {
         // Or the call would be named after its keeper.
-        let is_keeper = |member: &Member| inspect::command_line(member.pid).starts_with(KEEPER);
-        rest.drain(..usize::from(rest.first().is_some_and(|(first, _)| is_keeper(first))));
+        rest.retain(|(member, _)| Some(member.pid) != snapshot.keeper);
         return group(GroupKind::Command, members(rest)).into_iter().collect();
     }
 

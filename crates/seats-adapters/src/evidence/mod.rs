@@ -111,8 +111,13 @@ impl Evidence {
 
     /// Takes each event that the worker's own output caused, as it is reported.
     pub(crate) fn follow(&self, event: &Event) {
+        self.follow_since(event, Instant::now());
+    }
+
+    /// The same, for output that is polled: the event may have come at any time from `since`.
+    pub(crate) fn follow_since(&self, event: &Event, since: Instant) {
         if !matches!(event, Event::Item(_)) {
-            self.timeline().follow(event);
+            self.timeline().follow(event, since);
         }
     }
 

@@ -3,7 +3,7 @@
 //! No CLI says so. A shell command is recognised as a session that began while its call was open;
 //! whatever descends from an older session, such as a dev server's workers, is not the call's.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use seats_core::{RunningCall, ToolKind};
@@ -80,8 +80,49 @@ pub(super) fn of_calls<'a>(
         spans.splice(..0, timeline.polled_again().map(|call| Span::of_open(call, snapshot)));
         earliest = 0;
     }
+    if spans.iter().any(|span| !span.is_command && !span.is_background) {
+        spans.extend(early_shells(snapshot, timeline));
+    }
     let owners = owners(snapshot, &spans, earliest);
     (spans, owners)
+}
+
+/// A script may be reported after it has started a shell. Each span runs from the one to the other.
+fn early_shells(snapshot: &TreeSnapshot, timeline: &Timeline) -> impl Iterator<Item = Span> {
+    shells_of_awaited_calls(snapshot, timeline).filter_map(|shell| {
+        let reports = timeline.calls.iter().map(|call| snapshot.tick_of(call.started));
+        let from = shell.stat.started;
+        let until = reports.filter(|report| *report >= from).min()?;
+        Some(Span { is_command: false, is_background: false, from, until })
+    })
+}
+
+/// The CLI's own shells that only an awaited call can have started.
+pub(super) fn shells_of_awaited_calls<'a>(
+    snapshot: &'a TreeSnapshot,
+    timeline: &Timeline,
+) -> impl Iterator<Item = &'a Member> {
+    let of_the_cli: HashSet<_> = snapshot.children_of_the_cli().map(|it| it.pid).collect();
+    snapshot.shells().filter(move |shell| {
+        let owners = timeline.calls.iter().filter(|call| may_own(call, shell, snapshot, timeline));
+        of_the_cli.contains(&shell.pid)
+            && !snapshot.is_older_than_the_turn(shell)
+            && owners.map(|call| call.is_awaited).min() == Some(true)
+    })
+}
+
+/// Whether this shell began while the call may have been running.
+pub(super) fn may_own(
+    call: &OpenCall,
+    shell: &Member,
+    snapshot: &TreeSnapshot,
+    timeline: &Timeline,
+) -> bool {
+    let turn = timeline.turn_sent.filter(|_| !timeline.is_earlier(call));
+    let turn = turn.map_or(0, |sent| snapshot.tick_of(sent));
+    let from = snapshot.tick_of(call.reported_from).saturating_sub(REPORTING_LAG).max(turn);
+    let until = call.yielded.map_or(u64::MAX, |time| snapshot.tick_of(time));
+    (from..=until).contains(&shell.stat.started)
 }
 
 /// A shell that began before `earliest` is that of none of these calls.
@@ -203,6 +244,7 @@ mod tests {
             taken: std::time::Instant::now(),
             turn_began: Some(50),
             members: [AGENT].iter().chain(tree).map(member).collect(),
+            keeper: Some(KEEPER),
             clocks: Vec::new(),
             tracked: None,
         };

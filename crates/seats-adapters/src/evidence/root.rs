@@ -74,6 +74,14 @@ impl Root {
         self.cli.is_some()
     }
 
+    /// It is listed only with a plain command's processes.
+    pub(super) fn keeper(&self) -> Option<i32> {
+        match self.source {
+            Source::Keeper { pid, .. } => Some(pid),
+            _ => None,
+        }
+    }
+
     /// Whether what was just listed is an agent's tree that seats started, and so may signal.
     pub(super) fn may_be_signalled(&self) -> bool {
         match self.source {

@@ -22,6 +22,8 @@ pub(super) struct TreeSnapshot {
     pub(super) turn_began: Option<u64>,
     /// Each comes after its parent.
     pub(super) members: Vec<Member>,
+    /// A plain command's keeper is one of the members.
+    pub(super) keeper: Option<i32>,
     /// The CPU time of every process just before it was read, the keeper's included.
     pub(super) clocks: Vec<(i32, Option<Duration>)>,
     /// Only where no keeper holds the tree.
@@ -38,7 +40,8 @@ impl TreeSnapshot {
             Member { pid, stat, role: Role::Plain, has_input: false, read, written }
         };
         let members = processes.into_iter().map(member).collect();
-        let mut snapshot = Self { now, taken, turn_began: None, members, clocks, tracked };
+        let keeper = root.keeper();
+        let mut snapshot = Self { now, taken, turn_began: None, members, keeper, clocks, tracked };
         snapshot.turn_began = turn_began.map(|time| snapshot.tick_of(time));
         if let Some(cli) = &root.cli {
             cli.assign_roles(&mut snapshot.members, snapshot.turn_began);

@@ -12,7 +12,7 @@ const MOST_CALLS: usize = 256;
 
 #[derive(Clone, Default)]
 pub(super) struct Timeline {
-    /// When the worker's first turn began.
+    /// When the worker's first turn began, at the earliest.
     pub(super) turn_began: Option<Instant>,
     /// When a warm worker was sent its present turn. `None` during the first.
     pub(super) turn_sent: Option<Instant>,
@@ -33,7 +33,10 @@ pub(super) struct OpenCall {
     id: u64,
     kind: ToolKind,
     pub(super) is_awaited: bool,
+    /// When it was reported.
     pub(super) started: Instant,
+    /// The earliest that the CLI can have sent that report.
+    pub(super) reported_from: Instant,
     pub(super) yielded: Option<Instant>,
 }
 
@@ -44,15 +47,18 @@ impl OpenCall {
 }
 
 impl Timeline {
-    pub(super) fn follow(&mut self, event: &Event) {
+    /// The CLI sent the event at `since` or later.
+    pub(super) fn follow(&mut self, event: &Event, since: Instant) {
         match event {
-            Event::TurnStarted | Event::Progress | Event::Message { .. } => self.progress(false),
-            Event::Delta { .. } => self.progress(true),
+            Event::TurnStarted | Event::Progress | Event::Message { .. } => {
+                self.progress(false, since);
+            }
+            Event::Delta { .. } => self.progress(true, since),
             Event::Usage(_) | Event::Interim { .. } | Event::Finished { .. } => {
                 self.is_in_response = false;
             }
             Event::Retry { .. } => self.is_retrying = true,
-            Event::ToolStarted(call) => self.start(digest(&call.id), call.kind),
+            Event::ToolStarted(call) => self.start(digest(&call.id), call.kind, since),
             Event::ToolPolled { id } => {
                 if let Some(index) = self.find(id) {
                     self.calls[index].is_awaited = true;
@@ -98,16 +104,16 @@ impl Timeline {
         self.calls.iter().any(|call| call.kind == ToolKind::Hook)
     }
 
-    fn progress(&mut self, is_in_response: bool) {
-        self.turn_began.get_or_insert_with(Instant::now);
+    fn progress(&mut self, is_in_response: bool, since: Instant) {
+        self.turn_began.get_or_insert(since);
         (self.is_in_response, self.is_between_turns) = (is_in_response, false);
         self.is_retrying = false;
     }
 
-    fn start(&mut self, id: u64, kind: ToolKind) {
+    fn start(&mut self, id: u64, kind: ToolKind, since: Instant) {
         let started = Instant::now();
         if kind != ToolKind::Hook {
-            self.progress(false);
+            self.progress(false, since);
             self.last_call = Some(started);
         }
         // A new turn's watchdog is told of a poll as of a new call, but its processes are old.
@@ -120,7 +126,7 @@ impl Timeline {
         push_bounded(
             &mut self.calls,
             MOST_CALLS,
-            OpenCall { id, kind, is_awaited: true, started, yielded: None },
+            OpenCall { id, kind, is_awaited: true, started, reported_from: since, yielded: None },
         );
     }
 

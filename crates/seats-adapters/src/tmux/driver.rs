@@ -37,6 +37,9 @@ pub(super) struct Driver {
     out: Output,
     look: Look,
     lost_since: Option<Instant>,
+    observed_at: Instant,
+    /// The earliest that what is now being reported can have happened.
+    unreported_since: Instant,
     deliveries: VecDeque<Delivery>,
     last_message: String,
     answers: Vec<(String, Answer)>,
@@ -81,6 +84,8 @@ impl Driver {
             out,
             look,
             lost_since: None,
+            observed_at: Instant::now(),
+            unreported_since: Instant::now(),
             deliveries,
             last_message: String::new(),
             answers: Vec::new(),
@@ -158,7 +163,7 @@ impl Driver {
             }
             None => self.lost_since = None,
         }
-        self.interface.observe(&self.look.screen, &mut self.out);
+        self.observe();
         if self.is_launched
             && self.interface.submissions() == 0
             && let View::FirstRun(name) = self.interface.view(&self.look.screen)
@@ -170,6 +175,16 @@ impl Driver {
             self.deliver();
         }
         None
+    }
+
+    fn observe(&mut self) {
+        let previous = std::mem::replace(&mut self.observed_at, Instant::now());
+        // A turn is under way from its Enter, though its files may take several looks to appear.
+        let is_starting = |it: &Delivery| it.purpose == Purpose::Prompt && it.is_entered();
+        if !self.deliveries.front().is_some_and(is_starting) {
+            self.unreported_since = previous;
+        }
+        self.interface.observe(&self.look.screen, &mut self.out);
     }
 
     fn lost(&mut self) -> Option<Exit> {
@@ -254,7 +269,7 @@ impl Driver {
 
     fn exited(&mut self, exit: Exit) {
         if self.is_launched {
-            self.interface.observe(&self.look.screen, &mut self.out);
+            self.observe();
         }
         for delivery in self.deliveries.drain(..) {
             // The message may be just what the program was waiting for.
@@ -270,7 +285,7 @@ impl Driver {
 
     fn report(&mut self, events: &mpsc::Sender<Event>, evidence: &Evidence) {
         while let Some(event) = self.out.next_event_or_item() {
-            evidence.follow(&event);
+            evidence.follow_since(&event, self.unreported_since);
             match event {
                 Event::Finished { reply } => {
                     self.result = Some(reply);

@@ -19,6 +19,7 @@ mod keeperless;
 mod launchers;
 mod own_work;
 mod servers;
+mod slow_tmux;
 mod ssh;
 mod stopping_tools;
 mod traffic;

@@ -24,13 +24,13 @@ test_in!([codex_exec]: a_cli_that_cannot_be_told_why_is_refused);
 
 const NOTICE: &str = "The supervisor stopped the command";
 const SERVER: &str = "python3 -m http.server 0 --bind 127.0.0.1";
-const WATCHER: &str = "touch log; tail -f log";
+pub(super) const WATCHER: &str = "touch log; tail -f log";
 
-fn stopping(policy: StallPolicy) -> StallPolicy {
+pub(super) fn stopping(policy: StallPolicy) -> StallPolicy {
     policy.stop_tools(true).blocked_stall(WINDOW)
 }
 
-fn causes(record: &Record) -> Vec<Cause> {
+pub(super) fn causes(record: &Record) -> Vec<Cause> {
     record.stopped_tools.iter().map(|stopped| stopped.cause).collect()
 }
 
@@ -41,6 +41,28 @@ fn until_told(call: Response) -> impl Fn(&ProviderRequest) -> Response {
         Some(session) => Response::new().poll(session),
         None if request.tool_results().is_empty() => call.clone(),
         None => Response::reply("Nobody said why."),
+    }
+}
+
+/// A codex model that runs this in a script. If it is told of no stop, its reply is the result.
+pub(super) fn in_a_script(command: &str) -> impl Fn(&ProviderRequest) -> Response + use<> {
+    let input = json!({"cmd": command, "yield_time_ms": 30_000});
+    let call = Response::new().code(format!("text(await tools.exec_command({input}))"));
+    // A message makes a script yield, so the model reads the notice before the command has ended.
+    move |request: &ProviderRequest| {
+        let last = request.body()["input"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .rfind(|it| it["output"] != json!(null));
+        match last.map(|result| result.to_string()) {
+            None => call.clone(),
+            Some(result) if result.contains("cell ID 1") => {
+                Response::new().tool("wait", json!({"cell_id": "1", "yield_time_ms": 30_000}))
+            }
+            Some(_) if request.mentions(NOTICE) => Response::reply(DONE),
+            Some(result) => Response::reply(result),
+        }
     }
 }
 
@@ -68,25 +90,7 @@ async fn the_turn_goes_on_without_a_server(mode: Mode) {
 }
 
 async fn a_scripts_command_is_stopped_with_the_defaults_on(mode: Mode) {
-    let input = json!({"cmd": WATCHER, "yield_time_ms": 30_000});
-    let call = Response::new().code(format!("text(await tools.exec_command({input}))"));
-    // A message makes a script yield, so the model reads the notice before the command has ended.
-    let script = move |request: &ProviderRequest| {
-        let last = request.body()["input"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .rfind(|it| it["output"] != json!(null));
-        match last.map(|result| result.to_string()) {
-            None => call.clone(),
-            Some(result) if result.contains("cell ID 1") => {
-                Response::new().tool("wait", json!({"cell_id": "1", "yield_time_ms": 30_000}))
-            }
-            Some(_) if request.mentions(NOTICE) => Response::reply(DONE),
-            Some(result) => Response::reply(result),
-        }
-    };
-    let rig = mode.rig(script).await.with_home(|home| home.with_defaults());
+    let rig = mode.rig(in_a_script(WATCHER)).await.with_home(|home| home.with_defaults());
     let ran = mode.run(&rig.with_policy(stopping)).await;
 
     ran.assert_reply(DONE);

@@ -34,15 +34,12 @@ const MOST_THREADS: usize = 1024;
 
 pub(super) fn processes(command: &[&Member], run: &TreeSnapshot) -> Vec<Process> {
     let deadline = Instant::now() + LONGEST_READING;
-    // A plain command's keeper is the first of its run's processes.
-    let is_keeper = |it: &&Member| it.role == Role::Plain && name_of(it.pid) == "seats-keeper";
-    let keeper = run.members.first().filter(is_keeper).map(|keeper| keeper.pid);
-    let pids: Vec<_> = command.iter().map(|it| it.pid).filter(|pid| Some(*pid) != keeper).collect();
+    let pids: Vec<_> = command.iter().map(|it| it.pid).collect();
     let own: HashSet<_> = pids.iter().copied().collect();
 
     let (mut supervisors, mut others) = (vec![std::process::id().cast_signed()], Vec::new());
     for member in run.members.iter().filter(|it| it.stat.alive && !own.contains(&it.pid)) {
-        let supervises = member.role == Role::Agent || Some(member.pid) == keeper;
+        let supervises = member.role == Role::Agent || Some(member.pid) == run.keeper;
         if supervises { &mut supervisors } else { &mut others }.push(member.pid);
     }
     let holders = Holders::read(&pids, supervisors, others, deadline);
