@@ -82,7 +82,7 @@ pub(crate) fn without(object: &str, keys: &[&str]) -> Option<String> {
 
 /// Replaces half a surrogate pair, which JavaScript writes when it cuts a string inside an emoji
 /// and which would otherwise cost the whole line.
-#[cfg_attr(not(feature = "claude"), allow(dead_code, reason = "only claude is JavaScript"))]
+#[cfg_attr(not(any(feature = "acp", feature = "claude")), allow(dead_code, reason = "not codex"))]
 pub(crate) fn replace_lone_surrogates(line: &str) -> Cow<'_, str> {
     let unit_at = |at: usize| {
         let digits = line.get(at..at + 6)?.strip_prefix("\\u")?;

@@ -16,6 +16,8 @@
 //! To support another CLI whose protocol has one message per line, write a [`Codec`] and start it
 //! with a [`Program`].
 
+#[cfg(feature = "acp")]
+mod acp;
 mod bounded;
 #[cfg(feature = "claude")]
 mod claude;
