@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::ErrorKind;
 
-use seats_testkit::AgentHome;
+use seats_testkit::{AgentHome, Credential};
 use serde_json::json;
 
 const URL: &str = "http://127.0.0.1:1";
@@ -51,4 +51,26 @@ fn dropping_a_home_deletes_it() {
     assert!(dirs.iter().all(|dir| dir.is_dir()));
     drop(home);
     assert!(dirs.iter().all(|dir| !dir.exists()));
+}
+
+#[test]
+fn what_a_cli_does_not_have_is_refused() {
+    let (gemini, opencode) =
+        (|| AgentHome::gemini(URL).unwrap(), || AgentHome::opencode(URL).unwrap());
+    for refused in [
+        gemini().sandboxed(),
+        gemini().with_credential(Credential::Subscription),
+        opencode().sandboxed(),
+        opencode().with_hook("Stop", "true"),
+    ] {
+        assert_eq!(refused.unwrap_err().kind(), ErrorKind::Unsupported);
+    }
+}
+
+#[test]
+fn gemini_never_looks_for_a_metadata_server() {
+    let plain = || AgentHome::gemini(URL).unwrap();
+    for home in [plain(), plain().with_defaults().unwrap()] {
+        assert!(home.env().contains(&("METADATA_SERVER_DETECTION".into(), "none".into())));
+    }
 }

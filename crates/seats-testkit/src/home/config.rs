@@ -1,5 +1,6 @@
 //! Configuration as JSON values, whatever the format of the file.
 
+use std::fmt::Display;
 use std::path::Path;
 use std::{fs, io};
 
@@ -25,8 +26,8 @@ pub(super) fn merge(target: &mut Value, patch: &Value) {
     *target = Value::Object(fields);
 }
 
-/// Leaves a JSON file with `content`, or no file.
-pub(super) fn write_or_remove(path: &Path, content: Option<Value>) -> io::Result<()> {
+/// Leaves a file with `content`, or no file. JSON is indented.
+pub(super) fn write_or_remove(path: &Path, content: Option<impl Display>) -> io::Result<()> {
     match content {
         Some(content) => fs::write(path, format!("{content:#}\n")),
         None if path.exists() => fs::remove_file(path),

@@ -21,7 +21,7 @@ pub enum Credential {
     Subscription,
     /// [`AgentHome::API_KEY`], stored as the CLI's login command would store it.
     StoredKey,
-    /// [`AgentHome::API_KEY`] in `OPENAI_API_KEY` or `ANTHROPIC_API_KEY`.
+    /// [`AgentHome::API_KEY`] in `OPENAI_API_KEY`, `ANTHROPIC_API_KEY` or `GEMINI_API_KEY`.
     KeyVariable,
     /// No credential.
     SignedOut,

@@ -1,4 +1,4 @@
-//! The user's hooks, which both CLIs configure alike, and `codex`'s record of trust in them.
+//! The user's hooks, which three CLIs configure alike, and `codex`'s record of trust in them.
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Write};
@@ -22,7 +22,7 @@ impl Hooks {
         self.by_event.entry(event.to_owned()).or_default().push(json!({"hooks": [handler]}));
     }
 
-    /// A patch for either CLI's configuration.
+    /// A patch for the CLI's configuration.
     pub(super) fn config(&self) -> Value {
         let mut config = json!({});
         for (event, groups) in &self.by_event {

@@ -4,7 +4,9 @@ mod claude;
 mod codex;
 mod config;
 mod credential;
+mod gemini;
 mod hooks;
+mod opencode;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -20,7 +22,7 @@ use hooks::Hooks;
 
 const LOOPBACK_HOSTS: &str = "127.0.0.1,::1,localhost";
 
-/// Everything the real `codex` or `claude` needs to run in a test: a home, a git repository to
+/// Everything a real agent's CLI needs to run in a test: a home, a git repository to
 /// work in, a dummy key, and a provider on loopback.
 ///
 /// The first-run dialogs are answered. Unless a builder says otherwise, update checks and telemetry
@@ -56,6 +58,19 @@ pub struct AgentHome {
 enum Cli {
     Codex,
     Claude,
+    Gemini,
+    Opencode,
+}
+
+impl Cli {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Codex => "codex",
+            Self::Claude => "claude",
+            Self::Gemini => "gemini",
+            Self::Opencode => "opencode",
+        }
+    }
 }
 
 /// What the test asked for, which each CLI's module turns into files and variables.
@@ -113,12 +128,32 @@ impl AgentHome {
         Self::new(Cli::Claude, url.as_ref())
     }
 
+    /// A home for `gemini`, with the model `gemini-2.5-flash`. The `url` is checked as for
+    /// [`codex`](Self::codex).
+    ///
+    /// A policy file lets its tools run. It does not apply in the `plan` mode.
+    pub fn gemini(url: impl AsRef<str>) -> io::Result<Self> {
+        Self::new(Cli::Gemini, url.as_ref())?.with_credential(Credential::KeyVariable)
+    }
+
+    /// A home for `opencode`. The `url` is checked as for [`codex`](Self::codex).
+    ///
+    /// Its model is `fake/large`, which takes images, has the variants `low` and `high` and a
+    /// context of 200,000 tokens, and costs $3 for a million tokens in and $15 for a million out.
+    /// There is also `fake/small`, which takes only text and has no variants.
+    pub fn opencode(url: impl AsRef<str>) -> io::Result<Self> {
+        Self::new(Cli::Opencode, url.as_ref())?.with_credential(Credential::KeyVariable)
+    }
+
     /// Leaves the CLI as its users have it: signed in with a
     /// [`Subscription`](Credential::Subscription), with its default model, features and background
     /// traffic. Approvals and the sandbox remain as the other builders set them.
     ///
     /// `codex` then uses its built-in provider, over a WebSocket, and a model that calls its tools
     /// from scripts. That provider's retries cannot be turned off.
+    ///
+    /// `gemini` then has a model choose the model for each prompt, and `opencode` loads its plugins
+    /// and skills. Both keep their key. Their statistics and downloads stay off.
     ///
     /// Every address that can be set is the fake provider's. It is also the proxy for all others,
     /// and refuses them.
@@ -130,8 +165,14 @@ impl AgentHome {
     /// Replaces the CLI's credential.
     ///
     /// With `codex`, use it in a home [`with_defaults`](Self::with_defaults). In any other, the
-    /// provider takes only the [`KeyVariable`](Credential::KeyVariable).
+    /// provider takes only the [`KeyVariable`](Credential::KeyVariable). A
+    /// [`Subscription`](Credential::Subscription) is [`io::ErrorKind::Unsupported`] for `gemini`
+    /// and `opencode`.
     pub fn with_credential(mut self, credential: Credential) -> io::Result<Self> {
+        if credential == Credential::Subscription && matches!(self.cli, Cli::Gemini | Cli::Opencode)
+        {
+            return Err(self.unsupported("a subscription"));
+        }
         self.setup.credential = Some(credential);
         self.save()
     }
@@ -141,7 +182,8 @@ impl AgentHome {
     /// [`write_file`](crate::Response::write_file) outside the work directory.
     ///
     /// `codex` asks only to leave its sandbox, so for it this implies
-    /// [`sandboxed`](Self::sandboxed).
+    /// [`sandboxed`](Self::sandboxed). `gemini` and `opencode` ask before every edit and command,
+    /// except that `gemini` runs those that it knows to be harmless, such as `echo`.
     pub fn asking_for_approval(mut self) -> io::Result<Self> {
         self.setup.asks_for_approval = true;
         self.save()
@@ -149,7 +191,13 @@ impl AgentHome {
 
     /// Runs commands in the CLI's own sandbox, which lets them write in the work directory but
     /// not in the home. On Linux, `claude` refuses to start without `bwrap` and `socat`.
+    ///
+    /// It is [`io::ErrorKind::Unsupported`] for `gemini`, whose sandbox is a container, and for
+    /// `opencode`, which has none.
     pub fn sandboxed(mut self) -> io::Result<Self> {
+        if let Cli::Gemini | Cli::Opencode = self.cli {
+            return Err(self.unsupported("a sandbox"));
+        }
         self.setup.sandboxed = true;
         self.save()
     }
@@ -157,7 +205,8 @@ impl AgentHome {
     /// Turns off the CLI's retries, so that a provider's failure ends the turn at once.
     ///
     /// `claude` may still repeat a request in ways that it does not count as retries, such as with
-    /// another model or without streaming.
+    /// another model or without streaming. `opencode` has no such setting, so the provider tells it
+    /// to make its five retries of a [`Response::error`](crate::Response::error) without a wait.
     pub fn without_retries(mut self) -> io::Result<Self> {
         self.setup.no_retries = true;
         self.save()
@@ -181,6 +230,9 @@ impl AgentHome {
     ///
     /// `codex` runs only the hooks that its user has trusted. To learn what to record, this runs
     /// the [`bin`](Self::bin) for a moment, and blocks until it has answered.
+    ///
+    /// `gemini` has its own names for most events, such as `BeforeTool`. `opencode` has no such
+    /// hooks, which is [`io::ErrorKind::Unsupported`].
     pub fn with_hook(self, event: &str, command: impl Into<String>) -> io::Result<Self> {
         self.with_hook_handler(event, json!({"type": "command", "command": command.into()}))
     }
@@ -189,16 +241,19 @@ impl AgentHome {
     /// it, such as `{"type": "command", "command": "make lint", "async": true}`.
     pub fn with_hook_handler(mut self, event: &str, handler: Value) -> io::Result<Self> {
         self.setup.hooks.add(event, handler);
-        if let Cli::Codex = self.cli {
-            self.setup.hooks.trust_in(&codex::config_dir(&self.setup))?;
+        match self.cli {
+            Cli::Codex => self.setup.hooks.trust_in(&codex::config_dir(&self.setup))?,
+            Cli::Claude | Cli::Gemini => {}
+            Cli::Opencode => return Err(self.unsupported("hooks")),
         }
         self.save()
     }
 
-    /// Merges the object `patch` over `codex`'s `config.toml` or `claude`'s `settings.json`.
+    /// Merges the object `patch` over `codex`'s `config.toml`, `opencode`'s `opencode.json`, or the
+    /// `settings.json` of `claude` or `gemini`.
     ///
     /// Objects merge key by key, `null` removes a key, and anything else replaces it. A patch wins
-    /// over the other builders, in whatever order they are called. In `codex`'s configuration the
+    /// over the other builders, in whatever order they are called. For `codex` and `opencode` the
     /// provider is named `fake`.
     ///
     /// ```
@@ -224,13 +279,11 @@ impl AgentHome {
         self
     }
 
-    /// The CLI to run: `$SEATS_TEST_CODEX` or `$SEATS_TEST_CLAUDE`, or else its bare name, to be
-    /// found on `PATH`.
+    /// The CLI to run: `$SEATS_TEST_CODEX`, `$SEATS_TEST_CLAUDE`, `$SEATS_TEST_GEMINI` or
+    /// `$SEATS_TEST_OPENCODE`, or else its bare name, to be found on `PATH`.
     pub fn bin(&self) -> PathBuf {
-        let (variable, name) = match self.cli {
-            Cli::Codex => ("SEATS_TEST_CODEX", "codex"),
-            Cli::Claude => ("SEATS_TEST_CLAUDE", "claude"),
-        };
+        let name = self.cli.name();
+        let variable = format!("SEATS_TEST_{}", name.to_ascii_uppercase());
         env::var_os(variable).filter(|path| !path.is_empty()).unwrap_or_else(|| name.into()).into()
     }
 
@@ -246,6 +299,8 @@ impl AgentHome {
         let mut specific = match self.cli {
             Cli::Codex => codex::env(&self.setup),
             Cli::Claude => claude::env(&self.setup),
+            Cli::Gemini => gemini::env(&self.setup),
+            Cli::Opencode => opencode::env(&self.setup),
         };
         if self.setup.has_defaults {
             let proxies = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"];
@@ -261,7 +316,7 @@ impl AgentHome {
         &self.setup.work_dir
     }
 
-    /// The CLI's `HOME`. Its configuration and sessions are below, in `.codex` or `.claude`.
+    /// The CLI's `HOME`. Its configuration and sessions are below it, where the CLI usually has them.
     pub fn home_dir(&self) -> &Path {
         &self.setup.home_dir
     }
@@ -282,8 +337,15 @@ impl AgentHome {
         match self.cli {
             Cli::Codex => codex::write_config(&self.setup)?,
             Cli::Claude => claude::write_config(&self.setup)?,
+            Cli::Gemini => gemini::write_config(&self.setup)?,
+            Cli::Opencode => opencode::write_config(&self.setup)?,
         }
         Ok(self)
+    }
+
+    fn unsupported(&self, what: &str) -> io::Error {
+        let message = format!("a home for {} cannot have {what}", self.cli.name());
+        io::Error::new(io::ErrorKind::Unsupported, message)
     }
 }
 

@@ -10,7 +10,7 @@
 pub enum ProviderError {
     /// 400, for no particular reason.
     BadRequest,
-    /// 401: the key is wrong.
+    /// The key is wrong: 400 from Gemini, 401 from the others.
     Unauthorized,
     /// 403: the key may not do this.
     Forbidden,
@@ -18,7 +18,7 @@ pub enum ProviderError {
     NotFound,
     /// 429: too many requests for now.
     RateLimited,
-    /// The account is out of money: 429 from OpenAI, 400 from Anthropic.
+    /// The account is out of money: 400 from Anthropic, 429 from the others.
     Quota,
     /// 429: the plan's allowance is spent until a known time.
     UsageLimit {
@@ -31,7 +31,7 @@ pub enum ProviderError {
     Internal,
     /// 503.
     Unavailable,
-    /// The model is at capacity: 503 from OpenAI, 529 from Anthropic.
+    /// The model is at capacity: 529 from Anthropic, 503 from the others.
     Overloaded,
     /// 400: the prompt breaks the usage policy. `claude` takes it for any other bad request.
     InvalidPrompt,

@@ -10,6 +10,10 @@ use tokio::net::tcp::{ReadHalf, WriteHalf};
 const MAX_HEAD_BYTES: usize = 256 * 1024;
 const MAX_HEADERS: usize = 128;
 
+/// The Gemini API's methods that give a model's response.
+pub(super) const GENERATE: &str = "generateContent";
+pub(super) const STREAM: &str = "streamGenerateContent";
+
 pub(super) type Header = (String, String);
 
 pub(super) fn header(name: &str, value: impl ToString) -> Header {
@@ -42,6 +46,11 @@ impl HttpRequest {
 
     pub(super) fn is_websocket_upgrade(&self) -> bool {
         self.header("upgrade").is_some_and(|protocol| protocol.eq_ignore_ascii_case("websocket"))
+    }
+
+    /// The model and the method, which the Gemini API has in the path.
+    pub(super) fn gemini_call(&self) -> Option<(&str, &str)> {
+        self.path.strip_prefix("/v1beta/models/")?.rsplit_once(':')
     }
 
     /// `codex` compresses what it sends for a ChatGPT account.
@@ -128,7 +137,7 @@ impl<'a> Responder<'a> {
         self.write(&body).await
     }
 
-    /// Answers a request that neither wire has a meaning for.
+    /// Answers a request that no wire has a meaning for.
     pub(super) async fn reject(&mut self, status: u16, reason: &str) -> io::Result<()> {
         self.json(status, &[], &json!({"error": {"message": reason}})).await
     }

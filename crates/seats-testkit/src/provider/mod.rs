@@ -1,9 +1,11 @@
 //! A scripted model provider on a loopback socket.
 
 mod channel;
+mod conversation;
 mod error;
 mod http;
 mod playback;
+mod purpose;
 mod request;
 mod response;
 mod server;
@@ -23,16 +25,17 @@ pub use error::ProviderError;
 pub use request::ProviderRequest;
 pub use response::Response;
 use server::Server;
+pub(crate) use wire::RETRY_AT_ONCE;
 pub use wire::Wire;
 
-/// A model provider that answers as the test says, for the real `codex` and `claude` to talk to.
+/// A model provider that answers as the test says, for a real agent's CLI to talk to.
 ///
-/// It serves both APIs (see [`Wire`]) on one port, so one script works for either CLI. The script
+/// It serves four APIs (see [`Wire`]) on one port, so one script works for every CLI. The script
 /// sees the requests of the conversation, including retries and compactions. The provider itself
-/// answers a CLI's other requests (titles, token counts, model lists, progress labels, warm-ups),
-/// and does not record them.
+/// answers a CLI's other requests (titles, token counts, model lists, progress labels, warm-ups,
+/// routing, loop checks), and does not record them.
 ///
-/// OpenAI's API is also served over a WebSocket, which `codex` uses in a home
+/// The Responses API is also served over a WebSocket, which `codex` uses in a home
 /// [`with_defaults`](crate::AgentHome::with_defaults). There an HTTP error is sent as an event.
 ///
 /// The server runs on the current tokio runtime. Dropping it closes the port and every connection.

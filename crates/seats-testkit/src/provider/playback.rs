@@ -56,7 +56,7 @@ impl<C: Channel> ResponseWriter<'_, C> {
         if self.streaming {
             self.channel.open_stream(&self.response.headers).await?;
         }
-        self.send([self.encoder.start()]).await?;
+        self.send(self.encoder.start()).await?;
         for step in &self.response.steps {
             self.step(step).await?;
         }
@@ -133,7 +133,7 @@ impl<C: Channel> ResponseWriter<'_, C> {
             _ => {
                 self.close_block().await?;
                 self.open_block = Some((kind, text.to_owned()));
-                self.send([self.encoder.open(kind)]).await?;
+                self.send(self.encoder.open(kind)).await?;
             }
         }
         self.send([self.encoder.delta(kind, text)]).await

@@ -1,4 +1,4 @@
-//! What the model does next, in terms that belong to neither wire.
+//! What the model does next, in terms that belong to no wire.
 
 use std::path::Path;
 use std::time::Duration;
@@ -134,7 +134,8 @@ impl Response {
 
     /// A refusal as the only content: OpenAI's `refusal` part, in a response that completes.
     ///
-    /// Anthropic has no such part, so there it is a text with the stop reason `refusal`.
+    /// Anthropic and Gemini have no such part, so there it is a text that ends as in
+    /// [`then_refuse`](Self::then_refuse).
     pub fn refusal_part() -> Self {
         Self::new().step(Step::Say(TextKind::Refusal, "I will not do that.".to_owned()))
     }
@@ -165,6 +166,9 @@ impl Response {
     /// It does not close a message that is open. A whole item or content block sent this way is
     /// counted, so that later steps get the next index. A request that does not ask for a stream
     /// does not get the event.
+    ///
+    /// Gemini and Chat Completions do not name their events. There a JSON string is sent as bare
+    /// text, with no `data:` before it.
     pub fn event(self, event: Value) -> Self {
         self.step(Step::Event(event))
     }
@@ -224,6 +228,8 @@ impl Response {
     }
 
     /// Asks the user a question, with two to four choices.
+    ///
+    /// Over ACP, `gemini` and `opencode` do not offer their tools for this.
     pub fn ask(
         self,
         question: impl Into<String>,
@@ -234,7 +240,8 @@ impl Response {
     }
 
     /// Proposes a plan, as a model does when its task is
-    /// [planning first](seats_core::Task::planning_first).
+    /// [planning first](seats_core::Task::planning_first). For `gemini` and `opencode` it is a
+    /// message.
     pub fn propose_plan(self, plan: impl Into<String>) -> Self {
         self.call(Call::Plan(plan.into()))
     }
@@ -286,6 +293,8 @@ impl Response {
     }
 
     /// Streams the arguments of this response's calls a word at a time, `gap` apart.
+    ///
+    /// Gemini's API sends each call whole, after one `gap`.
     pub fn paced_arguments(self, gap: Duration) -> Self {
         Self { argument_gap: Some(gap), ..self }
     }
@@ -293,7 +302,7 @@ impl Response {
     /// Tells the client how long to wait after this response's error.
     ///
     /// An HTTP error carries the delay in `Retry-After`, rounded up to whole seconds. Of the errors
-    /// inside a stream, only OpenAI's rate-limit error can carry it.
+    /// inside a stream, only Gemini's and the Responses API's rate-limit error can carry it.
     pub fn retry_after(self, delay: Duration) -> Self {
         Self { retry_after: Some(delay), ..self }
     }
@@ -320,7 +329,7 @@ impl Response {
         self.end(Ending::Cut)
     }
 
-    /// Ends with Anthropic's stop reason `refusal`, or OpenAI's `content_filter`.
+    /// Ends with Anthropic's stop reason `refusal`, OpenAI's `content_filter` or Gemini's `SAFETY`.
     pub fn then_refuse(self) -> Self {
         self.end(Ending::Stop(Stop::Refused))
     }
@@ -331,6 +340,8 @@ impl Response {
     }
 
     /// Ends with an error event inside the stream.
+    ///
+    /// `gemini` recognises the error only if it arrives alone, so [`pause`](Self::pause) before it.
     pub fn then_error(self, error: ProviderError) -> Self {
         self.end(Ending::Error(error))
     }

@@ -9,9 +9,10 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use super::http::{self, HttpRequest, Responder};
+use super::channel::HttpChannel;
+use super::http::{self, GENERATE, HttpRequest, Responder, STREAM};
 use super::playback::play;
-use super::request::Purpose;
+use super::purpose::{Purpose, side_answer};
 use super::{ProviderRequest, Response, Wire, side_routes, websocket};
 
 /// Keeps a lack of file descriptors from turning the accept loop into a spin.
@@ -70,6 +71,10 @@ impl Server {
         let wire = match (http.method.as_str(), http.path.as_str()) {
             ("POST", "/v1/responses") => Wire::OpenAi,
             ("POST", "/v1/messages") => Wire::Anthropic,
+            ("POST", "/v1/chat/completions") => Wire::ChatCompletions,
+            ("POST", _) if matches!(http.gemini_call(), Some((_, GENERATE | STREAM))) => {
+                Wire::Gemini
+            }
             ("HEAD", _) => return responder.head(200, &[]).await,
             _ => {
                 return match side_routes::answer(&http) {
@@ -83,13 +88,13 @@ impl Server {
             Err(error) => return responder.reject(400, &error.to_string()).await,
         };
         let mut request = ProviderRequest::new(wire, body, &http);
-        play(&self.respond(&mut request), &request, &mut responder).await
+        play(&self.respond(&mut request), &request, &mut HttpChannel { wire, responder }).await
     }
 
     /// Numbers and records the request, if it is one for the script.
     fn respond(&self, request: &mut ProviderRequest) -> Response {
         match request.purpose {
-            Purpose::SideQuestion => Response::reply(r#"{"title": "Fake title"}"#),
+            Purpose::SideQuestion => side_answer(request),
             Purpose::Label => Response::reply("Working"),
             Purpose::WarmUp => Response::new().usage(0, 0),
             Purpose::Turn | Purpose::Compaction | Purpose::StopCheck => {

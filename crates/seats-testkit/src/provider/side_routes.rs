@@ -11,6 +11,9 @@ pub(super) fn answer(http: &HttpRequest) -> Option<(u16, Value)> {
         ("POST", "/v1/messages/count_tokens") => {
             Some((200, json!({"input_tokens": Usage::default().input})))
         }
+        ("POST", _) if matches!(http.gemini_call(), Some((_, "countTokens"))) => {
+            Some((200, json!({"totalTokens": Usage::default().input})))
+        }
         ("GET", "/v1/models") => Some((200, json!({"data": [], "models": [], "has_more": false}))),
         // codex's interface does not start without this, and insists on `https`.
         ("GET", "/backend-api/wham/accounts/check") => {

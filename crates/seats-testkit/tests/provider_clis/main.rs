@@ -1,5 +1,6 @@
-//! The real `codex` and `claude` against the fake provider.
+//! The real CLIs against the fake provider.
 
+mod acp;
 mod defaults;
 mod failures;
 mod harness;

@@ -1,5 +1,8 @@
 //! The fake provider as a raw HTTP client sees it.
 
+mod chat;
+mod gemini;
+
 use std::io::ErrorKind;
 use std::time::{Duration, Instant};
 
@@ -51,6 +54,7 @@ async fn as_scripts_see(request: &str) -> ProviderRequest {
 
 fn events(answer: &str) -> Vec<Value> {
     let data = answer.lines().filter_map(|line| line.strip_prefix("data: "));
+    let data = data.filter(|data| *data != "[DONE]");
     data.map(|data| serde_json::from_str(data).unwrap()).collect()
 }
 

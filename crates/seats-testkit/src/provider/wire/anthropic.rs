@@ -1,12 +1,12 @@
 //! Anthropic's Messages API, with `claude`'s names for the tools.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::{
     Call, Encoder, ProviderError, ProviderRequest, Rejection, Stop, TextKind, Usage, header,
-    question, unique_token,
+    question, seconds_until, unique_token,
 };
 
 const SIGNATURE: &str = "ZmFrZQ==";
@@ -80,12 +80,12 @@ impl Messages {
 }
 
 impl Encoder for Messages {
-    fn start(&self) -> Value {
-        json!({"type": "message_start", "message": self.message(None, 0)})
+    fn start(&self) -> Option<Value> {
+        Some(json!({"type": "message_start", "message": self.message(None, 0)}))
     }
 
-    fn open(&self, kind: TextKind) -> Value {
-        self.block_start(&spoken_block(kind, ""))
+    fn open(&self, kind: TextKind) -> Option<Value> {
+        Some(self.block_start(&spoken_block(kind, "")))
     }
 
     fn delta(&self, kind: TextKind, text: &str) -> Value {
@@ -139,8 +139,7 @@ impl Encoder for Messages {
             }
             // claude refuses a plan in the input. One that is in no file goes in a message.
             Call::Plan(plan) => {
-                let mut events = vec![self.open(TextKind::Text), self.delta(TextKind::Text, plan)];
-                events.extend(self.close(TextKind::Text, plan));
+                let mut events = self.say(plan);
                 events.extend(self.tool_use("ExitPlanMode", &json!({})));
                 events
             }
@@ -209,8 +208,7 @@ impl Encoder for Messages {
             headers.push(header("anthropic-ratelimit-unified-reset", resets_at));
             // With an API key, only a long `Retry-After` makes claude give up at once.
             if retry_after.is_none() {
-                let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-                headers.push(header("retry-after", resets_at.saturating_sub(now)));
+                headers.push(header("retry-after", seconds_until(resets_at)));
             }
         }
         let body = json!({"type": "error", "error": {"type": kind, "message": message}});

@@ -107,12 +107,6 @@ impl Responses {
         self.custom_call("exec", &format!("{patience}\ntext(await tools.{name}({input}))"))
     }
 
-    /// For what codex takes as a message, and claude as a call.
-    fn say(&mut self, text: &str) -> Vec<Value> {
-        let start = vec![self.open(TextKind::Text), self.delta(TextKind::Text, text)];
-        [start, self.close(TextKind::Text, text)].concat()
-    }
-
     fn item_event(&self, kind: &str, item: &Value) -> Value {
         json!({"type": kind, "output_index": self.output.len(), "item": item})
     }
@@ -125,12 +119,12 @@ impl Responses {
 }
 
 impl Encoder for Responses {
-    fn start(&self) -> Value {
-        json!({"type": "response.created", "response": self.envelope("in_progress")})
+    fn start(&self) -> Option<Value> {
+        Some(json!({"type": "response.created", "response": self.envelope("in_progress")}))
     }
 
-    fn open(&self, kind: TextKind) -> Value {
-        self.item_event("response.output_item.added", &self.spoken_item(kind, None))
+    fn open(&self, kind: TextKind) -> Option<Value> {
+        Some(self.item_event("response.output_item.added", &self.spoken_item(kind, None)))
     }
 
     fn delta(&self, kind: TextKind, text: &str) -> Value {
