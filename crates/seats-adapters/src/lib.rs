@@ -52,6 +52,8 @@ mod spec;
 #[cfg(feature = "tmux")]
 mod tmux;
 
+#[cfg(feature = "acp-server")]
+pub use acp::server::AcpServer;
 #[cfg(feature = "claude")]
 pub use claude::Claude;
 pub use codec::{Codec, Output};

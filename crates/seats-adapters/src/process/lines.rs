@@ -86,12 +86,12 @@ impl Protocol for Lines {
 }
 
 #[derive(Debug, PartialEq)]
-enum Line<'a> {
+pub(crate) enum Line<'a> {
     Whole(&'a str),
     Long { head: &'a str, tail: &'a str },
 }
 
-struct Splitter {
+pub(crate) struct Splitter {
     limit: usize,
     /// The unfinished line; once that is too long, its two ends.
     partial: Vec<u8>,
@@ -99,11 +99,11 @@ struct Splitter {
 }
 
 impl Splitter {
-    fn new(limit: usize) -> Self {
+    pub(crate) fn new(limit: usize) -> Self {
         Self { limit, partial: Vec::new(), is_long: false }
     }
 
-    fn push(&mut self, mut bytes: &[u8], mut take: impl FnMut(Line<'_>)) {
+    pub(crate) fn push(&mut self, mut bytes: &[u8], mut take: impl FnMut(Line<'_>)) {
         while let Some(end) = memchr::memchr(b'\n', bytes) {
             let line = &bytes[..end];
             bytes = &bytes[end + 1..];

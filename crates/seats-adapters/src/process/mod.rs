@@ -23,6 +23,8 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 pub(crate) use self::launched::BehindLauncher;
 pub(crate) use self::lines::Lines;
+#[cfg(feature = "acp-server")]
+pub(crate) use self::lines::{Line, Splitter};
 use self::pipes::Pipes;
 pub(crate) use self::protocol::Protocol;
 use self::protocol::{RemoteState, UNKNOWN_EXIT};
