@@ -98,6 +98,15 @@ pub(crate) fn deliver(text: &str) -> io::Result<()> {
     stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
 }
 
+/// The same, for a piece of a stream, which may end within a character.
+pub(crate) fn deliver_bytes(bytes: &[u8]) -> io::Result<()> {
+    let mut stdout = Waiting(io::stdout().lock());
+    if stdout.0.is_terminal() {
+        return deliver(&String::from_utf8_lossy(bytes));
+    }
+    stdout.write_all(bytes).and_then(|()| stdout.flush())
+}
+
 /// [Delivers](deliver) each write, which must be whole text.
 pub(crate) struct Stdout;
 
@@ -120,7 +129,12 @@ pub(crate) fn unless_reader_left(written: io::Result<()>) -> io::Result<()> {
 
 /// Stdin, for one reader.
 pub(crate) fn stdin() -> impl BufRead {
-    BufReader::new(Waiting(io::stdin().lock()))
+    BufReader::new(unbuffered_stdin())
+}
+
+/// The same, for a reader that takes one piece and lets go.
+pub(crate) fn unbuffered_stdin() -> impl Read {
+    Waiting(io::stdin().lock())
 }
 
 /// All of stdin, which holds `what` and may have this many MiB.

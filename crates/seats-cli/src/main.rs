@@ -1,5 +1,6 @@
 //! The `seats` command: argument parsing and display, over the libraries.
 
+mod acp;
 mod classify;
 mod console;
 mod diagnosis;
@@ -37,6 +38,13 @@ enum Command {
     /// The exit code is 0, 2 for a wrong argument, or the failure's own; the last line on stderr
     /// then names it. SIGINT and SIGTERM cancel the run, and a second one skips the grace period.
     Run(Box<run::Options>),
+
+    /// Serve the Agent Client Protocol on stdin and stdout, with each turn supervised
+    ///
+    /// It ends when the client closes either stream, and exits with 0. SIGINT and SIGTERM cancel the
+    /// turns, a second one skips the wait, and the exit code is then 130. It is 2 for a wrong
+    /// argument, and 1 if a stream fails.
+    Acp(Box<acp::Options>),
 
     /// Run one turn while other agents watch it, and may steer it
     ///
@@ -92,6 +100,7 @@ async fn main() -> ExitCode {
     }
     let exit_code = match command {
         Command::Run(options) => run::run(*options).await,
+        Command::Acp(options) => acp::run(*options).await,
         Command::Pair(options) => pair::run(*options).await,
         Command::Pipeline(command) => pipeline::run(command).await,
         Command::Execute(options) => execute::run(options).await,

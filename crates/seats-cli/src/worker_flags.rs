@@ -1,4 +1,4 @@
-//! The options that describe a worker, which `run`, `pair` and `supervise` share.
+//! The options that describe a worker, which `run`, `acp`, `pair` and `supervise` share.
 
 use std::ffi::OsString;
 use std::path::PathBuf;

@@ -73,7 +73,7 @@ impl Reporting {
         turn_log(self.log_dir.as_deref())
     }
 
-    pub(super) fn runner(&self) -> Result<TurnRunner, Mistake> {
+    pub(crate) fn runner(&self) -> Result<TurnRunner, Mistake> {
         let mut runner = TurnRunner::new(true);
         if let Some(log) = self.log() {
             runner = runner.log(log);

@@ -2,6 +2,7 @@
 #![cfg(target_os = "linux")]
 
 mod account;
+mod acp;
 mod ask;
 mod browser;
 mod classify;
