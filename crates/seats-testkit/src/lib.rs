@@ -3,7 +3,7 @@
 //! | To test | Use |
 //! |---|---|
 //! | A runner, on a paused clock | [`Scripted`] |
-//! | The real codex, claude, gemini or opencode, with no account | [`FakeProvider`] and [`AgentHome`] |
+//! | A real agent's CLI, with no account | [`FakeProvider`] and [`AgentHome`] |
 //! | An adapter's contract | [`conformance`] |
 //! | A codec, against what a CLI really printed | `golden`, a default feature |
 //! | That no process is left behind | `escape`, on Linux |

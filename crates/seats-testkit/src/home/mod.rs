@@ -131,7 +131,8 @@ impl AgentHome {
     /// A home for `gemini`, with the model `gemini-2.5-flash`. The `url` is checked as for
     /// [`codex`](Self::codex).
     ///
-    /// A policy file lets its tools run. It does not apply in the `plan` mode.
+    /// A policy file lets its tools run. It does not apply in the `plan` mode. `gemini` refuses to
+    /// write outside the work directory, and ends a turn that keeps repeating one call.
     pub fn gemini(url: impl AsRef<str>) -> io::Result<Self> {
         Self::new(Cli::Gemini, url.as_ref())?.with_credential(Credential::KeyVariable)
     }
@@ -231,8 +232,8 @@ impl AgentHome {
     /// `codex` runs only the hooks that its user has trusted. To learn what to record, this runs
     /// the [`bin`](Self::bin) for a moment, and blocks until it has answered.
     ///
-    /// `gemini` has its own names for most events, such as `BeforeTool`. `opencode` has no such
-    /// hooks, which is [`io::ErrorKind::Unsupported`].
+    /// `gemini` has its own names for most events, such as `BeforeAgent`, and over ACP runs no
+    /// `BeforeTool` or `SessionStart` hook. For `opencode` this is [`io::ErrorKind::Unsupported`].
     pub fn with_hook(self, event: &str, command: impl Into<String>) -> io::Result<Self> {
         self.with_hook_handler(event, json!({"type": "command", "command": command.into()}))
     }
@@ -316,7 +317,7 @@ impl AgentHome {
         &self.setup.work_dir
     }
 
-    /// The CLI's `HOME`. Its configuration and sessions are below it, where the CLI usually has them.
+    /// The CLI's `HOME`. Its configuration and sessions are in their usual places below it.
     pub fn home_dir(&self) -> &Path {
         &self.setup.home_dir
     }

@@ -20,10 +20,14 @@ const INJECTED: &[&str] = &[
     // gemini
     "<session_context>",
     "<state_snapshot>",
+    "Generate a new <state_snapshot>",
+    "A previous <state_snapshot> exists",
+    "Critically evaluate the <state_snapshot>",
     "System: Potential loop detected",
     // opencode
     "Attached media from tool result:",
     "What did we do so far?",
+    "The previous request exceeded the provider's size limit",
     "Continue if you have next steps, or stop and ask",
 ];
 pub(super) const CLAUDE_COMPACTION: &str = "CRITICAL: Respond with TEXT ONLY";

@@ -153,7 +153,10 @@ async fn works_and_fails_without_asking(cli: Cli) {
     let provider = FakeProvider::sequence(script).await.unwrap();
     let server = ["-c", MCP_SERVER, "sh", "bird", "A heron."];
     let home = cli.home(&provider).and_then(AgentHome::without_retries).unwrap();
-    let home = home.with_mcp_server("guide", "sh", server).unwrap();
+    let mut home = home.with_mcp_server("guide", "sh", server).unwrap();
+    if cli == Cli::Gemini {
+        home = home.with_hook("BeforeAgent", "touch hooked").unwrap();
+    }
     let mut client = Client::start(cli, &home).await;
     if cli == Cli::Opencode {
         let effort = json!({"configId": "effort", "value": "high"});
@@ -177,6 +180,8 @@ async fn works_and_fails_without_asking(cli: Cli) {
         assert_eq!((first.model(), first.effort()), ("large", Some("high")));
         let priced = |update: &Value| update["cost"]["amount"].as_f64() > Some(0.0);
         assert!(client.updates.iter().any(priced), "{:#?}", client.updates);
+    } else {
+        assert!(home.work_dir().join("hooked").exists());
     }
 
     let answer = client.prompt("Again.").await;

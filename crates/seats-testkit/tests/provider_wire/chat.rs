@@ -23,6 +23,14 @@ async fn tools_have_the_names_that_the_request_offers() {
 }
 
 #[tokio::test]
+async fn qwen_is_given_an_absolute_path() {
+    let context = "<system-reminder>\nI'm currently working in the directory: /work\nMore.";
+    let request = post(CHAT, "", json!({"messages": [{"role": "user", "content": context}]}));
+    let answer = answer(Response::new().write_file("a.txt", "b"), &request).await;
+    assert!(answer.contains("/work/a.txt"), "{answer}");
+}
+
+#[tokio::test]
 async fn paced_arguments_add_up_to_each_call() {
     let calls = Response::new().shell("echo a b").shell("ls").paced_arguments(TICK);
     let stream = answer(calls.usage(7, 2), &offering(true, &["bash"])).await;
@@ -72,10 +80,12 @@ async fn a_request_is_read_without_its_system_prompt() {
 }
 
 #[tokio::test]
-async fn a_title_does_not_reach_the_script_and_a_compaction_does() {
+async fn side_questions_do_not_reach_the_script_and_a_compaction_does() {
     let told = |text| post(CHAT, "", json!({"messages": [{"role": "system", "content": text}]}));
     let provider = FakeProvider::sequence([Response::new()]).await.unwrap();
     assert!(exchange(&provider, &told("You are a title generator.")).await.contains("Fake title"));
+    let question = exchange(&provider, &offering(false, &["respond_in_schema"])).await;
+    assert!(question.contains(r#""name":"respond_in_schema""#), "{question}");
     exchange(&provider, &told("You are a context summarization agent.")).await;
     assert_eq!(Vec::from_iter(provider.requests().iter().map(|it| it.is_compaction())), [true]);
 }

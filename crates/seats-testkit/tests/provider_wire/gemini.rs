@@ -62,13 +62,14 @@ async fn an_error_has_its_delay_in_the_body() {
 #[tokio::test]
 async fn a_request_is_read_without_what_the_cli_adds() {
     let result = |response| json!({"functionResponse": {"name": "tool", "response": response}});
+    let results = [json!({"output": "a"}), json!({"error": "b"})].map(result);
     let body = json!({
         "systemInstruction": {"parts": [{"text": "Be brief."}]},
         "generationConfig": {"thinkingConfig": {"thinkingLevel": "LOW"}},
         "contents": [
             {"role": "user", "parts": [{"text": "<session_context>"}, {"text": "Go.\n"}]},
             {"role": "model", "parts": [{"text": "Going."}]},
-            {"role": "user", "parts": [result(json!({"output": "a"})), result(json!({"error": "b"}))]},
+            {"role": "user", "parts": results},
         ],
     });
     let request = as_scripts_see(&post(STREAM, "", body)).await;

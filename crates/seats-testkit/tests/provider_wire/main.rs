@@ -238,3 +238,24 @@ async fn a_raw_item_is_sent_as_it_is_and_uses_up_an_index() {
     assert_eq!(events[1], search);
     assert_eq!(events[2]["output_index"], 1);
 }
+
+#[tokio::test]
+async fn the_options_of_a_request_read_the_same_for_codex_and_claude() {
+    let image = json!({"type": "input_image", "image_url": "data:image/png;base64,AA=="});
+    let openai = json!({
+        "instructions": "Be brief.",
+        "reasoning": {"effort": "low"},
+        "input": [{"role": "developer", "content": "Sign."}, {"role": "user", "content": [image]}],
+    });
+    let image = json!({"type": "image", "source": {"media_type": "image/png", "data": "AA=="}});
+    let anthropic = json!({
+        "system": [{"text": "Be brief.", "cache_control": {}}, {"text": "Sign."}],
+        "output_config": {"effort": "low"},
+        "messages": [{"role": "user", "content": [image]}],
+    });
+    for (path, body) in [(OPENAI, openai), (ANTHROPIC, anthropic)] {
+        let request = as_scripts_see(&post(path, "", body)).await;
+        assert_eq!(request.system_text(), "Be brief.\nSign.");
+        assert_eq!((request.effort(), request.image_types()), (Some("low"), vec!["image/png"]));
+    }
+}

@@ -1,9 +1,15 @@
 //! The tools of `gemini`, `opencode` and `qwen`. A wire does not tell which of them is asking, so
 //! the names come from what the request offers.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
-use super::{Call, ProviderRequest, question};
+use super::{Call, ProviderRequest, Wire, question};
+use crate::provider::conversation::Input;
+
+/// Comes before the working directory in the context that `qwen` sends.
+const QWEN_FOLDER: &str = "I'm currently working in the directory: ";
 
 /// What the model does for a [`Call`].
 pub(super) enum Action {
@@ -26,7 +32,7 @@ pub(super) fn action(call: &Call, request: &ProviderRequest) -> Action {
             ("write", json!({"filePath": path, "content": text}))
         }
         Call::WriteFile { path, text } => {
-            ("write_file", json!({"file_path": path, "content": text}))
+            ("write_file", json!({"file_path": for_qwen(request, path), "content": text}))
         }
         Call::Named { name, input } => (name.as_str(), input.clone()),
         Call::Mcp { server, tool, input } => {
@@ -37,7 +43,7 @@ pub(super) fn action(call: &Call, request: &ProviderRequest) -> Action {
         Call::HostTool { name, input } => (host_tool_name(request, name), input.clone()),
         Call::Ask { question: text, choices } => {
             let mut question = question(text, choices);
-            let name = if offers("ask_user") {
+            let name = if request.wire() == Wire::Gemini {
                 question["type"] = json!("choice");
                 "ask_user"
             } else if offers("ask_user_question") {
@@ -53,6 +59,15 @@ pub(super) fn action(call: &Call, request: &ProviderRequest) -> Action {
         Call::Output(value) => return Action::Say(value.to_string()),
     };
     Action::Use { name: name.to_owned(), input }
+}
+
+/// qwen refuses a relative path. For any other CLI, the path is left as it is.
+fn for_qwen(request: &ProviderRequest, path: &str) -> String {
+    let folder = request.inputs().into_iter().find_map(|input| match input {
+        Input::UserText(text) => text.split_once(QWEN_FOLDER)?.1.lines().next(),
+        _ => None,
+    });
+    Path::new(folder.unwrap_or_default()).join(path).to_string_lossy().into_owned()
 }
 
 fn mcp_name(request: &ProviderRequest, server: &str, tool: &str) -> String {
