@@ -146,7 +146,7 @@ async fn the_task_has_what_the_host_and_the_client_each_gave() {
         (task.instructions(), task.effort()),
         (Some("Host.\n\nClient."), Some(&Effort::High))
     );
-    assert_eq!(task.folder().unwrap(), "/tmp");
+    assert_eq!(task.folder().unwrap().as_os_str(), "/tmp");
     let servers = json!({
         "My_docs": {"command": "/bin/docs", "args": ["-v"], "env": {"A": "b"}},
         "web": {"type": "http", "url": "http://127.0.0.1:1"},
@@ -190,4 +190,17 @@ async fn what_cannot_be_honoured_is_refused_before_anything_starts() {
     assert_eq!(client.offer["agentCapabilities"]["promptCapabilities"]["image"], false);
     let with_server = json!({"cwd": "/", "mcpServers": [{"name": "a", "command": "x"}]});
     assert_refused(&client.call("session/new", with_server).await, -32602, "unsupported");
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "needs the protocol's schema"]
+async fn the_host_hears_how_to_attach_to_a_terminal_and_how_a_turn_failed() {
+    let agent = agent(begun().event(Event::Terminal { attach: "tmux attach".into() }).hang());
+    let (troubles, heard) = std::sync::mpsc::channel();
+    let server = server(&agent).on_trouble(move |it| troubles.send(it.to_owned()).unwrap());
+    let mut client = Client::of(server).await;
+    let session = client.open().await;
+    client.say(&session, "go").await;
+    assert_eq!(heard.try_recv().unwrap(), format!("session {session}: to watch: tmux attach"));
+    assert!(heard.try_recv().unwrap().starts_with(&format!("session {session}: stuck: ")));
 }

@@ -109,7 +109,8 @@ impl AcpServer {
     }
 
     /// Sets a function that is told of each failed turn, warning, bad line and failed write to the
-    /// store. They are otherwise only `tracing` warnings. It must not block.
+    /// store, and of how to attach to an agent in tmux. They are otherwise only `tracing` warnings.
+    /// It must not block.
     pub fn on_trouble(self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
         Self(Settings { listener: Some(Arc::new(listener)), ..self.0 })
     }

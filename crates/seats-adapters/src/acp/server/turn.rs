@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use seats_core::transcript::{Item, Line, RecoveryStep, Sink};
 use seats_core::turns::Turn;
-use seats_core::{Conversation, FailureKind, Record, Secrets, Task, async_trait};
+use seats_core::{Conversation, Event, FailureKind, Record, RunEvent, Secrets, Task, async_trait};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use uuid::Uuid;
@@ -130,7 +130,16 @@ pub(super) async fn run(
         }
     });
 
-    let mut supervised = std::pin::pin!(settings.runner.supervise(settings.seat.clone(), run));
+    let mut events = handle.events();
+    let say_how_to_attach = async {
+        while let Some(event) = events.recv().await {
+            if let RunEvent::Worker(Event::Terminal { attach }) = event {
+                settings.report(format_args!("session {id}: to watch: {attach}"));
+            }
+        }
+    };
+    let supervised = settings.runner.supervise(settings.seat.clone(), run);
+    let mut supervised = std::pin::pin!(async { tokio::join!(supervised, say_how_to_attach).0 });
     let (record, logged) = tokio::select! {
         biased;
         () = cancelled => {

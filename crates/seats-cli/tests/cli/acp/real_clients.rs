@@ -16,12 +16,16 @@ use crate::harness::*;
 
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/python/client.py");
 const PROMPTS: [&str; 3] = ["Touch the heron.", "Wait for the wren.", "Recall the birds."];
+const ALSO_WRITE: &str = "Write them down.";
 const COMMAND: &str = "touch approved";
 
 type Home = fn(String) -> io::Result<AgentHome>;
 
 fn respond(request: &ProviderRequest) -> Response {
     match PROMPTS.map(|prompt| request.mentions(prompt)) {
+        _ if request.mentions(ALSO_WRITE) && request.tool_results().is_empty() => {
+            Response::new().write_file("birds", "heron")
+        }
         [true, true, true] => Response::reply("A heron and a wren."),
         [_, _, true] => Response::reply("I forget."),
         [_, true, _] => Response::hang(),
@@ -59,9 +63,8 @@ impl Tapped {
         Self { home, _provider: provider, script: script.display().to_string() }
     }
 
-    /// Checks all that the server sent, and that it tells the story of the three prompts. Gives
-    /// the command that was asked for.
-    fn check(&self) -> String {
+    /// Checks all that the server sent, and that it tells the story of the three prompts.
+    fn checked_messages(&self) -> Vec<Value> {
         let lines = |file: &Path| -> Vec<Value> {
             let text = fs::read_to_string(file).unwrap();
             text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
@@ -85,7 +88,7 @@ impl Tapped {
         assert_eq!(all("/error/data/seats/survivors"), [0]);
         assert_eq!(all("/result/stopReason"), ["end_turn"; 2]);
         assert!(self.home.work_dir().join("approved").exists());
-        asked[0].as_str().unwrap().to_owned()
+        sent
     }
 }
 
@@ -94,7 +97,8 @@ async fn the_python_example_drives(agent: &str, home: Home) {
     let mut python = client(tool("SEATS_TEST_ACP_PYTHON"), &server.home);
     python.args([EXAMPLE, "sh", &server.script]);
     let ended = feed(python, PROMPTS.join("\n")).await;
-    let asked = server.check();
+    let sent = server.checked_messages();
+    let asked = sent.iter().find_map(|it| it["params"]["toolCall"]["title"].as_str()).unwrap();
     let story = format!(
         "[tool] {COMMAND}\n[allowed] {asked}\nTouched.\n[end_turn]\n\n[stuck]\n\
          A heron and a wren.\n[end_turn]\n"
@@ -117,13 +121,18 @@ async fn acpx_drives(agent: &str, home: Home) {
     let created = acpx(&["sessions", "new"]).await;
     assert_eq!(created.code, 0, "{created:?}");
     let expected = [(0, "Touched."), (1, "stuck: "), (0, "A heron and a wren.")];
-    for (prompt, (code, words)) in PROMPTS.into_iter().zip(expected) {
+    let prompts = [PROMPTS[0], PROMPTS[1], &format!("{} {ALSO_WRITE}", PROMPTS[2])];
+    for (prompt, (code, words)) in prompts.into_iter().zip(expected) {
         let ended = acpx(&["prompt", prompt]).await;
         let has_words = ended.stdout.contains(words) || ended.stderr.contains(words);
         assert!(ended.code == code && has_words, "{ended:?}");
     }
     assert_eq!(acpx(&["sessions", "close"]).await.code, 0);
-    server.check();
+    let sent = server.checked_messages();
+    let mut shown = sent.iter().map(|message| &message["params"]["update"]["content"][0]);
+    let diff = shown.find(|content| content["type"] == "diff").unwrap();
+    assert_eq!(diff["path"].as_str().unwrap(), server.home.work_dir().join("birds").as_os_str());
+    assert!(diff["oldText"].is_null() && diff["newText"].to_string().contains("heron"), "{diff}");
 }
 
 #[tokio::test]
