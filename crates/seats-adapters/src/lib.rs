@@ -1,5 +1,5 @@
-//! Workers for [seats](seats_core): the codex and claude CLIs, and any other program. Nothing that
-//! a worker starts outlives its run.
+//! Workers for [seats](seats_core): the codex and claude CLIs, any agent that speaks the Agent Client
+//! Protocol, and any other program. Nothing that a worker starts outlives its run.
 //!
 //! ```no_run
 //! use seats_adapters::Codex;
@@ -52,6 +52,8 @@ mod spec;
 #[cfg(feature = "tmux")]
 mod tmux;
 
+#[cfg(feature = "acp")]
+pub use acp::Acp;
 #[cfg(feature = "acp-server")]
 pub use acp::server::AcpServer;
 #[cfg(feature = "claude")]

@@ -118,7 +118,7 @@ struct Recovery {
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     retries: Option<u32>,
     /// Hand the task to this agent, once, after a provider failure
-    #[arg(long, value_name = "AGENT", value_parser = agent_among(AgentKind::with_a_model()))]
+    #[arg(long, value_name = "AGENT", value_parser = agent_among(AgentKind::fallbacks()))]
     fallback: Option<AgentKind>,
     /// Call it a loop when tool calls repeat N times with the same results; 0 never [default: 8]
     #[arg(long, value_name = "N")]

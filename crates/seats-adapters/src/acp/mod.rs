@@ -1,6 +1,9 @@
 //! The Agent Client Protocol, version 1, in both directions.
 
+mod agent;
 #[cfg(feature = "acp-server")]
 pub(crate) mod server;
-#[allow(dead_code, unused_imports, reason = "until both directions are written")]
+#[cfg_attr(not(feature = "acp-server"), allow(dead_code, reason = "the server uses the rest"))]
 mod wire;
+
+pub use agent::Acp;

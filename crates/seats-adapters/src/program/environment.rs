@@ -59,7 +59,7 @@ impl Program {
     }
 
     /// The value that the program would get. A remote one inherits nothing from the host.
-    #[cfg(feature = "codex")]
+    #[cfg(any(feature = "acp", feature = "codex"))]
     pub(crate) fn variable(&self, task: &Task, wanted: &str) -> Option<OsString> {
         let is_sent = !self.is_remote || self.overrides(task).any(|(name, _)| name == wanted);
         let mut variables = self.environment(task).into_iter();

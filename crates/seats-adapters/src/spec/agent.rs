@@ -7,7 +7,7 @@ use seats_core::{Adapter, RunSettings, SettingError, Task};
 use serde::{Deserialize, Serialize};
 
 use super::kind::AgentKind;
-use super::known::{CliInfo, Setup};
+use super::known::{Restricted, Setup};
 use super::via::Via;
 use crate::launcher::is_package_runner;
 
@@ -32,7 +32,7 @@ pub struct AgentSpec {
     pub bin: Option<PathBuf>,
     /// The model, unless it is the agent's own choice.
     pub model: Option<String>,
-    /// For a plain command, the program and its arguments. Otherwise more arguments for the CLI.
+    /// For `command` and `acp`, the program and its arguments. Otherwise more for the CLI.
     #[serde(default, with = "words")]
     pub args: Vec<OsString>,
     /// Whether codex runs over `exec --json`, and not `app-server`.
@@ -60,7 +60,7 @@ impl AgentSpec {
     }
 
     /// Refuses what this agent, started this way, would ignore: a key of its own, a setting, or the
-    /// task's grant or conversation. It also refuses a plain command with no program.
+    /// task's grant or conversation. It also refuses `command` or `acp` with no program.
     pub fn check(&self, settings: &RunSettings, task: &Task) -> Result<(), SettingError> {
         let caps = [
             ("max_turns", settings.max_turns.is_some()),
@@ -80,7 +80,9 @@ impl AgentSpec {
             ("fallback", settings.fallback.is_some()),
             ("loop_repeats", settings.loop_repeats.is_some()),
         ];
-        let is_plain = self.agent.cli().is_none();
+        let (is_plain, is_named_in_args) = (!self.agent.has_model(), self.agent.cli().is_none());
+        let has_no_pane = [("tmux", self.tmux && !self.agent.0.has_tmux)];
+        SettingError::refuse_any(&has_no_pane, &format!("is not supported for {}", self.agent))?;
         if self.tmux {
             SettingError::refuse_any(&[&exec[..], &caps].concat(), "has no effect with --tmux")?;
         }
@@ -100,7 +102,12 @@ impl AgentSpec {
         // The fallback shares the launcher, which would run this package or fetch a stranger's.
         let fetches = [("fallback", settings.fallback.is_some() && self.fetches_a_package())];
         SettingError::refuse_any(&fetches, "cannot share a launcher that fetches a package")?;
-        let has_no_program = [("args", is_plain && self.args.is_empty())];
+        let has_two_programs = [("bin", is_named_in_args && self.bin.is_some())];
+        SettingError::refuse_any(
+            &has_two_programs,
+            "has no effect; the arguments name the program",
+        )?;
+        let has_no_program = [("args", is_named_in_args && self.args.is_empty())];
         SettingError::refuse_any(&has_no_program, "must name the program")
     }
 
@@ -112,14 +119,14 @@ impl AgentSpec {
     /// The agent made [read-only](crate::Codex::read_only), as a supervising agent should be. Of
     /// the host's variables it gets only `PATH`, `HOME` and those that are named here.
     pub fn read_only(&self, variables: &[String]) -> Result<Box<dyn Adapter>, SettingError> {
-        Ok((self.cli()?.read_only)(&self.setup_inheriting(variables)))
+        Ok((self.restricted()?.read_only)(&self.setup_inheriting(variables)))
     }
 
     /// The agent as an observer, with the same variables as [`read_only`](Self::read_only) gives.
     #[cfg(feature = "mcp")]
     pub fn observer(&self, variables: &[String]) -> Result<crate::AgentObserver, SettingError> {
         SettingError::refuse_any(&[("tmux", self.tmux)], "has no effect on an observer")?;
-        Ok((self.cli()?.observer)(&self.setup_inheriting(variables)))
+        Ok((self.restricted()?.observer)(&self.setup_inheriting(variables)))
     }
 
     fn fetches_a_package(&self) -> bool {
@@ -134,9 +141,10 @@ impl AgentSpec {
         self.via.is_some() && self.bin.as_ref().is_some_and(is_scoped)
     }
 
-    fn cli(&self) -> Result<&'static CliInfo, SettingError> {
-        let problem = "must have a model, since a plain command cannot be made read-only";
-        self.agent.cli().ok_or_else(|| SettingError::new("agent", problem))
+    fn restricted(&self) -> Result<&'static Restricted, SettingError> {
+        let problem =
+            format!("must be codex or claude, since {} cannot be made read-only", self.agent);
+        self.agent.0.restricted.as_ref().ok_or_else(|| SettingError::new("agent", problem))
     }
 
     fn setup(&self) -> Setup<'_> {

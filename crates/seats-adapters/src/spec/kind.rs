@@ -17,6 +17,12 @@ impl AgentKind {
     pub const CODEX: Self = Self(&known::CODEX);
     /// The `claude` CLI.
     pub const CLAUDE: Self = Self(&known::CLAUDE);
+    /// The `gemini` CLI.
+    pub const GEMINI: Self = Self(&known::GEMINI);
+    /// The `opencode` CLI.
+    pub const OPENCODE: Self = Self(&known::OPENCODE);
+    /// Any program that speaks the Agent Client Protocol.
+    pub const ACP: Self = Self(&known::ACP);
     /// Any program, as a plain command.
     pub const COMMAND: Self = Self(&known::COMMAND);
 
@@ -25,9 +31,24 @@ impl AgentKind {
         AGENTS.iter().map(Self)
     }
 
-    /// Those that have a model, and so can observe, supervise or be a fallback.
+    /// Those that have a model: all but the plain command.
     pub fn with_a_model() -> impl Iterator<Item = Self> {
+        Self::all().filter(Self::has_model)
+    }
+
+    /// Those that can be a fallback, since their name is enough to start them.
+    pub fn fallbacks() -> impl Iterator<Item = Self> {
         Self::all().filter(|kind| kind.cli().is_some())
+    }
+
+    /// Those that can be made [read-only](super::AgentSpec::read_only), to observe or supervise.
+    pub fn observers() -> impl Iterator<Item = Self> {
+        Self::all().filter(|kind| kind.0.restricted.is_some())
+    }
+
+    /// False for a plain command.
+    pub fn has_model(&self) -> bool {
+        self.0.has_model
     }
 
     /// Its name, which is also the one in records.
@@ -35,7 +56,7 @@ impl AgentKind {
         self.0.name
     }
 
-    /// What seats knows of its CLI. `None` for a plain command.
+    /// What seats knows of its CLI. `None` if the arguments name the program.
     pub fn cli(&self) -> Option<&'static CliInfo> {
         self.0.cli.as_ref()
     }

@@ -1,5 +1,5 @@
 //! The agents that seats knows by name. A row of [`AGENTS`] makes one available to `seats run`,
-//! pairs, profiles, pipeline files, `seats doctor` and Temporal.
+//! `seats acp`, pairs, pipeline files, `seats doctor` and Temporal.
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -7,6 +7,7 @@ use std::pin::Pin;
 
 use seats_core::{Adapter, Failure};
 
+use crate::acp::Acp;
 use crate::claude::Claude;
 use crate::codex::Codex;
 use crate::command::Command;
@@ -16,11 +17,13 @@ use crate::mcp::AgentObserver;
 use crate::program::Program;
 use crate::tmux::Tmux;
 
-pub(super) const AGENTS: &[Definition] = &[CODEX, CLAUDE, COMMAND];
+pub(super) const AGENTS: &[Definition] = &[CODEX, CLAUDE, GEMINI, OPENCODE, ACP, COMMAND];
 
 pub(super) const CODEX: Definition = Definition {
     name: "codex",
+    has_model: true,
     has_exec: true,
+    has_tmux: true,
     adapter: |setup| setup.place(codex(setup), Tmux::codex),
     cli: Some(CliInfo {
         package: "@openai/codex",
@@ -29,6 +32,8 @@ pub(super) const CODEX: Definition = Definition {
         how_to_sign_in: "run `codex login`, or set CODEX_API_KEY; codex reads OPENAI_API_KEY only \
                          for a provider of your own, which may need no sign-in",
         inspect: || Box::pin(async { Codex::new().inspect().await }),
+    }),
+    restricted: Some(Restricted {
         read_only: |setup| setup.place(codex(setup).read_only(), Tmux::codex),
         #[cfg(feature = "mcp")]
         observer: |setup| AgentObserver::codex(codex(setup)),
@@ -37,7 +42,9 @@ pub(super) const CODEX: Definition = Definition {
 
 pub(super) const CLAUDE: Definition = Definition {
     name: "claude",
+    has_model: true,
     has_exec: false,
+    has_tmux: true,
     adapter: |setup| setup.place(claude(setup), Tmux::claude),
     cli: Some(CliInfo {
         package: "@anthropic-ai/claude-code",
@@ -45,17 +52,61 @@ pub(super) const CLAUDE: Definition = Definition {
         floor: Claude::FLOOR_VERSION,
         how_to_sign_in: "run `claude auth login`, or set ANTHROPIC_API_KEY",
         inspect: || Box::pin(async { Claude::new().inspect().await }),
+    }),
+    restricted: Some(Restricted {
         read_only: |setup| setup.place(claude(setup).read_only(), Tmux::claude),
         #[cfg(feature = "mcp")]
         observer: |setup| AgentObserver::claude(claude(setup)),
     }),
 };
 
+pub(super) const GEMINI: Definition = Definition {
+    name: "gemini",
+    adapter: |setup| acp(Acp::gemini(), setup),
+    cli: Some(CliInfo {
+        package: "@google/gemini-cli",
+        tested: Acp::TESTED_GEMINI,
+        floor: Acp::TESTED_GEMINI,
+        how_to_sign_in: "run `gemini` and sign in, or set GEMINI_API_KEY",
+        inspect: || Box::pin(async { Acp::gemini().inspect().await }),
+    }),
+    ..ACP
+};
+
+pub(super) const OPENCODE: Definition = Definition {
+    name: "opencode",
+    adapter: |setup| acp(Acp::opencode(), setup),
+    cli: Some(CliInfo {
+        package: "opencode-ai",
+        tested: Acp::TESTED_OPENCODE,
+        floor: Acp::TESTED_OPENCODE,
+        how_to_sign_in: "run `opencode auth login`",
+        inspect: || Box::pin(async { Acp::opencode().inspect().await }),
+    }),
+    ..ACP
+};
+
+pub(super) const ACP: Definition = Definition {
+    name: "acp",
+    has_model: true,
+    has_exec: false,
+    has_tmux: false,
+    adapter: |setup| {
+        let (program, args) = setup.named_program();
+        acp(Acp::new(program), &Setup { args, ..setup.clone() })
+    },
+    cli: None,
+    restricted: None,
+};
+
 pub(super) const COMMAND: Definition = Definition {
     name: "command",
+    has_model: false,
     has_exec: false,
+    has_tmux: true,
     adapter: |setup| setup.place(command(setup), Tmux::command),
     cli: None,
+    restricted: None,
 };
 
 fn codex(setup: &Setup<'_>) -> Codex {
@@ -72,26 +123,35 @@ fn claude(setup: &Setup<'_>) -> Claude {
     claude
 }
 
+fn acp(mut agent: Acp, setup: &Setup<'_>) -> Box<dyn Adapter> {
+    agent.model = setup.model.map(str::to_owned);
+    agent.program = setup.configure(agent.program);
+    Box::new(agent)
+}
+
 fn command(setup: &Setup<'_>) -> Command {
-    let mut words = setup.args.iter();
-    let program = words.next().cloned().unwrap_or_default();
-    let program = match setup.folder {
-        // So that `./script` runs what `cd FOLDER && ./script` would.
-        Some(folder) if program.as_encoded_bytes().contains(&b'/') && !setup.remote => {
-            folder.join(program).into()
-        }
-        _ => program,
-    };
-    let command = Command::new(program).args(words).keep_daemons(setup.keep_daemons);
+    let (program, args) = setup.named_program();
+    let command = Command::new(program).args(args).keep_daemons(setup.keep_daemons);
     command.via(setup.via).remote(setup.remote)
 }
 
 pub(super) struct Definition {
     pub(super) name: &'static str,
+    pub(super) has_model: bool,
     pub(super) has_exec: bool,
+    pub(super) has_tmux: bool,
     pub(super) adapter: fn(&Setup<'_>) -> Box<dyn Adapter>,
-    /// `None` for a plain command.
+    /// `None` if the arguments name the program.
     pub(super) cli: Option<CliInfo>,
+    /// `None` if it can neither observe nor supervise.
+    pub(super) restricted: Option<Restricted>,
+}
+
+/// The agent with no tool that changes anything, and none of the folder's own settings.
+pub(super) struct Restricted {
+    pub(super) read_only: fn(&Setup<'_>) -> Box<dyn Adapter>,
+    #[cfg(feature = "mcp")]
+    pub(super) observer: fn(&Setup<'_>) -> AgentObserver,
 }
 
 type Inspection = Pin<Box<dyn Future<Output = Result<Installation, Failure>> + Send>>;
@@ -108,9 +168,6 @@ pub struct CliInfo {
     /// What to tell a person who is not signed in.
     pub how_to_sign_in: &'static str,
     inspect: fn() -> Inspection,
-    pub(super) read_only: fn(&Setup<'_>) -> Box<dyn Adapter>,
-    #[cfg(feature = "mcp")]
-    pub(super) observer: fn(&Setup<'_>) -> AgentObserver,
 }
 
 impl CliInfo {
@@ -121,6 +178,7 @@ impl CliInfo {
 }
 
 /// What an adapter is built from.
+#[derive(Clone)]
 pub(super) struct Setup<'a> {
     pub(super) bin: Option<&'a Path>,
     pub(super) model: Option<&'a str>,
@@ -136,6 +194,18 @@ pub(super) struct Setup<'a> {
 }
 
 impl Setup<'_> {
+    /// The program that the first argument names, and the other arguments.
+    fn named_program(&self) -> (OsString, &[OsString]) {
+        let Some((program, args)) = self.args.split_first() else { return Default::default() };
+        match self.folder {
+            // So that `./script` runs what `cd FOLDER && ./script` would.
+            Some(folder) if program.as_encoded_bytes().contains(&b'/') && !self.remote => {
+                (folder.join(program).into(), args)
+            }
+            _ => (program.clone(), args),
+        }
+    }
+
     fn configure(&self, mut program: Program) -> Program {
         if let Some(bin) = self.bin {
             program = program.bin(bin);

@@ -62,7 +62,7 @@ impl WorkerSpec {
         SettingError::refuse_any(&is_empty, "is empty; name one, or leave it out")?;
         self.agent.check(&self.settings, task)?;
         let RunSettings { stall, model_stall, tool_stall, .. } = &self.settings;
-        let sets_model_window = model_stall.is_none() && self.agent.agent.cli().is_some();
+        let sets_model_window = model_stall.is_none() && self.agent.agent.has_model();
         let is_overridden =
             [("stall", stall.is_some() && tool_stall.is_some() && !sets_model_window)];
         SettingError::refuse_any(&is_overridden, "has no effect once each window is set")?;
@@ -74,7 +74,7 @@ impl WorkerSpec {
     pub fn check_for_pipeline(&self) -> Result<(), SettingError> {
         self.settings.check_for_pipeline()?;
         let TaskOptions { schema, access, fork, .. } = &self.options;
-        let has_no_tool_to_stop = self.agent.exec || self.agent.agent.cli().is_none();
+        let has_no_tool_to_stop = self.agent.exec || !self.agent.agent.has_model();
         let refused = [
             ("fork", *fork, "each phase begins a new conversation"),
             ("schema", schema.is_some(), "a phase ends with a receipt, and its reply is not kept"),
@@ -99,7 +99,9 @@ impl WorkerSpec {
     /// one's binary, model and arguments would mean nothing to it.
     pub fn fallback(&self) -> Result<Option<AgentSpec>, SettingError> {
         let Some(name) = &self.settings.fallback else { return Ok(None) };
-        let kind = AgentKind::choose("fallback", name, AgentKind::with_a_model())?;
+        let kind = AgentKind::choose("fallback", name, AgentKind::fallbacks())?;
+        let needs_tmux = [("fallback", self.agent.tmux && !kind.0.has_tmux)];
+        SettingError::refuse_any(&needs_tmux, &format!("cannot be {kind} with --tmux"))?;
         let AgentSpec { tmux, keep_daemons, via, remote, .. } = self.agent.clone();
         Ok(Some(AgentSpec { tmux, keep_daemons, via, remote, ..AgentSpec::new(kind) }))
     }

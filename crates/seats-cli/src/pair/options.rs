@@ -43,8 +43,8 @@ fn observer(text: &str) -> Result<AgentSpec, String> {
     if model == Some("") {
         return Err("name a model after the colon, or leave the colon out".to_owned());
     }
-    let Some(kind) = AgentKind::with_a_model().find(|kind| kind.name() == name) else {
-        let names: Vec<_> = AgentKind::with_a_model().map(|kind| kind.name()).collect();
+    let Some(kind) = AgentKind::observers().find(|kind| kind.name() == name) else {
+        let names: Vec<_> = AgentKind::observers().map(|kind| kind.name()).collect();
         return Err(format!("write {}, or with a model, as in claude:haiku", names.join(" or ")));
     };
     let mut observer = AgentSpec::new(kind);

@@ -42,7 +42,7 @@ impl Following {
         match agent {
             _ if !self.ask => Ok(None),
             AgentSpec { exec: true, .. } => Err("--ask has no effect with --exec")?,
-            _ if agent.agent.cli().is_none() => Err("--ask has no effect on a plain command")?,
+            _ if !agent.agent.has_model() => Err("--ask has no effect on a plain command")?,
             _ => Ok(Some(Terminal::open().map_err(|error| {
                 format!("--ask needs a terminal, and /dev/tty cannot be opened: {error}")
             })?)),

@@ -28,7 +28,7 @@ pub(crate) struct Options {
     /// Taken only to say what was probably meant.
     #[arg(hide = true)]
     stray_words: Vec<OsString>,
-    /// For command, the program and its arguments; otherwise more arguments for the CLI
+    /// For command and acp, the program and its arguments; otherwise more arguments for the CLI
     #[arg(last = true)]
     args: Vec<OsString>,
 

@@ -24,7 +24,7 @@ pub(crate) struct Options {
     pub(super) policy: PathBuf,
     /// Who supervises
     #[arg(required_unless_present = "profile")]
-    #[arg(value_parser = agent_among(AgentKind::with_a_model()))]
+    #[arg(value_parser = agent_among(AgentKind::observers()))]
     agent: Option<AgentKind>,
     /// More arguments for the CLI
     #[arg(last = true)]

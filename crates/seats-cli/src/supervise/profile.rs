@@ -45,8 +45,8 @@ impl Profile {
         };
         for (name, outline) in &profiles {
             match &outline.agent {
-                Some(agent) if agent.cli().is_none() => {
-                    let problem = "a plain command cannot supervise; name an agent with a model";
+                Some(agent) if !AgentKind::observers().any(|kind| kind == *agent) => {
+                    let problem = format!("{agent} cannot supervise; name codex or claude");
                     Err(file.mistake(&["profile", name, "agent"], problem))?;
                 }
                 Some(_) => drop(worker(name)?),

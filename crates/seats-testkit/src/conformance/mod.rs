@@ -147,7 +147,8 @@ async fn check_dialogue(suite: &mut Suite<impl AsyncFn(Scenario) -> io::Result<S
 
     suite.if_claimed(Transcript, "transcript", Reply, dialogue::transcript).await;
     suite.if_claimed(Answers, "denial_reason", Ask, dialogue::denial_reason).await;
-    suite.if_claimed(Answers, "questions", Question, dialogue::questions).await;
+    let asks = |stage: &Stage| stage.adapter.supports(Answers) && stage.has_questions;
+    suite.only_if(asks, "questions", Question, dialogue::questions).await;
     suite.if_claimed(Plan, "plan", Propose, dialogue::plan).await;
     suite.if_claimed(StayWarm, "stay_warm", Recall, dialogue::stay_warm).await;
     suite.if_claimed(StayWarm, "cancel_turn", Work, dialogue::cancel_turn).await;
@@ -176,7 +177,17 @@ impl<F: AsyncFn(Scenario) -> io::Result<Stage>> Suite<F> {
         scenario: Scenario,
         check: impl AsyncFn(&Stage) -> Checked,
     ) {
-        let claim = async { Ok(self.stage(Scenario::Reply).await?.adapter.supports(capability)) };
+        self.only_if(|stage| stage.adapter.supports(capability), name, scenario, check).await;
+    }
+
+    async fn only_if(
+        &mut self,
+        is_claimed: impl Fn(&Stage) -> bool,
+        name: &'static str,
+        scenario: Scenario,
+        check: impl AsyncFn(&Stage) -> Checked,
+    ) {
+        let claim = async { Ok(is_claimed(&self.stage(Scenario::Reply).await?)) };
         match bounded(claim).await {
             Ok(true) => self.always(name, scenario, check).await,
             Ok(false) => self.report.add(name, Verdict::NotClaimed),

@@ -85,11 +85,11 @@ fn respond(scenario: Scenario, request: &ProviderRequest, endless_command: &str)
 
 fn describe(request: &ProviderRequest) -> String {
     let body = request.body().to_string();
-    // Both APIs have a key of this name, and carry an image as base64.
+    // Each API has a key that ends so, and carries an image as base64.
     let given = [
         (INSTRUCTIONS, INSTRUCTIONS),
-        (r#""effort":"low""#, "effort low"),
-        (r#""effort":"high""#, "effort high"),
+        (r#"effort":"low""#, "effort low"),
+        (r#"effort":"high""#, "effort high"),
         ("iVBORw0KGgo", "image/png"),
     ];
     let found = given.into_iter().filter(|(sign, _)| body.contains(sign));

@@ -84,13 +84,15 @@ pub struct Stage {
     pub(super) adapter: Arc<dyn Adapter>,
     folder: Option<PathBuf>,
     is_working: Option<Box<dyn Fn() -> bool>>,
+    pub(super) has_questions: bool,
     kept: Vec<Box<dyn Any>>,
 }
 
 impl Stage {
     /// A stage whose tasks run in the current folder.
     pub fn new(adapter: impl Adapter + 'static) -> Self {
-        Self { adapter: Arc::new(adapter), folder: None, is_working: None, kept: Vec::new() }
+        let (adapter, kept) = (Arc::new(adapter), Vec::new());
+        Self { adapter, folder: None, is_working: None, has_questions: true, kept }
     }
 
     /// Sets the tasks' folder.
@@ -106,6 +108,12 @@ impl Stage {
     /// `is_working` can test that lock.
     pub fn working_while(self, is_working: impl Fn() -> bool + 'static) -> Self {
         Self { is_working: Some(Box::new(is_working)), ..self }
+    }
+
+    /// Declares that the agent gives its model no tool to ask the user with. The report then has
+    /// `questions` as not claimed.
+    pub fn without_questions(self) -> Self {
+        Self { has_questions: false, ..self }
     }
 
     /// Keeps something, such as a server or a temporary folder, until the check is over.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::places;
 
 /// Files and folders that are protected at any depth, and in any case, since macOS ignores case.
-const NAMES: [&str; 34] = [
+const NAMES: [&str; 39] = [
     // git, and what its hooks are commonly told to run
     ".git",
     ".gitconfig",
@@ -31,6 +31,12 @@ const NAMES: [&str; 34] = [
     ".claude-plugin",
     ".claude.json",
     ".mcp.json",
+    // gemini, qwen and opencode
+    ".gemini",
+    ".qwen",
+    ".opencode",
+    "opencode.json",
+    "opencode.jsonc",
     // What the agents' shells and searches read first
     ".profile",
     ".bashrc",

@@ -1,0 +1,55 @@
+//! The protocol has no word for a retry or a failed model, so agents hide them in other updates.
+
+use std::time::Duration;
+
+use seats_core::RetryCause;
+
+use super::failure;
+use crate::acp::wire::Update;
+
+pub(super) enum Aside {
+    Retry {
+        cause: RetryCause,
+        delay: Duration,
+    },
+    /// Text that is not the model's.
+    Remark(String),
+    /// The turn has failed. The error follows as a message, and the turn still ends `end_turn`.
+    Failing,
+}
+
+pub(super) fn of_gemini(update: &Update) -> Option<Aside> {
+    match update {
+        // The model's own thoughts begin with `**`.
+        Update::AgentThoughtChunk(chunk) => {
+            let text = chunk.content.as_text()?;
+            let is_remark = chunk.meta["retry"] == true;
+            gemini_retry(text).or_else(|| is_remark.then(|| Aside::Remark(text.to_owned())))
+        }
+        Update::AgentMessageChunk(chunk) => {
+            let text = chunk.content.as_text()?;
+            let mode = text.strip_prefix("[MODE_UPDATE] ")?;
+            (!mode.contains(char::is_whitespace)).then(|| Aside::Remark(text.to_owned()))
+        }
+        _ => None,
+    }
+}
+
+/// Reads `[Retry 1/10] CAUSE. Retrying in 6s...`.
+fn gemini_retry(text: &str) -> Option<Aside> {
+    let (_, rest) = text.strip_prefix("[Retry ")?.split_once("] ")?;
+    let (cause, wait) = rest.rsplit_once(". Retrying in ").unwrap_or((rest, ""));
+    let seconds = wait.trim_end_matches(['s', '.']).parse().unwrap_or_default();
+    Some(Aside::Retry { cause: failure::retry_cause(cause), delay: Duration::from_secs(seconds) })
+}
+
+pub(super) fn of_codex(update: &Update) -> Option<Aside> {
+    let Update::SessionInfoUpdate { meta } = update else { return None };
+    let (status, error) = (&meta["codex"]["threadStatus"], &meta["codex"]["error"]);
+    if status["type"] == "systemError" {
+        return Some(Aside::Failing);
+    }
+    let cause = error["additionalDetails"].as_str().or(error["message"].as_str())?;
+    (error["willRetry"] == true)
+        .then(|| Aside::Retry { cause: failure::retry_cause(cause), delay: Duration::ZERO })
+}

@@ -1,0 +1,261 @@
+//! The calls that are open, and when each starts, prints and ends.
+
+use std::hash::{BuildHasher, RandomState};
+use std::path::PathBuf;
+
+use seats_core::transcript::{self, CallKind, CallStatus, Item, ToolFinished, ToolStarted};
+use seats_core::{Event, ToolCall, ToolKind};
+use serde_json::Value;
+
+use super::call::{Call, is_over, text_of};
+use super::quirks::Quirks;
+use crate::acp::wire::{CallFields, Status};
+use crate::bounded::push_bounded;
+use crate::codec::Output;
+use crate::json;
+
+/// Past either of these, the oldest open call is given up.
+const MOST_CALLS: usize = 256;
+const MOST_BYTES: usize = 64 << 20;
+
+/// How much streamed output is kept, for a call whose end does not repeat it.
+const KEPT_OUTPUT_BYTES: usize = 256 << 10;
+
+/// Where agents put a command's exit status: in `rawOutput`, or else in `_meta`.
+const EXIT_CODES: [&str; 4] =
+    ["/exit_code", "/exitCode", "/metadata/exit", "/terminal_exit/exit_code"];
+
+#[derive(Default)]
+pub(super) struct Calls {
+    pub(super) quirks: Quirks,
+    /// The conversation's folder.
+    pub(super) folder: PathBuf,
+    /// Whether the prompt is being cancelled. A call that this ends may claim to be complete.
+    pub(super) are_interrupted: bool,
+    /// Whether an edit has been made that was never asked for.
+    pub(super) has_unasked_edit: bool,
+    open: Vec<OpenCall>,
+    /// Digests of the latest ids to end, so that a late update starts no call.
+    ended: Vec<u64>,
+    hasher: RandomState,
+    started: u64,
+}
+
+#[derive(Default)]
+pub(super) struct OpenCall {
+    pub(super) call: Call,
+    /// False while the model is still writing its arguments.
+    has_started: bool,
+    is_subagent: bool,
+    /// What its latest permission request got.
+    pub(super) was_allowed: Option<bool>,
+    /// The length and digest of the output that was last shown whole.
+    shown: (usize, u64),
+    output: String,
+    /// The longest line that has told of it.
+    bytes: usize,
+}
+
+impl Calls {
+    pub(super) fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    pub(super) fn find(&mut self, id: &str) -> Option<&mut OpenCall> {
+        self.open.iter_mut().find(|open| open.call.id == id)
+    }
+
+    /// Whether this update, or a `tool_call` if `is_first`, tells of a call that was not known.
+    pub(super) fn is_new(&self, id: &str, is_first: bool) -> bool {
+        self.open.iter().all(|open| open.call.id != id)
+            && (is_first || !self.ended.contains(&self.hasher.hash_one(id)))
+    }
+
+    /// Opens a call, for [`update`](Self::update) to take further.
+    pub(super) fn add(&mut self, fields: &CallFields, out: &mut Output) {
+        let call = Call::new(fields, &self.quirks);
+        self.open.push(OpenCall { call, ..OpenCall::default() });
+        out.emit(Event::Progress);
+    }
+
+    /// `bytes` is the length of the update's line.
+    pub(super) fn update(&mut self, fields: &CallFields, bytes: usize, out: &mut Output) {
+        let Some(at) = self.position(&fields.tool_call_id) else { return };
+        let open = &mut self.open[at];
+        open.call.update(fields);
+        open.bytes = open.bytes.max(bytes);
+        // A status does not tell whether a tool runs, but empty arguments tell that it cannot yet.
+        let is_being_written = open.call.input.is_object()
+            && !open.call.has_arguments()
+            && matches!(fields.status, None | Some(Status::Pending));
+        if open.has_started && !is_over(fields) {
+            self.print(at, fields, out);
+        } else if !is_being_written {
+            self.start(at, out);
+        }
+        if is_over(fields) {
+            self.finish(at, Some(fields), out);
+        }
+        let size = |open: &[OpenCall]| open.iter().map(|open| open.bytes).sum::<usize>();
+        while self.open.len() > MOST_CALLS || size(&self.open) > MOST_BYTES {
+            self.finish(0, None, out);
+        }
+    }
+
+    /// The model's response is over, so its calls are all written.
+    pub(super) fn start_all(&mut self, out: &mut Output) {
+        (0..self.open.len()).for_each(|at| self.start(at, out));
+    }
+
+    pub(super) fn start_one(&mut self, id: &str, out: &mut Output) {
+        if let Some(at) = self.position(id) {
+            self.start(at, out);
+        }
+    }
+
+    pub(super) fn interrupt_all(&mut self, out: &mut Output) {
+        while !self.open.is_empty() {
+            self.finish(0, None, out);
+        }
+    }
+
+    /// Another conversation has spoken, which is the work of a call in this one.
+    pub(super) fn show_life(&self, out: &mut Output) {
+        out.emit(match self.open.iter().rfind(|open| open.has_started) {
+            Some(open) => Event::ToolOutput { id: open.call.id.clone(), text: String::new() },
+            None => Event::Progress,
+        });
+    }
+
+    fn position(&self, id: &str) -> Option<usize> {
+        self.open.iter().position(|open| open.call.id == id)
+    }
+
+    fn start(&mut self, at: usize, out: &mut Output) {
+        let open = &mut self.open[at];
+        if std::mem::replace(&mut open.has_started, true) {
+            return;
+        }
+        self.started += 1;
+        let (call, subagents) = (&open.call, self.quirks.subagent_tools);
+        open.is_subagent = call.name.as_deref().is_some_and(|name| subagents.contains(&name));
+        let (kind, tool_kind) = match &call.kind {
+            _ if open.is_subagent => (CallKind::Subagent, ToolKind::Subagent),
+            CallKind::Execute => (CallKind::Execute, ToolKind::Command),
+            kind => (kind.clone(), ToolKind::Other),
+        };
+
+        let mut item = ToolStarted::new(&call.id, kind, call.label());
+        if tool_kind == ToolKind::Command {
+            (item.command, item.folder) = (call.command(), call.folder(&self.folder));
+        } else {
+            item.paths = call.paths();
+            item.input = (call.has_arguments() && !call.edits()).then(|| call.input.clone());
+        }
+        let mut started = ToolCall::new(&call.id, tool_kind, call.label());
+        let arguments = call.has_arguments().then(|| call.input.to_string());
+        started.comparable_input = Some(match (&item.command, &arguments) {
+            (Some(command), _) => format!("{command} in {:?}", item.folder),
+            (_, Some(json)) => {
+                json::without(json, &["description"]).unwrap_or_else(|| json.clone())
+            }
+            // Equal titles may be different calls, such as reads of two parts of a file.
+            (None, None) => self.started.to_string(),
+        });
+        started.input = item.command.clone().or(arguments).unwrap_or_else(|| call.title.clone());
+
+        out.item(Item::ToolStarted(item));
+        out.emit(Event::ToolStarted(started.clone()));
+        // A subagent's model is judged by its traffic, and this call stands for its unseen tools.
+        if open.is_subagent {
+            (started.id, started.kind) = (tools_of(&call.id), ToolKind::Other);
+            out.emit(Event::ToolStarted(started));
+        }
+    }
+
+    /// Reports output that is new. An update with none is a heartbeat, and shows no work.
+    fn print(&mut self, at: usize, fields: &CallFields, out: &mut Output) {
+        let open = &mut self.open[at];
+        let delta = fields.meta["terminal_output_delta"]["data"].as_str();
+        let whole = text_of(fields);
+        let text = match (delta, &whole) {
+            (Some(delta), _) => delta,
+            (None, Some(whole)) => {
+                let now = (whole.len(), self.hasher.hash_one(whole));
+                let (length, digest) = std::mem::replace(&mut open.shown, now);
+                match whole.split_at_checked(length) {
+                    Some((old, new)) if self.hasher.hash_one(old) == digest => new,
+                    _ => whole,
+                }
+            }
+            (None, None) => "",
+        };
+        if text.is_empty() {
+            return;
+        }
+        if open.output.len() + text.len() <= KEPT_OUTPUT_BYTES {
+            open.output += text;
+        }
+        out.item(Item::ToolOutput(transcript::ToolOutput::new(&open.call.id, text)));
+        out.emit(Event::ToolOutput { id: open.call.id.clone(), text: text.to_owned() });
+    }
+
+    /// `last` is the update that ended it, unless none did.
+    fn finish(&mut self, at: usize, last: Option<&CallFields>, out: &mut Output) {
+        let open = self.open.remove(at);
+        let id = &open.call.id;
+        push_bounded(&mut self.ended, MOST_CALLS, self.hasher.hash_one(id));
+        if !open.has_started {
+            return;
+        }
+        let exit_code = last.and_then(exit_code);
+        let has_failed = last.is_some_and(|last| last.status == Some(Status::Failed));
+        let status = match (open.was_allowed, exit_code) {
+            (Some(false), _) => CallStatus::Denied,
+            (_, Some(0)) if !has_failed => CallStatus::Ok,
+            _ if last.is_none() => CallStatus::Interrupted,
+            _ if self.are_interrupted && (has_failed || !open.call.edits()) => {
+                CallStatus::Interrupted
+            }
+            (_, None) if !has_failed => CallStatus::Ok,
+            _ => CallStatus::Failed,
+        };
+        if let Some(last) = last.filter(|_| status == CallStatus::Ok && open.call.edits()) {
+            self.has_unasked_edit |= open.was_allowed.is_none();
+            let changes = open.call.changes_made(&last.raw_output);
+            changes.into_iter().for_each(|change| out.item(Item::FileChange(change)));
+        }
+        if matches!(status, CallStatus::Failed | CallStatus::Denied) {
+            out.emit(Event::ToolFailed { id: id.clone() });
+        }
+        let output = last.and_then(final_output).unwrap_or(open.output);
+        let mut item = ToolFinished::new(id, status, &output);
+        item.exit_code = exit_code;
+        out.item(Item::ToolFinished(item));
+        if open.is_subagent {
+            out.emit(Event::ToolFinished { id: tools_of(id), output: String::new() });
+        }
+        out.emit(Event::ToolFinished { id: id.clone(), output });
+    }
+}
+
+impl OpenCall {
+    pub(super) fn has_started(&self) -> bool {
+        self.has_started
+    }
+}
+
+fn tools_of(subagent: &str) -> String {
+    format!("{subagent}/tools")
+}
+
+fn exit_code(last: &CallFields) -> Option<i32> {
+    let find = |path: &&str| last.raw_output.pointer(path).or(last.meta.pointer(path))?.as_i64();
+    EXIT_CODES.iter().find_map(find)?.try_into().ok()
+}
+
+/// The raw output comes first, since what is shown may be dressed up with a fence or a process id.
+fn final_output(last: &CallFields) -> Option<String> {
+    let raw = [&last.raw_output, &last.raw_output["output"]].into_iter().find_map(Value::as_str);
+    raw.filter(|raw| !raw.is_empty()).map(str::to_owned).or_else(|| text_of(last))
+}

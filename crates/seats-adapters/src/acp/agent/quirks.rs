@@ -1,0 +1,97 @@
+//! Where each known agent departs from a plain reading of the protocol.
+
+use super::asides::{self, Aside};
+use crate::acp::wire::Update;
+
+#[derive(Clone, Copy)]
+pub(super) struct Quirks {
+    /// Finds what the agent itself says, in an update that looks like the model's work.
+    pub(super) aside: fn(&Update) -> Option<Aside>,
+    pub(super) tool_name: NameIn,
+    /// The tool whose title is its literal command. Only a preset is believed in this.
+    pub(super) command_in_title_of: Option<&'static str>,
+    /// A request to run a command lacks the folder, and may overtake the update that has it.
+    pub(super) asks_before_describing: bool,
+    /// The tools that run another agent, whose work is not shown.
+    pub(super) subagent_tools: &'static [&'static str],
+    pub(super) counting: Counting,
+    /// It is `seats acp`, which takes whole answers and ends its own commands.
+    pub(super) is_seats: bool,
+}
+
+/// Where a tool's name is, if a call has no `name`.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum NameIn {
+    Nowhere,
+    /// Before the id's first `__`.
+    Id,
+    FirstTitle,
+    /// In `_meta.toolName`.
+    Meta,
+}
+
+/// How tokens and responses are counted.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Counting {
+    /// A prompt's response has that prompt's tokens.
+    Prompts,
+    /// The same, with reasoning apart from output. A `usage_update` ends each model response.
+    PromptsAndResponses,
+    /// A prompt's response has the tokens of only the last model response.
+    LastResponse,
+    /// Each model response's tokens are in an update's `_meta`.
+    Meta,
+}
+
+pub(super) const PLAIN: Quirks = Quirks {
+    aside: |_| None,
+    tool_name: NameIn::Nowhere,
+    command_in_title_of: None,
+    asks_before_describing: false,
+    subagent_tools: &[],
+    counting: Counting::Prompts,
+    is_seats: false,
+};
+
+pub(super) const GEMINI: Quirks = Quirks {
+    aside: asides::of_gemini,
+    tool_name: NameIn::Id,
+    command_in_title_of: Some("run_shell_command"),
+    subagent_tools: &["invoke_agent", "codebase_investigator", "generalist", "cli_help"],
+    counting: Counting::PromptsAndResponses,
+    ..PLAIN
+};
+
+pub(super) const OPENCODE: Quirks = Quirks {
+    tool_name: NameIn::FirstTitle,
+    asks_before_describing: true,
+    subagent_tools: &["task"],
+    counting: Counting::LastResponse,
+    ..PLAIN
+};
+
+/// The quirks of an agent with no preset, by the name that it gives.
+pub(super) fn of(name: &str) -> Quirks {
+    match name {
+        "gemini-cli" => Quirks { command_in_title_of: None, ..GEMINI },
+        "OpenCode" => OPENCODE,
+        "qwen-code" => Quirks {
+            tool_name: NameIn::Meta,
+            subagent_tools: &["agent", "task"],
+            counting: Counting::Meta,
+            ..PLAIN
+        },
+        "@agentclientprotocol/claude-agent-acp" => {
+            Quirks { subagent_tools: &["Agent", "Task"], ..PLAIN }
+        }
+        "@agentclientprotocol/codex-acp" => Quirks { aside: asides::of_codex, ..PLAIN },
+        "seats" => Quirks { counting: Counting::Meta, is_seats: true, ..PLAIN },
+        _ => PLAIN,
+    }
+}
+
+impl Default for Quirks {
+    fn default() -> Self {
+        PLAIN
+    }
+}

@@ -1,0 +1,191 @@
+//! How a turn begins, is steered and ends. One turn may take several prompts, since a prompt is the
+//! only way to tell an agent anything.
+
+use seats_core::{Event, Failure, FailureKind, Image, RetryCause};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::codec::{Awaited, Client};
+use super::failure;
+use super::quirks::Counting;
+use super::requests::Refusal;
+use crate::acp::wire::{self, InSession, Message, Prompt, RpcError, StopReason, TurnEnded};
+use crate::codec::Output;
+use crate::provider::unsupported;
+
+/// What has happened since the latest prompt was sent.
+#[derive(Default)]
+pub(super) struct Progress {
+    pub(super) cancel: Option<Cancel>,
+    /// Whether a request was denied, and the model has said nothing since.
+    pub(super) was_denied: bool,
+    /// Why the agent is retrying, until a response is known to have got through.
+    pub(super) retrying: Option<RetryCause>,
+    /// Whether the agent has said that the text which follows is an error.
+    pub(super) is_failing: bool,
+}
+
+/// Why a prompt is being cancelled. A later reason replaces an earlier one.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) enum Cancel {
+    /// To send another prompt.
+    Steer,
+    /// To be idle.
+    Turn,
+    /// To exit.
+    Run,
+}
+
+impl Client {
+    pub(super) fn next_turn(&mut self, prompt: &str, images: &[Image], out: &mut Output) {
+        self.speech.reply.clear();
+        self.is_one_response = true;
+        self.prompts.begin_turn(prompt, images);
+        self.announce_conversation(out);
+        self.send_prompt(out);
+    }
+
+    pub(super) fn send_prompt(&mut self, out: &mut Output) {
+        if self.prompts.is_empty() {
+            return self.release(out);
+        }
+        if self.prompts.has_images()
+            && let Err(failure) = self.handshake.require("/promptCapabilities/image", "take images")
+        {
+            return out.emit(Event::Failed(failure));
+        }
+        (self.progress, self.calls.are_interrupted) = (Progress::default(), false);
+        let params = Prompt { session_id: self.session_id.clone(), prompt: self.prompts.take() };
+        self.request(Awaited::Prompt, wire::PROMPT, params, out);
+        out.emit(Event::TurnStarted);
+    }
+
+    pub(super) fn cancel(&mut self, why: Cancel, out: &mut Output) {
+        if !self.is_prompting() {
+            return;
+        }
+        if self.progress.cancel.is_none() {
+            self.send_cancel(out);
+        }
+        if self.progress.cancel < Some(why) {
+            self.progress.cancel = Some(why);
+        }
+        self.calls.are_interrupted = true;
+        self.requests.withdraw(None, out);
+    }
+
+    pub(super) fn send_cancel(&self, out: &mut Output) {
+        let params = InSession { session_id: self.session_id.clone() };
+        out.send_line(Message::notification(wire::CANCEL, params));
+    }
+
+    /// Makes way for a message that waits, once that would cut no tool short.
+    pub(super) fn steer_if_safe(&mut self, out: &mut Output) {
+        if !self.prompts.is_empty() && self.calls.is_empty() && self.requests.is_empty() {
+            self.cancel(Cancel::Steer, out);
+        }
+    }
+
+    pub(super) fn note_refusal(&mut self, refusal: Option<Refusal>) {
+        let Some(Refusal { reason }) = refusal else { return };
+        self.progress.was_denied = true;
+        if let Some(reason) = reason {
+            self.prompts.explain_denial(&reason);
+        }
+    }
+
+    pub(super) fn prompt_answered(&mut self, outcome: Result<Value, RpcError>, out: &mut Output) {
+        let ended = match outcome {
+            Ok(result) => TurnEnded::deserialize(result).map_err(|error| {
+                let detail = format!("could not read how the agent ended its turn: {error}");
+                Failure::new(FailureKind::Protocol, detail)
+            }),
+            Err(error) if error.code == RpcError::CANCELLED => {
+                Ok(TurnEnded { stop_reason: StopReason::Cancelled, usage: None, meta: Value::Null })
+            }
+            Err(error) => Err(failure::of_prompt(&error)),
+        };
+        let tokens = ended.as_ref().ok().and_then(|ended| ended.usage);
+        let checked = ended.and_then(|ended| self.check_ending(&ended));
+        if checked.as_ref().is_ok_and(|is_whole| *is_whole) {
+            self.speech.end(out);
+        }
+        self.speech.take_unfinished();
+        self.requests.withdraw(None, out);
+        self.calls.interrupt_all(out);
+        self.end_compaction(out);
+
+        if self.progress.was_denied && self.prompts.is_empty() {
+            self.prompts.go_on_after_denial();
+        }
+        let goes_on = checked.is_ok() && !self.prompts.is_empty();
+        self.is_one_response &= !goes_on;
+        self.meter.prompt_ended(tokens, self.calls.quirks.counting, self.is_one_response, out);
+        match (self.progress.cancel, checked) {
+            (Some(Cancel::Run), _) => {}
+            (Some(Cancel::Turn), _) => self.release(out),
+            (_, Err(failure)) => out.emit(Event::Failed(failure)),
+            _ if goes_on => self.send_prompt(out),
+            _ => {
+                out.emit(Event::Finished { reply: std::mem::take(&mut self.speech.reply) });
+                self.release(out);
+            }
+        }
+    }
+
+    /// Says whether the model finished what it was saying, unless the turn has failed.
+    fn check_ending(&mut self, ended: &TurnEnded) -> Result<bool, Failure> {
+        let (kind, detail) = match ended.stop_reason {
+            // opencode also says `end_turn` of a cancel that finds it waiting to retry.
+            StopReason::EndTurn if self.progress.cancel.is_some() => return Ok(true),
+            StopReason::EndTurn => return self.hidden_failure().map_or(Ok(true), Err),
+            StopReason::Cancelled if self.progress.cancel.is_some() || self.progress.was_denied => {
+                return Ok(false);
+            }
+            StopReason::Cancelled => (FailureKind::Exited, "the agent cancelled its own turn"),
+            StopReason::MaxTokens => (FailureKind::MaxTokens, "the model reached a token limit"),
+            StopReason::Refusal => (FailureKind::Refusal, "the model or its provider refused"),
+            StopReason::MaxTurnRequests => (
+                FailureKind::Budget,
+                "the agent stopped at its own limit on requests, or found that it was looping",
+            ),
+            StopReason::Unknown => {
+                (FailureKind::Protocol, "the agent ended its turn for a reason that is not known")
+            }
+        };
+        let named = failure::in_record(&ended.meta);
+        let named = named.filter(|failure| failure.kind() != FailureKind::Cancelled);
+        Err(named.unwrap_or_else(|| Failure::new(kind, detail)))
+    }
+
+    /// The failure behind an `end_turn`, if there is one.
+    fn hidden_failure(&mut self) -> Option<Failure> {
+        if self.progress.is_failing {
+            return Some(failure::of_text(&self.speech.take_unfinished()));
+        }
+        // An agent that marks the end of each response has said if the last try got through.
+        let is_marked = self.calls.quirks.counting == Counting::PromptsAndResponses;
+        match self.progress.retrying.take().filter(|_| is_marked || !self.speech.is_speaking())? {
+            RetryCause::Error(failure) => Some(failure),
+            _ => Some(Failure::new(
+                FailureKind::ProviderUnavailable,
+                "the agent gave up retrying, and ended its turn without a whole response",
+            )),
+        }
+    }
+
+    /// Fails a run whose access level has been seen to have no effect.
+    pub(super) fn check_access(&mut self, out: &mut Output) {
+        if std::mem::take(&mut self.calls.has_unasked_edit) && self.is_read_only {
+            let detail = "the agent changed a file without asking, so its settings outrank \
+                          `read-only` access; look for a system-wide policy";
+            out.emit(Event::Failed(unsupported(detail)));
+        }
+    }
+
+    /// Reports the agent ready for another turn, or lets it exit.
+    pub(super) fn release(&mut self, out: &mut Output) {
+        self.prompts.clear();
+        if self.stays_warm { out.ready() } else { out.close_input() }
+    }
+}
