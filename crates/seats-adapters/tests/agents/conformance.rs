@@ -11,12 +11,17 @@ use seats_testkit::{AgentHome, Response};
 use crate::rig::{Cli, Options, PROMPT, Ran, Rig};
 
 test_on!(all: an_agent_conforms, an_agent_with_its_defaults_conforms);
+test_on!([gemini, opencode]: a_preset_conforms);
 
 async fn an_agent_conforms(cli: Cli) {
     conforms(cli, Ok).await;
 }
 
 async fn an_agent_with_its_defaults_conforms(cli: Cli) {
+    conforms(cli, AgentHome::with_defaults).await;
+}
+
+async fn a_preset_conforms(cli: Cli) {
     conforms(cli, AgentHome::with_defaults).await;
 }
 
@@ -28,7 +33,9 @@ async fn conforms(cli: Cli, set_up: fn(AgentHome) -> io::Result<AgentHome>) {
                 home = home.asking_for_approval()?;
             }
             let agent = cli.adapter(&home, &Options::default());
-            Ok(Stage::new(agent).in_folder(home.work_dir()).keeping(home))
+            let stage = Stage::new(agent).in_folder(home.work_dir()).keeping(home);
+            let has_questions = !matches!(cli, Cli::Gemini | Cli::Opencode);
+            Ok(if has_questions { stage } else { stage.without_questions() })
         };
         conformance::with_provider(scenario, connect).await
     });

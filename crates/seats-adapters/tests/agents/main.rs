@@ -1,4 +1,4 @@
-//! The real codex and claude, supervised, against a fake provider.
+//! The real agents, supervised, against a fake provider.
 
 /// Makes a test of each scenario on each CLI, named like `turns::a_reply::claude`.
 ///
@@ -22,8 +22,11 @@ macro_rules! test_on {
     (@cli codex) => { crate::rig::Cli::Codex };
     (@cli codex_exec) => { crate::rig::Cli::CodexExec };
     (@cli claude) => { crate::rig::Cli::Claude };
+    (@cli gemini) => { crate::rig::Cli::Gemini };
+    (@cli opencode) => { crate::rig::Cli::Opencode };
 }
 
+mod acp;
 mod approvals;
 mod caps;
 mod claude;

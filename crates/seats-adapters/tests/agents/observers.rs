@@ -35,6 +35,7 @@ fn agent_of(rig: &Rig) -> AgentObserver {
         Cli::Codex => AgentObserver::codex(Codex::new().bin(bin).envs(env)),
         Cli::CodexExec => AgentObserver::codex(Codex::exec().bin(bin).envs(env)),
         Cli::Claude => AgentObserver::claude(Claude::new().bin(bin).envs(env)),
+        other => unreachable!("{other:?} is not tested here"),
     }
 }
 

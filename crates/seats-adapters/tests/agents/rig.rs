@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use seats_adapters::{Claude, Codex};
+use seats_adapters::{Acp, Claude, Codex};
 use seats_core::{Adapter, Event, FailureKind, Record, Run, RunEvent, StallPolicy, Task, Warning};
 use seats_testkit::escape::Escape;
 use seats_testkit::{AgentHome, FakeProvider, ProviderRequest, Response};
@@ -20,22 +20,30 @@ pub(crate) enum Cli {
     Codex,
     CodexExec,
     Claude,
+    Gemini,
+    Opencode,
 }
 
 impl Cli {
     pub(crate) fn home(self, url: &str) -> io::Result<AgentHome> {
-        let home =
-            if self == Self::Claude { AgentHome::claude(url) } else { AgentHome::codex(url) };
+        let home = match self {
+            Self::Codex | Self::CodexExec => AgentHome::codex(url),
+            Self::Claude => AgentHome::claude(url),
+            Self::Gemini => AgentHome::gemini(url),
+            Self::Opencode => AgentHome::opencode(url),
+        };
         home?.without_retries()
     }
 
     pub(crate) fn adapter(self, home: &AgentHome, options: &Options) -> Box<dyn Adapter> {
         // The adapters have the same setters, but no trait for them.
         macro_rules! set_up {
+            (restrictable $agent:expr) => {
+                set_up!(if options.is_read_only { $agent.read_only() } else { $agent })
+            };
             ($agent:expr) => {{
-                let agent = if options.is_read_only { $agent.read_only() } else { $agent };
                 let mut agent =
-                    agent.bin(home.bin()).args(&options.args).env_clear().envs(home.env());
+                    $agent.bin(home.bin()).args(&options.args).env_clear().envs(home.env());
                 if let Some(name) = options.model {
                     agent = agent.model(name);
                 }
@@ -43,9 +51,11 @@ impl Cli {
             }};
         }
         match self {
-            Self::Codex => set_up!(Codex::new()),
-            Self::CodexExec => set_up!(Codex::exec()),
-            Self::Claude => set_up!(Claude::new()),
+            Self::Codex => set_up!(restrictable Codex::new()),
+            Self::CodexExec => set_up!(restrictable Codex::exec()),
+            Self::Claude => set_up!(restrictable Claude::new()),
+            Self::Gemini => set_up!(Acp::gemini()),
+            Self::Opencode => set_up!(Acp::opencode()),
         }
     }
 }

@@ -33,6 +33,7 @@ async fn run(rig: &Rig, bin: PathBuf) -> Record {
         Cli::Codex => Box::new(Codex::new().bin(bin).env_clear().envs(env)),
         Cli::CodexExec => Box::new(Codex::exec().bin(bin).env_clear().envs(env)),
         Cli::Claude => Box::new(Claude::new().bin(bin).env_clear().envs(env)),
+        other => unreachable!("{other:?} is not tested here"),
     };
     supervise_run(&adapter, rig.task(PROMPT), &rig.policy).await
 }

@@ -67,6 +67,10 @@ fn respond(scenario: Scenario, request: &ProviderRequest, endless_command: &str)
         (Scenario::Fail, _) => Response::error(ProviderError::Quota),
         (Scenario::Work, _) => Response::new().shell(endless_command),
         (Scenario::Recall, _) => Response::reply(request.user_texts().join(" ")),
+        // An agent that ends its turn at a denial is prompted again.
+        (Scenario::Ask, None) if request.body().to_string().contains(ASKED_COMMAND) => {
+            Response::reply(DENIED)
+        }
         (Scenario::Ask, None) => Response::new().shell_needing_approval(ASKED_COMMAND),
         (Scenario::Ask, Some(result)) if result.contains(ASKED_OUTPUT) => Response::reply(ALLOWED),
         (Scenario::Ask, Some(_)) => Response::reply(DENIED),

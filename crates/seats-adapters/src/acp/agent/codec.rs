@@ -138,7 +138,7 @@ impl Client {
         out: &mut Output,
     ) {
         if !self.is_prompting() {
-            return requests::choose(id, None, Value::Null, out);
+            return out.send_line(requests::cancelled(id));
         }
         // It may be the first word of its call. With no kind, it may be about no call at all.
         let fields = &request.tool_call;
@@ -147,12 +147,19 @@ impl Client {
         {
             self.call(&CallFields { status: None, ..fields.clone() }, true, bytes, out);
         }
+        self.steer_before_call(out);
         self.requests.hold(id, request);
     }
 
     fn answer(&mut self, id: &str, answer: Answer, out: &mut Output) {
-        let refusal = self.requests.answer(id, answer, &mut self.calls, out);
-        self.note_refusal(refusal);
+        let Some((response, refusal)) = self.requests.answer(id, answer, &mut self.calls) else {
+            return;
+        };
+        if refusal.is_some() {
+            self.note_refusal(refusal);
+            self.steer_before_call(out);
+        }
+        out.send_line(response);
     }
 
     /// Does whatever was waiting for a message or an order to come.
@@ -239,7 +246,7 @@ impl Codec for Client {
             (Some(wire::REQUEST_PERMISSION), Some(id)) => {
                 let description = "a request of more than 16 MiB".to_owned();
                 out.emit(Event::Denied(Request::Other { description }));
-                requests::choose(id, None, Value::Null, out);
+                out.send_line(requests::cancelled(id));
                 self.progress.was_denied = true;
             }
             (Some(method), Some(id)) => {
@@ -279,6 +286,10 @@ impl Codec for Client {
 
     /// The cancel comes first, since gemini answers the end of its input by asking its model again.
     fn wind_down(&mut self, out: &mut Output) -> bool {
+        // A retry needs what it would forget, so it is left to the signal.
+        if self.is_prompting() && self.would_forget() {
+            return false;
+        }
         self.cancel(Cancel::Run, out);
         self.end_commands(out);
         out.close_input();

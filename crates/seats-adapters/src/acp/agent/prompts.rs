@@ -16,18 +16,23 @@ const CARRY_ON: &str = "(This came while you were working. Take it into account,
 
 const DENIED: &str = "Your request was denied. Carry on with your task without it, if you can.";
 
+const FORGOTTEN: &str =
+    "(You had begun this, but no longer remember it. See what is done already.)";
+
 /// Past this many, the oldest message that waits is dropped.
 const MOST_WAITING: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Prompts {
     is_literal: bool,
-    /// Set while they have yet to reach an agent that takes no system prompt.
+    /// For an agent that takes no system prompt, until it has seen a prompt through with them.
     pub(super) instructions: Option<String>,
     /// The turn's own prompt, until it is sent.
     first: Vec<Block>,
     later: Vec<String>,
     needs_carry_on: bool,
+    /// The latest prompt, without the instructions.
+    sent: Vec<Block>,
 }
 
 impl Prompts {
@@ -78,6 +83,14 @@ impl Prompts {
         self.interrupt(DENIED.to_owned());
     }
 
+    /// Puts the latest prompt back ahead of what waits, for an agent that may have forgotten it.
+    pub(super) fn repeat(&mut self, has_lost_work: bool) {
+        (self.first, self.needs_carry_on) = (std::mem::take(&mut self.sent), false);
+        if has_lost_work {
+            self.later.insert(0, FORGOTTEN.to_owned());
+        }
+    }
+
     pub(super) fn clear(&mut self) {
         (self.first, self.later, self.needs_carry_on) = (Vec::new(), Vec::new(), false);
     }
@@ -99,8 +112,9 @@ impl Prompts {
         if is_command && self.is_literal {
             text.insert_str(0, LABEL);
         }
+        self.sent.clone_from(&blocks);
         // Ahead of a command they would hide it, so they follow it.
-        if let Some(instructions) = self.instructions.take() {
+        if let Some(instructions) = &self.instructions {
             let instructions = format!("\n\n<instructions>\n{instructions}\n</instructions>");
             blocks.push(Block::text(instructions));
         }

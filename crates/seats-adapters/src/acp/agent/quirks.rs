@@ -12,6 +12,8 @@ pub(super) struct Quirks {
     pub(super) command_in_title_of: Option<&'static str>,
     /// A request to run a command lacks the folder, and may overtake the update that has it.
     pub(super) asks_before_describing: bool,
+    /// A cancel that finds it waiting for its model erases the prompt, and all the work since.
+    pub(super) forgets_when_cancelled: bool,
     /// The tools that run another agent, whose work is not shown.
     pub(super) subagent_tools: &'static [&'static str],
     pub(super) counting: Counting,
@@ -48,6 +50,7 @@ pub(super) const PLAIN: Quirks = Quirks {
     tool_name: NameIn::Nowhere,
     command_in_title_of: None,
     asks_before_describing: false,
+    forgets_when_cancelled: false,
     subagent_tools: &[],
     counting: Counting::Prompts,
     is_seats: false,
@@ -57,6 +60,7 @@ pub(super) const GEMINI: Quirks = Quirks {
     aside: asides::of_gemini,
     tool_name: NameIn::Id,
     command_in_title_of: Some("run_shell_command"),
+    forgets_when_cancelled: true,
     subagent_tools: &["invoke_agent", "codebase_investigator", "generalist", "cli_help"],
     counting: Counting::PromptsAndResponses,
     ..PLAIN

@@ -98,7 +98,7 @@ impl Requests {
         let Some(allow) = option(OptionKind::AllowOnce) else {
             out.notice("the agent offered no way to allow a request just once, so it was denied");
             out.emit(Event::Denied(approval.request));
-            choose(rpc_id, reject, Value::Null, out);
+            out.send_line(choice(rpc_id, reject, Value::Null));
             return Some(Refusal { reason: None });
         };
         let permission = Some(Choices { call: call_id.clone(), allow, reject });
@@ -122,17 +122,16 @@ impl Requests {
         out.emit(Event::ApprovalRequested(approval));
     }
 
+    /// The response to send, unless the request is no longer open.
     pub(super) fn answer(
         &mut self,
         id: &str,
         answer: Answer,
         calls: &mut Calls,
-        out: &mut Output,
-    ) -> Option<Refusal> {
+    ) -> Option<(Message, Option<Refusal>)> {
         let Open { rpc_id, permission, .. } = self.open.extract_if(.., |it| it.id == id).next()?;
         let Some(Choices { call, allow, reject }) = permission else {
-            out.send_line(Message::result(rpc_id, filled_in(answer)));
-            return None;
+            return Some((Message::result(rpc_id, filled_in(answer)), None));
         };
         let (is_allowed, is_seats) = (answer.decision() == Decision::Allow, calls.quirks.is_seats);
         if let Some(open) = calls.find(&call) {
@@ -140,26 +139,24 @@ impl Requests {
             open.was_allowed = Some(is_allowed || runs_changed);
         }
         let meta = if is_seats { json!({"seats": {"answer": answer}}) } else { Value::Null };
-        choose(rpc_id, if is_allowed { Some(allow) } else { reject }, meta, out);
-        match answer {
-            _ if is_allowed || is_seats => None,
-            Answer::Deny { reason } => Some(Refusal { reason }),
-            Answer::AllowWithInput { input } => {
-                Some(Refusal { reason: Some(call_again_with(&input)) })
-            }
-            _ => Some(Refusal { reason: None }),
-        }
+        let response = choice(rpc_id, if is_allowed { Some(allow) } else { reject }, meta);
+        let reason = match answer {
+            Answer::Deny { reason } => reason,
+            Answer::AllowWithInput { input } => Some(call_again_with(&input)),
+            _ => None,
+        };
+        Some((response, (!is_allowed && !is_seats).then_some(Refusal { reason })))
     }
 
     /// Answers as cancelled the request with this id, or all of them.
     pub(super) fn withdraw(&mut self, only: Option<&Id>, out: &mut Output) {
         let is_meant = |rpc_id: &Id| only.is_none_or(|only| only == rpc_id);
         for (rpc_id, _) in self.held.extract_if(.., |(rpc_id, _)| is_meant(rpc_id)) {
-            choose(rpc_id, None, Value::Null, out);
+            out.send_line(cancelled(rpc_id));
         }
         for open in self.open.extract_if(.., |open| is_meant(&open.rpc_id)) {
             match open.permission {
-                Some(_) => choose(open.rpc_id, None, Value::Null, out),
+                Some(_) => out.send_line(cancelled(open.rpc_id)),
                 None => out.send_line(Message::result(open.rpc_id, ElicitationResponse::Cancel)),
             }
             out.emit(Event::ApprovalWithdrawn { id: open.id });
@@ -200,10 +197,14 @@ fn asked_about(request: &PermissionRequest, calls: &mut Calls) -> (Call, bool) {
     (open.call.clone(), true)
 }
 
-/// With no option, the request is answered as cancelled.
-pub(super) fn choose(rpc_id: Id, option: Option<String>, meta: Value, out: &mut Output) {
+/// The response to a permission request that nobody is to answer.
+pub(super) fn cancelled(rpc_id: Id) -> Message {
+    choice(rpc_id, None, Value::Null)
+}
+
+fn choice(rpc_id: Id, option: Option<String>, meta: Value) -> Message {
     let outcome = option.map_or(Outcome::Cancelled, |option_id| Outcome::Selected { option_id });
-    out.send_line(Message::result(rpc_id, PermissionResponse { outcome, meta }));
+    Message::result(rpc_id, PermissionResponse { outcome, meta })
 }
 
 fn filled_in(answer: Answer) -> ElicitationResponse {

@@ -17,12 +17,27 @@ use crate::provider::unsupported;
 #[derive(Default)]
 pub(super) struct Progress {
     pub(super) cancel: Option<Cancel>,
+    /// Whether the model has been heard from.
+    pub(super) has_begun: bool,
+    pub(super) has_made_calls: bool,
+    /// Where the cancel found the agent.
+    cancelled_at: Moment,
     /// Whether a request was denied, and the model has said nothing since.
     pub(super) was_denied: bool,
     /// Why the agent is retrying, until a response is known to have got through.
     pub(super) retrying: Option<RetryCause>,
     /// Whether the agent has said that the text which follows is an error.
     pub(super) is_failing: bool,
+}
+
+/// What an agent is doing, as far as its messages show.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Moment {
+    /// It waits for an answer of ours, so this is certain.
+    Asking,
+    InTool,
+    #[default]
+    AwaitingModel,
 }
 
 /// Why a prompt is being cancelled. A later reason replaces an earlier one.
@@ -65,6 +80,7 @@ impl Client {
             return;
         }
         if self.progress.cancel.is_none() {
+            self.progress.cancelled_at = self.moment();
             self.send_cancel(out);
         }
         if self.progress.cancel < Some(why) {
@@ -79,10 +95,39 @@ impl Client {
         out.send_line(Message::notification(wire::CANCEL, params));
     }
 
-    /// Makes way for a message that waits, once that would cut no tool short.
+    fn moment(&self) -> Moment {
+        match (self.requests.is_empty(), self.calls.is_empty()) {
+            (false, _) => Moment::Asking,
+            (true, false) => Moment::InTool,
+            (true, true) => Moment::AwaitingModel,
+        }
+    }
+
+    /// Whether a cancel now would make the agent forget its prompt.
+    pub(super) fn would_forget(&self) -> bool {
+        self.calls.quirks.forgets_when_cancelled && self.moment() == Moment::AwaitingModel
+    }
+
+    /// Makes way for a message that waits, once that would cut no tool short and lose no work.
     pub(super) fn steer_if_safe(&mut self, out: &mut Output) {
-        if !self.prompts.is_empty() && self.calls.is_empty() && self.requests.is_empty() {
+        let is_safe = match self.moment() {
+            Moment::AwaitingModel if self.would_forget() => !self.progress.has_made_calls,
+            // Before that, a cancel may break the agent's set-up.
+            Moment::AwaitingModel => self.progress.has_begun,
+            Moment::Asking | Moment::InTool => false,
+        };
+        if is_safe && !self.prompts.is_empty() {
             self.cancel(Cancel::Steer, out);
+        }
+    }
+
+    /// The same while a call waits for leave, which is the only safe moment for an agent that forgets.
+    pub(super) fn steer_before_call(&mut self, out: &mut Output) {
+        let is_last_chance = self.calls.quirks.forgets_when_cancelled && !self.prompts.is_empty();
+        if is_last_chance && self.progress.cancel.is_none() {
+            self.progress.cancel = Some(Cancel::Steer);
+            (self.progress.cancelled_at, self.calls.are_interrupted) = (Moment::Asking, true);
+            self.send_cancel(out);
         }
     }
 
@@ -95,20 +140,36 @@ impl Client {
     }
 
     pub(super) fn prompt_answered(&mut self, outcome: Result<Value, RpcError>, out: &mut Output) {
+        let was_not_taken = outcome.is_err() && !self.progress.has_begun;
         let ended = match outcome {
             Ok(result) => TurnEnded::deserialize(result).map_err(|error| {
                 let detail = format!("could not read how the agent ended its turn: {error}");
                 Failure::new(FailureKind::Protocol, detail)
             }),
-            Err(error) if error.code == RpcError::CANCELLED => {
+            // An error that the cancel did not cause will come again.
+            Err(error) if error.code == RpcError::CANCELLED || self.progress.cancel.is_some() => {
                 Ok(TurnEnded { stop_reason: StopReason::Cancelled, usage: None, meta: Value::Null })
             }
             Err(error) => Err(failure::of_prompt(&error)),
         };
         let tokens = ended.as_ref().ok().and_then(|ended| ended.usage);
         let checked = ended.and_then(|ended| self.check_ending(&ended));
-        if checked.as_ref().is_ok_and(|is_whole| *is_whole) {
-            self.speech.end(out);
+        let Progress { cancel, cancelled_at, has_made_calls, .. } = self.progress;
+        match checked {
+            Ok(true) => {
+                self.speech.end(out);
+                self.prompts.instructions = None;
+            }
+            Ok(false) if was_not_taken => self.prompts.repeat(false),
+            // Even a call that was open may have ended before the cancel arrived.
+            Ok(false) if self.calls.quirks.forgets_when_cancelled && cancel.is_some() => {
+                match cancelled_at {
+                    Moment::Asking => {}
+                    Moment::InTool => self.prompts.repeat(false),
+                    Moment::AwaitingModel => self.prompts.repeat(has_made_calls),
+                }
+            }
+            _ => {}
         }
         self.speech.take_unfinished();
         self.requests.withdraw(None, out);
@@ -121,7 +182,7 @@ impl Client {
         let goes_on = checked.is_ok() && !self.prompts.is_empty();
         self.is_one_response &= !goes_on;
         self.meter.prompt_ended(tokens, self.calls.quirks.counting, self.is_one_response, out);
-        match (self.progress.cancel, checked) {
+        match (cancel, checked) {
             (Some(Cancel::Run), _) => {}
             (Some(Cancel::Turn), _) => self.release(out),
             (_, Err(failure)) => out.emit(Event::Failed(failure)),

@@ -23,6 +23,7 @@ impl Client {
         if let Some(aside) = (self.calls.quirks.aside)(&update) {
             return self.aside(aside, out);
         }
+        self.progress.has_begun |= is_work(&update);
         let counting = self.calls.quirks.counting;
         match update {
             Update::AgentMessageChunk(chunk) if is_empty(&chunk) => {
@@ -98,6 +99,7 @@ impl Client {
         if self.calls.is_new(&fields.tool_call_id, is_first) {
             self.speech.end(out);
             (self.progress.retrying, self.is_one_response) = (None, false);
+            self.progress.has_made_calls = true;
             self.calls.add(fields, out);
             // A cancel is lost if it comes before the agent has taken up its prompt.
             if self.progress.cancel.is_some() {

@@ -73,6 +73,7 @@ impl Server {
             Cli::Codex => remote!(Codex::new()),
             Cli::CodexExec => remote!(Codex::exec()),
             Cli::Claude => remote!(Claude::new()),
+            other => unreachable!("{other:?} is not tested here"),
         }
     }
 
