@@ -1,4 +1,4 @@
-//! The three codecs, on damaged transcripts, and the supervisor on whatever they make of them.
+//! The codecs, on damaged transcripts, and the supervisor on whatever they make of them.
 
 use std::collections::HashSet;
 use std::fs;
@@ -149,7 +149,7 @@ fn attempt(has_options: bool) -> Attempt {
     attempt
 }
 
-fn fuzz(fuzzer: Fuzzer, codec: impl Fn(&Attempt) -> Box<dyn Codec>) {
+pub(crate) fn fuzz(fuzzer: Fuzzer, codec: impl Fn(&Attempt) -> Box<dyn Codec>) {
     fuzzer.run_text(200, |text, rng| {
         let attempt = attempt(rng.bool());
         let (events, sent) = play(codec(&attempt), text, rng.clone(), &[]);
@@ -161,6 +161,8 @@ fn fuzz(fuzzer: Fuzzer, codec: impl Fn(&Attempt) -> Box<dyn Codec>) {
             assert_ne!(message["response"]["response"]["behavior"], "allow");
             assert_ne!(message["response"]["response"]["action"], "accept");
             assert!(["decision", "action"].iter().all(|key| message["result"][key] != "accept"));
+            let chosen = message["result"]["outcome"]["optionId"].as_str();
+            assert!(chosen.is_none_or(|_| text.contains("reject_once")));
             assert!(message["result"]["permissions"].as_object().is_none_or(|all| all.is_empty()));
         }
 

@@ -1,7 +1,7 @@
 //! Replays what the real CLIs printed through the real codecs and supervisor, at the default
 //! windows. See the README beside this file.
 
-#![cfg(all(feature = "claude", feature = "codex"))]
+#![cfg(all(feature = "acp", feature = "claude", feature = "codex"))]
 
 mod endings;
 mod long;
@@ -10,7 +10,7 @@ mod scenarios;
 use std::path::{Path, PathBuf};
 
 use scenarios::{Cli, root, task};
-use seats_adapters::{Claude, Codex};
+use seats_adapters::{Acp, Claude, Codex};
 use seats_core::Record;
 use seats_testkit::golden::{Replay, Replayed, Transcript, assert_matches};
 
@@ -22,6 +22,7 @@ fn replay(cli: Cli, path: &Path) -> Replayed {
             Replay::new(Codex::new(), Codex::codec).task(task()).run(&transcript)
         }
         Cli::CodexExec => Replay::new(Codex::exec(), Codex::codec).task(task()).run(&transcript),
+        _ => Replay::new(cli.acp().unwrap(), Acp::codec).task(task()).run(&transcript),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use seats_adapters::Acp;
 use seats_core::{FailureKind, Grant, Record, Task};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -9,6 +10,12 @@ pub(crate) enum Cli {
     Claude,
     CodexAppServer,
     CodexExec,
+    Gemini,
+    Opencode,
+    /// This and the next two go through the generic ACP adapter.
+    Qwen,
+    ClaudeBridge,
+    CodexBridge,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -38,13 +45,37 @@ pub(crate) fn root() -> PathBuf {
 }
 
 impl Cli {
-    pub(crate) const ALL: [Self; 3] = [Self::Claude, Self::CodexAppServer, Self::CodexExec];
+    pub(crate) const ALL: [Self; 8] = [
+        Self::Claude,
+        Self::CodexAppServer,
+        Self::CodexExec,
+        Self::Gemini,
+        Self::Opencode,
+        Self::Qwen,
+        Self::ClaudeBridge,
+        Self::CodexBridge,
+    ];
+
+    /// The adapter, for an agent that speaks ACP.
+    pub(crate) fn acp(self) -> Option<Acp> {
+        match self {
+            Self::Claude | Self::CodexAppServer | Self::CodexExec => None,
+            Self::Gemini => Some(Acp::gemini()),
+            Self::Opencode => Some(Acp::opencode()),
+            Self::Qwen | Self::ClaudeBridge | Self::CodexBridge => Some(Acp::new(self.folder())),
+        }
+    }
 
     pub(crate) fn folder(self) -> &'static str {
         match self {
             Self::Claude => "claude",
             Self::CodexAppServer => "codex_app_server",
             Self::CodexExec => "codex_exec",
+            Self::Gemini => "gemini",
+            Self::Opencode => "opencode",
+            Self::Qwen => "qwen",
+            Self::ClaudeBridge => "claude_bridge",
+            Self::CodexBridge => "codex_bridge",
         }
     }
 
@@ -61,8 +92,12 @@ impl Cli {
         ];
         let folder = root().join("recorded").join(self.folder());
         all.into_iter()
-            // `codex exec` cannot ask.
-            .filter(move |(scenario, _)| (self, *scenario) != (Self::CodexExec, Scenario::Approval))
+            .filter(move |(scenario, _)| match scenario {
+                Scenario::Approval => self != Self::CodexExec,
+                // Other scenarios have these in them.
+                Scenario::Reply | Scenario::ToolCall => self.acp().is_none(),
+                _ => true,
+            })
             .map(move |(scenario, file)| (scenario, folder.join(file)))
     }
 }

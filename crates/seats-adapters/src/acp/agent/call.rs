@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use seats_core::transcript::{CallKind, FileChange};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::quirks::{NameIn, Quirks};
@@ -61,8 +62,10 @@ impl Call {
         if let Some(title) = &fields.title {
             self.title.clone_from(title);
         }
-        if let Some(kind) = &fields.kind {
-            self.kind.clone_from(kind);
+        // seats has two kinds that the protocol lacks.
+        let kind = CallKind::deserialize(&fields.meta["seats"]["kind"]).ok();
+        if let Some(kind) = kind.or_else(|| fields.kind.clone()) {
+            self.kind = kind;
         }
         if !fields.raw_input.is_null() {
             self.input.clone_from(&fields.raw_input);

@@ -72,10 +72,9 @@ impl Calls {
     }
 
     /// Opens a call, for [`update`](Self::update) to take further.
-    pub(super) fn add(&mut self, fields: &CallFields, out: &mut Output) {
+    pub(super) fn add(&mut self, fields: &CallFields) {
         let call = Call::new(fields, &self.quirks);
         self.open.push(OpenCall { call, ..OpenCall::default() });
-        out.emit(Event::Progress);
     }
 
     /// `bytes` is the length of the update's line.
@@ -138,10 +137,12 @@ impl Calls {
         }
         self.started += 1;
         let (call, subagents) = (&open.call, self.quirks.subagent_tools);
-        open.is_subagent = call.name.as_deref().is_some_and(|name| subagents.contains(&name));
+        open.is_subagent = call.kind == CallKind::Subagent
+            || call.name.as_deref().is_some_and(|name| subagents.contains(&name));
         let (kind, tool_kind) = match &call.kind {
             _ if open.is_subagent => (CallKind::Subagent, ToolKind::Subagent),
             CallKind::Execute => (CallKind::Execute, ToolKind::Command),
+            CallKind::Hook => (CallKind::Hook, ToolKind::Hook),
             kind => (kind.clone(), ToolKind::Other),
         };
 

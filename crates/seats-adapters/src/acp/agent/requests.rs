@@ -85,7 +85,12 @@ impl Requests {
         if !is_the_call || lacks_folder {
             approval.request = permission::unjudged(&call);
         }
-        approval.needs_a_person |= request.meta["seats"]["needs_a_person"] == true;
+        if calls.quirks.is_seats {
+            let told = &request.meta["seats"];
+            approval.request = Request::deserialize(&told["request"]).unwrap_or(approval.request);
+            approval.inquiry = Inquiry::deserialize(&told["inquiry"]).ok();
+            approval.needs_a_person |= told["needs_a_person"] == true;
+        }
         approval.call = calls.find(call_id).map(|_| call_id.clone());
         calls.start_one(call_id, out);
 

@@ -97,17 +97,24 @@ impl Client {
         out: &mut Output,
     ) {
         if self.calls.is_new(&fields.tool_call_id, is_first) {
-            self.speech.end(out);
-            (self.progress.retrying, self.is_one_response) = (None, false);
-            self.progress.has_made_calls = true;
-            self.calls.add(fields, out);
-            // A cancel is lost if it comes before the agent has taken up its prompt.
-            if self.progress.cancel.is_some() {
-                self.send_cancel(out);
+            self.calls.add(fields);
+            if !is_hook(fields) {
+                self.model_made_a_call(out);
             }
         }
         self.calls.update(fields, bytes, out);
         self.check_access(out);
+    }
+
+    fn model_made_a_call(&mut self, out: &mut Output) {
+        self.speech.end(out);
+        out.emit(Event::Progress);
+        (self.progress.retrying, self.is_one_response) = (None, false);
+        self.progress.has_made_calls = true;
+        // A cancel is lost if it comes before the agent has taken up its prompt.
+        if self.progress.cancel.is_some() {
+            self.send_cancel(out);
+        }
     }
 
     fn begin_compaction(&mut self, id: &str, out: &mut Output) {
@@ -133,6 +140,10 @@ fn is_empty(chunk: &Chunk) -> bool {
 fn is_work(update: &Update) -> bool {
     match update {
         Update::AgentMessageChunk(chunk) | Update::AgentThoughtChunk(chunk) => !is_empty(chunk),
-        update => matches!(update, Update::ToolCall(_)),
+        update => matches!(update, Update::ToolCall(fields) if !is_hook(fields)),
     }
+}
+
+fn is_hook(fields: &CallFields) -> bool {
+    fields.meta["seats"]["kind"] == "hook"
 }

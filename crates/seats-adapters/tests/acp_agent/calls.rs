@@ -1,0 +1,138 @@
+//! When a call starts, what counts as its output, and how it ends.
+
+use seats_adapters::Acp;
+use seats_core::transcript::{CallStatus, Item};
+use seats_core::{Access, Attempt, Event, ToolKind};
+use serde_json::json;
+
+use crate::agent::{Agent, QWEN, content, shell, task};
+
+fn output(text: &str) -> Event {
+    Event::ToolOutput { id: "c".into(), text: text.into() }
+}
+
+#[test]
+fn only_new_output_shows_that_a_tool_lives() {
+    let mut agent = Agent::named("");
+    agent.run("build");
+    agent.events();
+    for update in [
+        json!({"content": content("one\n")}),
+        json!({"status": "in_progress", "title": "10 s", "_meta": {"elapsedMs": 10_000}}),
+        json!({"content": content("one\n")}),
+        json!({"content": content("one\ntwo\n")}),
+        json!({"content": content("…three\n")}),
+        json!({"_meta": {"terminal_output_delta": {"data": "four\n"}}}),
+    ] {
+        agent.tell_of_call(update);
+    }
+    agent.say("");
+    agent.update("session_info_update", json!({"title": "Building"}));
+    agent.update("plan", json!({"entries": []}));
+    assert_eq!(agent.events(), ["one\n", "two\n", "…three\n", "four\n"].map(output));
+}
+
+#[test]
+fn a_call_whose_arguments_still_stream_is_a_wait_for_the_model() {
+    let starts =
+        |agent: &mut Agent| agent.events().iter().any(|it| matches!(it, Event::ToolStarted(_)));
+    let mut agent = Agent::of(&Acp::opencode());
+    agent.update("tool_call", shell(json!({"cwd": "/work"})));
+    assert!(!starts(&mut agent));
+    agent.tell_of_call(json!({"rawInput": {"command": "ls"}}));
+    assert!(starts(&mut agent));
+
+    // qwen never describes a command that it does not ask about.
+    let mut agent = Agent::named(QWEN);
+    agent.update("tool_call", shell(json!({})));
+    let meta = json!({"usage": {"inputTokens": 5, "outputTokens": 1}});
+    agent.update(
+        "agent_message_chunk",
+        json!({"content": {"type": "text", "text": ""}, "_meta": meta}),
+    );
+    assert!(starts(&mut agent));
+}
+
+#[test]
+fn an_exit_code_outranks_a_status() {
+    for (end, status, code) in [
+        (
+            json!({"status": "completed", "rawOutput": {"metadata": {"exit": 3}}}),
+            CallStatus::Failed,
+            Some(3),
+        ),
+        (json!({"status": "completed", "rawOutput": {"exitCode": 0}}), CallStatus::Ok, Some(0)),
+        (json!({"status": "completed"}), CallStatus::Ok, None),
+        (json!({"status": "failed"}), CallStatus::Failed, None),
+    ] {
+        let mut agent = Agent::named("");
+        agent.run("test");
+        agent.tell_of_call(end.clone());
+        let has_failed = agent.events().contains(&Event::ToolFailed { id: "c".into() });
+        let Some(Item::ToolFinished(call)) = agent.items.pop() else { panic!("{end}") };
+        assert_eq!((has_failed, call.exit_code), (status == CallStatus::Failed, code));
+        assert_eq!(call.status, status);
+
+        agent.tell_of_call(end);
+        assert_eq!(agent.events(), [], "a late update began a call");
+    }
+}
+
+#[test]
+fn calls_that_are_known_only_by_a_title_are_never_a_loop() {
+    let mut agent = Agent::of(&Acp::gemini());
+    for id in ["read_file__1", "read_file__2"] {
+        let read =
+            json!({"toolCallId": id, "title": "a.txt", "kind": "read", "status": "completed"});
+        agent.update("tool_call", read);
+    }
+    let inputs = agent.events().into_iter().filter_map(|event| match event {
+        Event::ToolStarted(call) => call.comparable_input,
+        _ => None,
+    });
+    let inputs: Vec<_> = inputs.collect();
+    assert_ne!(inputs[0], inputs[1]);
+}
+
+#[test]
+fn a_subagent_and_a_compaction_wait_for_a_model() {
+    let mut agent = Agent::of(&Acp::opencode());
+    agent.update("compaction_update", json!({"compactionId": "k", "status": "in_progress"}));
+    agent.update("tool_call", json!({"toolCallId": "c", "title": "task", "kind": "think"}));
+    agent.end("end_turn");
+    let (mut kinds, mut open) = (Vec::new(), Vec::new());
+    for event in agent.events() {
+        match event {
+            Event::ToolStarted(call) => {
+                kinds.push(call.kind);
+                open.push(call.id);
+            }
+            Event::ToolFinished { id, .. } => open.retain(|open| *open != id),
+            _ => {}
+        }
+    }
+    assert_eq!(kinds, [ToolKind::Compaction, ToolKind::Subagent, ToolKind::Other]);
+    assert_eq!(open, [""; 0]);
+}
+
+#[test]
+fn a_result_that_is_too_long_to_read_still_ends_its_call() {
+    let mut agent = Agent::named("");
+    agent.run("cat big");
+    let head =
+        r#"{"jsonrpc":"2.0","method":"session/update","params":{"update":{"toolCallId":"c","#;
+    agent.send_ends(head, r#"aaa"}}],"status":"completed"}}}"#);
+    assert!(agent.events().iter().any(|event| matches!(event, Event::ToolFinished { .. })));
+}
+
+#[test]
+fn an_unasked_edit_shows_that_read_only_access_has_no_effect() {
+    let mut agent =
+        Agent::start(&Acp::gemini(), &Attempt::new(task().with_access(Access::ReadOnly)));
+    agent.greet("", json!({}));
+    agent.serve("session/new", json!({"sessionId": "s"}));
+    agent.serve("session/set_mode", json!({}));
+    agent.read("session/prompt");
+    agent.update("tool_call", json!({"toolCallId": "c", "kind": "edit", "status": "completed"}));
+    assert_eq!(agent.verdict(), "unsupported");
+}
