@@ -121,10 +121,12 @@ pub struct Output {
     pub(crate) hints: Hints,
 }
 
-/// What a codec knows of the awaited commands, and no event can say.
+/// What a codec knows of the CLI and its awaited commands, and no event can say.
 #[derive(Debug, Default)]
 pub(crate) struct Hints {
-    /// The CLI may have stopped waiting for them without saying so.
+    /// It may leave the model's provider to another program that it has started.
+    pub(crate) may_be_a_bridge: bool,
+    /// It may have stopped waiting for them without saying so.
     pub(crate) is_wait_assumed: bool,
     /// What the command printed in its first moments, which codex tells only the model.
     pub(crate) early_output: Option<String>,

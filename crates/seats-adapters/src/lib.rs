@@ -37,6 +37,10 @@ mod git;
 #[cfg(feature = "_agent")]
 mod installation;
 #[cfg(feature = "_agent")]
+#[cfg_attr(
+    not(any(feature = "claude", feature = "codex")),
+    allow(dead_code, reason = "ACP needs less")
+)]
 mod json;
 mod launcher;
 #[cfg(feature = "mcp")]
@@ -44,8 +48,12 @@ mod mcp;
 mod process;
 mod program;
 #[cfg(feature = "_agent")]
+#[cfg_attr(
+    not(any(feature = "claude", feature = "codex")),
+    allow(dead_code, reason = "ACP needs less")
+)]
 mod provider;
-#[cfg(feature = "_agent")]
+#[cfg(any(feature = "claude", feature = "codex"))]
 mod schema;
 #[cfg(feature = "spec")]
 mod spec;

@@ -109,6 +109,11 @@ impl Evidence {
         self.timeline().are_hooks_reported = true;
     }
 
+    /// For an agent that may be a bridge to the CLI which talks to the provider.
+    pub(crate) fn watch_helpers_traffic(&self) {
+        self.timeline().may_be_a_bridge = true;
+    }
+
     /// Takes each event that the worker's own output caused, as it is reported.
     pub(crate) fn follow(&self, event: &Event) {
         self.follow_since(event, Instant::now());

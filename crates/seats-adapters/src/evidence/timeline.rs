@@ -25,6 +25,8 @@ pub(super) struct Timeline {
     /// Whether the CLI has said that it tries its request again, and has made no progress since.
     pub(super) is_retrying: bool,
     pub(super) are_hooks_reported: bool,
+    /// Whether it may be a helper that talks to the provider.
+    pub(super) may_be_a_bridge: bool,
     pub(super) calls: Vec<OpenCall>,
 }
 

@@ -1,6 +1,7 @@
 //! What can be learnt about an agent's CLI without running a turn.
 
 pub(crate) mod probe;
+#[cfg(any(feature = "claude", feature = "codex"))]
 mod untested;
 mod version;
 
@@ -8,6 +9,7 @@ use std::path::PathBuf;
 
 use seats_core::{Event, Failure, FailureKind, Task, Warning};
 
+#[cfg(any(feature = "claude", feature = "codex"))]
 pub(crate) use self::untested::Ask;
 pub use self::version::Version;
 use crate::program::Program;
@@ -54,6 +56,7 @@ pub enum SignIn {
 }
 
 /// The version of the program that this task would run, if it says.
+#[cfg(any(feature = "claude", feature = "codex"))]
 pub(crate) async fn version_for(program: &Program, task: &Task) -> Option<Version> {
     // A version manager chooses by the folder and the variables.
     let program = program.clone().envs(task.env());

@@ -200,6 +200,9 @@ impl Worker for Process {
                     .filter(|_| self.pipes.protocol.is_agent() && self.pipes.has_printed)
                 {
                     self.evidence.follow(event);
+                    if *event == Event::TurnStarted && self.pipes.out.hints.may_be_a_bridge {
+                        self.evidence.watch_helpers_traffic();
+                    }
                 }
                 if event.is_some() || self.state == ProcessState::Ended {
                     return event;

@@ -33,6 +33,18 @@ fn only_new_output_shows_that_a_tool_lives() {
 }
 
 #[test]
+fn output_that_has_lost_its_start_is_not_repeated() {
+    let lines =
+        |numbers: std::ops::Range<u32>| numbers.map(|n| format!("{n}\n")).collect::<String>();
+    let mut agent = Agent::named("");
+    agent.run("seq 300");
+    agent.tell_of_call(json!({"content": content(&lines(0..200))}));
+    agent.events();
+    agent.tell_of_call(json!({"content": content(&lines(100..300))}));
+    assert_eq!(agent.events(), [output(&lines(200..300))]);
+}
+
+#[test]
 fn a_call_whose_arguments_still_stream_is_a_wait_for_the_model() {
     let starts =
         |agent: &mut Agent| agent.events().iter().any(|it| matches!(it, Event::ToolStarted(_)));

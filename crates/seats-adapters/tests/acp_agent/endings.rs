@@ -120,6 +120,17 @@ fn cached_and_reasoning_tokens_count_once() {
 }
 
 #[test]
+fn a_reply_that_fills_opencodes_limit_was_cut_short() {
+    for (output, verdict) in [(30_999, "Half"), (31_000, "max_tokens")] {
+        let mut agent = Agent::of(&Acp::opencode());
+        agent.say("Half");
+        let usage = json!({"outputTokens": output, "thoughtTokens": 1000});
+        agent.answer(json!({"stopReason": "end_turn", "usage": usage}));
+        assert_eq!(agent.verdict(), verdict);
+    }
+}
+
+#[test]
 fn the_last_responses_tokens_do_not_pass_for_the_turns() {
     let mut agent = Agent::of(&Acp::opencode());
     agent.run("ls");

@@ -3,6 +3,7 @@
 
 mod scenarios;
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 use std::{env, fs, io};
 
@@ -45,7 +46,15 @@ fn responses(scenario: Scenario) -> Vec<Response> {
 }
 
 async fn record(cli: Cli, scenario: Scenario) -> io::Result<String> {
-    let provider = FakeProvider::sequence(responses(scenario)).await?;
+    let (responses, sent) = (responses(scenario), AtomicUsize::new(0));
+    let provider = FakeProvider::start(move |request| {
+        // It asks for a title with a request that looks like any turn's.
+        if cli == Cli::CodexBridge && !request.user_texts().contains(&task().prompt()) {
+            return Response::reply(r#"{"title": "A title"}"#);
+        }
+        responses[sent.fetch_add(1, Ordering::Relaxed).min(responses.len() - 1)].clone()
+    });
+    let provider = provider.await?;
     let mut home = match cli {
         Cli::Claude | Cli::ClaudeBridge => AgentHome::claude(provider.url())?,
         Cli::CodexAppServer | Cli::CodexExec | Cli::CodexBridge => {
@@ -118,14 +127,7 @@ async fn run<A: Adapter>(
     });
     let policy = StallPolicy::default().stall(window);
     let record = supervise_run(&recorder, task().in_folder(home.work_dir()), &policy).await;
-    println!(
-        "  => {:?} {:?} {:?} {:?} {:?}",
-        record.failure.as_ref().map(ToString::to_string),
-        record.reply,
-        record.denied,
-        record.warnings,
-        record.usage
-    ); //TMP
+    scenario.assert_outcome(cli, &record);
 
     let transcript = recorder.transcript().to_string();
     transcript.split_inclusive('\n').filter(|entry| !is_about_this_machine(entry)).collect()

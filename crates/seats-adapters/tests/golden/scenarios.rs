@@ -108,9 +108,19 @@ impl Scenario {
     pub(crate) fn assert_outcome(self, cli: Cli, record: &Record) {
         let expected = match self {
             Self::HangMidStream => Err(FailureKind::Stuck),
+            // It retries in silence.
+            Self::Unauthorized if cli == Cli::ClaudeBridge => Err(FailureKind::Stuck),
+            Self::CutStream if matches!(cli, Cli::Gemini | Cli::Qwen) => {
+                Err(FailureKind::ProviderUnavailable)
+            }
+            // These two are limits that docs/acp.md states: nothing in the messages tells.
+            Self::CutStream if cli == Cli::Opencode => Ok(Some("Half aIt is done.")),
+            Self::Refusal if matches!(cli, Cli::Gemini | Cli::Qwen) => Ok(Some("Half a")),
             Self::Unauthorized => Err(FailureKind::NotAuthenticated),
             // claude resends once and gives up; codex would go on resending.
-            Self::Refusal if cli == Cli::Claude => Err(FailureKind::Refusal),
+            Self::Refusal if matches!(cli, Cli::Claude | Cli::ClaudeBridge | Cli::Opencode) => {
+                Err(FailureKind::Refusal)
+            }
             Self::Refusal => Err(FailureKind::RefusalRetryLoop),
             _ => Ok(Some(REPLY)),
         };

@@ -88,14 +88,8 @@ fn respond(scenario: Scenario, request: &ProviderRequest, endless_command: &str)
 }
 
 fn describe(request: &ProviderRequest) -> String {
-    let body = request.body().to_string();
-    // Each API has a key that ends so, and carries an image as base64.
-    let given = [
-        (INSTRUCTIONS, INSTRUCTIONS),
-        (r#"effort":"low""#, "effort low"),
-        (r#"effort":"high""#, "effort high"),
-        ("iVBORw0KGgo", "image/png"),
-    ];
-    let found = given.into_iter().filter(|(sign, _)| body.contains(sign));
-    found.fold("I was given".to_owned(), |all, (_, what)| format!("{all}; {what}"))
+    let instructions = request.body().to_string().contains(INSTRUCTIONS).then_some(INSTRUCTIONS);
+    let effort = request.effort().map(|level| format!("effort {}", level.to_lowercase()));
+    let given = instructions.into_iter().chain(effort.as_deref()).chain(request.image_types());
+    given.fold("I was given".to_owned(), |all, what| format!("{all}; {what}"))
 }

@@ -8,6 +8,7 @@ use seats_core::{Event, ToolCall, ToolKind};
 use serde_json::Value;
 
 use super::call::{Call, is_over, text_of};
+use super::printed::Printed;
 use super::quirks::Quirks;
 use crate::acp::wire::{CallFields, Status};
 use crate::bounded::push_bounded;
@@ -17,9 +18,6 @@ use crate::json;
 /// Past either of these, the oldest open call is given up.
 const MOST_CALLS: usize = 256;
 const MOST_BYTES: usize = 64 << 20;
-
-/// How much streamed output is kept, for a call whose end does not repeat it.
-const KEPT_OUTPUT_BYTES: usize = 256 << 10;
 
 /// Where agents put a command's exit status: in `rawOutput`, or else in `_meta`.
 const EXIT_CODES: [&str; 4] =
@@ -45,13 +43,11 @@ pub(super) struct Calls {
 pub(super) struct OpenCall {
     pub(super) call: Call,
     /// False while the model is still writing its arguments.
-    has_started: bool,
+    pub(super) has_started: bool,
     is_subagent: bool,
     /// What its latest permission request got.
     pub(super) was_allowed: Option<bool>,
-    /// The length and digest of the output that was last shown whole.
-    shown: (usize, u64),
-    output: String,
+    printed: Printed,
     /// The longest line that has told of it.
     bytes: usize,
 }
@@ -174,31 +170,12 @@ impl Calls {
         }
     }
 
-    /// Reports output that is new. An update with none is a heartbeat, and shows no work.
     fn print(&mut self, at: usize, fields: &CallFields, out: &mut Output) {
-        let open = &mut self.open[at];
-        let delta = fields.meta["terminal_output_delta"]["data"].as_str();
-        let whole = text_of(fields);
-        let text = match (delta, &whole) {
-            (Some(delta), _) => delta,
-            (None, Some(whole)) => {
-                let now = (whole.len(), self.hasher.hash_one(whole));
-                let (length, digest) = std::mem::replace(&mut open.shown, now);
-                match whole.split_at_checked(length) {
-                    Some((old, new)) if self.hasher.hash_one(old) == digest => new,
-                    _ => whole,
-                }
-            }
-            (None, None) => "",
-        };
-        if text.is_empty() {
-            return;
+        let OpenCall { call, printed, .. } = &mut self.open[at];
+        if let Some(text) = printed.news_in(fields) {
+            out.item(Item::ToolOutput(transcript::ToolOutput::new(&call.id, &text)));
+            out.emit(Event::ToolOutput { id: call.id.clone(), text });
         }
-        if open.output.len() + text.len() <= KEPT_OUTPUT_BYTES {
-            open.output += text;
-        }
-        out.item(Item::ToolOutput(transcript::ToolOutput::new(&open.call.id, text)));
-        out.emit(Event::ToolOutput { id: open.call.id.clone(), text: text.to_owned() });
     }
 
     /// `last` is the update that ended it, unless none did.
@@ -229,7 +206,7 @@ impl Calls {
         if matches!(status, CallStatus::Failed | CallStatus::Denied) {
             out.emit(Event::ToolFailed { id: id.clone() });
         }
-        let output = last.and_then(final_output).unwrap_or(open.output);
+        let output = last.and_then(final_output).unwrap_or(open.printed.kept);
         let mut item = ToolFinished::new(id, status, &output);
         item.exit_code = exit_code;
         out.item(Item::ToolFinished(item));
@@ -237,12 +214,6 @@ impl Calls {
             out.emit(Event::ToolFinished { id: tools_of(id), output: String::new() });
         }
         out.emit(Event::ToolFinished { id: id.clone(), output });
-    }
-}
-
-impl OpenCall {
-    pub(super) fn has_started(&self) -> bool {
-        self.has_started
     }
 }
 

@@ -31,7 +31,10 @@ const CAUSES: &[(FailureKind, &[&str])] = &[
     (MaxTokens, &["context_length", "prompt is too long", "maximum number of tokens"]),
     (Quota, &["insufficient_quota", "current quota", "daily quota", "usage limit"]),
     (Quota, &["credit balance", "insufficient balance", "insufficient credits", "out of credits"]),
+    (Quota, &["spending cap"]),
+    // gemini gives these two the statuses 400 and 500.
     (NotAuthenticated, &["api key not valid", "api_key_invalid", "api key expired"]),
+    (Rejected, &["was not found", "is not found"]),
 ];
 
 /// Words that stand in for a status, where an agent passes on only the provider's message.

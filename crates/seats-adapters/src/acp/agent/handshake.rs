@@ -177,6 +177,7 @@ impl Client {
             }
             None => self.calls.quirks = quirks::of(&agent_info.name),
         }
+        out.hints.may_be_a_bridge = self.calls.quirks.may_be_a_bridge;
         let handshake = &mut self.handshake;
         // Another version might pass the command on to its model.
         handshake.asks_earlier_cost = self.preset == Some(Preset::Opencode)

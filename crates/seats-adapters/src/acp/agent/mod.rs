@@ -12,6 +12,7 @@ mod handshake;
 mod meter;
 mod opencode;
 mod permission;
+mod printed;
 mod prompts;
 mod quirks;
 mod requests;

@@ -9,8 +9,15 @@ use serde_json::{Value, json};
 use super::call::{Call, FOLDER_KEYS, TitledCommand};
 
 /// The arguments that cannot change what a command line means.
-const HARMLESS_KEYS: [&str; 6] =
-    ["command", "description", "timeout", "timeout_ms", "is_background", "run_in_background"];
+const HARMLESS_KEYS: [&str; 7] = [
+    "command",
+    "description",
+    "timeout",
+    "timeout_ms",
+    "is_background",
+    "run_in_background",
+    "dangerouslyDisableSandbox",
+];
 
 /// `own_folder` is the conversation's.
 pub(super) fn approval(id: String, call: &Call, own_folder: &Path) -> Approval {

@@ -17,6 +17,10 @@ pub(super) struct Quirks {
     /// The tools that run another agent, whose work is not shown.
     pub(super) subagent_tools: &'static [&'static str],
     pub(super) counting: Counting,
+    /// The output at which it cuts a response short, and still says `end_turn`.
+    pub(super) most_output_tokens: Option<u64>,
+    /// It may leave the model's provider to a CLI that it has started.
+    pub(super) may_be_a_bridge: bool,
     /// It is `seats acp`, which takes whole answers and ends its own commands.
     pub(super) is_seats: bool,
 }
@@ -53,6 +57,8 @@ pub(super) const PLAIN: Quirks = Quirks {
     forgets_when_cancelled: false,
     subagent_tools: &[],
     counting: Counting::Prompts,
+    most_output_tokens: None,
+    may_be_a_bridge: true,
     is_seats: false,
 };
 
@@ -63,6 +69,7 @@ pub(super) const GEMINI: Quirks = Quirks {
     forgets_when_cancelled: true,
     subagent_tools: &["invoke_agent", "codebase_investigator", "generalist", "cli_help"],
     counting: Counting::PromptsAndResponses,
+    may_be_a_bridge: false,
     ..PLAIN
 };
 
@@ -71,6 +78,8 @@ pub(super) const OPENCODE: Quirks = Quirks {
     asks_before_describing: true,
     subagent_tools: &["task"],
     counting: Counting::LastResponse,
+    most_output_tokens: Some(32_000),
+    may_be_a_bridge: false,
     ..PLAIN
 };
 
@@ -83,6 +92,7 @@ pub(super) fn of(name: &str) -> Quirks {
             tool_name: NameIn::Meta,
             subagent_tools: &["agent", "task"],
             counting: Counting::Meta,
+            may_be_a_bridge: false,
             ..PLAIN
         },
         "@agentclientprotocol/claude-agent-acp" => {

@@ -61,7 +61,7 @@ impl Requests {
         for (rpc_id, request) in std::mem::take(&mut self.held) {
             let waits = calls.quirks.asks_before_describing
                 && request.tool_call.kind == Some(CallKind::Execute)
-                && calls.find(&request.tool_call.tool_call_id).is_some_and(|it| !it.has_started());
+                && calls.find(&request.tool_call.tool_call_id).is_some_and(|it| !it.has_started);
             if waits && self.held.len() < MOST_HELD {
                 self.held.push((rpc_id, request));
             } else {

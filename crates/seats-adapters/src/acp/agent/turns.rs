@@ -197,6 +197,9 @@ impl Client {
     /// Says whether the model finished what it was saying, unless the turn has failed.
     fn check_ending(&mut self, ended: &TurnEnded) -> Result<bool, Failure> {
         let (kind, detail) = match ended.stop_reason {
+            StopReason::EndTurn if self.is_at_output_limit(ended) => {
+                (FailureKind::MaxTokens, "the reply was cut short at the agent's limit on output")
+            }
             // opencode also says `end_turn` of a cancel that finds it waiting to retry.
             StopReason::EndTurn if self.progress.cancel.is_some() => return Ok(true),
             StopReason::EndTurn => return self.hidden_failure().map_or(Ok(true), Err),
@@ -217,6 +220,12 @@ impl Client {
         let named = failure::in_record(&ended.meta);
         let named = named.filter(|failure| failure.kind() != FailureKind::Cancelled);
         Err(named.unwrap_or_else(|| Failure::new(kind, detail)))
+    }
+
+    fn is_at_output_limit(&self, ended: &TurnEnded) -> bool {
+        let written =
+            ended.usage.map(|it| it.output_tokens.saturating_add(it.thought_tokens.unwrap_or(0)));
+        written.is_some() && written == self.calls.quirks.most_output_tokens
     }
 
     /// The failure behind an `end_turn`, if there is one.

@@ -17,6 +17,7 @@ pub(crate) struct SessionUpdate {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "sessionUpdate", rename_all = "snake_case", rename_all_fields = "camelCase")]
+#[allow(clippy::enum_variant_names, reason = "the names are the protocol's")]
 pub(crate) enum Update {
     UserMessageChunk(Chunk),
     AgentMessageChunk(Chunk),

@@ -44,7 +44,7 @@ impl Provider {
         tree: &TreeSnapshot,
         timeline: &Timeline,
     ) -> Traffic {
-        let Some(pids) = cli_in(tree) else { return Traffic::Unknown };
+        let Some(pids) = cli_in(tree, timeline) else { return Traffic::Unknown };
         self.probed = [Some(Instant::now()), self.probed[0]];
         let reading = self.sockets.read(pids);
         self.follow(&reading, timeline).unwrap_or(Traffic::Unknown)
@@ -58,7 +58,7 @@ impl Provider {
         quiet_for: Duration,
         may_watch: bool,
     ) -> Traffic {
-        let Some(pids) = cli_in(tree) else { return Traffic::Unknown };
+        let Some(pids) = cli_in(tree, timeline) else { return Traffic::Unknown };
         let began = Instant::now();
         let was_probed = self.probed[1].is_some_and(|then| began - then < quiet_for);
         let mut traffic = Traffic::Unknown;
@@ -108,8 +108,9 @@ impl Provider {
 }
 
 /// The CLI and its launchers. `None` for a plain command, and for a CLI that runs elsewhere.
-fn cli_in(tree: &TreeSnapshot) -> Option<Vec<i32>> {
-    let pids = Vec::from_iter(tree.pids(|role| role == Role::Agent));
+fn cli_in(tree: &TreeSnapshot, timeline: &Timeline) -> Option<Vec<i32>> {
+    let may_ask = |role| role == Role::Agent || role == Role::Helper && timeline.may_be_a_bridge;
+    let pids = Vec::from_iter(tree.pids(may_ask));
     let is_relay = |pid: &i32| {
         let name = fs::read_to_string(format!("/proc/{pid}/comm"));
         name.is_ok_and(|name| RELAYS.contains(&name.trim_end()))
