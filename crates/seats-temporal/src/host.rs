@@ -78,8 +78,8 @@ impl Host {
         self
     }
 
-    /// Lists any of the agents that `seats run` knows. Listing the plain command lets an input
-    /// choose what runs, as [`Builtin::Command`] explains.
+    /// Lists any of the agents that `seats run` knows. Listing the plain command or `acp` lets an
+    /// input choose what runs, as [`Builtin::Command`] explains.
     #[must_use]
     pub fn known_agent(mut self, kind: AgentKind) -> Self {
         self.agents.insert(kind.name().to_owned(), Agent::Known(kind));
@@ -164,7 +164,7 @@ impl Host {
     fn runs_any_program(&self) -> bool {
         self.agents
             .values()
-            .any(|agent| matches!(agent, Agent::Known(kind) if *kind == AgentKind::COMMAND))
+            .any(|agent| matches!(agent, Agent::Known(kind) if kind.cli().is_none()))
     }
 
     pub(crate) fn check_gate(&self, command: &str) -> Result<(), Failure> {

@@ -39,7 +39,7 @@ struct Options {
     /// The namespace [default: Temporal's configuration, or default]
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     namespace: Option<String>,
-    /// An agent that may be started; repeatable. Listing command lets an input start any program
+    /// An agent that may be started; repeatable. With command or acp, an input can start any program
     #[arg(long, value_name = "NAME", default_values = ["codex", "claude"], value_parser = agent())]
     agent: Vec<AgentKind>,
     /// A shell command that a pipeline may use as a gate; repeatable

@@ -268,6 +268,11 @@ impl Codec for Client {
             Control::Nudge(_) | Control::Interrupt(_) if self.awaited.is_none() => {
                 out.emit(Event::Undelivered { reason: "the turn had ended".to_owned() });
             }
+            Control::Nudge(_) | Control::Interrupt(_) if self.prompts.is_full() => {
+                out.emit(Event::Undelivered {
+                    reason: "too many messages wait already".to_owned(),
+                });
+            }
             Control::Nudge(text) => self.prompts.nudge(text),
             Control::Interrupt(text) => {
                 self.prompts.interrupt(text);

@@ -5,7 +5,6 @@ use base64::prelude::BASE64_STANDARD;
 use seats_core::{Image, Task};
 
 use crate::acp::wire::Block;
-use crate::bounded::push_bounded;
 
 /// Goes before a message that the agent would run as one of its own commands.
 const LABEL: &str = "Message: ";
@@ -19,7 +18,6 @@ const DENIED: &str = "Your request was denied. Carry on with your task without i
 const FORGOTTEN: &str =
     "(You had begun this, but no longer remember it. See what is done already.)";
 
-/// Past this many, the oldest message that waits is dropped.
 const MOST_WAITING: usize = 64;
 
 #[derive(Default)]
@@ -63,9 +61,13 @@ impl Prompts {
         self.first.is_empty() && self.later.is_empty()
     }
 
+    pub(super) fn is_full(&self) -> bool {
+        self.later.len() >= MOST_WAITING
+    }
+
     /// A message that takes the place of what the agent was doing.
     pub(super) fn interrupt(&mut self, text: String) {
-        push_bounded(&mut self.later, MOST_WAITING, text);
+        self.later.push(text);
     }
 
     /// A message that adds to it.
@@ -75,7 +77,9 @@ impl Prompts {
     }
 
     pub(super) fn explain_denial(&mut self, reason: &str) {
-        self.nudge(format!("Your request was denied: {reason}"));
+        if !self.is_full() {
+            self.nudge(format!("Your request was denied: {reason}"));
+        }
     }
 
     /// For an agent that ends its turn at a denial.
