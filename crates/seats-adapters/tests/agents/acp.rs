@@ -1,5 +1,5 @@
 //! gemini and opencode, beyond the conformance suite. Each takes seconds to start, so a test shows
-//! several things. `tests/acp` has the rest, with no process.
+//! several things. `tests/acp_agent` has the rest, with no process.
 
 use std::fs;
 use std::io::{Read, Write};
@@ -7,6 +7,7 @@ use std::net::TcpStream;
 use std::sync::Arc;
 use std::time::Duration;
 
+use seats_adapters::Acp;
 use seats_core::transcript::{CallKind, CallStatus, Item};
 use seats_core::{Access, Answer, Conversation, FailureKind, Grant, Record, Run};
 use seats_testkit::{AgentHome, ProviderError, ProviderRequest, Response};
@@ -24,7 +25,7 @@ test_on!([gemini, opencode]:
     a_denials_reason_loses_no_work,
     a_provider_error_is_named,
 );
-test_on!([gemini]: retries_that_end_in_nothing_are_no_success);
+test_on!([gemini]: retries_that_end_in_nothing_are_no_success, a_bridges_traffic_is_seen);
 test_on!([opencode]: the_port_needs_a_password, a_resumed_turn_costs_only_itself);
 
 async fn with_transcript(run: Run<'_>) -> (Ran, Vec<Item>) {
@@ -182,6 +183,17 @@ async fn retries_that_end_in_nothing_are_no_success(cli: Cli) {
         .await
         .with_home(|home| home.with_config(json!({"general": {"maxAttempts": 2}})));
     rig.run().await.assert_failure(FailureKind::Refusal);
+}
+
+/// `sed` makes it an agent that seats does not know, whose CLI is one of its helpers.
+async fn a_bridges_traffic_is_seen(cli: Cli) {
+    let rig = Rig::new(cli, [Response::reply("Let me th").then_hang()]).await;
+    let script = r#""$0" --acp | sed -u s/gemini-cli/bridge/"#;
+    let bridge = Acp::new("sh").args(["-c", script]).arg(rig.home.bin());
+    let policy = rig.policy.clone().model_stall(Duration::from_secs(8));
+    let run = Run::new(bridge.env_clear().envs(rig.home.env()), rig.task(PROMPT)).policy(policy);
+    let failure = Ran::of(run).await.record.into_result().unwrap_err();
+    assert!(failure.detail().ends_with("cause: provider_silent"), "{failure}");
 }
 
 async fn the_port_needs_a_password(cli: Cli) {

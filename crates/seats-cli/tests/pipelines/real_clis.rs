@@ -1,4 +1,4 @@
-//! Three phases on a real CLI and a fake provider, with codex in its sandbox and claude asking
+//! Three phases on a real CLI and a fake provider, with codex in its sandbox and the others asking
 //! before each change.
 
 use std::{env, fs};
@@ -14,6 +14,8 @@ const PHASES: [&str; 3] = ["impl", "simplify", "review"];
 enum Agent {
     Claude,
     Codex,
+    Gemini,
+    Opencode,
 }
 
 impl Agent {
@@ -22,13 +24,19 @@ impl Agent {
         let home = match self {
             Self::Claude => AgentHome::claude(provider.url()).unwrap().with_config(asks),
             Self::Codex => AgentHome::codex(provider.url()),
+            Self::Gemini => AgentHome::gemini(provider.url()),
+            Self::Opencode => AgentHome::opencode(provider.url()),
         };
         home.unwrap().asking_for_approval().unwrap()
     }
 
+    fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
     /// `more` is added to the `[worker]` table.
     fn rig(self, home: &AgentHome, more: &str) -> Rig {
-        let (agent, bin) = (format!("{self:?}").to_lowercase(), home.bin());
+        let (agent, bin) = (self.name(), home.bin());
         let mut tables = format!(
             "[grant]\nallow = ['touch', 'git rev-parse']\nwrite = ['src/**']\n\
              [worker]\nagent = '{agent}'\nbin = {bin:?}\n{more}\n"
@@ -108,19 +116,20 @@ async fn goes_on_once_approved(agent: Agent, by: By, attempts: usize) {
     assert_eq!(briefs(&provider).len(), attempts);
 }
 
-async fn hands_off() {
+async fn hands_off(from: Agent, to: Agent) {
     let failing =
         FakeProvider::start(|_: &ProviderRequest| Response::error(ProviderError::Internal));
     let (failing, working) = (failing.await.unwrap(), model("touch").await);
-    let claude = Agent::Claude.home(&failing).without_retries().unwrap();
-    let codex = Agent::Codex.home(&working);
+    let (first, fallback) = (from.home(&failing).without_retries().unwrap(), to.home(&working));
 
     // A fallback is found only on the path.
-    let mut rig = Agent::Claude.rig(&claude, "fallback = 'codex'");
+    let mut rig = from.rig(&first, &format!("fallback = '{}'", to.name()));
     fs::create_dir(rig.path("bin")).unwrap();
-    std::os::unix::fs::symlink(codex.bin(), rig.path("bin/codex")).unwrap();
+    std::os::unix::fs::symlink(fallback.bin(), rig.path("bin").join(to.name())).unwrap();
     let path = format!("{}:{}", rig.path("bin").display(), env::var("PATH").unwrap());
-    rig.env = [codex.env(), claude.env(), vec![("PATH".into(), path.into())]].concat();
+    // They have one `HOME` between them, and opencode can be told to look elsewhere.
+    let config = ("XDG_CONFIG_HOME".into(), fallback.home_dir().join(".config").into());
+    rig.env = [fallback.env(), first.env(), vec![("PATH".into(), path.into()), config]].concat();
 
     rig.complete(By::Run).await;
     let briefs = briefs(&working);
@@ -151,5 +160,6 @@ cases! {
     codex_in_tmux_by_tick: completes(Agent::Codex, By::Tick, true);
     claude_is_approved_after_a_run: goes_on_once_approved(Agent::Claude, By::Run, 4);
     codex_is_approved_between_ticks: goes_on_once_approved(Agent::Codex, By::Tick, 3);
-    claude_hands_off_to_codex: hands_off();
+    claude_hands_off_to_codex: hands_off(Agent::Claude, Agent::Codex);
+    gemini_hands_off_to_opencode: hands_off(Agent::Gemini, Agent::Opencode);
 }

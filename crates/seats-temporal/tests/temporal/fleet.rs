@@ -178,6 +178,24 @@ async fn real_codex_hangs_and_is_resumed_by_a_retry() {
 }
 
 #[tokio::test]
+#[ignore = "needs a Temporal server and the real gemini"]
+async fn real_gemini_runs_by_its_preset_and_as_any_acp_agent() {
+    let provider = FakeProvider::sequence([Response::reply("Done.")]).await.unwrap();
+    let (rig, home) = (Rig::new().await, AgentHome::gemini(provider.url()).unwrap());
+    let _a =
+        rig.worker_command("a", "--agent gemini --agent acp").envs(home.env()).spawn().unwrap();
+    let (bin, cwd) = (home.bin(), home.work_dir());
+
+    let first =
+        rig.run(json!({"agent": "gemini", "prompt": "First.", "cwd": cwd, "bin": bin})).await;
+    let (id, args) = (first.conversation_id, json!([bin, "--acp"]));
+    let input =
+        json!({"agent": "acp", "prompt": "Second.", "cwd": cwd, "args": args, "resume": id});
+    assert_eq!(rig.run(input).await.reply.as_deref(), Some("Done."));
+    assert_eq!(provider.requests()[1].user_texts(), ["First.", "Second."]);
+}
+
+#[tokio::test]
 #[ignore = "needs a Temporal server and the real codex"]
 async fn real_codex_runs_over_exec() {
     let provider = FakeProvider::sequence([Response::reply("Done.")]).await.unwrap();
