@@ -8,7 +8,6 @@ mod failure;
 #[cfg(all(test, feature = "claude", feature = "codex"))]
 mod fuzz;
 mod gemini;
-mod handshake;
 mod meter;
 mod opencode;
 mod permission;
@@ -17,8 +16,6 @@ mod prompts;
 mod quirks;
 mod requests;
 mod speech;
-mod turns;
-mod updates;
 
 use std::ffi::OsString;
 

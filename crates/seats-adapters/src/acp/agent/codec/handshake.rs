@@ -5,8 +5,8 @@ use seats_core::{Attempt, Event, Failure, FailureKind, McpServerSpec, Task};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::codec::{Awaited, Client};
-use super::{Acp, Preset, failure, gemini, opencode, quirks};
+use super::{Awaited, Client};
+use crate::acp::agent::{Acp, Preset, failure, gemini, opencode, quirks};
 use crate::acp::wire::{
     self, Block, Capabilities, ConfigOption, Implementation, Initialize, Initialized, McpServer,
     NamedValue, OpenSession, PROTOCOL_VERSION, Prompt, RpcError, SessionOpened, SystemPrompt,

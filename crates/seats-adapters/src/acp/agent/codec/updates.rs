@@ -3,9 +3,9 @@
 use seats_core::transcript::{Item, Plan, Step};
 use seats_core::{Event, ToolCall, ToolKind, Usage};
 
-use super::asides::Aside;
-use super::codec::Client;
-use super::quirks::Counting;
+use super::Client;
+use crate::acp::agent::asides::Aside;
+use crate::acp::agent::quirks::Counting;
 use crate::acp::wire::{CallFields, Chunk, SessionUpdate, Update};
 use crate::codec::Output;
 
@@ -18,7 +18,10 @@ impl Client {
             return self.update_between_prompts(update, out);
         }
         if session_id != self.session_id {
-            return is_work(&update).then(|| self.calls.show_life(out)).unwrap_or_default();
+            if is_work(&update) {
+                self.calls.show_life(out);
+            }
+            return;
         }
         if let Some(aside) = (self.calls.quirks.aside)(&update) {
             return self.aside(aside, out);

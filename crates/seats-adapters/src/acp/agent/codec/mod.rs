@@ -1,5 +1,9 @@
 //! The client's side of the protocol: it sorts the agent's messages, and the supervisor's orders.
 
+mod handshake;
+mod turns;
+mod updates;
+
 use std::ffi::OsString;
 
 use seats_core::transcript::CallKind;
@@ -11,13 +15,13 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tempfile::TempPath;
 
+use self::handshake::{Handshake, Step};
+use self::turns::{Cancel, Progress};
 use super::calls::Calls;
-use super::handshake::{Handshake, Step};
 use super::meter::Meter;
 use super::prompts::Prompts;
 use super::requests::{self, Requests};
 use super::speech::Speech;
-use super::turns::{Cancel, Progress};
 use super::{Acp, Preset, gemini, opencode, quirks};
 use crate::acp::wire::{
     self, CallFields, CancelRequest, Id, Message, PermissionRequest, RpcError, Status,
@@ -27,33 +31,33 @@ use crate::json;
 
 #[derive(Default)]
 pub(super) struct Client {
-    pub(super) preset: Option<Preset>,
+    preset: Option<Preset>,
     model: Option<String>,
     /// gemini's, which is removed when the worker is gone.
     pub(super) policy_file: Option<TempPath>,
     /// Why no conversation can begin, if that is known already.
     obstacle: Option<Failure>,
-    pub(super) stays_warm: bool,
-    pub(super) is_read_only: bool,
-    pub(super) handshake: Handshake,
-    pub(super) session_id: String,
+    stays_warm: bool,
+    is_read_only: bool,
+    handshake: Handshake,
+    session_id: String,
     /// The id of seats' latest request. Only one is open at a time.
     last_id: i64,
     awaited: Option<Awaited>,
-    pub(super) prompts: Prompts,
-    pub(super) progress: Progress,
+    prompts: Prompts,
+    progress: Progress,
     /// Whether the model has been asked only once in this turn, as far as is known.
-    pub(super) is_one_response: bool,
-    pub(super) speech: Speech,
-    pub(super) calls: Calls,
+    is_one_response: bool,
+    speech: Speech,
+    calls: Calls,
     /// The call that stands for a compaction in progress.
-    pub(super) compaction: Option<String>,
-    pub(super) requests: Requests,
-    pub(super) meter: Meter,
+    compaction: Option<String>,
+    requests: Requests,
+    meter: Meter,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Awaited {
+enum Awaited {
     Handshake(Step),
     Prompt,
 }
@@ -82,7 +86,7 @@ impl Client {
         }
     }
 
-    pub(super) fn request(
+    fn request(
         &mut self,
         awaited: Awaited,
         method: &str,
@@ -93,7 +97,7 @@ impl Client {
         out.send_line(Message::request(Id::Number(self.last_id), method, params));
     }
 
-    pub(super) fn is_prompting(&self) -> bool {
+    fn is_prompting(&self) -> bool {
         self.awaited == Some(Awaited::Prompt)
     }
 

@@ -5,10 +5,10 @@ use seats_core::{Event, Failure, FailureKind, Image, RetryCause};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::codec::{Awaited, Client};
-use super::failure;
-use super::quirks::Counting;
-use super::requests::Refusal;
+use super::{Awaited, Client};
+use crate::acp::agent::failure;
+use crate::acp::agent::quirks::Counting;
+use crate::acp::agent::requests::Refusal;
 use crate::acp::wire::{self, InSession, Message, Prompt, RpcError, StopReason, TurnEnded};
 use crate::codec::Output;
 use crate::provider::unsupported;
