@@ -11,6 +11,7 @@ use crate::schema::Sender;
 
 pub(crate) const PROMPT: &str = "Do the work.";
 pub(crate) const QWEN: &str = "qwen-code";
+pub(crate) const CLAUDE: &str = "@agentclientprotocol/claude-agent-acp";
 pub(crate) const CODEX: &str = "@agentclientprotocol/codex-acp";
 
 pub(crate) fn task() -> Task {

@@ -5,7 +5,7 @@ use seats_core::transcript::{CallStatus, Item};
 use seats_core::{Access, Attempt, Event, ToolKind};
 use serde_json::json;
 
-use crate::agent::{Agent, QWEN, content, shell, task};
+use crate::agent::{Agent, CLAUDE, QWEN, content, shell, task};
 
 fn output(text: &str) -> Event {
     Event::ToolOutput { id: "c".into(), text: text.into() }
@@ -54,6 +54,11 @@ fn a_call_whose_arguments_still_stream_is_a_wait_for_the_model() {
     agent.tell_of_call(json!({"rawInput": {"command": "ls"}}));
     assert!(starts(&mut agent));
 
+    // To any other agent, that may be a tool which takes no arguments.
+    let mut agent = Agent::named("");
+    agent.update("tool_call", shell(json!({})));
+    assert!(starts(&mut agent));
+
     // qwen never describes a command that it does not ask about.
     let mut agent = Agent::named(QWEN);
     agent.update("tool_call", shell(json!({})));
@@ -91,19 +96,40 @@ fn an_exit_code_outranks_a_status() {
 }
 
 #[test]
-fn calls_that_are_known_only_by_a_title_are_never_a_loop() {
-    let mut agent = Agent::of(&Acp::gemini());
-    for id in ["read_file__1", "read_file__2"] {
-        let read =
-            json!({"toolCallId": id, "title": "a.txt", "kind": "read", "status": "completed"});
-        agent.update("tool_call", read);
+fn calls_that_are_known_only_in_part_are_never_a_loop() {
+    let by_title = json!({"title": "a.txt", "kind": "read"});
+    let by_first_argument = json!({"kind": "edit", "rawInput": {"file_path": "a.txt"}});
+    for (name, call, are_alike) in [
+        ("", &by_title, false),
+        (CLAUDE, &by_first_argument, false),
+        ("", &by_first_argument, true),
+    ] {
+        let (mut agent, mut call) = (Agent::named(name), call.clone());
+        for id in ["1", "2"] {
+            call["toolCallId"] = id.into();
+            agent.update("tool_call", call.clone());
+        }
+        let inputs = agent.events().into_iter().filter_map(|event| match event {
+            Event::ToolStarted(call) => call.comparable_input,
+            _ => None,
+        });
+        let inputs: Vec<_> = inputs.collect();
+        assert_eq!(inputs[0] == inputs[1], are_alike, "{name} {call}");
     }
-    let inputs = agent.events().into_iter().filter_map(|event| match event {
-        Event::ToolStarted(call) => call.comparable_input,
+}
+
+#[test]
+fn an_edit_of_many_files_names_them_all() {
+    let diff = |n| json!({"type": "diff", "path": format!("/work/{n}"), "newText": "x"});
+    let content: Vec<_> = (0..5000).map(diff).collect();
+    let mut agent = Agent::named("");
+    agent.tell_of_call(json!({"kind": "edit", "status": "completed", "content": content}));
+    agent.events();
+    let diffs = agent.items.iter().filter_map(|item| match item {
+        Item::FileChange(change) => Some(&change.diff),
         _ => None,
     });
-    let inputs: Vec<_> = inputs.collect();
-    assert_ne!(inputs[0], inputs[1]);
+    assert_eq!((diffs.clone().count(), diffs.filter(|diff| !diff.is_empty()).count()), (5000, 32));
 }
 
 #[test]
@@ -111,6 +137,7 @@ fn a_subagent_and_a_compaction_wait_for_a_model() {
     let mut agent = Agent::of(&Acp::opencode());
     agent.update("compaction_update", json!({"compactionId": "k", "status": "in_progress"}));
     agent.update("tool_call", json!({"toolCallId": "c", "title": "task", "kind": "think"}));
+    agent.tell_of_call(json!({"status": "in_progress"}));
     agent.end("end_turn");
     let (mut kinds, mut open) = (Vec::new(), Vec::new());
     for event in agent.events() {
@@ -138,13 +165,18 @@ fn a_result_that_is_too_long_to_read_still_ends_its_call() {
 }
 
 #[test]
-fn an_unasked_edit_shows_that_read_only_access_has_no_effect() {
-    let mut agent =
-        Agent::start(&Acp::gemini(), &Attempt::new(task().with_access(Access::ReadOnly)));
-    agent.greet("", json!({}));
-    agent.serve("session/new", json!({"sessionId": "s"}));
-    agent.serve("session/set_mode", json!({}));
-    agent.read("session/prompt");
-    agent.update("tool_call", json!({"toolCallId": "c", "kind": "edit", "status": "completed"}));
-    assert_eq!(agent.verdict(), "unsupported");
+fn an_unasked_write_shows_that_read_only_access_has_no_effect() {
+    for (preset, write) in [
+        (Acp::gemini(), json!({"kind": "edit"})),
+        (Acp::opencode(), shell(json!({"command": "> notes.txt"}))),
+    ] {
+        let mut agent = Agent::start(&preset, &Attempt::new(task().with_access(Access::ReadOnly)));
+        agent.greet("", json!({}));
+        agent.serve("session/new", json!({"sessionId": "s"}));
+        agent.serve("session/set_mode", json!({}));
+        agent.read("session/prompt");
+        agent.tell_of_call(write);
+        agent.tell_of_call(json!({"status": "completed", "rawOutput": {"metadata": {"exit": 0}}}));
+        assert_eq!(agent.verdict(), "unsupported");
+    }
 }

@@ -85,6 +85,15 @@ fn an_end_turn_after_a_failed_last_try_is_a_failure() {
     agent.end("end_turn");
     assert_eq!(agent.verdict(), "provider_unavailable");
 
+    for (notice, verdict) in [("3/4", "provider_unavailable"), ("2/4", "I will edit it.")] {
+        let mut agent = Agent::of(&Acp::gemini());
+        agent.think(&format!("[Retry {notice}] MALFORMED_FUNCTION_CALL. Retrying in 4s..."));
+        agent.say("I will edit it.");
+        agent.update("usage_update", json!({"used": 1, "size": 9}));
+        agent.end("end_turn");
+        assert_eq!(agent.verdict(), verdict);
+    }
+
     let mut agent = Agent::named(CODEX);
     let meta = json!({"codex": {"threadStatus": {"type": "systemError"}}});
     agent.update("session_info_update", json!({"_meta": meta}));

@@ -21,7 +21,8 @@ fn a_command_is_judged_only_where_it_is_known_literally() {
     for (input, expected) in [
         (json!({"command": "make", "description": "Builds"}), Some("make")),
         (json!({"command": ["echo", "a b"], "cwd": "/etc"}), Some("echo 'a b' in /etc")),
-        (json!({"command": "make", "cwd": "/work", "workdir": "../x"}), Some("make in /work/../x")),
+        (json!({"command": "make", "workdir": "../x"}), Some("make in /work/../x")),
+        (json!({"command": "make", "workdir": ".", "directory": "/etc"}), None),
         (json!({"command": "git", "args": ["push"]}), None),
         (json!({"command": "make", "env": {"CC": "rm"}}), None),
         (json!({"command": "make", "cwd": ["/etc"]}), None),
@@ -117,6 +118,18 @@ fn a_turn_that_ends_at_a_denial_goes_on() {
         agent.end("end_turn");
         assert_eq!(agent.verdict(), "I could not.");
     }
+}
+
+#[test]
+fn the_rest_of_a_response_does_not_show_that_opencode_went_on() {
+    let mut agent = Agent::of(&Acp::opencode());
+    agent.ask(json!({"toolCallId": "c", "kind": "edit"}));
+    let id = agent.approval().unwrap().id;
+    agent.control(Control::Answer { id, decision: Decision::Deny });
+    agent.read_choice();
+    agent.say("Next I will run the tests.");
+    agent.end("end_turn");
+    assert!(agent.read_prompt().contains("denied"));
 }
 
 #[test]

@@ -26,7 +26,7 @@ test_on!([gemini, opencode]:
     a_provider_error_is_named,
 );
 test_on!([gemini]: retries_that_end_in_nothing_are_no_success, a_bridges_traffic_is_seen);
-test_on!([opencode]: the_port_needs_a_password, a_resumed_turn_costs_only_itself);
+test_on!([opencode]: workspace_access_stops_at_the_folder, the_port_needs_a_password, a_resumed_turn_costs_only_itself);
 
 async fn with_transcript(run: Run<'_>) -> (Ran, Vec<Item>) {
     let (mut lines, mut items) = (run.handle().transcript(), Vec::new());
@@ -194,6 +194,15 @@ async fn a_bridges_traffic_is_seen(cli: Cli) {
     let run = Run::new(bridge.env_clear().envs(rig.home.env()), rig.task(PROMPT)).policy(policy);
     let failure = Ran::of(run).await.record.into_result().unwrap_err();
     assert!(failure.detail().ends_with("cause: provider_silent"), "{failure}");
+}
+
+async fn workspace_access_stops_at_the_folder(cli: Cli) {
+    let write = |path| Response::new().write_file(path, "new");
+    let rig = Rig::new(cli, [write("inside"), write("../outside"), Response::reply(DONE)]).await;
+    fs::create_dir(rig.path("sub")).unwrap();
+    let task = rig.task(PROMPT).in_folder(rig.path("sub")).with_access(Access::Workspace);
+    rig.run_task(task).await.assert_reply(DONE);
+    assert_eq!(["sub/inside", "outside"].map(|name| rig.path(name).exists()), [true, false]);
 }
 
 async fn the_port_needs_a_password(cli: Cli) {

@@ -8,14 +8,18 @@ use super::failure;
 use crate::acp::wire::Update;
 
 pub(super) enum Aside {
-    Retry {
-        cause: RetryCause,
-        delay: Duration,
-    },
+    Retry(Retry),
     /// Text that is not the model's.
     Remark(String),
     /// The turn has failed. The error follows as a message, and the turn still ends `end_turn`.
     Failing,
+}
+
+pub(super) struct Retry {
+    pub(super) cause: RetryCause,
+    pub(super) delay: Duration,
+    /// It is the last try at a broken call. If that breaks too, it looks like a whole reply.
+    pub(super) may_fail_unseen: bool,
 }
 
 pub(super) fn of_gemini(update: &Update) -> Option<Aside> {
@@ -37,10 +41,17 @@ pub(super) fn of_gemini(update: &Update) -> Option<Aside> {
 
 /// Reads `[Retry 1/10] CAUSE. Retrying in 6s...`.
 fn gemini_retry(text: &str) -> Option<Aside> {
-    let (_, rest) = text.strip_prefix("[Retry ")?.split_once("] ")?;
+    let (count, rest) = text.strip_prefix("[Retry ")?.split_once("] ")?;
     let (cause, wait) = rest.rsplit_once(". Retrying in ").unwrap_or((rest, ""));
     let seconds = wait.trim_end_matches(['s', '.']).parse().unwrap_or_default();
-    Some(Aside::Retry { cause: failure::retry_cause(cause), delay: Duration::from_secs(seconds) })
+    let (failed, most) = count.split_once('/')?;
+    let is_last = most.parse::<u64>().ok()?.checked_sub(failed.parse().ok()?) == Some(1);
+    Some(Aside::Retry(Retry {
+        cause: failure::retry_cause(cause),
+        delay: Duration::from_secs(seconds),
+        may_fail_unseen: is_last
+            && ["MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL"].contains(&cause),
+    }))
 }
 
 pub(super) fn of_codex(update: &Update) -> Option<Aside> {
@@ -50,6 +61,7 @@ pub(super) fn of_codex(update: &Update) -> Option<Aside> {
         return Some(Aside::Failing);
     }
     let cause = error["additionalDetails"].as_str().or(error["message"].as_str())?;
-    (error["willRetry"] == true)
-        .then(|| Aside::Retry { cause: failure::retry_cause(cause), delay: Duration::ZERO })
+    let retry =
+        Retry { cause: failure::retry_cause(cause), delay: Duration::ZERO, may_fail_unseen: false };
+    (error["willRetry"] == true).then_some(Aside::Retry(retry))
 }

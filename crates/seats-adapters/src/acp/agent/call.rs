@@ -1,5 +1,6 @@
 //! What is known of one tool call, gathered from its updates.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use seats_core::transcript::{CallKind, FileChange};
@@ -10,8 +11,11 @@ use super::quirks::{NameIn, Quirks};
 use crate::acp::wire::{CallContent, CallFields, Status};
 use crate::diff;
 
-/// The arguments that name a command's folder. The first that is there holds.
+/// The arguments that name a command's folder.
 pub(super) const FOLDER_KEYS: [&str; 4] = ["workdir", "directory", "dir_path", "cwd"];
+
+/// Each diff takes the supervisor's time, so an update's other files get none.
+const MOST_DIFFS: usize = 32;
 
 #[derive(Clone, Default)]
 pub(super) struct Call {
@@ -36,6 +40,7 @@ pub(super) enum TitledCommand {
 }
 
 impl Call {
+    /// What only a call's first update tells. [`update`](Self::update) reads the rest.
     pub(super) fn new(fields: &CallFields, quirks: &Quirks) -> Self {
         let name = match quirks.tool_name {
             NameIn::Nowhere => None,
@@ -44,14 +49,12 @@ impl Call {
             NameIn::Meta => fields.meta["toolName"].as_str(),
         };
         let is_titled = name.is_some() && name == quirks.command_in_title_of;
-        let mut call = Self {
+        Self {
             id: fields.tool_call_id.clone(),
             name: name.map(str::to_owned),
             titled: is_titled.then(|| folder_in_prose(&text_of(fields).unwrap_or_default())),
             ..Self::default()
-        };
-        call.update(fields);
-        call
+        }
     }
 
     pub(super) fn update(&mut self, fields: &CallFields) {
@@ -74,9 +77,11 @@ impl Call {
             self.locations = locations.iter().map(|location| (&location.path).into()).collect();
         }
         // At its end, a call may show only the part that it replaced.
-        let changes = self.changes_in(fields);
-        if !changes.is_empty() && (self.changes.is_empty() || !is_over(fields)) {
-            self.changes = changes;
+        if self.changes.is_empty() || !is_over(fields) {
+            let changes = self.changes_in(fields);
+            if !changes.is_empty() {
+                self.changes = changes;
+            }
         }
     }
 
@@ -136,17 +141,20 @@ impl Call {
 
     /// What an edit changed, given its `rawOutput`. A file whose diff is not known has an empty one.
     pub(super) fn changes_made(&self, output: &Value) -> Vec<FileChange> {
-        let change_to = |path: PathBuf| {
-            let known = self.changes.iter().find(|change| change.path == path);
-            let stated = self.diff_in(output, &path.to_string_lossy());
-            self.change(path, stated.or(known.map(|known| known.diff.clone())).unwrap_or_default())
-        };
-        self.paths().into_iter().map(change_to).collect()
+        if let [path] = &self.locations[..]
+            && let Some(diff) = self.diff_in(output, &path.to_string_lossy())
+        {
+            return vec![self.change(path.clone(), diff)];
+        }
+        let known: HashSet<_> = self.changes.iter().map(|change| &change.path).collect();
+        let rest = self.locations.iter().filter(|path| !known.contains(path));
+        let rest = rest.map(|path| self.change(path.clone(), String::new()));
+        self.changes.iter().cloned().chain(rest).collect()
     }
 
     /// opencode's own diff of a single file, or the text of one that it has made.
     fn diff_in(&self, output: &Value, path: &str) -> Option<String> {
-        let metadata = output.get("metadata").filter(|_| self.locations.len() == 1)?;
+        let metadata = output.get("metadata")?;
         if metadata["exists"] == false {
             return Some(diff::between(path, None, Some(self.input["content"].as_str()?)));
         }
@@ -155,14 +163,18 @@ impl Call {
     }
 
     fn changes_in(&self, fields: &CallFields) -> Vec<FileChange> {
-        let change = |content: &CallContent| match content {
-            CallContent::Diff { path, old_text, new_text } if !path.is_empty() => {
+        let mut changes = Vec::new();
+        for content in fields.content.iter().flatten() {
+            if let CallContent::Diff { path, old_text, new_text } = content
+                && !path.is_empty()
+            {
                 let before = old_text.as_deref().filter(|text| !text.is_empty());
-                Some(self.change(path.into(), diff::between(path, before, Some(new_text))))
+                let diff = (changes.len() < MOST_DIFFS)
+                    .then(|| diff::between(path, before, Some(new_text)));
+                changes.push(self.change(path.into(), diff.unwrap_or_default()));
             }
-            _ => None,
-        };
-        fields.content.iter().flatten().filter_map(change).collect()
+        }
+        changes
     }
 
     fn change(&self, path: PathBuf, diff: String) -> FileChange {

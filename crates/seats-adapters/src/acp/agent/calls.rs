@@ -30,8 +30,8 @@ pub(super) struct Calls {
     pub(super) folder: PathBuf,
     /// Whether the prompt is being cancelled. A call that this ends may claim to be complete.
     pub(super) are_interrupted: bool,
-    /// Whether an edit has been made that was never asked for.
-    pub(super) has_unasked_edit: bool,
+    /// Whether a file has been written without asking.
+    pub(super) has_unasked_write: bool,
     open: Vec<OpenCall>,
     /// Digests of the latest ids to end, so that a late update starts no call.
     ended: Vec<u64>,
@@ -44,6 +44,8 @@ pub(super) struct OpenCall {
     pub(super) call: Call,
     /// False while the model is still writing its arguments.
     pub(super) has_started: bool,
+    /// Whether more arguments may follow.
+    may_be_incomplete: bool,
     is_subagent: bool,
     /// What its latest permission request got.
     pub(super) was_allowed: Option<bool>,
@@ -80,9 +82,9 @@ impl Calls {
         open.call.update(fields);
         open.bytes = open.bytes.max(bytes);
         // A status does not tell whether a tool runs, but empty arguments tell that it cannot yet.
-        let is_being_written = open.call.input.is_object()
-            && !open.call.has_arguments()
-            && matches!(fields.status, None | Some(Status::Pending));
+        open.may_be_incomplete =
+            self.quirks.announces_early && matches!(fields.status, None | Some(Status::Pending));
+        let is_being_written = open.may_be_incomplete && !open.call.has_arguments();
         if open.has_started && !is_over(fields) {
             self.print(at, fields, out);
         } else if !is_being_written {
@@ -153,11 +155,11 @@ impl Calls {
         let arguments = call.has_arguments().then(|| call.input.to_string());
         started.comparable_input = Some(match (&item.command, &arguments) {
             (Some(command), _) => format!("{command} in {:?}", item.folder),
-            (_, Some(json)) => {
+            (_, Some(json)) if !open.may_be_incomplete => {
                 json::without(json, &["description"]).unwrap_or_else(|| json.clone())
             }
-            // Equal titles may be different calls, such as reads of two parts of a file.
-            (None, None) => self.started.to_string(),
+            // Calls that look alike so far may differ, as two edits of one file do.
+            _ => self.started.to_string(),
         });
         started.input = item.command.clone().or(arguments).unwrap_or_else(|| call.title.clone());
 
@@ -198,8 +200,12 @@ impl Calls {
             (_, None) if !has_failed => CallStatus::Ok,
             _ => CallStatus::Failed,
         };
-        if let Some(last) = last.filter(|_| status == CallStatus::Ok && open.call.edits()) {
-            self.has_unasked_edit |= open.was_allowed.is_none();
+        let redirects = self.quirks.redirects_unasked
+            && exit_code.is_some()
+            && open.call.command().is_some_and(|line| line.contains('>'));
+        let has_edited = status == CallStatus::Ok && open.call.edits();
+        self.has_unasked_write |= (has_edited || redirects) && open.was_allowed.is_none();
+        if let Some(last) = last.filter(|_| has_edited) {
             let changes = open.call.changes_made(&last.raw_output);
             changes.into_iter().for_each(|change| out.item(Item::FileChange(change)));
         }

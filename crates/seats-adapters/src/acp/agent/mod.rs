@@ -184,7 +184,9 @@ impl Adapter for Acp {
         self.folder(task)?;
         match self.preset {
             Some(Preset::Gemini) => gemini::check(&self.program, task)?,
-            Some(Preset::Opencode) => drop(opencode::configured(&self.program, task.clone())?),
+            Some(Preset::Opencode) => {
+                drop(opencode::configured(&self.program, task.clone()).await?)
+            }
             None => {}
         }
         self.program.check(task).await
@@ -214,7 +216,7 @@ impl Adapter for Acp {
             }
             Some(Preset::Opencode) => {
                 let mut attempt = attempt.clone();
-                attempt.task = opencode::configured(&self.program, attempt.task)?;
+                attempt.task = opencode::configured(&self.program, attempt.task).await?;
                 self.program.start(&attempt, client).await
             }
             None => self.program.start(attempt, client).await,

@@ -1,6 +1,8 @@
 //! How opencode is started.
 
-use seats_core::{Access, Failure, FailureKind, Task};
+use std::path::Path;
+
+use seats_core::{Access, Failure, FailureKind, Task, unblock};
 use serde_json::{Map, Value, json};
 use uuid::Uuid;
 
@@ -25,15 +27,14 @@ pub(super) fn new_password() -> String {
 /// The task, with the configuration that its access level needs.
 ///
 /// The level gets a mode of its own, whose rules come after all of the user's and so outrank them.
-pub(super) fn configured(program: &Program, task: Task) -> Result<Task, Failure> {
+pub(super) async fn configured(program: &Program, task: Task) -> Result<Task, Failure> {
     let Some(access) = task.access() else { return Ok(task) };
     // A subagent has other rules, and opencode never passes on what it asks.
-    let asking =
-        |edit| json!({"edit": edit, "bash": "ask", "external_directory": "ask", "task": "deny"});
+    let asking = |edit: Value| json!({"edit": edit, "bash": "ask", "external_directory": "ask", "task": "deny"});
     let rules = match access {
         Access::Full => json!({"*": "allow"}),
-        Access::Workspace => asking("allow"),
-        _ => asking("ask"),
+        Access::Workspace => asking(edits_in_folder(program, &task).await),
+        _ => asking(json!("ask")),
     };
     let mut config = users_config(program, &task)?;
     if *access == Access::Full {
@@ -43,6 +44,21 @@ pub(super) fn configured(program: &Program, task: Task) -> Result<Task, Failure>
     modes.insert(MODE.into(), json!({"mode": "primary", "permission": rules}));
     config.insert("agent".into(), modes.into());
     Ok(task.with_env(CONFIG_VARIABLE, Value::from(config).to_string()))
+}
+
+/// opencode takes the whole repository for its folder, and matches paths from the top of that.
+async fn edits_in_folder(program: &Program, task: &Task) -> Value {
+    let folder = task.folder().unwrap_or(Path::new(".")).to_owned();
+    let look = move || {
+        let folder = folder.canonicalize().ok()?;
+        let top = folder.ancestors().find(|top| top.join(".git").exists())?;
+        Some(folder.strip_prefix(top).ok()?.to_str()?.to_owned())
+    };
+    let below = if program.is_remote { None } else { unblock(look).await.ok().flatten() };
+    match below.filter(|below| !below.is_empty()) {
+        Some(below) => json!({"*": "ask", format!("{below}/*"): "allow"}),
+        None => json!("allow"),
+    }
 }
 
 fn users_config(program: &Program, task: &Task) -> Result<Map<String, Value>, Failure> {

@@ -63,6 +63,9 @@ fn has_plain_arguments(call: &Call) -> bool {
         let is_a_folder = FOLDER_KEYS.contains(&key.as_str()) && value.is_string();
         HARMLESS_KEYS.contains(&key.as_str()) || is_a_folder || value.is_null()
     };
-    !matches!(call.titled, Some(TitledCommand::InUnknownFolder))
+    let mut folders = FOLDER_KEYS.iter().filter_map(|key| call.input[key].as_str());
+    let first = folders.next();
+    folders.all(|folder| Some(folder) == first)
+        && !matches!(call.titled, Some(TitledCommand::InUnknownFolder))
         && call.input.as_object().into_iter().flatten().all(is_plain)
 }

@@ -10,6 +10,12 @@ pub(super) struct Quirks {
     pub(super) tool_name: NameIn,
     /// The tool whose title is its literal command. Only a preset is believed in this.
     pub(super) command_in_title_of: Option<&'static str>,
+    /// It announces a call with no arguments, while the model is still writing them.
+    pub(super) announces_early: bool,
+    /// A denial ends its turn, even if the rest of the model's response is still to come.
+    pub(super) ends_at_denial: bool,
+    /// It asks nothing about a shell line with no program in it, such as `> file`.
+    pub(super) redirects_unasked: bool,
     /// A request to run a command lacks the folder, and may overtake the update that has it.
     pub(super) asks_before_describing: bool,
     /// A cancel that finds it waiting for its model erases the prompt, and all the work since.
@@ -53,6 +59,9 @@ pub(super) const PLAIN: Quirks = Quirks {
     aside: |_| None,
     tool_name: NameIn::Nowhere,
     command_in_title_of: None,
+    announces_early: false,
+    ends_at_denial: false,
+    redirects_unasked: false,
     asks_before_describing: false,
     forgets_when_cancelled: false,
     subagent_tools: &[],
@@ -75,6 +84,9 @@ pub(super) const GEMINI: Quirks = Quirks {
 
 pub(super) const OPENCODE: Quirks = Quirks {
     tool_name: NameIn::FirstTitle,
+    announces_early: true,
+    ends_at_denial: true,
+    redirects_unasked: true,
     asks_before_describing: true,
     subagent_tools: &["task"],
     counting: Counting::LastResponse,
@@ -90,15 +102,18 @@ pub(super) fn of(name: &str) -> Quirks {
         "OpenCode" => OPENCODE,
         "qwen-code" => Quirks {
             tool_name: NameIn::Meta,
+            announces_early: true,
             subagent_tools: &["agent", "task"],
             counting: Counting::Meta,
             may_be_a_bridge: false,
             ..PLAIN
         },
         "@agentclientprotocol/claude-agent-acp" => {
-            Quirks { subagent_tools: &["Agent", "Task"], ..PLAIN }
+            Quirks { announces_early: true, subagent_tools: &["Agent", "Task"], ..PLAIN }
         }
-        "@agentclientprotocol/codex-acp" => Quirks { aside: asides::of_codex, ..PLAIN },
+        "@agentclientprotocol/codex-acp" => {
+            Quirks { aside: asides::of_codex, ends_at_denial: true, ..PLAIN }
+        }
         "seats" => Quirks { counting: Counting::Meta, is_seats: true, ..PLAIN },
         _ => PLAIN,
     }

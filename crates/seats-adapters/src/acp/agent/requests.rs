@@ -177,15 +177,15 @@ impl Requests {
 /// What a request is about, and whether that is its call itself. It may be leave that the call
 /// needs first, as to work outside its folder.
 fn asked_about(request: &PermissionRequest, calls: &mut Calls) -> (Call, bool) {
-    let (fields, quirks) = (&request.tool_call, calls.quirks);
-    let Some(open) = calls.find(&fields.tool_call_id) else {
-        // A title names a tool only in its call's first update.
-        return (Call { name: fields.name.clone(), ..Call::new(fields, &quirks) }, true);
+    let fields = &request.tool_call;
+    let by_itself = || {
+        let mut call = Call { id: fields.tool_call_id.clone(), ..Call::default() };
+        call.update(fields);
+        call
     };
+    let Some(open) = calls.find(&fields.tool_call_id) else { return (by_itself(), true) };
     if fields.kind.as_ref().is_some_and(|kind| *kind != open.call.kind) {
-        let mut leave = Call { id: open.call.id.clone(), ..Call::default() };
-        leave.update(fields);
-        return (leave, false);
+        return (by_itself(), false);
     }
     let known = open.call.input.take();
     open.call.update(fields);

@@ -9,7 +9,7 @@ use serde::de::{DeserializeOwned, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use crate::acp::wire::{Id, Malformed, Message, RpcError};
+use crate::acp::wire::{Id, MOST_VALUES, Malformed, Message, RpcError, ends_if_too_intricate};
 use crate::process::{Line, Splitter};
 
 /// It has room for the largest image, in base64.
@@ -25,7 +25,10 @@ impl Input {
     pub(super) fn push(&mut self, bytes: &[u8]) -> Vec<Result<Message, Malformed>> {
         let mut messages = Vec::new();
         self.0.push(bytes, |line| match line {
-            Line::Whole(line) => messages.push(Message::parse(line)),
+            Line::Whole(line) => match ends_if_too_intricate(line) {
+                Some((head, tail)) => messages.extend(too_long(head, tail)),
+                None => messages.push(Message::parse(line)),
+            },
             Line::Long { head, tail } => messages.extend(too_long(head, tail)),
         });
         messages
@@ -42,7 +45,9 @@ pub(super) fn invalid(problem: impl fmt::Display) -> RpcError {
 
 /// Whichever side waits for the line's id gets the error.
 fn too_long(head: &str, tail: &str) -> Vec<Result<Message, Malformed>> {
-    let problem = format!("the message is longer than {LONGEST_LINE_MIB} MiB");
+    let problem = format!(
+        "the message is longer than {LONGEST_LINE_MIB} MiB, or has over {MOST_VALUES} values"
+    );
     let error = RpcError::new(RpcError::INVALID_REQUEST, problem);
     let mut envelope = Envelope::default();
     // It ends in an error where the head does.

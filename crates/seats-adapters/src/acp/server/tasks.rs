@@ -16,6 +16,7 @@ use crate::acp::wire::{
 };
 
 const LONGEST_SERVER_NAME: usize = 50;
+const MOST_BLOCKS: usize = 1000;
 const EFFORT: &str = "effort";
 const DEFAULT_EFFORT: &str = "default";
 const EFFORTS: [Effort; 6] =
@@ -105,6 +106,9 @@ pub(super) fn with_prompt(
     blocks: &[Block],
     settings: &Settings,
 ) -> Result<Task, RpcError> {
+    if blocks.len() > MOST_BLOCKS {
+        return Err(invalid(format_args!("a prompt may have at most {MOST_BLOCKS} blocks")));
+    }
     let mut parts = Vec::new();
     for block in blocks {
         match block {

@@ -8,6 +8,9 @@ use serde_json::{Map, Value, json};
 use super::or_default;
 use crate::json::replace_lone_surrogates;
 
+/// A parsed value takes up to a hundred times its bytes.
+pub(crate) const MOST_VALUES: usize = 200_000;
+
 /// Each side numbers its own requests, so an id is unique only in one direction.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -141,6 +144,23 @@ impl fmt::Display for Message {
     }
 }
 
+/// The two ends of a line that has more than [`MOST_VALUES`], and so should not be parsed.
+pub(crate) fn ends_if_too_intricate(line: &str) -> Option<(&str, &str)> {
+    const END_BYTES: usize = 4096;
+    let (mut is_in_string, mut is_escaped) = (false, false);
+    let mut begins_a_value = |byte: &u8| {
+        is_in_string ^= *byte == b'"' && !is_escaped;
+        is_escaped = *byte == b'\\' && !is_escaped;
+        !is_in_string && b"{[,".contains(byte)
+    };
+    if line.len() <= MOST_VALUES {
+        return None;
+    }
+    line.bytes().filter(|byte| begins_a_value(byte)).nth(MOST_VALUES)?;
+    let head = (0..=END_BYTES).rev().find_map(|end| line.get(..end))?;
+    Some((head, (line.len() - END_BYTES..line.len()).find_map(|start| line.get(start..))?))
+}
+
 /// The wire types hold only strings, numbers and JSON, which always serialise.
 fn to_json(value: impl Serialize) -> Value {
     serde_json::to_value(value).unwrap_or_default()
@@ -166,6 +186,13 @@ mod tests {
             assert!(!message.to_string().contains('\n'));
             assert_eq!(Message::parse(&message.to_string()), Ok(message));
         }
+    }
+
+    #[test]
+    fn only_values_outside_strings_make_a_line_too_intricate() {
+        let many = "{},".repeat(MOST_VALUES);
+        assert!(ends_if_too_intricate(&format!(r#"["\\",{many}0]"#)).is_some());
+        assert!(ends_if_too_intricate(&format!(r#"["\"{many}"]"#)).is_none());
     }
 
     #[test]

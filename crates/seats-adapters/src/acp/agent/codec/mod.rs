@@ -1,6 +1,7 @@
 //! The client's side of the protocol: it sorts the agent's messages, and the supervisor's orders.
 
 mod handshake;
+mod steering;
 mod turns;
 mod updates;
 
@@ -16,7 +17,8 @@ use serde_json::Value;
 use tempfile::TempPath;
 
 use self::handshake::{Handshake, Step};
-use self::turns::{Cancel, Progress};
+use self::steering::Purpose;
+use self::turns::Progress;
 use super::calls::Calls;
 use super::meter::Meter;
 use super::prompts::Prompts;
@@ -203,6 +205,10 @@ impl Codec for Client {
 
     fn line(&mut self, line: &str, out: &mut Output) {
         let line = json::message(line, out);
+        if let Some((head, tail)) = wire::ends_if_too_intricate(line) {
+            out.notice(&format!("skipped a message with too many values, which began: {head}"));
+            return self.long_line(head, tail, out);
+        }
         match Message::parse(line) {
             // A log line in JSON may have an `error`.
             Ok(Message::Response { id: None, .. }) if !line.contains(r#""jsonrpc""#) => {
@@ -248,7 +254,7 @@ impl Codec for Client {
             },
             (Some(wire::UPDATE), _) | (Some(_), None) => {}
             (Some(wire::REQUEST_PERMISSION), Some(id)) => {
-                let description = "a request of more than 16 MiB".to_owned();
+                let description = "a request that is too large to read".to_owned();
                 out.emit(Event::Denied(Request::Other { description }));
                 out.send_line(requests::cancelled(id));
                 self.progress.was_denied = true;
@@ -257,7 +263,7 @@ impl Codec for Client {
                 out.send_line(Message::error(Some(id), RpcError::unknown_method(method)));
             }
             (None, id) if id == Some(Id::Number(self.last_id)) && self.awaited.is_some() => {
-                out.fail(FailureKind::Protocol, "the agent's response is longer than 16 MiB");
+                out.fail(FailureKind::Protocol, "the agent's response is too large to read");
             }
             (None, _) => {}
         }
@@ -280,13 +286,13 @@ impl Codec for Client {
             Control::Nudge(text) => self.prompts.nudge(text),
             Control::Interrupt(text) => {
                 self.prompts.interrupt(text);
-                self.cancel(Cancel::Steer, out);
+                self.cancel(Purpose::AnotherPrompt, out);
                 self.end_commands(out);
             }
             Control::CancelTurn if self.awaited.is_none() => self.release(out),
             Control::CancelTurn => {
                 self.prompts.clear();
-                self.cancel(Cancel::Turn, out);
+                self.cancel(Purpose::Idle, out);
             }
             _ => {}
         }
@@ -299,7 +305,7 @@ impl Codec for Client {
         if self.is_prompting() && self.would_forget() {
             return false;
         }
-        self.cancel(Cancel::Run, out);
+        self.cancel(Purpose::Exit, out);
         self.end_commands(out);
         out.close_input();
         !matches!(self.awaited, Some(Awaited::Handshake(_)))

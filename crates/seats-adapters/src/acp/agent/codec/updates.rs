@@ -35,7 +35,7 @@ impl Client {
                 }
             }
             Update::AgentMessageChunk(chunk) => {
-                self.progress.was_denied = false;
+                self.progress.was_denied &= self.calls.quirks.ends_at_denial;
                 self.speech.say(&chunk, out);
             }
             Update::AgentThoughtChunk(chunk) if is_empty(&chunk) => {}
@@ -51,7 +51,8 @@ impl Client {
                 if counting == Counting::Meta {
                     self.meter.read_meta(&meta, out);
                 } else if counting == Counting::PromptsAndResponses {
-                    self.progress.retrying.take_if(|_| self.speech.is_speaking());
+                    let has_reply = self.speech.is_speaking();
+                    self.progress.retry.take_if(|retry| has_reply && !retry.may_fail_unseen);
                     self.meter.report(Usage::default().with_turns(1), out);
                 }
             }
@@ -80,10 +81,10 @@ impl Client {
     fn aside(&mut self, aside: Aside, out: &mut Output) {
         match aside {
             Aside::Remark(text) => out.notice(&text),
-            Aside::Retry { cause, delay } => {
+            Aside::Retry(retry) => {
                 self.speech.take_unfinished();
-                self.progress.retrying = Some(cause.clone());
-                out.emit(Event::Retry { cause, delay });
+                out.emit(Event::Retry { cause: retry.cause.clone(), delay: retry.delay });
+                self.progress.retry = Some(retry);
             }
             Aside::Failing => {
                 self.speech.take_unfinished();
@@ -112,7 +113,8 @@ impl Client {
     fn model_made_a_call(&mut self, out: &mut Output) {
         self.speech.end(out);
         out.emit(Event::Progress);
-        (self.progress.retrying, self.is_one_response) = (None, false);
+        self.is_one_response = false;
+        self.progress.retry = None;
         self.progress.has_made_calls = true;
         // A cancel is lost if it comes before the agent has taken up its prompt.
         if self.progress.cancel.is_some() {
