@@ -222,8 +222,8 @@ impl Worker for Process {
             Control::CancelTurn => {
                 self.after_cancel = Some(job(self.evidence.kill_open_commands()))
             }
-            Control::StopCommand { id, notice, grace } => {
-                return self.evidence.stop_command(id, notice, grace);
+            Control::StopCommand { id, ref notice, grace } => {
+                self.evidence.stop_command(id, notice.clone(), grace);
             }
             _ => {}
         }

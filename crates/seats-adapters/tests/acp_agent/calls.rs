@@ -33,6 +33,27 @@ fn only_new_output_shows_that_a_tool_lives() {
 }
 
 #[test]
+fn raw_output_and_arguments_that_grow_are_work() {
+    let mut agent = Agent::named("");
+    agent.run("bui");
+    agent.events();
+    for _ in 0..2 {
+        agent.tell_of_call(json!({"rawInput": {"command": "build"}}));
+        agent.tell_of_call(json!({"rawOutput": "one"}));
+    }
+    assert_eq!(agent.events(), ["", "one"].map(output));
+}
+
+#[test]
+fn a_call_that_outlasts_its_turn_is_left_open_for_the_record() {
+    let mut agent = Agent::named("");
+    agent.run("make");
+    agent.events();
+    agent.end("end_turn");
+    assert_eq!(agent.events(), [Event::Finished { reply: String::new() }]);
+}
+
+#[test]
 fn output_that_has_lost_its_start_is_not_repeated() {
     let lines =
         |numbers: std::ops::Range<u32>| numbers.map(|n| format!("{n}\n")).collect::<String>();
@@ -138,7 +159,7 @@ fn a_subagent_and_a_compaction_wait_for_a_model() {
     agent.update("compaction_update", json!({"compactionId": "k", "status": "in_progress"}));
     agent.update("tool_call", json!({"toolCallId": "c", "title": "task", "kind": "think"}));
     agent.tell_of_call(json!({"status": "in_progress"}));
-    agent.end("end_turn");
+    agent.end("cancelled");
     let (mut kinds, mut open) = (Vec::new(), Vec::new());
     for event in agent.events() {
         match event {

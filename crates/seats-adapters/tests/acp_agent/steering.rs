@@ -21,7 +21,7 @@ fn a_nudge_waits_for_the_tool() {
     agent.end("cancelled");
     assert!(agent.read_prompt().starts_with(MESSAGE));
     agent.end("end_turn");
-    assert_eq!(agent.verdict(), "", "a message that was cut short is no reply");
+    assert_eq!(agent.verdict(), "empty_reply");
 }
 
 #[test]

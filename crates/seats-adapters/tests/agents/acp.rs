@@ -24,6 +24,7 @@ test_on!([gemini, opencode]:
     a_subagent_at_work_is_not_stuck,
     a_denials_reason_loses_no_work,
     a_provider_error_is_named,
+    a_stopped_tool_lets_the_turn_go_on,
 );
 test_on!([gemini]: retries_that_end_in_nothing_are_no_success, a_bridges_traffic_is_seen);
 test_on!([opencode]: workspace_access_stops_at_the_folder, the_port_needs_a_password, a_resumed_turn_costs_only_itself);
@@ -101,8 +102,10 @@ async fn steering_loses_neither_the_task_nor_a_result(cli: Cli) {
     }
 }
 
+const TOOL_WINDOW: Duration = Duration::from_secs(13);
+
 /// A command that computes for longer than the window, and prints nothing.
-const BUSY: &str = "end=$((SECONDS + 14)); while ((SECONDS < end)); do sleep 0.05; done";
+const BUSY: &str = "end=$((SECONDS + 18)); while ((SECONDS < end)); do sleep 0.05; done";
 
 async fn quiet_work_goes_on_and_a_hang_is_retried_in_its_conversation(cli: Cli) {
     let steps = [
@@ -113,7 +116,9 @@ async fn quiet_work_goes_on_and_a_hang_is_retried_in_its_conversation(cli: Cli) 
         Response::reply(DONE),
     ];
     let rig = Rig::new(cli, steps).await;
-    let rig = rig.with_policy(|policy| policy.stall(Duration::from_secs(10)).retries(2));
+    let rig = rig.with_policy(|policy| {
+        policy.tool_stall(TOOL_WINDOW).model_stall(TOOL_WINDOW * 2).retries(2)
+    });
     let ran = rig.run().await;
 
     ran.assert_reply(DONE);
@@ -134,7 +139,7 @@ async fn a_subagent_at_work_is_not_stuck(cli: Cli) {
             json!({"subagent_type": "general", "description": "Go", "prompt": "Go."}),
         ),
     };
-    let thinking = (0..140).map(|n| format!("Thought {n} is this one. ")).collect::<String>();
+    let thinking = (0..180).map(|n| format!("Thought {n} is this one. ")).collect::<String>();
     let slowly = Response::new().text(thinking).paced(Duration::from_millis(20));
     let report = match cli {
         Cli::Gemini => Response::new().tool("complete_task", json!({"result": {"response": "ok"}})),
@@ -147,7 +152,7 @@ async fn a_subagent_at_work_is_not_stuck(cli: Cli) {
         Response::reply(DONE),
     ];
     let rig = Rig::new(cli, steps).await;
-    let rig = rig.with_policy(|policy| policy.tool_stall(Duration::from_secs(9)));
+    let rig = rig.with_policy(|policy| policy.tool_stall(TOOL_WINDOW));
     rig.run().await.assert_reply(DONE);
     assert!(rig.path("worked").exists());
 }
@@ -166,6 +171,16 @@ async fn a_denials_reason_loses_no_work(cli: Cli) {
 
     let told = rig.last_request().body().to_string();
     assert_eq!([PROMPT, "it-ran"].map(|words| told.contains(words)), [true; 2]);
+}
+
+async fn a_stopped_tool_lets_the_turn_go_on(cli: Cli) {
+    let rig = Rig::new(cli, [Response::new().shell("sleep 600"), Response::reply(DONE)]).await;
+    let rig = rig.with_policy(|policy| policy.tool_stall(Duration::from_secs(8)).stop_tools(true));
+    let ran = rig.run().await;
+
+    ran.assert_reply(DONE);
+    assert_eq!((ran.record.attempts, ran.record.stopped_tools.len()), (1, 1));
+    assert!(rig.last_request().body().to_string().contains("supervisor stopped"), "{ran:#?}");
 }
 
 async fn a_provider_error_is_named(cli: Cli) {
@@ -190,7 +205,7 @@ async fn a_bridges_traffic_is_seen(cli: Cli) {
     let rig = Rig::new(cli, [Response::reply("Let me th").then_hang()]).await;
     let script = r#""$0" --acp | sed -u s/gemini-cli/bridge/"#;
     let bridge = Acp::new("sh").args(["-c", script]).arg(rig.home.bin());
-    let policy = rig.policy.clone().model_stall(Duration::from_secs(8));
+    let policy = rig.policy.clone().model_stall(Duration::from_secs(15));
     let run = Run::new(bridge.env_clear().envs(rig.home.env()), rig.task(PROMPT)).policy(policy);
     let failure = Ran::of(run).await.record.into_result().unwrap_err();
     assert!(failure.detail().ends_with("cause: provider_silent"), "{failure}");
@@ -198,11 +213,15 @@ async fn a_bridges_traffic_is_seen(cli: Cli) {
 
 async fn workspace_access_stops_at_the_folder(cli: Cli) {
     let write = |path| Response::new().write_file(path, "new");
-    let rig = Rig::new(cli, [write("inside"), write("../outside"), Response::reply(DONE)]).await;
+    let files = ["inside", "../outside", "opencode.json"];
+    let rig = Rig::new(cli, files.map(write).into_iter().chain([Response::reply(DONE)])).await;
     fs::create_dir(rig.path("sub")).unwrap();
     let task = rig.task(PROMPT).in_folder(rig.path("sub")).with_access(Access::Workspace);
-    rig.run_task(task).await.assert_reply(DONE);
-    assert_eq!(["sub/inside", "outside"].map(|name| rig.path(name).exists()), [true, false]);
+    let ran = rig.run_task(task).await;
+
+    ran.assert_reply(DONE);
+    assert_eq!(files.map(|name| rig.path("sub").join(name).exists()), [true, false, false]);
+    assert_eq!(ran.record.changed_files, [rig.path("sub/inside")]);
 }
 
 async fn the_port_needs_a_password(cli: Cli) {

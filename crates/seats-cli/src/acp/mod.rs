@@ -30,7 +30,7 @@ pub(crate) struct Options {
     /// Who does the work
     #[arg(value_parser = agent_among(AgentKind::all()))]
     agent: AgentKind,
-    /// For command, the program and its arguments; otherwise more arguments for the CLI
+    /// For command and acp, the program and its arguments; otherwise more arguments for the CLI
     #[arg(last = true)]
     args: Vec<OsString>,
 

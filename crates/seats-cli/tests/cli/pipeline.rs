@@ -254,7 +254,7 @@ async fn a_mistake_in_the_worker_names_its_own_line() {
         ("agent = 'claude'\n\nretries = 2", "line 15: in [worker], `retries` has no effect"),
         ("agent = 'claude'\nfallback = 'command'", "line 14: in [worker], `fallback` must be"),
         ("agent = 'claude'\nmodle = 'big'", "line 14: unknown field `modle`, expected one of"),
-        ("\nagent = 'gemini'", "line 14: `agent` must be one of codex, claude, command"),
+        ("\nagent = 'heron'", "line 14: `agent` must be one of codex, claude, gemini"),
         ("agent = 'command'", "line 12: in [worker], `args` must name the program"),
         ("agent = 'command'\nargs = [\n'make',\n4,\n]", "line 16: invalid type: integer `4`"),
         ("model = 'big'", "line 12: in [worker], missing field `agent`"),

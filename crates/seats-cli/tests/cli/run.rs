@@ -133,7 +133,12 @@ async fn a_wrong_or_pointless_option_starts_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let touch = "touch started";
     for (mut seats, problem) in [
-        (seats("run gemini hi"), "gemini"),
+        (seats("run heron hi"), "heron"),
+        (seats("run acp hi"), "name the program"),
+        (seats("run acp hi --bin a -- b"), "--bin"),
+        (seats("run gemini hi --tmux"), "--tmux"),
+        (seats("run codex hi --tmux --fallback gemini"), "--fallback"),
+        (seats("run codex hi --fallback acp"), "--fallback"),
         (seats("run command"), "after `--`"),
         (seats("run command touch started"), "after `--`"),
         (claude("", touch), "the prompt is empty"),

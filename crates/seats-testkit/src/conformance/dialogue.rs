@@ -24,7 +24,7 @@ async fn outline(stage: &Stage, task: Task) -> Result<(Record, Vec<String>), Str
     let lines = run.handle().transcript().collect::<Vec<_>>();
     let (record, lines) = tokio::join!(run.supervise(), lines);
     replied(&record, REPLY)?;
-    let (mut outline, mut calls) = (Vec::new(), Vec::new());
+    let (mut outline, mut calls, mut streamed) = (Vec::new(), Vec::new(), String::new());
     for line in lines {
         match line.item {
             Item::ToolStarted(call) => {
@@ -37,7 +37,13 @@ async fn outline(stage: &Stage, task: Task) -> Result<(Record, Vec<String>), Str
                 ensure(call.status == CallStatus::Ok, format!("{call:?} did not end well"))?;
                 outline.push(format!("{:?} {:?}", call.exit_code, call.output));
             }
-            Item::Message(message) => outline.push(message.text),
+            Item::Delta(piece) => streamed += &piece.text,
+            Item::Message(message) => {
+                let streamed = std::mem::take(&mut streamed);
+                let is_same = streamed.is_empty() || streamed.trim() == message.text.trim();
+                ensure(is_same, format!("{:?} was streamed as {streamed:?}", message.text))?;
+                outline.push(message.text);
+            }
             _ => {}
         }
     }

@@ -16,7 +16,7 @@
 //! | `drop` | dropping a worker ends its work |
 //! | `resume`, `approvals`, `nudge`, `interrupt`, `cap_turns`, `cap_tokens`, `cap_cost` | the [`Capability`] works, if it is claimed |
 //! | `instructions`, `effort`, `images`, `schema`, `host_tools`, `mcp_servers`, `access`, `fork`, `plan` | the agent honours that option, if it is claimed |
-//! | `transcript` | each call and the reply are in it, alike in a fresh and a resumed turn |
+//! | `transcript` | each call, the reply and its pieces are in it once, alike in a fresh and a resumed turn |
 //! | `denial_reason`, `questions` | with `Answers`, the host's words reach the agent |
 //! | `stay_warm`, `cancel_turn` | with `StayWarm`, one worker takes two turns, even if the first is cancelled |
 //!

@@ -60,6 +60,9 @@ fn respond(scenario: Scenario, request: &ProviderRequest, endless_command: &str)
     if let Some(session) = request.running_session() {
         return Response::new().poll(session);
     }
+    // An agent that ends its turn at a denial is prompted again, so its result is not the latest.
+    let has_tried =
+        |words| request.user_texts().len() > 1 && request.body().to_string().contains(words);
     match (scenario, request.tool_results().last()) {
         (Scenario::Reply, None) | (Scenario::Repeat, _) => Response::new().shell("echo step"),
         (Scenario::Reply, Some(_)) => Response::reply(REPLY),
@@ -67,10 +70,8 @@ fn respond(scenario: Scenario, request: &ProviderRequest, endless_command: &str)
         (Scenario::Fail, _) => Response::error(ProviderError::Quota),
         (Scenario::Work, _) => Response::new().shell(endless_command),
         (Scenario::Recall, _) => Response::reply(request.user_texts().join(" ")),
-        // An agent that ends its turn at a denial is prompted again.
-        (Scenario::Ask, None) if request.body().to_string().contains(ASKED_COMMAND) => {
-            Response::reply(DENIED)
-        }
+        (Scenario::Ask, None) if has_tried(ASKED_COMMAND) => Response::reply(DENIED),
+        (Scenario::Write, None) if has_tried(WRITTEN_FILE) => Response::reply(REPLY),
         (Scenario::Ask, None) => Response::new().shell_needing_approval(ASKED_COMMAND),
         (Scenario::Ask, Some(result)) if result.contains(ASKED_OUTPUT) => Response::reply(ALLOWED),
         (Scenario::Ask, Some(_)) => Response::reply(DENIED),

@@ -55,7 +55,9 @@ impl ProviderRequest {
             Wire::Gemini => "/generationConfig/thinkingConfig/thinkingLevel",
             Wire::ChatCompletions => "/reasoning_effort",
         };
-        self.body.pointer(pointer)?.as_str()
+        // For some models, codex changes it with an item of the input.
+        let changes = self.body["input"].as_array().into_iter().flatten().rev();
+        changes.chain([&*self.body]).find_map(|holder| holder.pointer(pointer)?.as_str())
     }
 
     /// The system prompt and any developer messages, joined by newlines.

@@ -20,6 +20,8 @@ const MOST_DIFFS: usize = 32;
 #[derive(Clone, Default)]
 pub(super) struct Call {
     pub(super) id: String,
+    /// The conversation's folder, where relative paths start.
+    pub(super) base: PathBuf,
     pub(super) name: Option<String>,
     pub(super) title: String,
     pub(super) kind: CallKind,
@@ -41,7 +43,7 @@ pub(super) enum TitledCommand {
 
 impl Call {
     /// What only a call's first update tells. [`update`](Self::update) reads the rest.
-    pub(super) fn new(fields: &CallFields, quirks: &Quirks) -> Self {
+    pub(super) fn new(fields: &CallFields, quirks: &Quirks, base: &Path) -> Self {
         let name = match quirks.tool_name {
             NameIn::Nowhere => None,
             NameIn::Id => fields.tool_call_id.split_once("__").map(|(name, _)| name),
@@ -51,6 +53,7 @@ impl Call {
         let is_titled = name.is_some() && name == quirks.command_in_title_of;
         Self {
             id: fields.tool_call_id.clone(),
+            base: base.to_owned(),
             name: name.map(str::to_owned),
             titled: is_titled.then(|| folder_in_prose(&text_of(fields).unwrap_or_default())),
             ..Self::default()
@@ -74,7 +77,8 @@ impl Call {
             self.input.clone_from(&fields.raw_input);
         }
         if let Some(locations) = fields.locations.as_ref().filter(|all| !all.is_empty()) {
-            self.locations = locations.iter().map(|location| (&location.path).into()).collect();
+            self.locations =
+                locations.iter().map(|location| self.base.join(&location.path)).collect();
         }
         // At its end, a call may show only the part that it replaced.
         if self.changes.is_empty() || !is_over(fields) {
@@ -120,13 +124,13 @@ impl Call {
         }
     }
 
-    /// Where its command runs, if the agent says. `own` is the conversation's folder.
-    pub(super) fn folder(&self, own: &Path) -> Option<PathBuf> {
+    /// Where its command runs, if the agent says.
+    pub(super) fn folder(&self) -> Option<PathBuf> {
         let stated = |key: &&str| self.input[key].as_str().filter(|folder| !folder.is_empty());
         match &self.titled {
-            Some(TitledCommand::InOwnFolder) => Some(own.to_owned()),
-            Some(TitledCommand::In(folder)) => Some(own.join(folder)),
-            _ => FOLDER_KEYS.iter().find_map(stated).map(|folder| own.join(folder)),
+            Some(TitledCommand::InOwnFolder) => Some(self.base.clone()),
+            Some(TitledCommand::In(folder)) => Some(self.base.join(folder)),
+            _ => FOLDER_KEYS.iter().find_map(stated).map(|folder| self.base.join(folder)),
         }
     }
 
@@ -171,7 +175,7 @@ impl Call {
                 let before = old_text.as_deref().filter(|text| !text.is_empty());
                 let diff = (changes.len() < MOST_DIFFS)
                     .then(|| diff::between(path, before, Some(new_text)));
-                changes.push(self.change(path.into(), diff.unwrap_or_default()));
+                changes.push(self.change(self.base.join(path), diff.unwrap_or_default()));
             }
         }
         changes

@@ -5,10 +5,9 @@ use std::path::PathBuf;
 
 use seats_core::transcript::{self, CallKind, CallStatus, Item, ToolFinished, ToolStarted};
 use seats_core::{Event, ToolCall, ToolKind};
-use serde_json::Value;
 
-use super::call::{Call, is_over, text_of};
-use super::printed::Printed;
+use super::call::{Call, is_over};
+use super::printed::{Printed, output_in};
 use super::quirks::Quirks;
 use crate::acp::wire::{CallFields, Status};
 use crate::bounded::push_bounded;
@@ -71,7 +70,7 @@ impl Calls {
 
     /// Opens a call, for [`update`](Self::update) to take further.
     pub(super) fn add(&mut self, fields: &CallFields) {
-        let call = Call::new(fields, &self.quirks);
+        let call = Call::new(fields, &self.quirks, &self.folder);
         self.open.push(OpenCall { call, ..OpenCall::default() });
     }
 
@@ -79,6 +78,7 @@ impl Calls {
     pub(super) fn update(&mut self, fields: &CallFields, bytes: usize, out: &mut Output) {
         let Some(at) = self.position(&fields.tool_call_id) else { return };
         let open = &mut self.open[at];
+        let has_new_input = !fields.raw_input.is_null() && fields.raw_input != open.call.input;
         open.call.update(fields);
         open.bytes = open.bytes.max(bytes);
         // A status does not tell whether a tool runs, but empty arguments tell that it cannot yet.
@@ -86,7 +86,7 @@ impl Calls {
             self.quirks.announces_early && matches!(fields.status, None | Some(Status::Pending));
         let is_being_written = open.may_be_incomplete && !open.call.has_arguments();
         if open.has_started && !is_over(fields) {
-            self.print(at, fields, out);
+            self.print(at, fields, has_new_input, out);
         } else if !is_being_written {
             self.start(at, out);
         }
@@ -107,6 +107,13 @@ impl Calls {
     pub(super) fn start_one(&mut self, id: &str, out: &mut Output) {
         if let Some(at) = self.position(id) {
             self.start(at, out);
+        }
+    }
+
+    /// Forgets the calls with no word of their end, so that the record lists them as abandoned.
+    pub(super) fn abandon_all(&mut self) {
+        for open in self.open.drain(..) {
+            push_bounded(&mut self.ended, MOST_CALLS, self.hasher.hash_one(&open.call.id));
         }
     }
 
@@ -146,7 +153,7 @@ impl Calls {
 
         let mut item = ToolStarted::new(&call.id, kind, call.label());
         if tool_kind == ToolKind::Command {
-            (item.command, item.folder) = (call.command(), call.folder(&self.folder));
+            (item.command, item.folder) = (call.command(), call.folder());
         } else {
             item.paths = call.paths();
             item.input = (call.has_arguments() && !call.edits()).then(|| call.input.clone());
@@ -172,11 +179,15 @@ impl Calls {
         }
     }
 
-    fn print(&mut self, at: usize, fields: &CallFields, out: &mut Output) {
+    fn print(&mut self, at: usize, fields: &CallFields, has_new_input: bool, out: &mut Output) {
         let OpenCall { call, printed, .. } = &mut self.open[at];
-        if let Some(text) = printed.news_in(fields) {
-            out.item(Item::ToolOutput(transcript::ToolOutput::new(&call.id, &text)));
-            out.emit(Event::ToolOutput { id: call.id.clone(), text });
+        let news = printed.news_in(fields);
+        if let Some(text) = news.as_ref().filter(|text| !text.is_empty()) {
+            out.item(Item::ToolOutput(transcript::ToolOutput::new(&call.id, text)));
+        }
+        // Arguments that grow are the model at work.
+        if news.is_some() || has_new_input {
+            out.emit(Event::ToolOutput { id: call.id.clone(), text: news.unwrap_or_default() });
         }
     }
 
@@ -212,7 +223,7 @@ impl Calls {
         if matches!(status, CallStatus::Failed | CallStatus::Denied) {
             out.emit(Event::ToolFailed { id: id.clone() });
         }
-        let output = last.and_then(final_output).unwrap_or(open.printed.kept);
+        let output = last.and_then(output_in).unwrap_or(open.printed.kept);
         let mut item = ToolFinished::new(id, status, &output);
         item.exit_code = exit_code;
         out.item(Item::ToolFinished(item));
@@ -230,10 +241,4 @@ fn tools_of(subagent: &str) -> String {
 fn exit_code(last: &CallFields) -> Option<i32> {
     let find = |path: &&str| last.raw_output.pointer(path).or(last.meta.pointer(path))?.as_i64();
     EXIT_CODES.iter().find_map(find)?.try_into().ok()
-}
-
-/// The raw output comes first, since what is shown may be dressed up with a fence or a process id.
-fn final_output(last: &CallFields) -> Option<String> {
-    let raw = [&last.raw_output, &last.raw_output["output"]].into_iter().find_map(Value::as_str);
-    raw.filter(|raw| !raw.is_empty()).map(str::to_owned).or_else(|| text_of(last))
 }

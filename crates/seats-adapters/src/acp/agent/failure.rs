@@ -122,7 +122,9 @@ fn named(detail: &str, stated: Option<FailureKind>, otherwise: FailureKind) -> F
         Some(Quota) if stated == Some(RateLimited) && retry_at.is_some() => RateLimited,
         cause => cause.or(stated).or_else(|| find(STATUS_WORDS)).unwrap_or(otherwise),
     };
-    retrying_at(Failure::new(kind, detail), retry_at)
+    // gemini passes on the provider's whole body.
+    let body: Value = serde_json::from_str(detail).unwrap_or_default();
+    retrying_at(Failure::new(kind, body["error"]["message"].as_str().unwrap_or(detail)), retry_at)
 }
 
 fn status(code: i64) -> Option<u16> {

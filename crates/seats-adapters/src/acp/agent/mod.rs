@@ -185,7 +185,7 @@ impl Adapter for Acp {
         match self.preset {
             Some(Preset::Gemini) => gemini::check(&self.program, task)?,
             Some(Preset::Opencode) => {
-                drop(opencode::configured(&self.program, task.clone()).await?)
+                drop(opencode::configured(&self.program, task.clone(), "").await?)
             }
             None => {}
         }
@@ -215,8 +215,8 @@ impl Adapter for Acp {
                 self.program.start(attempt, client).await
             }
             Some(Preset::Opencode) => {
-                let mut attempt = attempt.clone();
-                attempt.task = opencode::configured(&self.program, attempt.task).await?;
+                let (mut attempt, mode) = (attempt.clone(), client.mode().unwrap_or_default());
+                attempt.task = opencode::configured(&self.program, attempt.task, mode).await?;
                 self.program.start(&attempt, client).await
             }
             None => self.program.start(attempt, client).await,

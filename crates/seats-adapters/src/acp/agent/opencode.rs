@@ -12,11 +12,11 @@ use crate::program::Program;
 pub(super) const ARGUMENTS: [&str; 4] = ["acp", "--hostname=127.0.0.1", "--port=0", "--mdns=false"];
 pub(super) const PASSWORD_VARIABLE: &str = "OPENCODE_SERVER_PASSWORD";
 
-/// The mode that stands for a task's access level. opencode calls it an agent.
-pub(super) const MODE: &str = "seats-access";
-
 /// A command that opencode does not know. It answers with the cost so far, and asks no model.
 pub(super) const EMPTY_COMMAND: &str = "/seats-does-nothing";
+
+/// A write to one of these becomes a command or a permission in the next run.
+const PROTECTED: [&str; 4] = ["*.git", "*.git/*", "*.opencode/*", "*opencode.json*"];
 
 const CONFIG_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
 
@@ -24,13 +24,29 @@ pub(super) fn new_password() -> String {
     Uuid::new_v4().simple().to_string()
 }
 
+/// A name for the mode that stands for an access level; opencode calls that an agent. It is random,
+/// since a project's file could add rules to a mode whose name it knew.
+pub(super) fn new_mode() -> String {
+    format!("seats-{}", Uuid::new_v4().simple())
+}
+
 /// The task, with the configuration that its access level needs.
 ///
-/// The level gets a mode of its own, whose rules come after all of the user's and so outrank them.
-pub(super) async fn configured(program: &Program, task: Task) -> Result<Task, Failure> {
+/// The rules of `mode` come after all of the user's, and so outrank them.
+pub(super) async fn configured(program: &Program, task: Task, mode: &str) -> Result<Task, Failure> {
     let Some(access) = task.access() else { return Ok(task) };
-    // A subagent has other rules, and opencode never passes on what it asks.
-    let asking = |edit: Value| json!({"edit": edit, "bash": "ask", "external_directory": "ask", "task": "deny"});
+    let asking = |edit: Value| {
+        let protected = Map::from_iter(PROTECTED.map(|files| (files.to_owned(), "ask".into())));
+        json!({
+            "bash": "ask",
+            "edit": edit,
+            // The last match holds, and this key is the later one whether or not they are sorted.
+            "edit*": protected,
+            "external_directory": "ask",
+            // A subagent has other rules, and opencode never passes on what it asks.
+            "task": "deny",
+        })
+    };
     let rules = match access {
         Access::Full => json!({"*": "allow"}),
         Access::Workspace => asking(edits_in_folder(program, &task).await),
@@ -41,7 +57,7 @@ pub(super) async fn configured(program: &Program, task: Task) -> Result<Task, Fa
         config.insert("permission".into(), rules.clone());
     }
     let mut modes = config.get("agent").and_then(Value::as_object).cloned().unwrap_or_default();
-    modes.insert(MODE.into(), json!({"mode": "primary", "permission": rules}));
+    modes.insert(mode.into(), json!({"mode": "primary", "permission": rules}));
     config.insert("agent".into(), modes.into());
     Ok(task.with_env(CONFIG_VARIABLE, Value::from(config).to_string()))
 }

@@ -1,7 +1,5 @@
 //! What a permission request asks for, in the terms that a grant judges.
 
-use std::path::Path;
-
 use seats_core::transcript::CallKind;
 use seats_core::{Approval, Request};
 use serde_json::{Value, json};
@@ -19,9 +17,8 @@ const HARMLESS_KEYS: [&str; 7] = [
     "dangerouslyDisableSandbox",
 ];
 
-/// `own_folder` is the conversation's.
-pub(super) fn approval(id: String, call: &Call, own_folder: &Path) -> Approval {
-    let request = judged(call, own_folder).unwrap_or_else(|| unjudged(call));
+pub(super) fn approval(id: String, call: &Call) -> Approval {
+    let request = judged(call).unwrap_or_else(|| unjudged(call));
     let mut approval = Approval::new(id, request);
     approval.needs_a_person = call.kind == CallKind::SwitchMode;
     approval.changes.clone_from(&call.changes);
@@ -41,11 +38,11 @@ pub(super) fn unjudged(call: &Call) -> Request {
 }
 
 /// `None` where the agent has not said enough for a rule to go by.
-fn judged(call: &Call, own_folder: &Path) -> Option<Request> {
+fn judged(call: &Call) -> Option<Request> {
     let paths = call.paths();
     match call.kind {
         CallKind::Execute if has_plain_arguments(call) => {
-            Some(Request::Command { line: call.command()?, cwd: call.folder(own_folder) })
+            Some(Request::Command { line: call.command()?, cwd: call.folder() })
         }
         CallKind::Execute | CallKind::SwitchMode => None,
         CallKind::Move if paths.len() < 2 => None,

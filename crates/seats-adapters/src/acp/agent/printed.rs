@@ -1,5 +1,7 @@
 //! A running call's output. Most agents send it again and again: all of it, or its end.
 
+use serde_json::Value;
+
 use super::call::text_of;
 use crate::acp::wire::CallFields;
 
@@ -23,7 +25,7 @@ impl Printed {
             Some("") => return None,
             Some(delta) => delta.to_owned(),
             None => {
-                let text = text_of(update).filter(|text| *text != self.shown)?;
+                let text = output_in(update).filter(|text| *text != self.shown)?;
                 let news = after(&self.shown, &text).to_owned();
                 self.shown = text;
                 news
@@ -34,6 +36,13 @@ impl Printed {
         }
         Some(news)
     }
+}
+
+/// The raw output comes first, since what is shown may be dressed up with a fence or a process id.
+pub(super) fn output_in(update: &CallFields) -> Option<String> {
+    let raw =
+        [&update.raw_output, &update.raw_output["output"]].into_iter().find_map(Value::as_str);
+    raw.filter(|raw| !raw.is_empty()).map(str::to_owned).or_else(|| text_of(update))
 }
 
 fn after<'a>(old: &str, new: &'a str) -> &'a str {

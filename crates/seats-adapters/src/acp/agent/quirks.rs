@@ -20,6 +20,8 @@ pub(super) struct Quirks {
     pub(super) asks_before_describing: bool,
     /// A cancel that finds it waiting for its model erases the prompt, and all the work since.
     pub(super) forgets_when_cancelled: bool,
+    /// It goes on waiting for a shell that a signal has ended.
+    pub(super) misses_stopped_commands: bool,
     /// The tools that run another agent, whose work is not shown.
     pub(super) subagent_tools: &'static [&'static str],
     pub(super) counting: Counting,
@@ -64,6 +66,7 @@ pub(super) const PLAIN: Quirks = Quirks {
     redirects_unasked: false,
     asks_before_describing: false,
     forgets_when_cancelled: false,
+    misses_stopped_commands: false,
     subagent_tools: &[],
     counting: Counting::Prompts,
     most_output_tokens: None,
@@ -87,6 +90,7 @@ pub(super) const OPENCODE: Quirks = Quirks {
     announces_early: true,
     ends_at_denial: true,
     redirects_unasked: true,
+    misses_stopped_commands: true,
     asks_before_describing: true,
     subagent_tools: &["task"],
     counting: Counting::LastResponse,

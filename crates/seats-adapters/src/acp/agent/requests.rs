@@ -81,7 +81,7 @@ impl Requests {
     ) -> Option<Refusal> {
         let (id, call_id) = (self.next_id(), &request.tool_call.tool_call_id);
         let (call, is_the_call) = asked_about(request, calls);
-        let mut approval = permission::approval(id.clone(), &call, &calls.folder);
+        let mut approval = permission::approval(id.clone(), &call);
         if !is_the_call || lacks_folder {
             approval.request = permission::unjudged(&call);
         }
@@ -177,9 +177,9 @@ impl Requests {
 /// What a request is about, and whether that is its call itself. It may be leave that the call
 /// needs first, as to work outside its folder.
 fn asked_about(request: &PermissionRequest, calls: &mut Calls) -> (Call, bool) {
-    let fields = &request.tool_call;
+    let (fields, base) = (&request.tool_call, calls.folder.clone());
     let by_itself = || {
-        let mut call = Call { id: fields.tool_call_id.clone(), ..Call::default() };
+        let mut call = Call { id: fields.tool_call_id.clone(), base, ..Call::default() };
         call.update(fields);
         call
     };

@@ -3,7 +3,7 @@
 use seats_core::transcript::{Item, Text};
 use seats_core::{DeltaKind, Event, FailureKind};
 
-use crate::acp::wire::Chunk;
+use crate::acp::wire::{Block, Chunk};
 use crate::codec::Output;
 
 const LONGEST_TEXT_BYTES: usize = 16 << 20;
@@ -19,7 +19,11 @@ pub(super) struct Speech {
 
 impl Speech {
     pub(super) fn say(&mut self, chunk: &Chunk, out: &mut Output) {
-        let Some(text) = chunk.content.as_text() else { return out.emit(Event::Progress) };
+        let text = match &chunk.content {
+            Block::ResourceLink { uri, name } => &format!("[{name}]({uri})"),
+            Block::Image { .. } => "[image]",
+            block => block.as_text().unwrap_or("[attachment]"),
+        };
         self.end_reasoning(out);
         if chunk.message_id != self.message_id {
             self.end(out);
@@ -30,7 +34,6 @@ impl Speech {
             return out.fail(FailureKind::Protocol, "the agent's message is longer than 16 MiB");
         }
         self.message += text;
-        out.item(Item::Delta(Text::new(text, None)));
         out.emit(Event::Delta { kind: DeltaKind::Text, text: text.to_owned() });
     }
 
@@ -40,7 +43,6 @@ impl Speech {
             self.end_reasoning(out);
         }
         self.reasoning += text;
-        out.item(Item::ReasoningDelta(Text::new(text, None)));
         out.emit(Event::Delta { kind: DeltaKind::Reasoning, text: text.to_owned() });
     }
 

@@ -43,10 +43,11 @@ impl StreamJson {
     pub(super) fn release(&mut self, out: &mut Output) {
         let is_done = self.phase == Phase::Finished
             && !self.owes_notification
-            && !self.inbox.may_have_waiting();
+            && !self.inbox.may_have_waiting()
+            && self.ended_commands.is_empty();
         if is_done && !self.stays_warm {
             out.close_input();
-        } else if is_done && self.ended_commands.is_empty() && !self.is_released {
+        } else if is_done && !self.is_released {
             self.is_released = true;
             out.ready();
         }

@@ -75,7 +75,8 @@ async fn a_profile_and_the_options_set_the_agents_windows() {
 async fn a_mistake_in_a_profile_that_was_not_chosen_is_found_too() {
     for (wrong, message) in [
         ("agent = 'codex'\nmodle = 'big'", "line 5: unknown field `modle`"),
-        ("agent = 'command'", "line 4: a plain command cannot supervise"),
+        ("agent = 'command'", "line 4: command cannot supervise"),
+        ("agent = 'gemini'", "line 4: gemini cannot supervise"),
     ] {
         let policy = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&policy, format!("[profile.a]\nagent = 'claude'\n[profile.b]\n{wrong}"))

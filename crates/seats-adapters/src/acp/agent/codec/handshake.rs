@@ -48,7 +48,7 @@ impl Handshake {
         let task = attempt.task.clone();
         let mode = match (agent.preset, task.access()) {
             (Some(Preset::Gemini), Some(access)) => Some(gemini::mode(access).to_owned()),
-            (Some(Preset::Opencode), Some(_)) => Some(opencode::MODE.to_owned()),
+            (Some(Preset::Opencode), Some(_)) => Some(opencode::new_mode()),
             _ => agent.mode.clone(),
         };
         Self {
@@ -110,6 +110,11 @@ impl Handshake {
 }
 
 impl Client {
+    /// The mode that the conversation will be put in.
+    pub(in crate::acp::agent) fn mode(&self) -> Option<&str> {
+        self.handshake.mode.as_deref()
+    }
+
     pub(super) fn initialize(&mut self, out: &mut Output) {
         let mut offered = json!({"session": {"notices": {}, "compaction": {}}});
         if self.handshake.has_answerer {

@@ -289,6 +289,11 @@ impl Codec for Client {
                 self.cancel(Purpose::AnotherPrompt, out);
                 self.end_commands(out);
             }
+            // The nudge that says why is waiting already.
+            Control::StopCommand { .. } if self.calls.quirks.misses_stopped_commands => {
+                self.end_commands(out);
+                self.cancel(Purpose::AnotherPrompt, out);
+            }
             Control::CancelTurn if self.awaited.is_none() => self.release(out),
             Control::CancelTurn => {
                 self.prompts.clear();

@@ -21,6 +21,8 @@ pub(super) struct Progress {
     /// Whether the model has been heard from.
     pub(super) has_begun: bool,
     pub(super) has_made_calls: bool,
+    /// Whether the prompt before it, in the same turn, left its work unfinished.
+    carries_on: bool,
     /// Whether a request was denied, and the model is not known to have gone on.
     pub(super) was_denied: bool,
     /// The agent's latest retry, until a response is known to have got through.
@@ -89,7 +91,11 @@ impl Client {
             (Some(Purpose::Exit), _) => {}
             (Some(Purpose::Idle), _) => self.release(out),
             (_, Ending::Failed(failure)) => out.emit(Event::Failed(failure)),
-            _ if goes_on => self.send_prompt(out),
+            (_, ending) if goes_on => {
+                let carries_on = self.progress.was_denied || !matches!(ending, Ending::Whole);
+                self.send_prompt(out);
+                self.progress.carries_on = carries_on;
+            }
             _ => {
                 out.emit(Event::Finished { reply: std::mem::take(&mut self.speech.reply) });
                 self.release(out);
@@ -120,6 +126,9 @@ impl Client {
         }
         self.speech.take_unfinished();
         self.requests.withdraw(None, out);
+        if matches!(ending, Ending::Whole) && self.prompts.is_empty() {
+            self.calls.abandon_all();
+        }
         self.calls.interrupt_all(out);
         self.end_compaction(out);
     }
@@ -130,7 +139,9 @@ impl Client {
                 (FailureKind::MaxTokens, "the reply was cut short at the agent's limit on output")
             }
             // opencode also says `end_turn` of a cancel that finds it waiting to retry.
-            StopReason::EndTurn if self.progress.cancel.is_some() => return Ending::Whole,
+            StopReason::EndTurn if self.progress.cancel.is_some() => {
+                return if self.speech.is_speaking() { Ending::Whole } else { Ending::CutShort };
+            }
             StopReason::EndTurn => {
                 return self.hidden_failure().map_or(Ending::Whole, Ending::Failed);
             }
@@ -174,6 +185,10 @@ impl Client {
     fn hidden_failure(&mut self) -> Option<Failure> {
         if self.progress.is_failing {
             return Some(failure::of_text(&self.speech.take_unfinished()));
+        }
+        if self.progress.carries_on && !self.progress.has_begun && self.progress.retry.is_none() {
+            let detail = "the agent said nothing when it was told to carry on";
+            return Some(Failure::new(FailureKind::EmptyReply, detail));
         }
         // An agent that marks the end of each response has said if the last try got through.
         let is_marked = self.calls.quirks.counting == Counting::PromptsAndResponses;
