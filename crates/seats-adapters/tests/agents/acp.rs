@@ -13,7 +13,7 @@ use seats_core::{Access, Answer, Conversation, FailureKind, Grant, Record, Run};
 use seats_testkit::{AgentHome, ProviderError, ProviderRequest, Response};
 use serde_json::json;
 
-use crate::rig::{Cli, DONE, PROMPT, Ran, Rig, processes_in, until};
+use crate::rig::{Cli, DONE, PATIENCE, PROMPT, Ran, Rig, processes_in, until};
 
 const MESSAGE: &str = "Change of plan.";
 
@@ -117,7 +117,7 @@ async fn quiet_work_goes_on_and_a_hang_is_retried_in_its_conversation(cli: Cli) 
     ];
     let rig = Rig::new(cli, steps).await;
     let rig = rig.with_policy(|policy| {
-        policy.tool_stall(TOOL_WINDOW).model_stall(TOOL_WINDOW * 2).retries(2)
+        policy.tool_stall(TOOL_WINDOW).model_stall(TOOL_WINDOW * 2).retries(2).timeout(4 * PATIENCE)
     });
     let ran = rig.run().await;
 
@@ -152,7 +152,7 @@ async fn a_subagent_at_work_is_not_stuck(cli: Cli) {
         Response::reply(DONE),
     ];
     let rig = Rig::new(cli, steps).await;
-    let rig = rig.with_policy(|policy| policy.tool_stall(TOOL_WINDOW));
+    let rig = rig.with_policy(|policy| policy.tool_stall(TOOL_WINDOW).timeout(2 * PATIENCE));
     rig.run().await.assert_reply(DONE);
     assert!(rig.path("worked").exists());
 }

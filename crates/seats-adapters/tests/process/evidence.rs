@@ -80,7 +80,7 @@ impl Default for Cases {
 }
 
 impl Cases {
-    fn under(policy: StallPolicy) -> Self {
+    pub(crate) fn under(policy: StallPolicy) -> Self {
         Self { runs: JoinSet::new(), policy }
     }
 

@@ -3,8 +3,8 @@
 use std::fs;
 use std::process::{Child, Command};
 
-use crate::evidence::Cases;
-use crate::harness::shell;
+use crate::evidence::{Cases, WINDOW};
+use crate::harness::{policy, shell};
 
 /// A busy loop on one core, outside any run.
 struct Hog(Child);
@@ -44,9 +44,11 @@ async fn a_starved_tool_survives_and_an_idle_poller_beside_it_does_not() {
     let core = a_core();
     let _hogs = [Hog::on(&core), Hog::on(&core)];
     // It fails if it got the 2% of a core that would have been enough.
-    let computes = "1 while time < $^T + 8; ($user, $system) = times; exit($user + $system > 0.12)";
+    let computes =
+        "1 while time < $^T + 14; ($user, $system) = times; exit($user + $system > 0.21)";
     let polls = "select undef, undef, undef, 0.25 while time < $^T + 120";
-    let mut cases = Cases::default();
+    // The kernel counts a wait for a core only once it has ended, so a verdict may take a few looks.
+    let mut cases = Cases::under(policy().tool_stall(2 * WINDOW));
     cases.survives("a starved tool", last_in_line(&core, computes));
     cases.is_stuck("an idle poller", last_in_line(&core, polls));
     cases.check().await;
