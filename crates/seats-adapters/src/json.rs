@@ -36,10 +36,15 @@ pub(crate) fn read<'a, T: Deserialize<'a>>(
     json: &'a str,
     out: &mut Output,
 ) -> Option<T> {
+    or_warn(kind, serde_json::from_str(json), out)
+}
+
+/// The same, for a message that has been read some other way.
+pub(crate) fn or_warn<T>(kind: &str, read: serde_json::Result<T>, out: &mut Output) -> Option<T> {
     let warn = |error: &_| {
         out.warn(Warning::ProtocolDrift, &format!("could not read a `{kind}` message: {error}"));
     };
-    serde_json::from_str(json).inspect_err(warn).ok()
+    read.inspect_err(warn).ok()
 }
 
 /// Reads a message that the turn cannot go on without.

@@ -54,6 +54,14 @@ pub(crate) fn from_now(delay: Duration) -> Option<SystemTime> {
     SystemTime::now().checked_add(delay)
 }
 
+/// The end of a wait that these words begin with, such as `20s` or `60 minutes`.
+#[cfg(any(feature = "acp", feature = "codex"))]
+pub(crate) fn end_of_wait<'a>(words: impl Iterator<Item = &'a str>) -> Option<SystemTime> {
+    let words: Vec<_> = words.take(2).collect();
+    let read = |text: &str| text.trim_end_matches('.').parse::<seats_core::Window>().ok()?.get();
+    from_now(read(&words.join(" ")).or_else(|| read(words.first()?))?)
+}
+
 pub(crate) fn from_unix(seconds: u64) -> Option<SystemTime> {
     SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(seconds))
 }

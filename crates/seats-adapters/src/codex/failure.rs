@@ -4,13 +4,13 @@ use std::time::{Duration, SystemTime};
 
 use jiff::Zoned;
 use jiff::civil::{DateTime, Time};
-use seats_core::{Event, Failure, FailureKind, RetryCause, Window};
+use seats_core::{Event, Failure, FailureKind, RetryCause};
 
 use super::meanings::{self, ErrorType};
 use super::wire::Error;
 use crate::codec::Output;
 use crate::json;
-use crate::provider::{from_now, kind_of_status, retrying_at};
+use crate::provider::{end_of_wait, kind_of_status, retrying_at};
 
 /// In order: the first rows are causes that the later, vaguer ones are wrapped around.
 const MESSAGES: &[(&str, FailureKind)] = &[
@@ -122,9 +122,7 @@ fn status_in(text: &str) -> Option<u16> {
 fn retry_time(text: &str) -> Option<SystemTime> {
     let (_, rest) = text.split_once("try again ")?;
     if let Some(rest) = rest.strip_prefix("in ") {
-        let words: Vec<_> = rest.split([' ', ')', ',']).take(2).collect();
-        let read = |text: &str| text.trim_end_matches('.').parse::<Window>().ok()?.get();
-        return from_now(read(&words.join(" ")).or_else(|| read(words.first()?))?);
+        return end_of_wait(rest.split([' ', ')', ',']));
     }
     // codex writes the time in this machine's zone.
     let when = rest.strip_prefix("at ")?.split(['.', ')']).next()?;

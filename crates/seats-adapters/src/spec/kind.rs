@@ -31,11 +31,6 @@ impl AgentKind {
         AGENTS.iter().map(Self)
     }
 
-    /// Those that have a model: all but the plain command.
-    pub fn with_a_model() -> impl Iterator<Item = Self> {
-        Self::all().filter(Self::has_model)
-    }
-
     /// Those that can be a fallback, since their name is enough to start them.
     pub fn fallbacks() -> impl Iterator<Item = Self> {
         Self::all().filter(|kind| kind.cli().is_some())

@@ -3,13 +3,13 @@
 use std::time::SystemTime;
 
 use seats_core::FailureKind::{self, *};
-use seats_core::{Failure, Record, RetryCause, Window};
+use seats_core::{Failure, Record, RetryCause};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::acp::wire::RpcError;
 use crate::json;
-use crate::provider::{from_now, kind_of_status, retrying_at};
+use crate::provider::{end_of_wait, kind_of_status, retrying_at};
 
 /// The values of `errorKind`, `codexErrorInfo` and `errorName`, in an error's data.
 const TYPES: &[(&str, FailureKind)] = &[
@@ -145,7 +145,5 @@ fn status_in(text: &str) -> Option<u16> {
 fn retry_time(text: &str) -> Option<SystemTime> {
     let leads = ["retry after ", "retry in ", "try again in "];
     let (_, rest) = leads.iter().find_map(|lead| text.split_once(lead))?;
-    let words: Vec<_> = rest.split([' ', '\n', '"', '\\', ')', ',']).take(2).collect();
-    let read = |text: &str| text.trim_end_matches('.').parse::<Window>().ok()?.get();
-    from_now(read(&words.join(" ")).or_else(|| read(words.first()?))?)
+    end_of_wait(rest.split([' ', '\n', '"', '\\', ')', ',']))
 }

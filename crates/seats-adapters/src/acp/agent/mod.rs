@@ -184,9 +184,7 @@ impl Adapter for Acp {
         self.folder(task)?;
         match self.preset {
             Some(Preset::Gemini) => gemini::check(&self.program, task)?,
-            Some(Preset::Opencode) => {
-                drop(opencode::configured(&self.program, task.clone(), "").await?)
-            }
+            Some(Preset::Opencode) => opencode::check(&self.program, task)?,
             None => {}
         }
         self.program.check(task).await

@@ -30,6 +30,10 @@ pub(super) fn new_mode() -> String {
     format!("seats-{}", Uuid::new_v4().simple())
 }
 
+pub(super) fn check(program: &Program, task: &Task) -> Result<(), Failure> {
+    task.access().map_or(Ok(()), |_| users_config(program, task).map(drop))
+}
+
 /// The task, with the configuration that its access level needs.
 ///
 /// The rules of `mode` come after all of the user's, and so outrank them.

@@ -8,9 +8,7 @@ mod updates;
 use std::ffi::OsString;
 
 use seats_core::transcript::CallKind;
-use seats_core::{
-    Access, Answer, Attempt, Control, Event, Exit, Failure, FailureKind, Request, Warning,
-};
+use seats_core::{Access, Answer, Attempt, Control, Event, Exit, Failure, FailureKind, Request};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -324,8 +322,5 @@ impl Codec for Client {
 
 /// Reads a known method's parameters. Any that have changed their shape are warned of.
 fn read<T: DeserializeOwned>(method: &str, params: Value, out: &mut Output) -> Option<T> {
-    let warn = |error: &_| {
-        out.warn(Warning::ProtocolDrift, &format!("could not read a `{method}` message: {error}"));
-    };
-    serde_json::from_value(params).inspect_err(warn).ok()
+    json::or_warn(method, serde_json::from_value(params), out)
 }
