@@ -229,12 +229,9 @@ async fn run_to_the_end(loaded: &Loaded, waits: bool) -> Result<Option<Report>, 
     let mut signals = Signals::new()?;
     let (mut watch, printer) = progress_printer();
     let ticking = async {
-        loop {
-            let report = pipeline.run(*interval, &mut watch).await?;
-            if !(waits && report.state == State::WaitingApproval) {
-                return Ok::<_, PipelineError>(report);
-            }
-            tokio::time::sleep(*interval).await;
+        match waits {
+            true => pipeline.run_through_approvals(*interval, &mut watch).await,
+            false => pipeline.run(*interval, &mut watch).await,
         }
     };
     let report = tokio::select! {

@@ -15,8 +15,9 @@ use crate::support::journal::{JournalError, Lock, sha256};
 const LOCK: &str = "lock";
 const LEASE: &str = "lease";
 
-/// How soon to try again for a file that is locked.
+/// How soon to try again for a file that is locked, at first and after a long wait.
 const RECHECK: Duration = Duration::from_millis(20);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 /// The workers of an executor that has died are killed after their grace period.
 const LONGEST_STOP: Duration = Duration::from_secs(30);
@@ -87,11 +88,13 @@ impl Executor {
     }
 
     async fn wait_for(&self, name: String) -> Result<Lock, JournalError> {
+        let mut pause = RECHECK;
         loop {
             match self.journal.try_lock(name.clone()).await? {
                 Some(lock) => return Ok(lock),
-                None => sleep(RECHECK).await,
+                None => sleep(pause).await,
             }
+            pause = LONGEST_PAUSE.min(pause + pause / 4);
         }
     }
 }

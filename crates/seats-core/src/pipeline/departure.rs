@@ -10,7 +10,7 @@ use super::progress::{JobState, Progress};
 use super::store::Role;
 use super::{PATIENCE, Pipeline, RECHECK};
 
-/// A runner reads its orders ten times a second, so one that takes this long may be suspended.
+/// A runner looks for orders ten times a second, so one that takes this long may be suspended.
 const RUNNER_REACTS_WITHIN: Duration = Duration::from_secs(3);
 
 /// The end of a wait for a job.

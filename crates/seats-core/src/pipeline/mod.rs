@@ -27,6 +27,7 @@ mod brief;
 mod decide;
 mod departure;
 mod error;
+mod pace;
 mod people;
 mod plan;
 mod progress;
@@ -44,6 +45,7 @@ mod turn_log;
 mod workspace;
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{fmt, io};
@@ -53,6 +55,7 @@ use tokio::task::AbortHandle;
 
 pub use self::action::TickAction;
 pub use self::error::PipelineError;
+use self::pace::Pace;
 pub use self::plan::{Phase, Plan};
 use self::progress::{Intent, PhaseProgress, Progress, Work};
 pub use self::question::Question;
@@ -98,6 +101,8 @@ pub struct Pipeline {
     own_runner: Arc<Mutex<Option<AbortHandle>>>,
     /// A runner in this process has journalled something.
     news: Arc<Notify>,
+    /// A job in this process has had an event, so it may have changed the work tree.
+    has_heard: Arc<AtomicBool>,
 }
 
 impl Pipeline {
@@ -130,6 +135,7 @@ impl Pipeline {
             turn_log: None,
             own_runner: Arc::default(),
             news: Arc::default(),
+            has_heard: Arc::default(),
         })
     }
 
@@ -174,12 +180,40 @@ impl Pipeline {
 
     /// Ticks until the pipeline is done or needs a person, and shows each tick's report to `watch`.
     ///
-    /// It ticks every `interval`, and sooner when its worker has news. A worker that waits for an
-    /// approval is left waiting: [`answer`](Self::answer) and run again, or [`halt`](Self::halt).
-    /// Dropping the future ends a worker that this process owns.
+    /// It ticks every `interval`, and sooner when its worker has news. While a job of its own says
+    /// nothing and the journal does not change, the pauses double, up to 15 intervals.
+    ///
+    /// A worker that waits for an approval is left waiting: [`answer`](Self::answer) and run again,
+    /// or [`halt`](Self::halt). Dropping the future ends a worker that this process owns.
     pub async fn run(
         &self,
         interval: Duration,
+        watch: impl FnMut(&Report) + Send,
+    ) -> Result<Report, PipelineError> {
+        self.run_at(&mut Pace::new(self, interval), watch).await
+    }
+
+    /// Like [`run`](Self::run), but an approval does not end it: it waits for an
+    /// [`answer`](Self::answer) from any task or process. Dropping the future during that wait
+    /// leaves the worker waiting.
+    pub async fn run_through_approvals(
+        &self,
+        interval: Duration,
+        mut watch: impl FnMut(&Report) + Send,
+    ) -> Result<Report, PipelineError> {
+        let mut pace = Pace::new(self, interval);
+        loop {
+            let report = self.run_at(&mut pace, &mut watch).await?;
+            if report.state != State::WaitingApproval {
+                return Ok(report);
+            }
+            pace.pause().await?;
+        }
+    }
+
+    async fn run_at(
+        &self,
+        pace: &mut Pace<'_>,
         mut watch: impl FnMut(&Report) + Send,
     ) -> Result<Report, PipelineError> {
         struct EndsRunner<'a>(Option<&'a Mutex<Option<AbortHandle>>>);
@@ -202,7 +236,7 @@ impl Pipeline {
                 if_cut_short.0 = None;
                 return Ok(report);
             }
-            tokio::time::timeout(interval, self.news.notified()).await.ok();
+            pace.pause().await?;
         }
     }
 

@@ -1,11 +1,10 @@
 //! Writes what one supervised run does to the journal, and passes the journal's orders to the run.
 
-use std::time::Duration;
-
-use tokio::time::{MissedTickBehavior, interval};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::error::PipelineError;
-use super::progress::{Job, Nudge, Progress, Seen, working};
+use super::progress::{Job, Nudge, Progress, Seen, Work, working};
 use super::question::Question;
 use super::{Pipeline, receipt};
 use crate::contract::approval::{Approval, Decision, Request};
@@ -19,11 +18,11 @@ use crate::decide::classifier::{Classifier, Precedence};
 use crate::decide::recovery::NUDGE;
 use crate::supervise::{Handle, PendingApproval, Run, RunEvent};
 use crate::support::blocking::unblock;
-use crate::support::journal::sha256;
+use crate::support::journal::{Changes, sha256};
 use crate::support::text::{one_line, tail};
 
-/// How often the journal is read for orders.
-const SYNC: Duration = Duration::from_millis(100);
+/// After this many checks that found nothing, which take ten seconds, the journal is read anyway.
+const MOST_IDLE_CHECKS: u32 = 100;
 
 const OUTPUT_BYTES: usize = 256 << 10;
 const SENTINEL_BYTES: usize = 4 << 10;
@@ -38,6 +37,7 @@ pub(super) struct Outcome {
 pub(super) struct Relay<'a> {
     pipeline: &'a Pipeline,
     job_id: &'a str,
+    is_worker: bool,
     handle: Handle,
     interrupts: bool,
     secrets: Secrets,
@@ -56,6 +56,7 @@ impl<'a> Relay<'a> {
         Self {
             pipeline,
             job_id: &job.id,
+            is_worker: job.work != Work::Gates,
             handle: run.handle(),
             interrupts,
             secrets: Secrets::of(&*run.adapter, &run.task),
@@ -70,8 +71,8 @@ impl<'a> Relay<'a> {
         // The order to stop may have come while this runner was suspended.
         self.sync().await?;
         let follow = async {
-            let mut sync = interval(SYNC);
-            sync.set_missed_tick_behavior(MissedTickBehavior::Delay);
+            let has_event = Arc::new(AtomicBool::new(false));
+            let mut changes = self.changes(Arc::clone(&has_event));
             loop {
                 tokio::select! {
                     event = events.recv() => match event {
@@ -80,8 +81,13 @@ impl<'a> Relay<'a> {
                     },
                     Some(asked) = approvals.recv() => self.take_up(asked).await,
                     // A worker that cannot be journalled must not run on.
-                    _ = sync.tick() => self.sync().await.inspect_err(|_| self.handle.cancel())?,
+                    () = changes.next() => {
+                        self.sync().await.inspect_err(|_| self.handle.cancel())?;
+                        continue;
+                    }
                 }
+                has_event.store(true, Ordering::Relaxed);
+                self.pipeline.has_heard.store(true, Ordering::Relaxed);
             }
         };
         let (mut record, followed): (_, Result<(), PipelineError>) =
@@ -93,6 +99,25 @@ impl<'a> Relay<'a> {
                 (record::Outcome::Cancelled, Some(Failure::cancelled()));
         }
         Ok(Outcome { record, output: self.secrets.conceal(tail(&self.output, OUTPUT_BYTES)) })
+    }
+
+    /// Tells when there may be something to [`sync`](Self::sync). Its thread also brings back the
+    /// receipt's folder after the worker's `git clean`.
+    fn changes(&self, has_event: Arc<AtomicBool>) -> Changes {
+        let (handle, mut was_written) = (self.handle.clone(), self.pipeline.store.change_check());
+        let work_tree = self.is_worker.then(|| self.pipeline.workspace.folder().to_owned());
+        let mut idle_checks = 0;
+        Changes::found_by(move || {
+            if let Some(work_tree) = &work_tree {
+                receipt::prepare(work_tree).ok();
+            }
+            let is_due = was_written()
+                | has_event.swap(false, Ordering::Relaxed)
+                | handle.has_observation()
+                | (idle_checks >= MOST_IDLE_CHECKS);
+            idle_checks = if is_due { 0 } else { idle_checks + 1 };
+            is_due
+        })
     }
 
     /// Leaves a request for a person, unless it is for the receipt, which nothing may prohibit.
@@ -140,8 +165,8 @@ impl<'a> Relay<'a> {
             taken => taken.filter(|_| is_stalled),
         };
         let (id, seen) = (self.job_id.to_owned(), self.seen.clone());
-        let (_, orders) = self.pipeline.store.update(move |all| exchange(all, &id, seen)).await?;
-        let Some(orders) = orders else {
+        let exchange = move |all: &mut Progress| exchange(all, &id, seen.clone());
+        let Some(orders) = self.pipeline.store.update_if_needed(exchange).await? else {
             self.handle.cancel();
             return Ok(());
         };

@@ -1,8 +1,7 @@
 //! The runner owns one job. It journals what it sees and obeys what ticks order, and decides
 //! nothing itself.
 
-use std::convert::Infallible;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use tokio::time::sleep;
 
@@ -12,7 +11,7 @@ use super::relay::{Outcome, Relay};
 use super::report::GateRun;
 use super::store::Role;
 use super::workspace::Reservation;
-use super::{Pipeline, RECHECK, blocking, brief, receipt};
+use super::{Pipeline, RECHECK, brief, receipt};
 use crate::contract::adapter::Capability;
 use crate::contract::diagnosis::Diagnosis;
 use crate::contract::failure::Failure;
@@ -22,9 +21,6 @@ use crate::support::journal::Lock;
 use crate::support::text::tail;
 
 const EVIDENCE_BYTES: usize = 4 << 10;
-
-/// How soon the receipt's folder is back after the worker's `git clean`.
-const RESTORE_FOLDER: Duration = Duration::from_millis(100);
 
 /// How a job went.
 #[derive(Default)]
@@ -122,10 +118,7 @@ impl Pipeline {
         // What to do about a stall is for a tick to say.
         let run = Run::new(adapter, task).policy(policy).reporting_stalls();
         let relay = Relay::new(self, job, &run, interrupts);
-        let Outcome { record, output } = tokio::select! {
-            outcome = relay.supervise(run) => outcome?,
-            never = self.keep_receipt_folder() => match never {},
-        };
+        let Outcome { record, output } = relay.supervise(run).await?;
         let warnings = record.warnings.clone();
         let warn = |all: &mut Progress| warnings.into_iter().for_each(|it| all.warn(it));
         let (progress, ()) = self.store.update(warn).await?;
@@ -135,14 +128,6 @@ impl Pipeline {
         #[cfg(feature = "turns")]
         self.log_turn(record, &progress, left_behind.as_ref()).await;
         Ok(Ending { failure, output, left_behind, diagnosis })
-    }
-
-    async fn keep_receipt_folder(&self) -> Infallible {
-        loop {
-            sleep(RESTORE_FOLDER).await;
-            let work_tree = self.workspace.folder().to_owned();
-            blocking(move || receipt::prepare(&work_tree)).await.ok();
-        }
     }
 
     async fn left_behind(&self, progress: &Progress) -> Result<LeftBehind, PipelineError> {

@@ -78,6 +78,10 @@ impl Store {
         self.journal.read(move |database| load(database, &packet)).await
     }
 
+    pub(super) fn change_check(&self) -> impl FnMut() -> bool + Send + use<> {
+        self.journal.change_check()
+    }
+
     pub(super) async fn create(&self, progress: Progress) -> Result<(), JournalError> {
         let packet = self.packet.clone();
         self.journal.write(move |database| save(database, &packet, &progress)).await
@@ -91,7 +95,23 @@ impl Store {
         self.update_noting(None, change).await
     }
 
-    /// The same, and writes the decision behind the change with it.
+    /// The same, for a change that seldom changes anything. It is first tried on a copy, since a
+    /// write transaction holds up every other writer.
+    pub(super) async fn update_if_needed<T: Send + 'static>(
+        &self,
+        change: impl Fn(&mut Progress) -> T + Send + 'static,
+    ) -> Result<T, JournalError> {
+        if let Some(before) = self.load().await? {
+            let mut copy = before.clone();
+            let result = change(&mut copy);
+            if copy == before {
+                return Ok(result);
+            }
+        }
+        Ok(self.update(change).await?.1)
+    }
+
+    /// Like [`update`](Self::update), and writes the decision behind the change with it.
     pub(super) async fn update_noting<T: Send + 'static>(
         &self,
         tick: Option<Tick>,

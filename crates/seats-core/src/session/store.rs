@@ -14,6 +14,10 @@ use super::Supervisor;
 use crate::support::journal::{Journal, JournalError, Lock, now_ms};
 
 const RECHECK: Duration = Duration::from_millis(100);
+
+/// A pass ahead may take many minutes, so the pauses in the queue grow to this.
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+
 const LEASE: &str = "supervisor.lease";
 
 /// These rechecks take a minute in all. After that the turn itself fails, and names the lease.
@@ -55,24 +59,26 @@ impl Store {
         on_wait: impl FnOnce(),
     ) -> Result<(), JournalError> {
         let mut on_wait = Some(on_wait);
-        let mut wait = || {
+        let mut wait = |pause| {
             if let Some(on_wait) = on_wait.take() {
                 on_wait();
             }
-            sleep(RECHECK)
+            sleep(pause)
         };
+        let mut pause = RECHECK;
         while let Some((ticket, slot)) = self.just_ahead_of(place.ticket).await? {
             if self.try_lock(slot).await?.is_some() {
                 self.remove(ticket).await?;
             } else {
-                wait().await;
+                wait(pause).await;
+                pause = LONGEST_PAUSE.min(pause + pause / 16);
             }
         }
         for _ in 0..LEASE_RECHECKS {
             if self.0.try_lock(LEASE.to_owned()).await?.is_some() {
                 break;
             }
-            wait().await;
+            wait(RECHECK).await;
         }
         Ok(())
     }

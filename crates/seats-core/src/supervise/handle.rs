@@ -109,6 +109,11 @@ impl Handle {
         lock(&self.0.observation).take()
     }
 
+    #[cfg(feature = "pipeline")]
+    pub(crate) fn has_observation(&self) -> bool {
+        lock(&self.0.observation).is_some()
+    }
+
     /// Whether the run has its record, or was dropped. Between two attempts it has not ended.
     pub fn has_ended(&self) -> bool {
         self.0.steers.is_closed()

@@ -91,7 +91,7 @@ async fn result_of<T>(result: oneshot::Receiver<T>) -> io::Result<T> {
 }
 
 /// Whether tokio's clock stands still while the real one moves. tokio has no call that tells.
-fn is_clock_paused() -> bool {
+pub(super) fn is_clock_paused() -> bool {
     let (before, real) = (tokio::time::Instant::now(), std::time::Instant::now());
     while real.elapsed().is_zero() {
         std::hint::spin_loop();

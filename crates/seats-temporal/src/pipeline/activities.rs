@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use seats_adapters::GitWorkspace;
 use seats_core::pipeline::{Pipeline, PipelineError, Report, Workspace};
-use seats_core::{Decision, Failure, Journal, State, Task, unblock};
+use seats_core::{Decision, Failure, Journal, Task, unblock};
 use serde::{Deserialize, Serialize};
 use temporalio_client::{UntypedSignal, UntypedWorkflow, WorkflowSignalOptions};
 use temporalio_common::data_converters::{PayloadConverter, RawValue};
@@ -173,13 +173,7 @@ async fn tick_to_the_end(
     let publish = |report: &Report| {
         reports.send_if_modified(|last| last.replace(report.clone()).as_ref() != Some(report));
     };
-    loop {
-        let report = pipeline.run(INTERVAL, publish).await?;
-        if report.state != State::WaitingApproval {
-            return Ok(report);
-        }
-        sleep(INTERVAL).await;
-    }
+    pipeline.run_through_approvals(INTERVAL, publish).await
 }
 
 /// Sends each new report, or the newest of those that came while one was on its way.

@@ -1,6 +1,7 @@
 //! Pipelines, with scripted workers and a make-believe repository.
 
 mod guards;
+mod idle;
 mod options;
 mod people;
 mod phases;
