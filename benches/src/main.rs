@@ -53,7 +53,7 @@ async fn run(options: &Options) -> Outcome<()> {
     let wants =
         |&part: &Part| is_named(part) || part == Part::Programs && is_named(Part::Detection);
     let quick = options.quick;
-    let mut table = cost::Table::default();
+    let mut table = cost::Table::of_rows_named(&options.programs.only);
     for part in Part::value_variants().iter().copied().filter(wants) {
         match part {
             Part::Detection => {
@@ -69,6 +69,9 @@ async fn run(options: &Options) -> Outcome<()> {
             Part::Turns => cost::turns::measure(quick, &mut table).await?,
             Part::LongChat => cost::long_chat::measure(quick, &mut table).await?,
         }
+    }
+    if table.is_empty() && !options.programs.only.is_empty() && !wants(&Part::Programs) {
+        return Err("no row of those parts has such a name".into());
     }
     print!("{table}");
     Ok(())

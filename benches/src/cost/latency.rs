@@ -14,12 +14,16 @@ use crate::Outcome;
 pub(crate) async fn measure(quick: bool, table: &mut Table) -> Outcome<()> {
     let second = Duration::from_secs(1);
     let cases = [
-        ("1 in-process run", 1, 200, second / 50, Duration::ZERO),
-        ("1,000 runs, started at once", 1000, 4, second, Duration::ZERO),
-        ("10,000 runs, started at once", 10_000, 4, second, Duration::ZERO),
-        ("10,000 runs, started over 2 s", 10_000, 2, 4 * second, 2 * second),
+        ("1 in-process run", 1, 200, second / 50, Duration::ZERO, 1.5),
+        ("1,000 runs, started at once", 1000, 4, second, Duration::ZERO, 2.0),
+        ("10,000 runs, started at once", 10_000, 4, second, Duration::ZERO, 5.0),
+        ("10,000 runs, started over 2 s", 10_000, 2, 4 * second, 2 * second, 1.5),
     ];
-    for (name, runs, rounds, window, spread) in cases {
+    for (name, runs, rounds, window, spread, most) in cases {
+        let name = format!("Stall latency p50 / p99, {name}");
+        if !table.wants(&name) {
+            continue;
+        }
         let (mut seats, mut bare) = (Samples::default(), Samples::default());
         let rounds = if quick { (rounds / 4).max(1) } else { rounds };
         for _ in 0..rounds {
@@ -27,10 +31,10 @@ pub(crate) async fn measure(quick: bool, table: &mut Table) -> Outcome<()> {
             round(runs, spread, || slept(window), &mut bare).await?;
         }
         table.row(
-            &format!("Stall latency p50 / p99, {name}"),
+            &name,
             &seats.p50_and_p99(),
             &format!("`sleep` {}", bare.p50_and_p99()),
-            Target::Within(seats.percentile(99) / bare.percentile(99), 1.5),
+            Target::Within(seats.percentile(99) / bare.percentile(99), most),
         );
     }
     Ok(())

@@ -14,6 +14,8 @@ use crate::Outcome;
 
 pub(super) const WORKER: &str = "as-stalling-worker";
 
+const FALSE_STALLS: &str = "False stalls when those start at once";
+
 const GRACE: Duration = Duration::from_secs(2);
 
 /// A healthy worker prints this many times a window.
@@ -35,6 +37,11 @@ struct Tally {
 pub(crate) async fn measure(quick: bool, table: &mut Table) -> Outcome<()> {
     let cases = [(1, 120, Duration::from_millis(100)), (500, 4, Duration::from_millis(500))];
     for (workers, rounds, window) in cases {
+        let name = if workers == 1 { "1 process" } else { "500 processes that stall together" };
+        let name = format!("Stall latency p50 / p99, {name}");
+        if !(table.wants(&name) || workers > 1 && table.wants(FALSE_STALLS)) {
+            continue;
+        }
         let mut tallies: [Tally; 3] = Default::default();
         for _ in 0..if quick { rounds / 4 } else { rounds } {
             let contenders = [Contender::Seats, Contender::Processkit, Contender::Loop];
@@ -44,9 +51,8 @@ pub(crate) async fn measure(quick: bool, table: &mut Table) -> Outcome<()> {
         }
         let [seats, kit, own] = tallies;
         let best = kit.late.percentile(99).min(own.late.percentile(99));
-        let name = if workers == 1 { "1 process" } else { "500 processes that stall together" };
         table.row(
-            &format!("Stall latency p50 / p99, {name}"),
+            &name,
             &seats.late.p50_and_p99(),
             &format!(
                 "processkit {}; tokio loop {}",
@@ -57,7 +63,7 @@ pub(crate) async fn measure(quick: bool, table: &mut Table) -> Outcome<()> {
         );
         if workers > 1 {
             table.row(
-                "False stalls when those start at once",
+                FALSE_STALLS,
                 &seats.false_stalls.to_string(),
                 &format!("processkit {}; tokio loop {}", kit.false_stalls, own.false_stalls),
                 Target::Holds(seats.false_stalls == 0, "none"),

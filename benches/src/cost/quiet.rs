@@ -13,6 +13,8 @@ use crate::Outcome;
 
 pub(super) const HOST: &str = "as-quiet-host";
 
+const MEMORY: &str = "Memory of a quiet run: host, and keeper PSS";
+
 const RUNS: usize = 500;
 
 /// The default tool window. A plain command has none unless it is set.
@@ -24,29 +26,34 @@ const QUICK_SECONDS: &str = "3";
 
 pub(crate) async fn measure(quick: bool, table: &mut Table) -> Outcome<()> {
     let seconds = if quick { QUICK_SECONDS } else { FULL_SECONDS };
+    let with_keeper = format!("CPU of 500 quiet runs, over {seconds} s");
+    let without = format!("CPU of 500 quiet runs with no keeper, over {seconds} s");
+    let cpu_row = |table: &mut Table, name: &str, cpu: f64, peer_cpu: f64| {
+        let target = Target::Holds(cpu < 0.15, "under 0.15%");
+        table.row(name, &format!("{cpu:.3}%"), &format!("tokio loop {peer_cpu:.3}%"), target);
+    };
     let (for_seats, for_loop) = (["seats", seconds], ["loop", seconds]);
-    let ([cpu, host, keeper], [peer_cpu, peer_host, _]) =
-        tokio::try_join!(ask_child(HOST, &for_seats), ask_child(HOST, &for_loop))?;
-    table.row(
-        &format!("CPU of 500 quiet runs, over {seconds} s"),
-        &format!("{cpu:.3}%"),
-        &format!("tokio loop {peer_cpu:.3}%"),
-        Target::Holds(cpu < 0.15, "under 0.15%"),
-    );
-    table.row(
-        "Memory of a quiet run: host, and keeper PSS",
-        &format!("{host:.0} KiB and {keeper:.0} KiB"),
-        &format!("tokio loop {peer_host:.0} KiB"),
-        Target::Holds(host < 64.0 && keeper < 300.0, "under 64 and 300 KiB"),
-    );
+    let mut peer_cpu = None;
+    if table.wants(&with_keeper) || table.wants(MEMORY) {
+        let ([cpu, host, keeper], [loop_cpu, peer_host, _]) =
+            tokio::try_join!(ask_child(HOST, &for_seats), ask_child(HOST, &for_loop))?;
+        cpu_row(table, &with_keeper, cpu, *peer_cpu.insert(loop_cpu));
+        table.row(
+            MEMORY,
+            &format!("{host:.0} KiB and {keeper:.0} KiB"),
+            &format!("tokio loop {peer_host:.0} KiB"),
+            Target::Holds(host < 64.0 && keeper < 300.0, "under 64 and 300 KiB"),
+        );
+    }
     // Afterwards, since its cost grows with the processes on the machine.
-    let [keeperless, _, _] = ask_child(HOST, &["keeperless", seconds]).await?;
-    table.row(
-        &format!("CPU of 500 quiet runs with no keeper, over {seconds} s"),
-        &format!("{keeperless:.3}%"),
-        &format!("tokio loop {peer_cpu:.3}%"),
-        Target::Holds(keeperless < 0.15, "under 0.15%"),
-    );
+    if table.wants(&without) {
+        let [cpu, _, _] = ask_child(HOST, &["keeperless", seconds]).await?;
+        let peer_cpu = match peer_cpu {
+            Some(known) => known,
+            None => ask_child::<3>(HOST, &for_loop).await?[0],
+        };
+        cpu_row(table, &without, cpu, peer_cpu);
+    }
     Ok(())
 }
 

@@ -15,12 +15,16 @@ pub(crate) async fn measure(quick: bool, table: &mut Table) -> Outcome<()> {
     for (host, heap_bytes, most) in
         [("small host", 0, 2.0), ("host with a 1 GiB heap", 1 << 30, 3.0)]
     {
+        let name = format!("Spawn to settled for `true`, {host}");
+        if !table.wants(&name) {
+            continue;
+        }
         let heap = black_box(vec![1_u8; heap_bytes]);
         // In a task, as a host would; the main thread pays an extra wake-up for every event.
         let (seats, tokio) = tokio::spawn(take_turns(if quick { 200 } else { 1000 })).await??;
         drop(heap);
         table.row(
-            &format!("Spawn to settled for `true`, {host}"),
+            &name,
             &format!("{:.2} ms", seats.median()),
             &format!("`tokio::process` {:.2} ms", tokio.median()),
             Target::Within(seats.median() / tokio.median(), most),

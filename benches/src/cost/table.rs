@@ -38,11 +38,31 @@ pub(super) enum Target {
     Holds(bool, &'static str),
 }
 
-#[derive(Default)]
-pub(crate) struct Table(Vec<String>);
+pub(crate) struct Table {
+    rows: Vec<String>,
+    /// In lower case.
+    only: Vec<String>,
+}
 
 impl Table {
+    /// It takes the rows whose names have one of these texts, or with none, every row.
+    pub(crate) fn of_rows_named(only: &[String]) -> Self {
+        Self { rows: Vec::new(), only: only.iter().map(|text| text.to_lowercase()).collect() }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    /// Whether this row is worth measuring.
+    pub(super) fn wants(&self, measure: &str) -> bool {
+        self.only.is_empty() || self.only.iter().any(|text| measure.to_lowercase().contains(text))
+    }
+
     pub(super) fn row(&mut self, measure: &str, seats: &str, peers: &str, target: Target) {
+        if !self.wants(measure) {
+            return;
+        }
         let (is_met, ratio, target) = match target {
             Target::Within(ratio, most) => {
                 (ratio <= most, format!("{ratio:.2}x"), format!("at most {most}x"))
@@ -55,16 +75,16 @@ impl Table {
         let verdict = if is_met { "met" } else { "**missed**" };
         let row = format!("| {measure} | {seats} | {peers} | {ratio} | {target} | {verdict} |");
         eprintln!("{row}");
-        self.0.push(row);
+        self.rows.push(row);
     }
 }
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if !self.0.is_empty() {
+        if !self.is_empty() {
             writeln!(f, "| Measure | seats | Compared with | Ratio | Target | Result |")?;
             writeln!(f, "|---|---|---|--:|---|---|")?;
         }
-        self.0.iter().try_for_each(|row| writeln!(f, "{row}"))
+        self.rows.iter().try_for_each(|row| writeln!(f, "{row}"))
     }
 }

@@ -29,9 +29,9 @@ const STARTS_AT_ONCE: usize = 2;
 #[derive(clap::Args)]
 #[group(skip)]
 pub(crate) struct Options {
-    /// Run only the real programs whose names have this text; repeatable
+    /// Run only the real programs, and the rows of costs, whose names have this text; repeatable
     #[arg(long, value_name = "TEXT")]
-    only: Vec<String>,
+    pub(crate) only: Vec<String>,
     /// Run the real programs as this user and with this PATH
     #[arg(long)]
     in_place: bool,
