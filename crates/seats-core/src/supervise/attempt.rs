@@ -10,6 +10,7 @@ use super::active_run::{ActiveRun, Reach, name_of, supports};
 use super::approvals::{Approver, OpenApprovals};
 use super::continuity::CurrentTurn;
 use super::events::RunEvent;
+use super::give_way::give_way;
 use super::host_tasks::HostTasks;
 use super::launch::Launch;
 use super::spans;
@@ -117,6 +118,10 @@ impl ActiveRun {
             Some(worker) => self.stop(worker, result.is_ok()).await,
             None => None,
         };
+        let has_stalled = result.as_ref().is_err_and(Failure::needs_diagnosis);
+        if has_stalled && ending.is_some_and(|ending| ending.is_gone()) {
+            give_way().await;
+        }
         if !self.record.stays_warm {
             self.note_ending(ending.unwrap_or_default());
         }

@@ -8,6 +8,7 @@ mod attempt_loop;
 mod continuity;
 mod conversation;
 mod events;
+mod give_way;
 mod guard;
 mod handle;
 mod host_tasks;

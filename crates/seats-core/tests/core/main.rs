@@ -3,6 +3,7 @@
 mod answers;
 mod approvals;
 mod blocking;
+mod bursts;
 mod classifier;
 mod conversations;
 mod diagnoses;
