@@ -1,5 +1,6 @@
 //! The `seats` command: argument parsing and display, over the libraries.
 
+mod account;
 mod acp;
 mod classify;
 mod console;
@@ -72,6 +73,13 @@ enum Command {
     /// and SIGTERM cancel the pass, and nothing is applied.
     Supervise(Box<supervise::Options>),
 
+    /// Show or clear what the runs of a shared account know
+    ///
+    /// The exit code is 0, 2 for a wrong argument or an unknown name, or 1 if the account's files
+    /// cannot be used.
+    #[command(subcommand)]
+    Account(account::Command),
+
     /// Add up the turn log, and suggest windows
     ///
     /// The exit code is 0, 2 for a wrong argument or a missing folder, or 1 if a file cannot be
@@ -105,6 +113,7 @@ async fn main() -> ExitCode {
         Command::Pipeline(command) => pipeline::run(command).await,
         Command::Execute(options) => execute::run(options).await,
         Command::Supervise(options) => supervise::run(*options).await,
+        Command::Account(command) => account::run(command).await,
         Command::Report(options) => report::run(options),
         Command::Doctor(options) => doctor::run(options).await,
         Command::Classify => Ok(classify::classify()),

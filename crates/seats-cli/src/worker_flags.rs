@@ -1,11 +1,13 @@
 //! The options that describe a worker, which `run`, `acp`, `pair` and `supervise` share.
 
 use std::ffi::OsString;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 use seats_adapters::{AgentKind, AgentSpec, SchemaSource, TaskOptions, Via, WorkerSpec};
+use seats_core::account::AccountName;
 use seats_core::{Access, Effort, RunSettings, SettingError, Window};
 
 use crate::mistake::Mistake;
@@ -120,6 +122,12 @@ struct Recovery {
     /// Hand the task to this agent, once, after a provider failure
     #[arg(long, value_name = "AGENT", value_parser = agent_among(AgentKind::fallbacks()))]
     fallback: Option<AgentKind>,
+    /// Share what is known of a provider's outage or limit with every run of this name
+    #[arg(long, value_name = "NAME")]
+    account: Option<AccountName>,
+    /// Let at most N of that account's runs be live at once; the others wait
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = places)]
+    account_limit: Option<NonZeroU32>,
     /// Call it a loop when tool calls repeat N times with the same results; 0 never [default: 8]
     #[arg(long, value_name = "N")]
     loop_repeats: Option<u32>,
@@ -146,6 +154,8 @@ impl WorkerFlags {
         agent.keep_daemons = self.keep_daemons;
         agent.via = self.via.clone();
         agent.remote = self.remote;
+        agent.account = recovery.account.clone();
+        agent.account_limit = recovery.account_limit;
 
         let mut settings = RunSettings::default();
         settings.stall = windows.stall;
@@ -212,6 +222,10 @@ pub(crate) fn wrong_option(error: SettingError) -> Mistake {
         "args" => "name the program after `--`, as in: seats run command -- make test".into(),
         key => format!("--{} {}", key.replace('_', "-"), error.problem()).into(),
     }
+}
+
+fn places(text: &str) -> Result<NonZeroU32, &'static str> {
+    text.parse().or(Err("write a whole number above zero"))
 }
 
 fn dollars(text: &str) -> Result<f64, &'static str> {

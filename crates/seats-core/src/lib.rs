@@ -10,6 +10,7 @@
 //! | Watch, steer or cancel it, answer its approvals, or give it a fallback | [`Run`] and [`Handle`] |
 //! | Learn why a run is quiet, or stop only its tool | [`Diagnosis`], [`StallPolicy::stop_tools`] |
 //! | Hold a chat on one warm process | [`Conversation`] |
+//! | Share a provider's outages and limits between runs | [`account`] |
 //! | Show, store or replay what the agent did | [`transcript`] |
 //! | Guard a stream that you already own | [`StallGuard`] |
 //! | Log, record and announce the turns of your own run loop | `turns`, a feature |
@@ -48,6 +49,8 @@
 // The layers, from the bottom up. Each imports only from those before it.
 mod support;
 
+pub mod account;
+
 mod contract;
 
 mod decide;
@@ -69,8 +72,10 @@ pub mod turns;
 
 pub use async_trait::async_trait;
 
+pub use account::Account;
 pub use contract::adapter::{
-    Adapter, Attempt, Capability, Control, RunningCall, Stop, Visibility, Worker, stream_worker,
+    Adapter, Attempt, Capability, Control, OnAccount, RunningCall, Stop, Visibility, Worker,
+    stream_worker,
 };
 pub use contract::approval::{Answer, Approval, Decision, Request};
 pub use contract::diagnosis::{Cause, Diagnosis, WaitingProcess};

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use seats_adapters::{AgentKind, SchemaSource};
-use seats_core::{Access, Adapter, Failure, SettingError};
+use seats_core::{Access, Account, Adapter, Failure, SettingError};
 
 use crate::builtin::Builtin;
 use crate::refusal::{bad_setting, setup};
@@ -41,6 +41,8 @@ enum Agent {
 pub struct Host {
     pub(crate) name: String,
     agents: BTreeMap<String, Agent>,
+    /// By agent.
+    accounts: BTreeMap<String, Account>,
     gates: BTreeSet<String>,
     pub(crate) state: Option<PathBuf>,
     pub(crate) max_runs: NonZeroU16,
@@ -55,6 +57,7 @@ impl Host {
         Self {
             name: name.into(),
             agents: BTreeMap::new(),
+            accounts: BTreeMap::new(),
             gates: BTreeSet::new(),
             state: None,
             max_runs: NonZeroU16::MIN.saturating_add(3),
@@ -65,16 +68,18 @@ impl Host {
 
     /// Lists an agent of your own. `adapter` is called for each attempt, and its failure is final.
     ///
-    /// The request's `args`, `bin`, `model`, `exec`, `tmux`, `keep_daemons`, `via` and `remote`
-    /// mean only what `adapter` makes of them. They come from whoever started the workflow. The
-    /// host applies the request's [options](RunRequest::options) itself.
+    /// The keys of the request's [`agent_spec`](RunRequest::agent_spec), such as `args`, `model`
+    /// and `account`, mean only what `adapter` makes of them. They come from whoever started the
+    /// workflow. The host applies the request's [options](RunRequest::options) itself.
     #[must_use]
     pub fn agent(
         mut self,
         name: impl Into<String>,
         adapter: impl Fn(&RunRequest) -> Result<Box<dyn Adapter>, Failure> + Send + Sync + 'static,
     ) -> Self {
-        self.agents.insert(name.into(), Agent::Own(Arc::new(adapter)));
+        let name = name.into();
+        self.accounts.entry(name.clone()).or_default();
+        self.agents.insert(name, Agent::Own(Arc::new(adapter)));
         self
     }
 
@@ -82,7 +87,19 @@ impl Host {
     /// input choose what runs, as [`Builtin::Command`] explains.
     #[must_use]
     pub fn known_agent(mut self, kind: AgentKind) -> Self {
+        // Where each input names its own program, one's provider is not another's.
+        if kind.cli().is_some() {
+            self.accounts.entry(kind.name().to_owned()).or_default();
+        }
         self.agents.insert(kind.name().to_owned(), Agent::Known(kind));
+        self
+    }
+
+    /// Sets the [account](seats_core::account) that this agent's runs share, unless the input or
+    /// the adapter has its own. Default: one in memory for each agent but `command` and `acp`.
+    #[must_use]
+    pub fn account(mut self, agent: impl Into<String>, account: Account) -> Self {
+        self.accounts.insert(agent.into(), account);
         self
     }
 
@@ -124,6 +141,14 @@ impl Host {
     }
 
     pub(crate) fn adapter(&self, request: &RunRequest) -> Result<Box<dyn Adapter>, Failure> {
+        let adapter = self.listed_adapter(request)?;
+        Ok(match self.accounts.get(&request.agent).filter(|_| adapter.account().is_none()) {
+            Some(account) => Box::new(adapter.on_account(account)),
+            None => adapter,
+        })
+    }
+
+    fn listed_adapter(&self, request: &RunRequest) -> Result<Box<dyn Adapter>, Failure> {
         // These start a program, leave the sandbox, or have the host read a file for the model.
         self.unless_any_program_runs(&[
             ("via", request.via.is_some()),

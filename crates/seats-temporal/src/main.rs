@@ -9,7 +9,8 @@ use std::process::ExitCode;
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser};
 use seats_adapters::AgentKind;
-use seats_core::{FailureKind, Window, state_folder};
+use seats_core::account::AccountName;
+use seats_core::{Account, FailureKind, Window, state_folder};
 use seats_temporal::Host;
 use temporalio_client::envconfig::LoadClientConfigProfileOptions;
 use temporalio_client::{Client, ClientOptions, Connection, Url};
@@ -42,6 +43,10 @@ struct Options {
     /// An agent that may be started; repeatable. With command or acp, an input can start any program
     #[arg(long, value_name = "NAME", default_values = ["codex", "claude"], value_parser = agent())]
     agent: Vec<AgentKind>,
+    /// Put an agent's runs on a named account, which other processes share and `seats account`
+    /// can clear; repeatable [default: one in memory for each agent]
+    #[arg(long, value_name = "AGENT=NAME", value_parser = account)]
+    account: Vec<(AgentKind, AccountName)>,
     /// A shell command that a pipeline may use as a gate; repeatable
     #[arg(long, value_name = "CMD")]
     gate: Vec<String>,
@@ -66,6 +71,12 @@ fn agent() -> impl TypedValueParser<Value = AgentKind> {
     PossibleValuesParser::new(AgentKind::all().map(|kind| kind.name())).try_map(|name| name.parse())
 }
 
+fn account(text: &str) -> Result<(AgentKind, AccountName), Box<dyn Error + Send + Sync>> {
+    let (agent, name) =
+        text.split_once('=').ok_or("write an agent and a name, such as codex=team")?;
+    Ok((agent.parse()?, name.parse()?))
+}
+
 fn address(text: &str) -> Result<String, &'static str> {
     let has_port = text.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
     let is_valid = has_port && !text.contains('/') && Url::parse(&format!("http://{text}")).is_ok();
@@ -78,6 +89,9 @@ impl Options {
         let mut host = Host::new(self.host.clone().unwrap_or_else(own_name));
         host = self.agent.iter().cloned().fold(host, Host::known_agent);
         host = self.gate.iter().fold(host, Host::gate);
+        for (agent, name) in &self.account {
+            host = host.account(agent.name(), Account::named(name));
+        }
         if let Some(most) = self.max_runs {
             host = host.max_runs(most);
         }

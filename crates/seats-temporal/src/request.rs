@@ -1,9 +1,11 @@
 //! What a workflow asks for.
 
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use seats_adapters::{AgentKind, AgentSpec, SchemaSource, TaskOptions, Via, WorkerSpec};
+use seats_core::account::AccountName;
 use seats_core::recovery::{Recovery, Spent};
 use seats_core::{Access, Adapter, Effort, Failure, Grant, RunSettings, StallPolicy, Task, Window};
 use serde::{Deserialize, Serialize};
@@ -135,6 +137,13 @@ pub struct RunRequest {
     /// See [`StallPolicy::max_tool_stops`]. A fallback's request has what the first agent left.
     #[serde(alias = "max-tool-stops", skip_serializing_if = "Option::is_none")]
     pub max_tool_stops: Option<usize>,
+    /// A named account on the host that takes the run, in place of the one that the host's runs of
+    /// this agent share.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub account: Option<AccountName>,
+    /// See [`AgentSpec::account_limit`].
+    #[serde(alias = "account-limit", skip_serializing_if = "Option::is_none")]
+    pub account_limit: Option<NonZeroU32>,
 }
 
 impl RunRequest {
@@ -177,6 +186,8 @@ impl RunRequest {
         spec.keep_daemons = self.keep_daemons;
         spec.via = self.via.clone();
         spec.remote = self.remote;
+        spec.account = self.account.clone();
+        spec.account_limit = self.account_limit;
         spec
     }
 
@@ -274,7 +285,8 @@ impl RunRequest {
         let agent = self.fallback.clone()?;
         let (bin, model, resume, fallback) = (None, None, None, None);
         let (args, exec, fork) = (Vec::new(), false, false);
-        Some(Self { agent, args, exec, fork, bin, model, resume, fallback, ..self.clone() })
+        let first = Self { account: None, account_limit: None, ..self.clone() };
+        Some(Self { agent, args, exec, fork, bin, model, resume, fallback, ..first })
     }
 }
 

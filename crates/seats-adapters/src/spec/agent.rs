@@ -1,9 +1,11 @@
 //! Which agent, and how to start it.
 
 use std::ffi::{OsStr, OsString};
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
-use seats_core::{Adapter, RunSettings, SettingError, Task};
+use seats_core::account::AccountName;
+use seats_core::{Account, Adapter, RunSettings, SettingError, Task};
 use serde::{Deserialize, Serialize};
 
 use super::kind::AgentKind;
@@ -49,14 +51,29 @@ pub struct AgentSpec {
     /// Whether the worker's processes and files are out of sight, as under `ssh`.
     #[serde(default)]
     pub remote: bool,
+    /// The [account](seats_core::account) that its runs share with every run of this name.
+    pub account: Option<AccountName>,
+    /// How many of that account's runs may be live at once.
+    #[serde(alias = "account-limit")]
+    pub account_limit: Option<NonZeroU32>,
 }
 
 impl AgentSpec {
     /// The agent with every default.
     pub fn new(agent: AgentKind) -> Self {
-        let (bin, model, via) = (None, None, None);
-        let (exec, tmux, keep_daemons, remote) = (false, false, false, false);
-        Self { agent, bin, model, args: Vec::new(), exec, tmux, keep_daemons, via, remote }
+        Self {
+            agent,
+            bin: None,
+            model: None,
+            args: Vec::new(),
+            exec: false,
+            tmux: false,
+            keep_daemons: false,
+            via: None,
+            remote: false,
+            account: None,
+            account_limit: None,
+        }
     }
 
     /// Refuses what this agent, started this way, would ignore: a key of its own, a setting, or the
@@ -96,6 +113,9 @@ impl AgentSpec {
         }
         let is_unseen = [("blocked_stall", settings.blocked_stall.is_some() && self.remote)];
         SettingError::refuse_any(&is_unseen, "has no effect with --remote")?;
+        let limits_nothing =
+            [("account_limit", self.account_limit.is_some() && self.account.is_none())];
+        SettingError::refuse_any(&limits_nothing, "has no effect without --account")?;
         if !self.agent.0.has_exec {
             SettingError::refuse_any(&exec, &format!("has no effect on {}", self.agent))?;
         }
@@ -113,20 +133,30 @@ impl AgentSpec {
 
     /// The agent, as a worker. `folder` is the task's, where a command's relative path starts.
     pub fn adapter(&self, folder: Option<&Path>) -> Box<dyn Adapter> {
-        (self.agent.0.adapter)(&Setup { folder, ..self.setup() })
+        self.on_its_account((self.agent.0.adapter)(&Setup { folder, ..self.setup() }))
     }
 
     /// The agent made [read-only](crate::Codex::read_only), as a supervising agent should be. Of
     /// the host's variables it gets only `PATH`, `HOME` and those that are named here.
     pub fn read_only(&self, variables: &[String]) -> Result<Box<dyn Adapter>, SettingError> {
-        Ok((self.restricted()?.read_only)(&self.setup_inheriting(variables)))
+        Ok(self.on_its_account((self.restricted()?.read_only)(&self.setup_inheriting(variables))))
     }
 
     /// The agent as an observer, with the same variables as [`read_only`](Self::read_only) gives.
     #[cfg(feature = "mcp")]
     pub fn observer(&self, variables: &[String]) -> Result<crate::AgentObserver, SettingError> {
-        SettingError::refuse_any(&[("tmux", self.tmux)], "has no effect on an observer")?;
+        // An observer lasts as long as its worker, so it could hold the place that its worker needs.
+        let ignored = [("tmux", self.tmux), ("account", self.account.is_some())];
+        SettingError::refuse_any(&ignored, "has no effect on an observer")?;
         Ok((self.restricted()?.observer)(&self.setup_inheriting(variables)))
+    }
+
+    fn on_its_account(&self, agent: Box<dyn Adapter>) -> Box<dyn Adapter> {
+        match (self.account.as_ref().map(Account::named), self.account_limit) {
+            (Some(account), Some(limit)) => Box::new(agent.on_account(&account.limit(limit))),
+            (Some(account), None) => Box::new(agent.on_account(&account)),
+            (None, _) => agent,
+        }
     }
 
     fn fetches_a_package(&self) -> bool {
@@ -148,7 +178,7 @@ impl AgentSpec {
     }
 
     fn setup(&self) -> Setup<'_> {
-        let Self { agent: _, bin, model, args, exec, tmux, keep_daemons, via, remote } = self;
+        let Self { bin, model, args, exec, tmux, keep_daemons, via, remote, .. } = self;
         Setup {
             bin: bin.as_deref(),
             model: model.as_deref(),

@@ -96,7 +96,7 @@ impl WorkerSpec {
 
     /// The agent that the `fallback` setting names. It runs where the first agent does, so that a
     /// hand-off leaves no sandbox: it shares `via`, `remote`, `tmux` and `keep_daemons`. The first
-    /// one's binary, model and arguments would mean nothing to it.
+    /// one's binary, model, arguments and account would mean nothing to it.
     pub fn fallback(&self) -> Result<Option<AgentSpec>, SettingError> {
         let Some(name) = &self.settings.fallback else { return Ok(None) };
         let kind = AgentKind::choose("fallback", name, AgentKind::fallbacks())?;

@@ -4,7 +4,7 @@ use seats_core::pairing::{PairEvent, SteerKind};
 use seats_core::{Event, Events, RunEvent};
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use crate::{console, diagnosis};
+use crate::{account, console, diagnosis};
 
 /// Prints each steer, each step of the worker's recovery, and the observers' news.
 pub(super) async fn show(mut events: Events<PairEvent>, mut news: UnboundedReceiver<String>) {
@@ -43,6 +43,7 @@ fn describe_run(event: RunEvent) -> Option<String> {
         RunEvent::NudgedForRepeating => "asking the worker to try another way".to_owned(),
         RunEvent::Warned { warning, detail, .. } => format!("warning: {warning}: {detail}"),
         RunEvent::Retrying { .. } => "the worker failed; retrying".to_owned(),
+        RunEvent::Queued { failure, .. } => account::waiting(failure.as_ref()),
         _ => return None,
     })
 }

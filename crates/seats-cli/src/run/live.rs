@@ -14,7 +14,7 @@ use tokio::time::MissedTickBehavior;
 use super::ask::Terminal;
 use super::calls::{Calls, clipped};
 use crate::console::{self, LiveLine};
-use crate::diagnosis;
+use crate::{account, diagnosis};
 
 const REDRAW: Duration = Duration::from_millis(200);
 
@@ -139,9 +139,10 @@ impl Live {
             RunEvent::Retrying { after, .. } => {
                 format!("retrying in {} after {}", seconds(after), self.last_failure)
             }
-            RunEvent::HandingOff { agent, .. } => {
-                format!("handing off to {agent} after {}", self.last_failure)
+            RunEvent::HandingOff { agent, failure, .. } => {
+                format!("handing off to {agent} after {failure}")
             }
+            RunEvent::Queued { failure, .. } => account::waiting(failure.as_ref()),
             _ => return,
         };
         self.make_room();
@@ -167,6 +168,10 @@ fn describe(status: &RunStatus, tool: Option<&str>) -> String {
         (RunPhase::Backoff, _) => {
             format!("waiting to retry: {} left", seconds(status.time_left.unwrap_or_default()))
         }
+        (RunPhase::Queued, _) => match status.time_left {
+            Some(left) => format!("waiting for its account: {} left", seconds(left)),
+            None => format!("waiting for its account: {} so far", seconds(status.elapsed)),
+        },
         _ => "starting".to_owned(),
     }
 }

@@ -1,6 +1,7 @@
 //! The contract between the supervisor and whatever does the work.
 
 use std::ffi::OsString;
+use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use async_trait::async_trait;
 use futures_util::stream::{BoxStream, Stream, StreamExt};
 use serde_json::Value;
 
+use crate::account::Account;
 use crate::contract::approval::{Answer, Decision};
 use crate::contract::ending::Ending;
 use crate::contract::event::{Event, ToolKind};
@@ -72,12 +74,27 @@ pub trait Adapter: Send + Sync {
         task.env().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
     }
 
+    /// The account that its runs share. Default: none. An adapter that wraps another should pass
+    /// this on.
+    fn account(&self) -> Option<&Account> {
+        None
+    }
+
+    /// This agent, with its runs on a shared [account](crate::account). A fallback is another agent,
+    /// and has an account only if it is given one too.
+    fn on_account(self, account: &Account) -> OnAccount<Self>
+    where
+        Self: Sized,
+    {
+        OnAccount { account: account.clone(), adapter: self }
+    }
+
     /// Starts a worker. If this future is dropped, whatever it had started must end.
     async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure>;
 }
 
 macro_rules! forward_adapter {
-    ($($pointer:ty),+) => {$(
+    ($($pointer:ty: $account:expr),+ $(,)?) => {$(
         #[async_trait]
         impl<A: Adapter + ?Sized> Adapter for $pointer {
             fn name(&self) -> &str {
@@ -116,6 +133,11 @@ macro_rules! forward_adapter {
                 (**self).environment(task)
             }
 
+            fn account(&self) -> Option<&Account> {
+                let account: fn(&Self) -> Option<&Account> = $account;
+                account(self)
+            }
+
             async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure> {
                 (**self).start(attempt).await
             }
@@ -123,7 +145,27 @@ macro_rules! forward_adapter {
     )+};
 }
 
-forward_adapter!(&A, Box<A>, Arc<A>);
+forward_adapter!(
+    &A: |pointer| A::account(pointer),
+    Box<A>: |pointer| A::account(pointer),
+    Arc<A>: |pointer| A::account(pointer),
+    OnAccount<A>: |agent| Some(&agent.account),
+);
+
+/// An agent whose runs share an account. [`Adapter::on_account`] makes it.
+#[derive(Debug, Clone)]
+pub struct OnAccount<A: ?Sized> {
+    account: Account,
+    adapter: A,
+}
+
+impl<A: ?Sized> Deref for OnAccount<A> {
+    type Target = A;
+
+    fn deref(&self) -> &A {
+        &self.adapter
+    }
+}
 
 /// One attempt in progress. Dropping it must end everything that it started.
 #[async_trait]

@@ -175,6 +175,17 @@ impl FailedAttempt {
     }
 }
 
+/// What a host that makes its own attempts would do if this run failed. See
+/// [`Run::recovered_by_host`](crate::Run::recovered_by_host).
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HostRecovery {
+    /// It would try the same agent again.
+    pub has_retries: bool,
+    /// It would give the task to another agent.
+    pub has_fallback: bool,
+}
+
 /// The next step of recovery.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -313,11 +324,8 @@ impl Recovery {
     /// Chooses the step after a failure, and counts it as taken. Retries come first, unless their
     /// pause would outlast the wall clock.
     pub fn after_failure(&mut self, attempt: &FailedAttempt) -> Next {
-        let hands_off = self.has_fallback
-            && attempt.failure.kind().is_provider_failure()
-            && self.has_time_for(Duration::ZERO);
         match self.pause_before_retry(attempt) {
-            None if !hands_off => Next::GiveUp,
+            None if !self.may_hand_off(&attempt.failure) => Next::GiveUp,
             _ if attempt.may_be_running => Next::GiveUpWhileRunning,
             Some(after) => {
                 self.retries_made += 1;
@@ -327,12 +335,33 @@ impl Recovery {
                     false => Next::Retry { after },
                 }
             }
-            None => {
-                // A hold is for the agent that failed.
-                (self.has_fallback, self.hold) = (false, None);
-                Next::HandOff
-            }
+            None => self.hand_off(),
         }
+    }
+
+    /// Chooses the step for a run that its account has turned away. A retry would be turned away too.
+    pub(crate) fn after_account_refused(&mut self, failure: &Failure) -> Next {
+        if self.may_hand_off(failure) { self.hand_off() } else { Next::GiveUp }
+    }
+
+    pub(crate) fn has_fallback(&self) -> bool {
+        self.has_fallback
+    }
+
+    pub(crate) fn has_retries(&self) -> bool {
+        self.retries_made < self.policy.retries
+    }
+
+    fn may_hand_off(&self, failure: &Failure) -> bool {
+        self.has_fallback
+            && failure.kind().is_provider_failure()
+            && self.has_time_for(Duration::ZERO)
+    }
+
+    fn hand_off(&mut self) -> Next {
+        // A hold is for the agent that failed.
+        (self.has_fallback, self.hold) = (false, None);
+        Next::HandOff
     }
 
     /// The last retry does not repeat a resume that has just failed.
@@ -349,7 +378,7 @@ impl Recovery {
             true => failure.kind() == FailureKind::Stuck,
             false => failure.kind().is_retryable() || attempt.is_refused_resume(),
         };
-        if !is_retried || self.retries_made >= self.policy.retries {
+        if !is_retried || !self.has_retries() {
             return None;
         }
         let doubled = 1 << self.retries_made.min(MOST_DOUBLINGS);

@@ -16,6 +16,7 @@ use crate::contract::adapter::Capability;
 use crate::contract::diagnosis::Diagnosis;
 use crate::contract::failure::Failure;
 use crate::contract::task::Task;
+use crate::decide::recovery::HostRecovery;
 use crate::supervise::{Run, made_safe};
 use crate::support::journal::Lock;
 use crate::support::text::tail;
@@ -117,6 +118,9 @@ impl Pipeline {
         let policy = self.policy.clone().approvals_pause_timeout(true);
         // What to do about a stall is for a tick to say.
         let run = Run::new(adapter, task).policy(policy).reporting_stalls();
+        // A tick hands off after a provider failure, and never retries one.
+        let has_fallback = self.fallback.is_some() && fallback.is_none();
+        let run = run.recovered_by_host(HostRecovery { has_retries: false, has_fallback });
         let relay = Relay::new(self, job, &run, interrupts);
         let Outcome { record, output } = relay.supervise(run).await?;
         let warnings = record.warnings.clone();

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::account_place::AccountPlace;
 use super::allowances::Allowances;
 use super::approvals::Approver;
 use super::continuity::CurrentTurn;
@@ -15,7 +16,7 @@ use crate::contract::failure::Failure;
 use crate::contract::record::Record;
 use crate::decide::classifier::Classifier;
 use crate::decide::policy::StallPolicy;
-use crate::decide::recovery::{Recovery, Spent};
+use crate::decide::recovery::{HostRecovery, Recovery, Spent};
 use crate::support::panics;
 
 pub(super) struct ActiveRun {
@@ -29,6 +30,10 @@ pub(super) struct ActiveRun {
     pub(super) host: HostChannels,
     pub(super) record: Record,
     pub(super) recovery: Recovery,
+    pub(super) host_recovery: HostRecovery,
+    /// Set during an attempt whose agent is on an account.
+    pub(super) place: Option<Box<AccountPlace>>,
+    pub(super) times_stood_down: u32,
     pub(super) reports_stalls: bool,
     pub(super) began: Instant,
     /// How long the wall clock has stood still for approvals.

@@ -227,6 +227,7 @@ impl ActiveRun {
             approvals: OpenApprovals::new(adapter, task, approver, self.allowances.clone()),
             host_calls: HostTasks::new(),
             milestones,
+            place: self.place.as_deref_mut(),
             turn: self.turn.as_ref(),
             may_nudge: self.recovery.may_nudge() && !self.reports_stalls,
             task,

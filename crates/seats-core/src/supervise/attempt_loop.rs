@@ -107,9 +107,33 @@ impl ActiveRun {
             let held = self.wait_out_hold(previous.as_ref()).await;
             self.record.note_earlier(previous.clone());
             held?;
+            // Boxed, since most runs have no account and each run's future would be the larger.
+            let place = Box::pin(self.wait_for_account((adapter, fallback), &task)).await;
+            self.place = match place {
+                Ok(place) => place,
+                Err(failure) => {
+                    if self.recovery().after_account_refused(&failure) != Next::HandOff {
+                        return Err(failure);
+                    }
+                    adapter = self.hand_off(fallback.take().unwrap_or(adapter), &failure);
+                    (task, may_start_afresh) = (first.clone().in_new_conversation(), true);
+                    previous = Some(failure);
+                    continue;
+                }
+            };
             let Attempted { result, reach, is_gone, was_warm, has_accepted_plan } =
                 self.attempt(adapter, fallback, &task).await;
+            let has_stood_down = self.leave_account(&result).await;
             let Err(failure) = result else { return result };
+            if has_stood_down && is_gone {
+                // A conversation that holds only the prompt would get that prompt twice.
+                task = match task.resume.is_none() && reach < Reach::ModelSpoke {
+                    true => task.afresh(),
+                    false => self.resumed(task, adapter, reach, has_accepted_plan),
+                };
+                previous = Some(failure);
+                continue;
+            }
             // Two false starts of a conversation's turn cost no retry: a warm worker that died as
             // the turn was sent, and the resume of a conversation that was cut short before the CLI
             // had saved anything.
@@ -150,20 +174,15 @@ impl ActiveRun {
                 }
                 Next::Retry { after } => {
                     self.host.publish(&RunEvent::Retrying { after });
-                    let mut task = self.resumed(task, adapter, reach);
-                    // The conversation has the plan, and is to carry it out.
-                    task.worker.plans_first &= !(has_accepted_plan && task.resume.is_some());
-                    task
+                    self.resumed(task, adapter, reach, has_accepted_plan)
                 }
                 Next::StartAfresh { after } => {
                     self.host.publish(&RunEvent::Retrying { after });
                     first.clone().afresh()
                 }
                 Next::HandOff => {
-                    adapter = fallback.take().unwrap_or(adapter);
-                    self.host.publish(&RunEvent::HandingOff { agent: name_of(adapter) });
+                    adapter = self.hand_off(fallback.take().unwrap_or(adapter), &failure);
                     may_start_afresh = true;
-                    self.turn.iter_mut().for_each(|turn| turn.is_fallback = true);
                     first.clone().in_new_conversation()
                 }
             };
@@ -171,8 +190,20 @@ impl ActiveRun {
         }
     }
 
+    fn hand_off<'a>(&mut self, fallback: &'a dyn Adapter, why: &Failure) -> &'a dyn Adapter {
+        self.host.publish(&RunEvent::HandingOff { agent: name_of(fallback), failure: why.clone() });
+        self.turn.iter_mut().for_each(|turn| turn.is_fallback = true);
+        fallback
+    }
+
     /// The task for a retry, after an attempt that got this far.
-    fn resumed(&self, mut task: Task, adapter: &dyn Adapter, reach: Reach) -> Task {
+    fn resumed(
+        &self,
+        mut task: Task,
+        adapter: &dyn Adapter,
+        reach: Reach,
+        has_accepted_plan: bool,
+    ) -> Task {
         if reach < Reach::TurnStarted || !supports(adapter, Capability::Resume) {
             return task;
         }
@@ -180,6 +211,8 @@ impl ActiveRun {
         let id = self.record.conversation_id.clone().or_else(|| task.resume.clone());
         task = task.continued_in(id);
         task.has_begun = true;
+        // The conversation has the plan, and is to carry it out.
+        task.worker.plans_first &= !(has_accepted_plan && task.resume.is_some());
         match (task.resume.clone(), reach) {
             (Some(id), Reach::ModelSpoke | Reach::StepTaken) => task.carrying_on(id),
             _ => task,

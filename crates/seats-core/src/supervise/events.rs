@@ -66,11 +66,20 @@ pub enum RunEvent {
     HandingOff {
         /// The fallback's name.
         agent: String,
+        /// Why.
+        failure: Failure,
     },
     /// This subscriber fell behind, and missed this many events.
     Missed(u64),
     /// A stalled command is being [stopped](crate::StallPolicy::stop_tools), and the turn goes on.
     ToolStopped(Box<Diagnosis>),
+    /// The run waits for its [account](crate::account), with no worker. This comes again if the
+    /// reason changes.
+    #[non_exhaustive]
+    Queued {
+        /// What the account's runs have met. `None` if this one waits only for its turn to start.
+        failure: Option<Failure>,
+    },
 }
 
 impl Item for RunEvent {

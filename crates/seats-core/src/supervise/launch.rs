@@ -12,8 +12,10 @@ use super::status::RunPhase;
 use crate::contract::adapter::{Adapter, Attempt, Capability, Control, Worker};
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::observation::Wait;
+use crate::contract::secrets::Secrets;
 use crate::contract::task::Task;
 use crate::contract::task_check::{check_fallback, check_options};
+use crate::support::panics;
 use crate::support::window::Window;
 
 /// A start that is given up on gets this long to yield a worker that can be stopped in order.
@@ -69,6 +71,26 @@ impl ActiveRun {
                 Launch::GivenUp(failure, late.ok().and_then(Result::ok))
             }
         }
+    }
+
+    /// The checks of a launch, for a run that must wait before it.
+    pub(super) async fn check_before_waiting(
+        &mut self,
+        adapter: &dyn Adapter,
+        fallback: Option<&dyn Adapter>,
+        task: &Task,
+    ) -> Result<(), Failure> {
+        let checked = panics::catch_async(async {
+            let window = self.policy.window(Wait::Startup, adapter.visibility());
+            let fallback = fallback.filter(|_| self.record.attempts == 0);
+            tokio::select! {
+                biased;
+                failure = self.give_up_after(window) => Err(failure),
+                checked = self.check(adapter, fallback, task) => checked,
+            }
+        });
+        let checked = checked.await.map_err(Failure::panicked).flatten();
+        checked.map_err(|why| why.map_detail(|detail| Secrets::of(adapter, task).conceal(detail)))
     }
 
     /// The conversation's idle worker, if it fits the attempt. Otherwise it is stopped first.

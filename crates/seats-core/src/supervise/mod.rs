@@ -1,5 +1,6 @@
 //! The only part of a run that touches tokio's clock and tasks.
 
+mod account_place;
 mod active_run;
 mod allowances;
 mod approvals;
@@ -14,6 +15,7 @@ mod handle;
 mod host_tasks;
 mod inspecting;
 mod launch;
+mod queueing;
 mod run;
 #[cfg(any(feature = "executor", feature = "pairing"))]
 mod set;

@@ -21,7 +21,7 @@ use crate::contract::record::Record;
 use crate::contract::task::Task;
 use crate::decide::classifier::{Classifier, Precedence};
 use crate::decide::policy::StallPolicy;
-use crate::decide::recovery::Recovery;
+use crate::decide::recovery::{HostRecovery, Recovery};
 
 /// Runs one turn to its end, and returns once nothing that it started is left.
 ///
@@ -80,6 +80,7 @@ pub struct Run<'a> {
     sinks: Vec<Box<dyn Sink>>,
     wants_raw_lines: bool,
     reports_stalls: bool,
+    host_recovery: HostRecovery,
     /// Set if the run is to end so, before any worker starts.
     pub(crate) refusal: Option<Failure>,
     host: HostChannels,
@@ -99,6 +100,7 @@ impl<'a> Run<'a> {
             sinks: Vec::new(),
             wants_raw_lines: false,
             reports_stalls: false,
+            host_recovery: HostRecovery::default(),
             refusal: None,
             host: HostChannels::new(),
         }
@@ -118,6 +120,13 @@ impl<'a> Run<'a> {
     /// [provider failure](crate::FailureKind::is_provider_failure) is left after the retries.
     pub fn fallback(self, adapter: impl Adapter + 'a) -> Self {
         Self { fallback: Some(Box::new(adapter)), ..self }
+    }
+
+    /// Says what the host itself would do after a failure, which matters only on an
+    /// [account](crate::account). With retries, the run may stand down and resume. With a fallback,
+    /// it fails with the provider's failure where it would otherwise wait.
+    pub fn recovered_by_host(self, host_recovery: HostRecovery) -> Self {
+        Self { host_recovery, ..self }
     }
 
     /// Sets who decides the requests that the grant does not allow.
@@ -195,6 +204,9 @@ impl<'a> Run<'a> {
             let mut run = ActiveRun {
                 recovery: Recovery::new(policy.clone()),
                 policy,
+                host_recovery: self.host_recovery,
+                place: None,
+                times_stood_down: 0,
                 classifier: self.classifier,
                 approver: self.approver,
                 allowances: Allowances::default(),

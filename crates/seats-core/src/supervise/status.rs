@@ -20,9 +20,9 @@ pub struct RunStatus {
     /// How long this phase has lasted.
     pub elapsed: Duration,
     /// What is left of the phase's own limit, if it has one: the start-up window, the window of the
-    /// present wait, the grace period, or the pause before a retry.
+    /// present wait, the grace period, the pause before a retry, or the wait that a provider asked for.
     pub time_left: Option<Duration>,
-    /// Why the worker is being stopped, why the run is in a backoff, or why it ended.
+    /// Why the worker is being stopped, why the run is in a backoff or queued, or why it ended.
     pub failure: Option<FailureKind>,
     /// What the worker is waiting for, while the phase is [`RunPhase::Running`].
     pub worker: Option<Status>,
@@ -44,6 +44,9 @@ pub enum RunPhase {
     Backoff,
     /// The run has its record, or was dropped.
     Ended,
+    /// The run waits for its [account](crate::account): for the provider if there is a
+    /// [`failure`](RunStatus::failure), and otherwise for a place under the account's limit.
+    Queued,
 }
 
 /// Where an attempt stands at one moment.

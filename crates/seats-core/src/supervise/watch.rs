@@ -4,16 +4,19 @@ use std::pin::{Pin, pin};
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use futures_util::future::OptionFuture;
 use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
+use super::account_place::AccountPlace;
 use super::approvals::OpenApprovals;
 use super::continuity::CurrentTurn;
 use super::events::RunEvent;
 use super::handle::{DiagnosisRequest, HostChannels, Steer, SteerError, Urgency};
 use super::host_tasks::HostTasks;
 use super::{PENDING_EVENTS, alarm, spans};
+use crate::account::Obstacle;
 use crate::contract::adapter::{Adapter, Capability, Control, Worker};
 use crate::contract::approval::{Answer, Approval, Decision};
 use crate::contract::ending::Containment;
@@ -56,6 +59,7 @@ pub(super) struct Watch<'a> {
     pub(super) host_calls: HostTasks<String, Result<String, String>>,
     pub(super) diagnoses: mpsc::Receiver<DiagnosisRequest>,
     pub(super) milestones: &'a mut Milestones,
+    pub(super) place: Option<&'a mut AccountPlace>,
     pub(super) turn: Option<&'a CurrentTurn>,
     pub(super) may_nudge: bool,
     pub(super) started: Instant,
@@ -135,7 +139,8 @@ impl Watch<'_> {
         cancelled: Pin<&mut impl Future<Output = ()>>,
         timer: Option<Pin<&mut tokio::time::Sleep>>,
     ) {
-        let timer = futures_util::future::OptionFuture::from(timer);
+        let timer = OptionFuture::from(timer);
+        let told = OptionFuture::from(self.place.as_deref_mut().map(AccountPlace::tell_next));
         let sink_is_behind = self.host.transcript.is_full();
         tokio::select! {
             biased;
@@ -145,6 +150,7 @@ impl Watch<'_> {
                 let result = result.unwrap_or_else(|| Err("the tool crashed".to_owned()));
                 self.worker.control(Control::HostToolReturned { id, result });
             }
+            Some(obstacle) = told => obstacle.iter().for_each(|it| self.stand_down_for(it)),
             Some(steer) = self.host.steers.recv(), if self.watchdog.has_started() => {
                 self.steer(steer);
             }
@@ -182,6 +188,7 @@ impl Watch<'_> {
         }
         self.watchdog.observe(&event, self.now());
         self.tools.follow(&event);
+        self.place.iter_mut().for_each(|place| place.follow(&event, self.watchdog));
         let mut unheard = None;
         match &event {
             Event::Conversation { id } if id.len() <= LONGEST_CONVERSATION_ID => {
@@ -219,6 +226,15 @@ impl Watch<'_> {
         self.host.publish(&RunEvent::Worker(event));
         if let Some(approval) = unheard {
             self.answer(approval, Decision::Deny.into());
+        }
+    }
+
+    fn stand_down_for(&mut self, obstacle: &Obstacle) {
+        // The provider may have answered meanwhile.
+        self.take_ready_events();
+        let Some(place) = &mut self.place else { return };
+        if let Some(failure) = place.stand_down(obstacle, self.watchdog, self.record) {
+            self.watchdog.observe(&Event::Failed(failure), self.now());
         }
     }
 

@@ -1,5 +1,6 @@
 //! seats-core through its public API. Unless a test says otherwise, it runs on a paused clock.
 
+mod accounts;
 mod answers;
 mod approvals;
 mod blocking;

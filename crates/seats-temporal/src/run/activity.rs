@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use seats_core::recovery::{FailedAttempt, Next, Spent};
+use seats_core::recovery::{FailedAttempt, HostRecovery, Next, Spent};
 use seats_core::{Capability, Failure, FailureKind, Outcome, Record, Run, Window, check_fallback};
 use temporalio_macros::activities;
 use temporalio_sdk::ApplicationFailure;
@@ -105,7 +105,14 @@ impl Host {
             // This attempt was not counted, so it is still to be made.
             return unbegun(why.into(), retries_left.saturating_add(1));
         }
-        let (record, progress) = attend(run, &mut heartbeats, progress).await;
+        let mut ours = HostRecovery::default();
+        (ours.has_retries, ours.has_fallback) = (retries_left > 0, request.fallback.is_some());
+        let (record, progress) =
+            attend(run.recovered_by_host(ours), &mut heartbeats, progress).await;
+        // The account would turn a retry away too.
+        let was_turned_away = record.attempts == 0
+            && record.failure_kind().is_some_and(FailureKind::is_provider_failure);
+        let retries_left = if was_turned_away { 0 } else { retries_left };
         Attempted { record, retries_left, last: Some((heartbeats, progress)) }
     }
 

@@ -193,6 +193,7 @@ fn step(recovery: &Recovery) -> &'static str {
     match recovery.step {
         RecoveryStep::ProviderRetry => "The agent is asking its provider again",
         RecoveryStep::Nudge => "seats nudged the agent",
+        RecoveryStep::Wait => "seats is waiting for the account that this run shares",
         RecoveryStep::Retry => "seats is starting another attempt",
         RecoveryStep::HandOff => "The fallback is taking over",
         RecoveryStep::StopTool => "seats is stopping a stalled command",

@@ -341,6 +341,8 @@ pub enum RecoveryStep {
     HandOff,
     /// seats stops a stalled command.
     StopTool,
+    /// The run waits for its account, with no worker.
+    Wait,
     /// A step from a later release.
     #[serde(other)]
     Other,

@@ -92,6 +92,16 @@ pub(crate) struct CurrentWait {
     pub(crate) deadline: Option<Duration>,
 }
 
+/// A request that the agent is retrying, after an error from the provider.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct FailingRequest<'a> {
+    pub(crate) error: &'a Failure,
+    /// How long ago it was first sent.
+    pub(crate) age: Duration,
+    /// Whether no tool, hook or approval is open beside it, not even in the background.
+    pub(crate) is_all_it_does: bool,
+}
+
 pub(crate) struct Watchdog {
     limits: AttemptLimits,
     clock: StallClock,
@@ -250,6 +260,21 @@ impl Watchdog {
 
     pub(crate) fn model_took_a_step(&self) -> bool {
         self.turn.model_took_a_step
+    }
+
+    pub(crate) fn failing_request(&self) -> Option<FailingRequest<'_>> {
+        let error = self.turn.model.error().filter(|_| !self.is_over())?;
+        let is_all_it_does = self.turn.wait().0 == Wait::Model && self.running_tools().is_empty();
+        let age = self.clock.now.saturating_sub(self.turn.model.since);
+        Some(FailingRequest { error, age, is_all_it_does })
+    }
+
+    pub(crate) fn has_a_model(&self) -> bool {
+        self.limits.visibility != Visibility::Output
+    }
+
+    pub(crate) fn has_cost_cap(&self) -> bool {
+        self.limits.policy.max_cost_usd.is_some()
     }
 
     pub(crate) fn running_tools(&self) -> Vec<String> {

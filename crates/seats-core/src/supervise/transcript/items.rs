@@ -48,10 +48,13 @@ impl Items {
                 after: Some(*after),
                 ..recovery(RecoveryStep::Retry, self.last_failure.take())
             }),
-            RunEvent::HandingOff { agent } => Item::Recovery(Recovery {
+            RunEvent::HandingOff { agent, failure } => Item::Recovery(Recovery {
                 agent: Some(agent.clone()),
-                ..recovery(RecoveryStep::HandOff, self.last_failure.take())
+                ..recovery(RecoveryStep::HandOff, Some(failure.clone()))
             }),
+            RunEvent::Queued { failure } => {
+                Item::Recovery(recovery(RecoveryStep::Wait, failure.clone()))
+            }
             RunEvent::Stopping { failure } => {
                 self.last_failure.clone_from(failure);
                 return None;

@@ -1,0 +1,121 @@
+//! Takes a place on the run's account before an attempt, and gives it up afterwards.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::account_place::AccountPlace;
+use super::active_run::{ActiveRun, supports};
+use super::events::RunEvent;
+use super::handle::Urgency;
+use super::status::RunPhase;
+use crate::account::{Applicant, Member, Obstacle, Standing};
+use crate::contract::adapter::{Adapter, Capability};
+use crate::contract::failure::{Failure, FailureKind};
+use crate::contract::observation::Observation;
+use crate::contract::state::State;
+use crate::contract::task::Task;
+use crate::decide::patience::{Patience, failure_of, retry_time_before_standing_down};
+use crate::support::panics;
+
+impl ActiveRun {
+    /// `None` at once if the agent is on no account. A provider failure means that the run cannot
+    /// wait that long, or would rather go to its fallback.
+    pub(super) async fn wait_for_account(
+        &mut self,
+        (adapter, fallback): (&dyn Adapter, Option<&dyn Adapter>),
+        task: &Task,
+    ) -> Result<Option<Box<AccountPlace>>, Failure> {
+        let Ok(Some(account)) = panics::catch(|| adapter.account().cloned()) else {
+            return Ok(None);
+        };
+        let member = account.member(&self.record.run_id);
+        let patience = Patience {
+            time_left: self.recovery().left().time,
+            has_fallback: self.recovery.has_fallback() || self.host_recovery.has_fallback,
+            has_conversation: task.resume.is_some(),
+        };
+        let has_retries = self.recovery.has_retries() || self.host_recovery.has_retries;
+        let applicant = Applicant { has_retries, attempts: self.record.attempts };
+        let mut cancelled = pin!(self.host.asked_to(Urgency::Cancel));
+        let (began, mut shown) = (Instant::now(), None);
+        loop {
+            let standing = tokio::select! {
+                biased;
+                () = &mut cancelled => return Err(Failure::cancelled()),
+                standing = member.ask(applicant) => standing,
+            };
+            let unusable = |error| Failure::new(FailureKind::Setup, format!("{error}"));
+            let Standing::Wait { obstacle, ask_again_in } = standing.map_err(unusable)? else {
+                break;
+            };
+            if shown.is_none() {
+                // A run that could never start should say so now, and not after its wait.
+                self.check_before_waiting(adapter, fallback, task).await?;
+            }
+            let left = patience.left(obstacle.as_ref(), began.elapsed());
+            if left == Some(Duration::ZERO) {
+                return Err(self.reason_to_give_up(obstacle.as_ref(), &member));
+            }
+            let why = obstacle.as_ref().map(|it| failure_of(it, member.account_name()));
+            if shown.replace(why.clone()).as_ref() != Some(&why) {
+                self.show_queued(why, obstacle.as_ref());
+            }
+            tokio::select! {
+                () = &mut cancelled => return Err(Failure::cancelled()),
+                () = member.until_changed(ask_again_in.into_iter().chain(left).min()) => {}
+            }
+        }
+        // A remote worker may not be seen to stop, and then no other could follow it.
+        let may_stand_down = has_retries && panics::catch(|| adapter.is_remote()) == Ok(false);
+        let time_left = self.recovery().left().time;
+        Ok(Some(Box::new(AccountPlace::new(
+            member,
+            Patience { time_left, ..patience },
+            may_stand_down.then(|| retry_time_before_standing_down(self.times_stood_down)),
+            supports(adapter, Capability::Resume),
+        ))))
+    }
+
+    /// Gives up the attempt's place, if it has one, and says whether the attempt stood down.
+    pub(super) async fn leave_account(&mut self, result: &Result<String, Failure>) -> bool {
+        let Some(place) = self.place.take() else { return false };
+        let has_stood_down = place.has_stood_down();
+        self.times_stood_down += u32::from(has_stood_down);
+        tokio::select! {
+            biased;
+            () = Box::pin(place.leave(result)) => {}
+            () = self.host.asked_to(Urgency::Kill) => {}
+        }
+        has_stood_down
+    }
+
+    fn reason_to_give_up(&self, obstacle: Option<&Obstacle>, member: &Member) -> Failure {
+        let Some(obstacle) = obstacle else {
+            return self.policy.timed_out().and("waiting for a place on its account");
+        };
+        let failure = failure_of(obstacle, member.account_name());
+        match member.account_name().filter(|_| failure.kind() == FailureKind::Quota) {
+            Some(name) => failure.and(format_args!("once it has more: seats account clear {name}")),
+            None => failure,
+        }
+    }
+
+    fn show_queued(&mut self, why: Option<Failure>, obstacle: Option<&Obstacle>) {
+        let stated_wait = obstacle.filter(|it| it.retry_at.is_some()).map(|it| it.shortest_wait);
+        self.enter(RunPhase::Queued, stated_wait, why.as_ref());
+        if self.reports_stalls {
+            let (provider_failure, working) = (why.is_some(), why.is_none());
+            self.host.show_observation(Observation {
+                provider_failure,
+                working,
+                ..Observation::default()
+            });
+        }
+        if why.is_some() {
+            self.host.publish(&RunEvent::State(State::WaitingProvider));
+        }
+        self.host.publish(&RunEvent::Queued { failure: why });
+    }
+}
