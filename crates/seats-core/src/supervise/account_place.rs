@@ -2,10 +2,9 @@
 //! to stand down.
 
 use std::collections::VecDeque;
+use std::pin::Pin;
 use std::time::{Duration, SystemTime};
 
-use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 
 use crate::account::{AccountError, Member, News, Obstacle, Trouble};
@@ -22,7 +21,7 @@ const MOST_UNTOLD: usize = 4;
 /// see. So a run stands down only just after a retry notice.
 const FRESH_NOTICE: Duration = Duration::from_secs(1);
 
-type Telling = BoxFuture<'static, Result<Option<Obstacle>, AccountError>>;
+type Telling = Pin<Box<dyn Future<Output = Result<Option<Obstacle>, AccountError>> + Send + Sync>>;
 
 pub(super) struct AccountPlace {
     member: Member,
@@ -104,7 +103,7 @@ impl AccountPlace {
         if self.untold.len() == MOST_UNTOLD {
             self.untold.remove(1);
         }
-        self.untold.push_back(self.member.tell(news).boxed());
+        self.untold.push_back(Box::pin(self.member.tell(news)));
     }
 
     /// Tells the account the oldest news, and gives its obstacle if another run is the probe. It
