@@ -2,6 +2,7 @@
 
 mod cost;
 mod detection;
+mod outage;
 mod programs;
 
 use std::error::Error;
@@ -30,6 +31,8 @@ enum Part {
     Detection,
     /// The part of `detection` that runs real programs
     Programs,
+    /// Twenty seats through an outage, with and without an account
+    Outage,
     Latency,
     ProcessLatency,
     Spawn,
@@ -60,6 +63,7 @@ async fn run(options: &Options) -> Outcome<()> {
                 println!("{}", detection::run(quick, options.plot.as_deref()).await?)
             }
             Part::Programs => println!("{}", programs::run(quick, &options.programs).await?),
+            Part::Outage => println!("{}", outage::run(quick).await?),
             Part::Latency => cost::latency::measure(quick, &mut table).await?,
             Part::ProcessLatency => cost::process_latency::measure(quick, &mut table).await?,
             Part::Spawn => cost::spawn::measure(quick, &mut table).await?,

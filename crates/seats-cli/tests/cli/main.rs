@@ -19,6 +19,7 @@ mod real_clis;
 mod recovery;
 mod report;
 mod run;
+mod shared_accounts;
 mod signals;
 mod streams;
 mod supervise;

@@ -18,8 +18,8 @@ pub(crate) struct Patience {
     /// What is left of the wall clock as the wait begins.
     pub(crate) time_left: Option<Duration>,
     pub(crate) has_fallback: bool,
-    /// Whether a hand-off would leave a conversation behind.
-    pub(crate) has_conversation: bool,
+    /// Whether no agent has seen the task, so that a hand-off loses nothing.
+    pub(crate) is_new: bool,
 }
 
 impl Patience {
@@ -30,7 +30,7 @@ impl Patience {
             return self.time_left.map(|left| left.saturating_sub(waited));
         };
         let longest = match (self.has_fallback, self.time_left) {
-            (true, _) if !self.has_conversation && !obstacle.is_in_doubt => Some(Duration::ZERO),
+            (true, _) if self.is_new && !obstacle.is_in_doubt => Some(Duration::ZERO),
             // The fallback needs time too.
             (true, left) => Some(LONGEST_WAIT_WITH_FALLBACK.min(left.unwrap_or(Duration::MAX) / 2)),
             (false, left) => left,

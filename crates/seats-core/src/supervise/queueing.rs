@@ -34,7 +34,7 @@ impl ActiveRun {
         let patience = Patience {
             time_left: self.recovery().left().time,
             has_fallback: self.recovery.has_fallback() || self.host_recovery.has_fallback,
-            has_conversation: task.resume.is_some(),
+            is_new: task.resume.is_none() && !task.has_begun,
         };
         let has_retries = self.recovery.has_retries() || self.host_recovery.has_retries;
         let applicant = Applicant { has_retries, attempts: self.record.attempts };

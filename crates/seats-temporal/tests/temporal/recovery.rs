@@ -3,7 +3,9 @@
 use std::time::{Duration, SystemTime};
 
 use futures::future::{join, join_all};
-use seats_core::{Capability, Event, Failure, FailureKind, Record, Usage, Warning};
+use seats_core::{
+    Account, Capability, Event, Failure, FailureKind, Record, RetryCause, Usage, Warning,
+};
 use seats_temporal::{Host, RunRequest, RunWorkflow, supervise};
 use seats_testkit::{Script, Scripted};
 use serde_json::{Value, json};
@@ -230,4 +232,44 @@ async fn the_activity_serves_a_hosts_own_worker_and_workflow() {
     };
     assert_eq!(record.reply.as_deref(), Some("approved"));
     assert_eq!(agent.attempts()[1].task.prompt(), "draft");
+}
+
+#[tokio::test]
+#[ignore = "needs a Temporal server"]
+async fn a_workers_runs_of_one_agent_share_what_they_learn() {
+    let spent = Scripted::new(failing(FailureKind::Quota));
+    let other = Scripted::new(Script::new().reply("done"));
+    let rig = Rig::new().await;
+    let runs = async {
+        let plain = json!({"agent": "spent", "retries": 2});
+        let with_fallback = json!({"agent": "spent", "fallback": "other"});
+        [rig.run(plain.clone()).await, rig.run(plain).await, rig.run(with_fallback).await]
+    };
+    let records = rig.serving(host("a", &[("spent", &spent), ("other", &other)]), runs).await;
+
+    let quota = Some(FailureKind::Quota);
+    let endings = records.map(|record| (record.failure_kind(), record.attempts));
+    assert_eq!((endings, spent.attempts().len()), ([(quota, 1), (quota, 0), (None, 1)], 1));
+}
+
+#[tokio::test]
+#[ignore = "needs a Temporal server"]
+async fn a_run_stands_down_within_its_attempt_and_keeps_its_retries() {
+    let outage = Failure::new(FailureKind::ProviderUnavailable, "503");
+    let retry = Event::Retry { cause: RetryCause::Error(outage), delay: Duration::from_secs(5) };
+    let retrying = working().every(Duration::from_millis(100), retry);
+    let agent = Scripted::new(retrying.clone()).then(retrying).then(failing(FailureKind::Exited));
+    let agent = agent.then(Script::new().reply("done")).with_capabilities([Capability::Resume]);
+    let (rig, account) = (Rig::new().await, Account::new());
+    let runs = async {
+        let probe = rig.start(RunWorkflow::run, json!({"agent": "own"})).await;
+        until(async || account.status().await.unwrap().probe.is_some()).await;
+        let other = rig.start(RunWorkflow::run, json!({"agent": "own", "retries": 1})).await;
+        until(async || account.status().await.unwrap().waiting == 1).await;
+        probe.cancel(Default::default()).await.unwrap();
+        result(&other).await
+    };
+    let host = host("a", &[("own", &agent)]).account("own", account.clone());
+    let record = rig.serving(host, runs).await;
+    assert_eq!((record.reply.as_deref(), agent.attempts().len()), (Some("done"), 4));
 }
