@@ -12,6 +12,7 @@
 //! | Hold a chat on one warm process | [`Conversation`] |
 //! | Share a provider's outages and limits between runs | [`account`] |
 //! | Show, store or replay what the agent did | [`transcript`] |
+//! | See the runs of every process, as `seats ps` does | [`live_runs`] |
 //! | Guard a stream that you already own | [`StallGuard`] |
 //! | Log, record and announce the turns of your own run loop | `turns`, a feature |
 //! | Run phases that survive a crash | `pipeline`, a feature |
@@ -57,6 +58,7 @@ mod decide;
 
 mod supervise;
 
+pub mod live_runs;
 pub mod transcript;
 
 #[cfg(feature = "executor")]

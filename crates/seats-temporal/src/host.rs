@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use seats_adapters::{AgentKind, SchemaSource};
+use seats_core::live_runs::Listing;
 use seats_core::{Access, Account, Adapter, Failure, SettingError};
 
 use crate::builtin::Builtin;
@@ -45,6 +46,7 @@ pub struct Host {
     accounts: BTreeMap<String, Account>,
     gates: BTreeSet<String>,
     pub(crate) state: Option<PathBuf>,
+    pub(crate) listing: Option<Listing>,
     pub(crate) max_runs: NonZeroU16,
     pub(crate) max_pipelines: NonZeroU16,
     pub(crate) drain: Duration,
@@ -60,6 +62,7 @@ impl Host {
             accounts: BTreeMap::new(),
             gates: BTreeSet::new(),
             state: None,
+            listing: None,
             max_runs: NonZeroU16::MIN.saturating_add(3),
             max_pipelines: NonZeroU16::MIN,
             drain: Duration::ZERO,
@@ -120,6 +123,12 @@ impl Host {
     #[must_use]
     pub fn state_folder(self, folder: impl Into<PathBuf>) -> Self {
         Self { state: Some(folder.into()), ..self }
+    }
+
+    /// Puts its runs and its pipelines' on a [list of live runs](seats_core::live_runs).
+    #[must_use]
+    pub fn listed(self, listing: Listing) -> Self {
+        Self { listing: Some(listing), ..self }
     }
 
     /// How many runs [`serve`](Self::serve) takes at once, apart from pipelines. Default: 4.

@@ -10,6 +10,7 @@ use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueP
 use clap::{Args, Parser};
 use seats_adapters::AgentKind;
 use seats_core::account::AccountName;
+use seats_core::live_runs::Listing;
 use seats_core::{Account, FailureKind, Window, state_folder};
 use seats_temporal::Host;
 use temporalio_client::envconfig::LoadClientConfigProfileOptions;
@@ -87,6 +88,8 @@ impl Options {
     fn host(&self) -> Host {
         let own_name = || gethostname::gethostname().to_string_lossy().into_owned();
         let mut host = Host::new(self.host.clone().unwrap_or_else(own_name));
+        // The server makes the retry, so a lost run has no command.
+        host = host.listed(Listing::new("temporal").resumed_by(|_| None));
         host = self.agent.iter().cloned().fold(host, Host::known_agent);
         host = self.gate.iter().fold(host, Host::gate);
         for (agent, name) in &self.account {

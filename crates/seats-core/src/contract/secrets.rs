@@ -108,6 +108,10 @@ impl Secrets {
         !self.stretches_in(text).is_empty()
     }
 
+    pub(crate) fn is_any_whole_in(&self, text: &str) -> bool {
+        self.values.iter().any(|value| text.contains(value))
+    }
+
     /// How much of a text that is still streaming can be concealed now. The rest may turn out to
     /// be part of a value.
     pub(crate) fn settled_length(&self, text: &str) -> usize {

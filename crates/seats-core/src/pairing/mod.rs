@@ -58,6 +58,7 @@ use crate::contract::record::Record;
 use crate::contract::secrets::Secrets;
 use crate::contract::task::Task;
 use crate::decide::policy::StallPolicy;
+use crate::live_runs::Listing;
 use crate::supervise::RunSet;
 use crate::support::feed::{Events, Feed};
 use crate::support::journal::{Journal, JournalError};
@@ -103,6 +104,7 @@ pub struct Pair {
     observers: Vec<(String, Arc<dyn Observer>)>,
     steer_limit: u32,
     shows_calls: bool,
+    listing: Option<Listing>,
     closer: CloseOnDrop,
 }
 
@@ -180,6 +182,7 @@ impl Pair {
             observers: Vec::new(),
             steer_limit: STEER_LIMIT,
             shows_calls: false,
+            listing: None,
             closer: CloseOnDrop { handle, shared: None },
         }
     }
@@ -213,6 +216,12 @@ impl Pair {
         Self { shows_calls, ..self }
     }
 
+    /// Puts its runs on a [list of live runs](crate::live_runs). A lone worker has the listing's
+    /// seat. Several workers, and the observers' [own runs](Post::supervise), are `SEAT.NAME`.
+    pub fn listed(self, listing: Listing) -> Self {
+        Self { listing: Some(listing), ..self }
+    }
+
     /// A handle for events and cancelling.
     pub fn handle(&self) -> PairHandle {
         self.closer.handle.clone()
@@ -231,6 +240,7 @@ impl Pair {
             workers,
             board: watch::Sender::new(Board::new(names.into_iter(), self.steer_limit)),
             shows_calls: self.shows_calls,
+            listing: self.listing.clone(),
             ledger,
             feed,
             steering: self.workers.iter().map(|_| Default::default()).collect(),

@@ -45,6 +45,10 @@ impl Post {
         if self.is_brief_literal {
             run.task = run.task.with_literal_prompt();
         }
+        if let Some(listing) = &self.shared.listing {
+            // An observer's conversation is of no use without its pair.
+            run = run.listed(listing.for_part(&self.observer).resumed_by(|_| None));
+        }
         self.runs.supervise(run).await
     }
 

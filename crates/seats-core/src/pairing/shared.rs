@@ -16,6 +16,7 @@ use crate::contract::secrets::Secrets;
 use crate::contract::task::Task;
 use crate::decide::policy::StallPolicy;
 use crate::decide::recovery::{Recovery, Spent};
+use crate::live_runs::Listing;
 use crate::supervise::{Conversation, Run, RunSet};
 use crate::support::feed::Feed;
 
@@ -26,6 +27,7 @@ pub(super) struct Shared {
     pub(super) workers: Vec<Arc<dyn Adapter>>,
     pub(super) board: watch::Sender<Board>,
     pub(super) shows_calls: bool,
+    pub(super) listing: Option<Listing>,
     pub(super) ledger: Ledger,
     pub(super) feed: Arc<Feed<PairEvent>>,
     /// By worker. A steer may wait through a start or a backoff, and must hold up no other worker's.
@@ -50,7 +52,11 @@ impl Shared {
         let mut records = Vec::new();
         loop {
             let name = self.board.borrow().subjects[index].name.clone();
-            let run = conversation.turn(task.clone()).policy(policy.clone());
+            let mut run = conversation.turn(task.clone()).policy(policy.clone());
+            if let Some(listing) = &self.listing {
+                let is_alone = self.workers.len() == 1;
+                run = run.listed(if is_alone { listing.clone() } else { listing.for_part(&name) });
+            }
             let record = self.follow(index, &name, run).await;
 
             // Otherwise an observer could multiply the wall clock and the caps.

@@ -71,6 +71,7 @@ use crate::contract::task::Task;
 use crate::contract::task_check::check_options;
 use crate::decide::classifier::{Classifier, Precedence};
 use crate::decide::policy::StallPolicy;
+use crate::live_runs::Listing;
 use crate::support::blocking::unblock;
 use crate::support::journal::{Journal, sha256};
 use crate::support::panics::lock;
@@ -98,6 +99,7 @@ pub struct Pipeline {
     launcher: Option<Arc<dyn Fn() -> io::Result<()> + Send + Sync>>,
     #[cfg(feature = "turns")]
     turn_log: Option<(crate::turns::TurnLog, crate::turns::Seat)>,
+    listing: Option<Listing>,
     own_runner: Arc<Mutex<Option<AbortHandle>>>,
     /// A runner in this process has journalled something.
     news: Arc<Notify>,
@@ -133,10 +135,17 @@ impl Pipeline {
             launcher: None,
             #[cfg(feature = "turns")]
             turn_log: None,
+            listing: None,
             own_runner: Arc::default(),
             news: Arc::default(),
             has_heard: Arc::default(),
         })
+    }
+
+    /// Puts its workers on a [list of live runs](crate::live_runs), and its gates as `SEAT.gate`.
+    #[must_use]
+    pub fn listed(self, listing: Listing) -> Self {
+        Self { listing: Some(listing), ..self }
     }
 
     /// Sets the windows and wall clock of each attempt and each gate, and the caps of each attempt.

@@ -120,7 +120,10 @@ impl Pipeline {
         let run = Run::new(adapter, task).policy(policy).reporting_stalls();
         // A tick hands off after a provider failure, and never retries one.
         let has_fallback = self.fallback.is_some() && fallback.is_none();
-        let run = run.recovered_by_host(HostRecovery { has_retries: false, has_fallback });
+        let mut run = run.recovered_by_host(HostRecovery { has_retries: false, has_fallback });
+        if let Some(listing) = &self.listing {
+            run = run.listed(listing.clone());
+        }
         let relay = Relay::new(self, job, &run, interrupts);
         let Outcome { record, output } = relay.supervise(run).await?;
         let warnings = record.warnings.clone();
@@ -145,7 +148,10 @@ impl Pipeline {
         for command in &phase.gates {
             let run =
                 Run::new(self.workspace.gate(command), self.placed(Task::default(), progress));
-            let run = run.policy(policy.clone());
+            let mut run = run.policy(policy.clone());
+            if let Some(listing) = &self.listing {
+                run = run.listed(listing.for_part("gate"));
+            }
             let relay = Relay::new(self, job, &run, false);
             let Outcome { record, output } = relay.supervise(run).await?;
             // A gate may print what the worker's servers left behind.

@@ -51,6 +51,7 @@ use crate::contract::options::Access;
 use crate::contract::task::Task;
 use crate::decide::policy::StallPolicy;
 use crate::executor::Executor;
+use crate::live_runs::Listing;
 use crate::support::journal::Journal;
 
 /// Runs the supervising agent. Supervisors that share a journal, in any process, share one queue
@@ -66,6 +67,7 @@ pub struct Supervisor {
     template: Task,
     policy: StallPolicy,
     cooldown: Duration,
+    listing: Option<Listing>,
 }
 
 impl Supervisor {
@@ -83,6 +85,7 @@ impl Supervisor {
             template: Task::default(),
             policy: StallPolicy::default(),
             cooldown: Duration::from_secs(15 * 60),
+            listing: None,
         }
     }
 
@@ -117,6 +120,12 @@ impl Supervisor {
     #[must_use]
     pub fn policy(self, policy: StallPolicy) -> Self {
         Self { policy, ..self }
+    }
+
+    /// Puts each turn on a [list of live runs](crate::live_runs).
+    #[must_use]
+    pub fn listed(self, listing: Listing) -> Self {
+        Self { listing: Some(listing), ..self }
     }
 
     /// Sets the cooldown: a scheduled pass is skipped if any pass began within this time. The

@@ -136,6 +136,9 @@ impl Pass {
         {
             run = run.fallback(Arc::clone(fallback));
         }
+        if let Some(listing) = &self.supervisor.listing {
+            run = run.listed(listing.clone());
+        }
         let follow = self.follow(run.handle());
         let transcribe = entries::note_turn(lines, is_first, |entry| self.chat.note(entry));
         // In this order, so that the subscription comes before the first event.

@@ -79,6 +79,6 @@ pub(super) fn supports(adapter: &dyn Adapter, capability: Capability) -> bool {
     panics::catch(|| adapter.supports(capability)) == Ok(true)
 }
 
-pub(super) fn name_of(adapter: &dyn Adapter) -> String {
+pub(crate) fn name_of(adapter: &dyn Adapter) -> String {
     panics::catch(|| adapter.name().to_owned()).unwrap_or_else(|_| "unknown".to_owned())
 }

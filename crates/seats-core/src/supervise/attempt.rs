@@ -179,6 +179,7 @@ impl ActiveRun {
         record.agent = name_of(adapter);
         (record.model, record.diagnosis) = (None, None);
         record.conversation_id = task.resume.clone().filter(|_| !task.forks());
+        self.host.show_attempt(record);
         let reports_items = supports(adapter, Capability::Transcript);
         self.host.transcript.begin_attempt(record.attempts, reports_items);
         self.host.transcript.add_prompt(task.prompt());

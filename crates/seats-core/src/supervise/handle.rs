@@ -2,14 +2,17 @@
 
 use std::sync::{Arc, Mutex};
 
+use futures_util::future::OptionFuture;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::events::RunEvent;
+use super::follower::Follower;
 use super::status::{CurrentPhase, RunPhase, RunStatus, Status};
 use super::transcript::Transcript;
 use crate::contract::adapter::Control;
 use crate::contract::diagnosis::Diagnosis;
 use crate::contract::observation::Observation;
+use crate::contract::record::Record;
 use crate::contract::transcript::Line;
 use crate::decide::watchdog::CurrentWait;
 use crate::support::feed::{Events, Feed};
@@ -163,6 +166,7 @@ pub(super) struct HostChannels {
     pub(super) handle: Handle,
     pub(super) steers: mpsc::Receiver<Steer>,
     pub(super) transcript: Transcript,
+    pub(super) follower: Option<Box<dyn Follower>>,
 }
 
 impl HostChannels {
@@ -179,12 +183,22 @@ impl HostChannels {
             diagnoses: Mutex::new(None),
         };
         let transcript = Transcript::new(shared.run_id.clone(), Arc::clone(&shared.lines));
-        Self { handle: Handle(Arc::new(shared)), steers, transcript }
+        Self { handle: Handle(Arc::new(shared)), steers, transcript, follower: None }
     }
 
     pub(super) fn publish(&mut self, event: &RunEvent) {
         self.transcript.follow(event);
+        self.follower.iter().for_each(|follower| follower.note(event));
         self.handle.0.feed.publish(event);
+    }
+
+    /// Completes once the follower has seen the run out.
+    pub(super) fn end_following(&mut self) -> impl Future<Output = Option<()>> + use<> {
+        OptionFuture::from(self.follower.take().map(Follower::end))
+    }
+
+    pub(super) fn show_attempt(&self, record: &Record) {
+        self.follower.iter().for_each(|follower| follower.attempt_began(record));
     }
 
     pub(super) fn take_requests_for_diagnoses(&self) -> mpsc::Receiver<DiagnosisRequest> {
@@ -195,6 +209,7 @@ impl HostChannels {
 
     pub(super) fn show_phase(&self, phase: CurrentPhase) {
         *lock(&self.handle.0.phase) = phase;
+        self.follower.iter().for_each(|follower| follower.phase_changed());
     }
 
     pub(super) fn show_wait(&self, wait: CurrentWait) {

@@ -9,6 +9,7 @@ mod attempt_loop;
 mod continuity;
 mod conversation;
 mod events;
+mod follower;
 mod give_way;
 mod guard;
 mod handle;
@@ -30,9 +31,11 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
+pub(crate) use self::active_run::name_of;
 pub use self::approvals::{Approvals, PendingApproval};
 pub use self::conversation::Conversation;
 pub use self::events::RunEvent;
+pub(crate) use self::follower::Follower;
 pub use self::guard::StallGuard;
 pub use self::handle::{Handle, SteerError};
 #[cfg(feature = "pipeline")]

@@ -11,6 +11,7 @@ use super::active_run::{ActiveRun, name_of};
 use super::allowances::Allowances;
 use super::approvals::{Approvals, Approver};
 use super::continuity::Continuity;
+use super::follower::Follower;
 use super::handle::{Handle, HostChannels};
 use super::spans;
 use super::transcript::Sink;
@@ -22,6 +23,8 @@ use crate::contract::task::Task;
 use crate::decide::classifier::{Classifier, Precedence};
 use crate::decide::policy::StallPolicy;
 use crate::decide::recovery::{HostRecovery, Recovery};
+
+type Follow = dyn FnOnce(&Run<'_>) -> Option<Box<dyn Follower>> + Send + Sync;
 
 /// Runs one turn to its end, and returns once nothing that it started is left.
 ///
@@ -83,6 +86,7 @@ pub struct Run<'a> {
     host_recovery: HostRecovery,
     /// Set if the run is to end so, before any worker starts.
     pub(crate) refusal: Option<Failure>,
+    follow: Option<Box<Follow>>,
     host: HostChannels,
 }
 
@@ -102,6 +106,7 @@ impl<'a> Run<'a> {
             reports_stalls: false,
             host_recovery: HostRecovery::default(),
             refusal: None,
+            follow: None,
             host: HostChannels::new(),
         }
     }
@@ -184,6 +189,11 @@ impl<'a> Run<'a> {
         Self { reports_stalls: true, ..self }
     }
 
+    /// Sets what makes its follower, as supervision begins.
+    pub(crate) fn followed_by(self, follow: Box<Follow>) -> Self {
+        Self { follow: Some(follow), ..self }
+    }
+
     /// A handle for events, steering and cancelling.
     pub fn handle(&self) -> Handle {
         self.host.handle.clone()
@@ -193,9 +203,10 @@ impl<'a> Run<'a> {
     ///
     /// It needs a tokio runtime with time enabled. Dropping the future ends the worker, without
     /// waiting for it and without a record.
-    pub fn supervise(self) -> impl Future<Output = Record> + Send + 'a {
+    pub fn supervise(mut self) -> impl Future<Output = Record> + Send + 'a {
         // Boxed, so that a host can hold or move thousands of these cheaply.
         Box::pin(async move {
+            self.host.follower = self.follow.take().and_then(|follow| follow(&self));
             let Self { adapter, fallback, task, policy, continuity, mut host, .. } = self;
             host.transcript.start_sinks(self.sinks);
             let task = policy.applied_to(task);
@@ -226,7 +237,8 @@ impl<'a> Run<'a> {
                 run.attempts(agents, task).await
             };
             let result = attempts.instrument(span.clone()).await;
-            let record = run.end(result).await;
+            let followed = run.host.end_following();
+            let (record, _) = tokio::join!(run.end(result), followed);
             spans::note_ending(&span, &record);
             record
         })

@@ -18,6 +18,8 @@ mod handle;
 mod hooks;
 #[cfg(feature = "_journal")]
 mod journal;
+#[cfg(unix)]
+mod live_runs;
 mod loops;
 mod options;
 #[cfg(feature = "pairing")]

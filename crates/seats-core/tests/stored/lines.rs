@@ -13,7 +13,7 @@ use crate::stored;
 
 /// Every stored field was read and is written again. New ones may have joined them.
 #[track_caller]
-fn assert_keeps(now: &Value, then: &Value) {
+pub(crate) fn assert_keeps(now: &Value, then: &Value) {
     match then {
         Value::Object(fields) => {
             fields.iter().for_each(|(key, then)| assert_keeps(&now[key], then))

@@ -4,6 +4,7 @@
 
 mod journal;
 mod lines;
+mod live_runs;
 
 use std::path::{Path, PathBuf};
 

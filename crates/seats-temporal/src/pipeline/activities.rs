@@ -162,6 +162,9 @@ impl Pipelines {
         if let Some(fallback) = fallback {
             pipeline = pipeline.fallback(fallback);
         }
+        if let Some(listing) = &self.host.listing {
+            pipeline = pipeline.listed(listing.clone());
+        }
         Ok(pipeline)
     }
 }

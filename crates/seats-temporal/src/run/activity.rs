@@ -154,7 +154,10 @@ impl Host {
         } else if progress.has_begun && request.resume.is_none() {
             task = task.afresh();
         }
-        let run = Run::new(adapter, task).policy(request.policy(heartbeats.timeout)?);
+        let mut run = Run::new(adapter, task).policy(request.policy(heartbeats.timeout)?);
+        if let Some(listing) = &self.listing {
+            run = run.listed(listing.clone());
+        }
         Ok((run, heartbeats, progress))
     }
 }

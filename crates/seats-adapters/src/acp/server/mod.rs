@@ -22,6 +22,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fmt, io};
 
+use seats_core::live_runs::Listing;
 use seats_core::transcript::Sink;
 use seats_core::turns::{Seat, TurnRunner};
 use seats_core::{Adapter, StallPolicy, Task, state_folder};
@@ -63,6 +64,7 @@ impl AcpServer {
             task: Task::default(),
             store: state_folder().map(|folder| folder.join("acp")),
             runner: TurnRunner::new(true),
+            listing: None,
             sinks: Vec::new(),
             wants_raw_lines: false,
             listener: None,
@@ -95,6 +97,11 @@ impl AcpServer {
     /// Has this runner log, record and announce each turn.
     pub fn reporting(self, runner: TurnRunner, seat: impl Into<Seat>) -> Self {
         Self(Settings { runner, seat: seat.into(), ..self.0 })
+    }
+
+    /// Puts each turn on a [list of live runs](seats_core::live_runs).
+    pub fn listed(self, listing: Listing) -> Self {
+        Self(Settings { listing: Some(listing), ..self.0 })
     }
 
     /// Adds a sink, which gets the transcript of every turn.

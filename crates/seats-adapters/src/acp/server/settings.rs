@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use seats_core::live_runs::Listing;
 use seats_core::transcript::Sink;
 use seats_core::turns::{Seat, TurnRunner};
 use seats_core::{Adapter, Capability, Secrets, StallPolicy, Task};
@@ -22,6 +23,7 @@ pub(super) struct Settings {
     pub(super) store: Option<PathBuf>,
     pub(super) runner: TurnRunner,
     pub(super) seat: Seat,
+    pub(super) listing: Option<Listing>,
     pub(super) sinks: Vec<Arc<dyn Sink>>,
     pub(super) wants_raw_lines: bool,
     pub(super) listener: Option<Arc<Listener>>,

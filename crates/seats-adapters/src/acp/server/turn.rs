@@ -114,6 +114,9 @@ pub(super) async fn run(
     if settings.wants_raw_lines {
         run = run.with_raw_lines();
     }
+    if let Some(listing) = &settings.listing {
+        run = run.listed(listing.clone());
+    }
     let handle = run.handle();
     let run = run.answerer({
         let handle = handle.clone();
