@@ -11,6 +11,10 @@ use seats_core::Secrets;
 
 use crate::waiting::Waiting;
 
+const NO_WRAP: &str = "\x1b[?7l";
+const WRAP: &str = "\x1b[?7h";
+const ERASE_REST: &str = "\x1b[K";
+
 /// Workers and actions inherit this process's environment, and so may print what is in it.
 static SECRETS: LazyLock<Mutex<Secrets>> = LazyLock::new(|| Secrets::in_environment().into());
 
@@ -149,6 +153,47 @@ pub(crate) fn read_stdin(what: &str, most_mib: u64) -> Result<Vec<u8>, String> {
     }
 }
 
+/// The whole of the terminal on stdout, which is drawn over and over.
+pub(crate) struct Screen;
+
+impl Screen {
+    pub(crate) fn is_available() -> bool {
+        io::stdout().is_terminal() && !is_dumb()
+    }
+
+    /// Its rows, if the terminal says.
+    pub(crate) fn height() -> Option<usize> {
+        let rows = rustix::termios::tcgetwinsize(io::stdout()).ok()?.ws_row;
+        (rows > 0).then_some(rows.into())
+    }
+
+    /// Puts aside what the terminal shows, until [`leave`](Self::leave).
+    pub(crate) fn enter() -> io::Result<()> {
+        Self::write("\x1b[?1049h")
+    }
+
+    pub(crate) fn leave() -> io::Result<()> {
+        Self::write("\x1b[?1049l")
+    }
+
+    /// Lines that are too long are cut.
+    pub(crate) fn draw(text: &str) -> io::Result<()> {
+        const TOP: &str = "\x1b[H";
+        const ERASE_BELOW: &str = "\x1b[J";
+        let lines: String = inert(text).lines().flat_map(|it| [ERASE_REST, it, "\r\n"]).collect();
+        Self::write(&format!("{TOP}{NO_WRAP}{lines}{ERASE_BELOW}{WRAP}"))
+    }
+
+    fn write(text: &str) -> io::Result<()> {
+        let mut stdout = Waiting(io::stdout().lock());
+        stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
+    }
+}
+
+fn is_dumb() -> bool {
+    std::env::var_os("TERM").is_some_and(|term| term == "dumb")
+}
+
 /// A line on stderr that is drawn over and over, if that is a terminal.
 ///
 /// It is never padded or wrapped, so that neither an echoed `^C` nor a narrow window leaves an old
@@ -159,8 +204,7 @@ pub(crate) struct LiveLine {
 
 impl LiveLine {
     pub(crate) fn new() -> Self {
-        let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
-        Self { is_visible: io::stderr().is_terminal() && !is_dumb }
+        Self { is_visible: io::stderr().is_terminal() && !is_dumb() }
     }
 
     pub(crate) fn hidden() -> Self {
@@ -172,9 +216,6 @@ impl LiveLine {
     }
 
     pub(crate) fn show(&self, text: &str) {
-        const NO_WRAP: &str = "\x1b[?7l";
-        const WRAP: &str = "\x1b[?7h";
-        const ERASE_REST: &str = "\x1b[K";
         if self.is_visible {
             // One write, so that a kill cannot leave wrapping off.
             write_stderr(&format!("\r{NO_WRAP}{}{ERASE_REST}{WRAP}", for_stderr(text)));

@@ -7,9 +7,11 @@ mod console;
 mod diagnosis;
 mod doctor;
 mod execute;
+mod listing;
 mod mistake;
 mod pair;
 mod pipeline;
+mod ps;
 mod report;
 mod run;
 mod supervise;
@@ -80,6 +82,12 @@ enum Command {
     #[command(subcommand)]
     Account(account::Command),
 
+    /// Show this user's live runs, or why one of them is quiet
+    ///
+    /// A run whose host died is LOST, with the command that resumes it. The exit code is 0, 2 for a
+    /// wrong argument or a run that is not on the list, or 1 if the list cannot be read.
+    Ps(ps::Options),
+
     /// Add up the turn log, and suggest windows
     ///
     /// The exit code is 0, 2 for a wrong argument or a missing folder, or 1 if a file cannot be
@@ -114,6 +122,7 @@ async fn main() -> ExitCode {
         Command::Execute(options) => execute::run(options).await,
         Command::Supervise(options) => supervise::run(*options).await,
         Command::Account(command) => account::run(command).await,
+        Command::Ps(options) => ps::run(options).await,
         Command::Report(options) => report::run(options),
         Command::Doctor(options) => doctor::run(options).await,
         Command::Classify => Ok(classify::classify()),

@@ -13,10 +13,10 @@ use seats_core::transcript::JsonLines;
 use seats_core::{FailureKind, Grant, SettingError, Task, unblock};
 use tokio::sync::Notify;
 
-use crate::console;
 use crate::mistake::Mistake;
 use crate::run::{Reporting, Signals};
 use crate::worker_flags::{WorkerFlags, agent_among, wrong_option};
+use crate::{console, listing};
 
 /// More lines than this are dropped, since a client may never read stderr.
 const MOST_UNSHOWN: usize = 256;
@@ -67,10 +67,12 @@ impl Options {
 
         let adapter = worker.agent.adapter(None);
         let seat = self.reporting.seat(adapter.name());
+        let listing = listing::of_turns::<Self>(self.reporting.seat_name(adapter.name()));
         let listener = move |trouble: &str| drop(log.try_send(trouble.to_owned()));
         let mut server = AcpServer::new(adapter)
             .policy(worker.settings.policy())
             .task(task)
+            .listed(listing)
             .reporting(self.reporting.runner()?.on_trouble(listener.clone()), seat)
             .on_trouble(listener);
         if let Some(fallback) = worker.fallback()? {

@@ -13,7 +13,7 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 pub(crate) use self::options::Options;
 use crate::mistake::Mistake;
 use crate::run::{self, Signals};
-use crate::{console, diagnosis};
+use crate::{console, diagnosis, listing};
 
 const WORKER: &str = "worker";
 const JOURNAL_FAILED: u8 = 1;
@@ -27,10 +27,12 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
     };
     let (news, heard) = unbounded_channel();
     let adapter = worker.agent.adapter(task.folder());
+    let listing = listing::of_turns::<Options>(options.run.reporting.seat_name(adapter.name()));
     let mut pair = Pair::new(task, journal)
         .policy(worker.settings.policy())
         .steer_limit(options.steer_limit)
         .show_calls(options.show_calls)
+        .listed(listing)
         .worker(WORKER, adapter);
     for (name, agent) in observers {
         pair = pair.observer(&name, Reporting { name: name.clone(), agent, news: news.clone() });

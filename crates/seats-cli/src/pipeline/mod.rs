@@ -19,7 +19,7 @@ use self::pin::Pin;
 use crate::mistake::Mistake;
 use crate::run::Signals;
 use crate::turn_log::turn_log;
-use crate::{console, diagnosis};
+use crate::{console, diagnosis, listing};
 
 const STOPPED_SHORT: u8 = 3;
 
@@ -144,7 +144,8 @@ async fn load(path: &Path) -> Result<Loaded, Problem> {
     let read = PipelineFile::parse(&toml).await.map_err(Mistake::from)?;
     let (file, state) = (read.path().to_owned(), read.state_folder().to_owned());
     let (interval, to_pin) = (read.interval(), read.is_in_work_tree().then(|| toml.text().into()));
-    Ok(Loaded { pipeline: open(read).await?, interval, file, state, to_pin })
+    let listing = listing::of_pipeline(read.packet(), &file);
+    Ok(Loaded { pipeline: open(read).await?.listed(listing), interval, file, state, to_pin })
 }
 
 /// For a command that starts no worker.

@@ -22,8 +22,8 @@ pub(crate) use self::options::Options;
 pub(crate) use self::reporting::{HEADING as REPORTING_HEADING, Reporting};
 pub(crate) use self::signals::Signals;
 use crate::console::{self, LiveLine};
-use crate::diagnosis;
 use crate::mistake::Mistake;
+use crate::{diagnosis, listing};
 
 pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
     let worker = options.worker()?;
@@ -31,10 +31,11 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
     let task = options.task(&worker).await?;
     let adapter = worker.agent.adapter(task.folder());
     let seat = options.reporting.seat(adapter.name());
+    let listing = listing::of_turns::<Options>(options.reporting.seat_name(adapter.name()));
     let (troubles, heard) = mpsc::channel();
     let listener = move |trouble: &str| drop(troubles.send(trouble.to_owned()));
     let runner = options.reporting.runner()?.on_trouble(listener);
-    let mut run = Run::new(adapter, task).policy(worker.settings.policy());
+    let mut run = Run::new(adapter, task).policy(worker.settings.policy()).listed(listing);
     if let Some(fallback) = worker.fallback()? {
         run = run.fallback(fallback.adapter(None));
     }

@@ -18,7 +18,7 @@ pub(crate) const HEADING: &str = "Log, record and notices";
 #[derive(Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = HEADING)]
 pub(crate) struct Reporting {
-    /// The turn log's file [default: the agent's name]
+    /// The name in `seats ps`, and of the turn log's file [default: the agent's name]
     #[arg(long, value_name = "NAME", value_parser = Text::new())]
     seat: Option<String>,
     /// The turn log's folder [default: $SEATS_TURN_LOG_DIR, or ~/.local/state/seats/turns]

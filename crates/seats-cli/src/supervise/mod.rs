@@ -9,6 +9,7 @@ mod web;
 
 use std::io::{self, IsTerminal};
 
+use seats_core::live_runs::Listing;
 use seats_core::session::{SessionError, Supervisor};
 use seats_core::unblock_or_inline;
 
@@ -25,8 +26,10 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
     let Profile { agent, fallback, policy, template } = options.profile().await?;
     let template = options.in_folder(template, agent.is_remote())?;
     let (executor, journal) = execute::load(&options.policy, options.apply).await?;
+    // Its conversation is of no use without the executor, so a lost pass is not resumed.
+    let listing = Listing::new("supervise").resumed_by(|_| None);
     let mut supervisor =
-        Supervisor::new(journal, executor, agent).template(template).policy(policy);
+        Supervisor::new(journal, executor, agent).template(template).policy(policy).listed(listing);
     if let Some(fallback) = fallback {
         supervisor = supervisor.fallback(fallback);
     }

@@ -15,6 +15,7 @@ mod limits;
 mod options;
 mod pair;
 mod pipeline;
+mod ps;
 mod real_clis;
 mod recovery;
 mod report;

@@ -9,8 +9,10 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::process::Command;
 
+use crate::account;
 use crate::diagnosis::STOPS_TOOLS;
 use crate::harness::*;
+use crate::ps::run_that;
 
 const GUIDANCE: &str = "Change of plan.";
 
@@ -93,11 +95,16 @@ async fn claude_interrupts_codex() {
 
 #[tokio::test]
 #[ignore = "needs the real CLIs: run scripts/test"]
-async fn sigint_cancels() {
-    let rig = Rig::new(|_| Response::hang()).await;
-    let seats = rig.pair().args(["--seat", "fixer"]).spawn().unwrap();
+async fn its_runs_are_listed_and_sigint_cancels_them() {
+    let (rig, listed) = (Rig::new(|_| Response::hang()).await, account::Rig::new());
+    let seats = listed.at(rig.pair()).args(["--seat", "fixer"]).spawn().unwrap();
     soon(rig.worker.wait_for_requests(1)).await;
     soon(rig.observer.wait_for_requests(1)).await;
+    for (seat, is_resumable) in [("fixer", true), ("fixer.claude-1", false)] {
+        let run =
+            run_that(&listed, |run| run["seat"] == seat && run["conversation_id"].is_string());
+        assert_eq!(run.await["resume"].is_string(), is_resumable);
+    }
     signal(&seats, "INT");
 
     let ended = ended(seats).await;

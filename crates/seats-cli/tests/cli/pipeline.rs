@@ -41,11 +41,11 @@ const SET_UP: &str = r#"printf %s "$0" >worker.sh; chmod +x worker.sh
     git init -q repo; cd repo; mkdir src
     git -c user.name=t -c user.email=t@localhost commit -q --allow-empty -m start"#;
 
-struct Project(TempDir);
+pub(crate) struct Project(TempDir);
 
 impl Project {
     /// The worker does `work` and then writes its receipt.
-    fn new(work: &str, gate: &str) -> Self {
+    pub(crate) fn new(work: &str, gate: &str) -> Self {
         let project = Self(tempfile::tempdir().unwrap());
         let mut shell = std::process::Command::new("sh");
         shell.env_clear().env("PATH", env!("PATH")).current_dir(&project.0);
@@ -56,15 +56,15 @@ impl Project {
         project
     }
 
-    fn path(&self, name: &str) -> PathBuf {
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
 
-    fn write(&self, name: &str, text: &str) {
+    pub(crate) fn write(&self, name: &str, text: &str) {
         fs::write(self.path(name), text).unwrap();
     }
 
-    fn command(&self, words: &str) -> Command {
+    pub(crate) fn command(&self, words: &str) -> Command {
         let mut seats = seats(&format!("pipeline {words}"));
         seats.arg(self.path("plan.toml"));
         seats

@@ -62,7 +62,7 @@ impl Terminal {
         tmux
     }
 
-    fn tmux(&self, args: &[&str]) -> String {
+    pub(crate) fn tmux(&self, args: &[&str]) -> String {
         let output = self.command().args(args).output().expect("tmux should be installed");
         assert!(output.status.success(), "{output:?}");
         String::from_utf8(output.stdout).unwrap()

@@ -1,0 +1,148 @@
+//! How the commands put their runs on the list that `seats ps` shows, and how each is resumed.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+
+use clap::parser::ValueSource;
+use clap::{Args, Command};
+use seats_adapters::AgentKind;
+use seats_core::live_runs::{Listing, LiveRun, Resume};
+
+const CARRY_ON: &str = "You were cut short. Check what is unfinished, and carry on.";
+
+/// The agent's own arguments, which come after `--`.
+const ARGS: &str = "--";
+
+/// Options that the lost turn has used up, or that `seats run` does not have.
+const NOT_REPEATED: [&str; 8] = [
+    "--resume",
+    "--fork",
+    "--image",
+    "--no-store",
+    "--observer-env",
+    "--steer-limit",
+    "--show-calls",
+    "--state",
+];
+
+/// Options that are not stored either, but would be missed. Most may hold a prompt or a credential.
+const LEFT_OUT: [&str; 4] = ["--instructions", "--acknowledge", "--on-failure", "--observer"];
+
+/// Options that mean nothing to a fallback.
+const FOR_THE_FIRST_AGENT: [&str; 5] = ["--bin", "--model", "--exec", "--fallback", ARGS];
+
+/// The agent's arguments are left out if any has one of these.
+const PRIVATE_WORDS: [&str; 8] =
+    ["key", "token", "secret", "passw", "auth", "prompt", "instruction", " "];
+
+/// An option on this process's command line.
+struct Given {
+    name: String,
+    /// With its values. `None` if they are not stored.
+    words: Option<Vec<String>>,
+}
+
+/// For a command with these options, whose runs `seats run` can resume.
+pub(crate) fn of_turns<Options: Args>(seat: &str) -> Listing {
+    let command = Options::augment_args(Command::new("seats"));
+    // The subcommand's name stands where the program's would.
+    let line = read(command, env::args_os().skip(1));
+    Listing::new(seat).resumed_by(move |run| {
+        line.as_ref().and_then(|(agent, given)| resume_turn(run, agent, given))
+    })
+}
+
+/// For the pipeline in this file.
+pub(crate) fn of_pipeline(packet: &str, file: &Path) -> Listing {
+    let file = file.to_str().map(str::to_owned);
+    Listing::new(packet)
+        .resumed_by(move |_| Some(Resume::new([&program(), "pipeline", "run", file.as_ref()?])))
+}
+
+/// For a run of another host, which has not said how to resume it.
+pub(crate) fn plain_resume(run: &LiveRun) -> Option<String> {
+    let agent = AgentKind::fallbacks().find(|agent| agent.name() == run.agent)?;
+    resume_turn(run, &agent, &[])?.command_in(run.folder.as_ref()?)
+}
+
+fn resume_turn(run: &LiveRun, agent: &AgentKind, given: &[Given]) -> Option<Resume> {
+    let names_it = |it: &Given| it.words.as_ref().is_some_and(|words| words.contains(&run.agent));
+    let is_handed_off = run.agent != agent.name()
+        && given.iter().any(|option| option.name == "--fallback" && names_it(option));
+    let agent = if is_handed_off { &run.agent } else { agent.name() };
+    let mut words = vec![program(), "run".into(), agent.into()];
+    words.extend(with_value("--resume", run.conversation_id.as_ref()?));
+    words.push(CARRY_ON.into());
+    let folder = run.folder.as_ref().filter(|it| env::current_dir().ok().as_ref() != Some(it));
+    // An ACP client chooses the folder, which is then no option.
+    if let Some(folder) = folder.filter(|_| !given.iter().any(|option| option.name == "--cwd")) {
+        words.extend(with_value("--cwd", folder.to_str()?));
+    }
+
+    let mut left_out = Vec::new();
+    for option in given {
+        match &option.words {
+            _ if is_handed_off && FOR_THE_FIRST_AGENT.contains(&&*option.name) => {}
+            Some(more) => words.extend(more.clone()),
+            None if option.name == ARGS => left_out.push("the arguments after --"),
+            None => left_out.push(&option.name),
+        }
+    }
+    let resume = Resume::new(words);
+    Some(match left_out.join(", ") {
+        names if names.is_empty() => resume,
+        names => resume.with_note(format!("the command leaves out {names}")),
+    })
+}
+
+/// The agent, and the options to repeat, with the agent's arguments last.
+fn read(
+    command: Command,
+    words: impl Iterator<Item = OsString>,
+) -> Option<(AgentKind, Vec<Given>)> {
+    let matches = command.clone().try_get_matches_from(words).ok()?;
+    let values = |id: &str| -> Option<Vec<&str>> {
+        matches.get_raw(id).into_iter().flatten().map(OsStr::to_str).collect()
+    };
+    let is_given = |id: &str| matches.value_source(id) == Some(ValueSource::CommandLine);
+    let mut given = Vec::new();
+    for option in command.get_arguments().filter(|option| is_given(option.get_id().as_str())) {
+        let Some(name) = option.get_long().map(|long| format!("--{long}")) else { continue };
+        let words = match values(option.get_id().as_str()) {
+            _ if NOT_REPEATED.contains(&&*name) => continue,
+            _ if LEFT_OUT.contains(&&*name) => None,
+            _ if !option.get_action().takes_values() => Some(vec![name.clone()]),
+            values => values.map(|all| all.iter().flat_map(|it| with_value(&name, it)).collect()),
+        };
+        given.push(Given { name, words });
+    }
+    if is_given("args") {
+        let args = values("args").filter(|args| !args.iter().any(|arg| may_be_private(arg)));
+        let words = args.map(|args| [ARGS].into_iter().chain(args).map(str::to_owned).collect());
+        given.push(Given { name: ARGS.into(), words });
+    }
+    Some((matches.get_one("agent").cloned()?, given))
+}
+
+fn may_be_private(arg: &str) -> bool {
+    let arg = arg.to_lowercase().replace(char::is_whitespace, " ");
+    PRIVATE_WORDS.iter().any(|word| arg.contains(word))
+}
+
+fn with_value(option: &str, value: &str) -> Vec<String> {
+    match value.starts_with('-') {
+        true => vec![format!("{option}={value}")],
+        false => vec![option.into(), value.into()],
+    }
+}
+
+/// As it was started, since it may not be on `PATH`.
+fn program() -> String {
+    let started_as = env::args_os().next().and_then(|name| name.into_string().ok());
+    let path = |name: &String| std::path::absolute(name).ok()?.into_os_string().into_string().ok();
+    match started_as {
+        Some(name) if name.contains('/') => path(&name).unwrap_or(name),
+        name => name.unwrap_or_else(|| "seats".into()),
+    }
+}
