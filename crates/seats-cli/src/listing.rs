@@ -26,17 +26,28 @@ const NOT_REPEATED: [&str; 8] = [
     "--state",
 ];
 
-/// Options that are not stored either, but would be missed. Most may hold a prompt or a credential.
-const LEFT_OUT: [&str; 4] = ["--instructions", "--acknowledge", "--on-failure", "--observer"];
+/// Options that are not stored either, but would be missed. The first three may hold a prompt or a
+/// credential. A fallback or an observer would not know the task, which is in the conversation.
+const LEFT_OUT: [&str; 5] =
+    ["--instructions", "--acknowledge", "--on-failure", "--fallback", "--observer"];
 
-/// Options that mean nothing to a fallback.
-const FOR_THE_FIRST_AGENT: [&str; 5] = ["--bin", "--model", "--exec", "--fallback", ARGS];
+/// Options that mean nothing once the fallback has taken over.
+const FOR_THE_FIRST_AGENT: [&str; 7] =
+    ["--bin", "--model", "--exec", "--account", "--account-limit", "--fallback", ARGS];
 
 /// The agent's arguments are left out if any has one of these.
 const PRIVATE_WORDS: [&str; 8] =
     ["key", "token", "secret", "passw", "auth", "prompt", "instruction", " "];
 
-/// An option on this process's command line.
+/// What `seats run` needs of a command line.
+struct CommandLine {
+    agent: AgentKind,
+    fallback: Option<AgentKind>,
+    /// With the agent's arguments last.
+    given: Vec<Given>,
+}
+
+/// An option on it.
 struct Given {
     name: String,
     /// With its values. `None` if they are not stored.
@@ -48,9 +59,7 @@ pub(crate) fn of_turns<Options: Args>(seat: &str) -> Listing {
     let command = Options::augment_args(Command::new("seats"));
     // The subcommand's name stands where the program's would.
     let line = read(command, env::args_os().skip(1));
-    Listing::new(seat).resumed_by(move |run| {
-        line.as_ref().and_then(|(agent, given)| resume_turn(run, agent, given))
-    })
+    Listing::new(seat).resumed_by(move |run| resume_turn(run, line.as_ref()?))
 }
 
 /// For the pipeline in this file.
@@ -63,14 +72,14 @@ pub(crate) fn of_pipeline(packet: &str, file: &Path) -> Listing {
 /// For a run of another host, which has not said how to resume it.
 pub(crate) fn plain_resume(run: &LiveRun) -> Option<String> {
     let agent = AgentKind::fallbacks().find(|agent| agent.name() == run.agent)?;
-    resume_turn(run, &agent, &[])?.command_in(run.folder.as_ref()?)
+    let line = CommandLine { agent, fallback: None, given: Vec::new() };
+    resume_turn(run, &line)?.command_in(run.folder.as_ref()?)
 }
 
-fn resume_turn(run: &LiveRun, agent: &AgentKind, given: &[Given]) -> Option<Resume> {
-    let names_it = |it: &Given| it.words.as_ref().is_some_and(|words| words.contains(&run.agent));
-    let is_handed_off = run.agent != agent.name()
-        && given.iter().any(|option| option.name == "--fallback" && names_it(option));
-    let agent = if is_handed_off { &run.agent } else { agent.name() };
+fn resume_turn(run: &LiveRun, line: &CommandLine) -> Option<Resume> {
+    let CommandLine { agent, fallback, given } = line;
+    let took_over = fallback.as_ref().filter(|it| *it != agent && it.name() == run.agent);
+    let (agent, is_handed_off) = (took_over.unwrap_or(agent).name(), took_over.is_some());
     let mut words = vec![program(), "run".into(), agent.into()];
     words.extend(with_value("--resume", run.conversation_id.as_ref()?));
     words.push(CARRY_ON.into());
@@ -96,11 +105,7 @@ fn resume_turn(run: &LiveRun, agent: &AgentKind, given: &[Given]) -> Option<Resu
     })
 }
 
-/// The agent, and the options to repeat, with the agent's arguments last.
-fn read(
-    command: Command,
-    words: impl Iterator<Item = OsString>,
-) -> Option<(AgentKind, Vec<Given>)> {
+fn read(command: Command, words: impl Iterator<Item = OsString>) -> Option<CommandLine> {
     let matches = command.clone().try_get_matches_from(words).ok()?;
     let values = |id: &str| -> Option<Vec<&str>> {
         matches.get_raw(id).into_iter().flatten().map(OsStr::to_str).collect()
@@ -122,7 +127,8 @@ fn read(
         let words = args.map(|args| [ARGS].into_iter().chain(args).map(str::to_owned).collect());
         given.push(Given { name: ARGS.into(), words });
     }
-    Some((matches.get_one("agent").cloned()?, given))
+    let agent = |id| matches.get_one(id).cloned();
+    Some(CommandLine { agent: agent("agent")?, fallback: agent("fallback"), given })
 }
 
 fn may_be_private(arg: &str) -> bool {

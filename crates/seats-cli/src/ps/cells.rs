@@ -27,6 +27,15 @@ pub(super) fn state(run: &LiveRun) -> String {
     }
 }
 
+/// What it waits for, also in a phase that has no worker.
+pub(super) fn wait(run: &LiveRun) -> Option<String> {
+    match run.state.as_str() {
+        "QUEUED" => Some("its account".into()),
+        "BACKOFF" => Some("a retry".into()),
+        _ => run.waiting_for.map(|wait| wait.to_string()),
+    }
+}
+
 /// Its two largest units.
 pub(super) fn length(time: Duration) -> String {
     match time.as_secs() {

@@ -39,7 +39,7 @@ fn text(Diagnosed { run, diagnosis }: &Diagnosed) -> String {
         ("seat", Some(run.seat.clone())),
         ("agent", Some(run.agent.clone())),
         ("state", Some(cells::state(run))),
-        ("waiting for", run.waiting_for.map(|wait| wait.to_string())),
+        ("waiting for", cells::wait(run)),
         ("tool", run.tool.clone()),
         ("quiet for", Some(cells::length(run.quiet_for))),
         ("time left", run.time_left.map(cells::length)),

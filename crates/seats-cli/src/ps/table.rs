@@ -47,7 +47,7 @@ fn row(run: &LiveRun) -> [String; HEADINGS.len()] {
         cut(&plain(&run.seat)),
         cut(&plain(&run.agent)),
         cut(&plain(&cells::state(run))),
-        cell(live.and_then(|run| run.waiting_for).map(|wait| wait.to_string())),
+        cell(live.and_then(cells::wait)),
         cells::length(run.quiet_for),
         cell(run.time_left.map(cells::length)),
         cell(live.and_then(|run| run.tool.clone())),

@@ -123,6 +123,39 @@ async fn the_command_keeps_the_options_and_names_those_that_it_cannot_store() {
 }
 
 #[tokio::test]
+async fn a_run_that_waits_for_its_account_says_so() {
+    let rig = Rig::new();
+    let start = || rig.at(claude("go --account team --account-limit 1", "exec sleep 600")).spawn();
+    let _hosts = [start().unwrap(), start().unwrap()];
+    run_that(&rig, |run| run["state"] == "WORKING").await;
+    run_that(&rig, |run| run["state"] == "QUEUED").await;
+    let table = ps(&rig, "").await.stdout;
+    assert!(
+        table.lines().any(|it| it.contains(" QUEUED ") && it.contains("its account")),
+        "{table}"
+    );
+}
+
+#[tokio::test]
+async fn a_run_that_was_handed_off_is_resumed_as_its_fallback() {
+    let rig = Rig::new();
+    std::os::unix::fs::symlink(CLAUDE, rig.path("claude")).unwrap();
+    let refuses = r#"read -r line; id=${line#*'"id":'}; id=${id%%[,\}]*}
+        error='{"code": -32000, "message": "Authentication required"}'
+        echo "{\"jsonrpc\": \"2.0\", \"id\": $id, \"error\": $error}"; cat >/dev/null"#;
+    let mut host = rig.at(seats("run acp go --fallback claude --account team --stall 1h -- sh -c"));
+    host.arg(refuses).env("SCRIPT", "exec sleep 600");
+    host.env("PATH", format!("{}:{}", rig.path("").display(), env!("PATH")));
+    let host = host.spawn().unwrap();
+    run_that(&rig, |run| run["agent"] == "claude" && run["conversation_id"] == "thread").await;
+
+    let lost = lose(&rig, host).await;
+    let resume = lost["resume"].as_str().unwrap();
+    assert!(resume.contains(" run claude --resume thread '"), "{lost}");
+    assert!(resume.ends_with("' --stall 1h") && lost["resume_note"].is_null(), "{lost}");
+}
+
+#[tokio::test]
 async fn a_lost_pipeline_is_resumed_by_its_own_command() {
     let (rig, project) = (Rig::new(), Project::new("", "exec sleep 600"));
     let host = rig.at(project.command("run")).spawn().unwrap();
