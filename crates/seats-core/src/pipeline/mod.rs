@@ -103,7 +103,7 @@ pub struct Pipeline {
     own_runner: Arc<Mutex<Option<AbortHandle>>>,
     /// A runner in this process has journalled something.
     news: Arc<Notify>,
-    /// A job in this process has had an event, so it may have changed the work tree.
+    /// A runner in this process has had an event from its job, or has seen the progress change.
     has_heard: Arc<AtomicBool>,
 }
 

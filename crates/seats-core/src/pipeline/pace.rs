@@ -45,11 +45,12 @@ impl<'a> Pace<'a> {
     /// Whether nothing is known to have happened since the last call.
     async fn is_idle(&mut self) -> Result<bool, PipelineError> {
         let Pipeline { store, own_runner, has_heard, .. } = self.pipeline;
-        let has_heard = has_heard.swap(false, Ordering::Relaxed);
-        let before = std::mem::replace(&mut self.last_seen, store.load().await?);
+        if lock(own_runner).as_ref().is_some_and(|runner| !runner.is_finished()) {
+            return Ok(!has_heard.swap(false, Ordering::Relaxed));
+        }
         // Only a tick can tell what a job in another process does, or that a work tree is free.
-        let would_hear = lock(own_runner).as_ref().is_some_and(|runner| !runner.is_finished())
-            || matches!(before, Some(Progress { intent: Intent::Stopped { .. }, .. }));
-        Ok(would_hear && !has_heard && before == self.last_seen)
+        let before = std::mem::replace(&mut self.last_seen, store.load().await?);
+        let has_stopped = matches!(before, Some(Progress { intent: Intent::Stopped { .. }, .. }));
+        Ok(has_stopped && before == self.last_seen)
     }
 }

@@ -67,6 +67,16 @@ pub(super) fn prepare(work_tree: &Path) -> io::Result<()> {
     File::create_new(ignore)?.write_all(b"*\n")
 }
 
+/// A function that calls [`prepare`] if need be, and otherwise makes one system call.
+pub(super) fn keeping_folder(work_tree: &Path) -> impl Fn() + Send + use<> {
+    let (work_tree, ignore) = (work_tree.to_owned(), work_tree.join(FOLDER).join(".gitignore"));
+    move || {
+        if !ignore.symlink_metadata().is_ok_and(|file| file.len() > 0) {
+            prepare(&work_tree).ok();
+        }
+    }
+}
+
 /// The error says what is wrong with it.
 pub(super) fn read(path: &Path) -> Result<Vec<u8>, String> {
     let unreadable = |error: io::Error| match error.kind() {

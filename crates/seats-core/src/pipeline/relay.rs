@@ -42,6 +42,8 @@ pub(super) struct Relay<'a> {
     interrupts: bool,
     secrets: Secrets,
     seen: Seen,
+    /// As it was last read.
+    progress: Option<Progress>,
     pending: Vec<(Question, PendingApproval)>,
     output: String,
 }
@@ -61,6 +63,7 @@ impl<'a> Relay<'a> {
             interrupts,
             secrets: Secrets::of(&*run.adapter, &run.task),
             seen: job.seen.clone(),
+            progress: None,
             pending: Vec::new(),
             output: String::new(),
         }
@@ -105,11 +108,12 @@ impl<'a> Relay<'a> {
     /// receipt's folder after the worker's `git clean`.
     fn changes(&self, has_event: Arc<AtomicBool>) -> Changes {
         let (handle, mut was_written) = (self.handle.clone(), self.pipeline.store.change_check());
-        let work_tree = self.is_worker.then(|| self.pipeline.workspace.folder().to_owned());
+        let keep_folder =
+            self.is_worker.then(|| receipt::keeping_folder(self.pipeline.workspace.folder()));
         let mut idle_checks = 0;
         Changes::found_by(move || {
-            if let Some(work_tree) = &work_tree {
-                receipt::prepare(work_tree).ok();
+            if let Some(keep_folder) = &keep_folder {
+                keep_folder();
             }
             let is_due = was_written()
                 | has_event.swap(false, Ordering::Relaxed)
@@ -166,7 +170,12 @@ impl<'a> Relay<'a> {
         };
         let (id, seen) = (self.job_id.to_owned(), self.seen.clone());
         let exchange = move |all: &mut Progress| exchange(all, &id, seen.clone());
-        let Some(orders) = self.pipeline.store.update_if_needed(exchange).await? else {
+        let (progress, orders) = self.pipeline.store.update_if_needed(exchange).await?;
+        if self.progress.as_ref() != Some(&progress) {
+            self.progress = Some(progress);
+            self.pipeline.has_heard.store(true, Ordering::Relaxed);
+        }
+        let Some(orders) = orders else {
             self.handle.cancel();
             return Ok(());
         };

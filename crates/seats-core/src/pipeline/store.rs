@@ -100,15 +100,15 @@ impl Store {
     pub(super) async fn update_if_needed<T: Send + 'static>(
         &self,
         change: impl Fn(&mut Progress) -> T + Send + 'static,
-    ) -> Result<T, JournalError> {
+    ) -> Result<(Progress, T), JournalError> {
         if let Some(before) = self.load().await? {
             let mut copy = before.clone();
             let result = change(&mut copy);
             if copy == before {
-                return Ok(result);
+                return Ok((copy, result));
             }
         }
-        Ok(self.update(change).await?.1)
+        self.update(change).await
     }
 
     /// Like [`update`](Self::update), and writes the decision behind the change with it.

@@ -14,7 +14,7 @@ use super::error::StoreError;
 use super::format::{self, MIGRATIONS, PATIENCE};
 use super::lock::Locks;
 
-const NAME: &str = "journal.sqlite";
+pub(super) const NAME: &str = "journal.sqlite";
 const NEW_NAME: &str = "journal.new";
 const CREATION_LOCK: &str = "journal.lock";
 

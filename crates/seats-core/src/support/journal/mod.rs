@@ -4,6 +4,8 @@
 
 #[cfg(feature = "pipeline")]
 mod changes;
+#[cfg(feature = "pipeline")]
+mod commits;
 mod error;
 mod file;
 mod format;
@@ -110,23 +112,11 @@ impl Journal {
         .await
     }
 
-    /// A check for `Changes`: whether anyone may have written since its last
-    /// call. The first call says yes, and so does one that fails.
+    /// A check for [`Changes`]: whether anyone may have written since its last call.
+    #[cfg(feature = "pipeline")]
     pub(crate) fn change_check(&self) -> impl FnMut() -> bool + Send + use<> {
-        let (inner, mut last, mut misses) = (Arc::clone(&self.0), None, 0_u64);
-        move || {
-            // Whoever has the connection may be writing. Many checks can share it, and must not
-            // keep waking each other, so it takes two misses to say so.
-            let Ok(connection) = inner.connection.try_lock() else {
-                misses += 1;
-                return misses > 1;
-            };
-            misses = 0;
-            // The version counts only what other connections commit.
-            let others = connection.query_row("PRAGMA data_version", [], |row| row.get(0));
-            let version: Option<(i64, _)> = others.ok().zip(Some(connection.total_changes()));
-            std::mem::replace(&mut last, version) != version || version.is_none()
-        }
+        let mut commits = commits::Commits::of(Arc::clone(&self.0));
+        move || commits.are_new()
     }
 
     /// Copies what has been written to the file itself, so that it outlasts a lost write-ahead log.
