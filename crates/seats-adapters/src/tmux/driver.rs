@@ -2,16 +2,22 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use seats_core::{Answer, Control, Event, Exit, FailureKind};
 use tokio::sync::{mpsc, watch};
 
+use super::attention::{Attention, Effort, Printed};
 use super::client::was_not_asked;
 use super::delivery::{Delivery, Purpose, Step, StepContext, as_text};
 use super::interface::{AnswerStep, Interface, View};
+use super::monitor::{Monitor, Words};
 use super::pane::{Look, Pane};
+use super::pipe::Pipe;
+use super::tty::TtyWatch;
 use crate::codec::Output;
 use crate::evidence::Evidence;
 
@@ -35,6 +41,11 @@ pub(super) struct Driver {
     /// A keeper reports the exit of a program that seats launched. Only tmux knows of another's.
     is_launched: bool,
     out: Output,
+    monitor: Monitor,
+    attention: Attention,
+    is_probed: Arc<AtomicBool>,
+    /// When the interface was last asked for news.
+    checked_at: Instant,
     look: Look,
     lost_since: Option<Instant>,
     observed_at: Instant,
@@ -53,20 +64,25 @@ pub(super) struct Driver {
 }
 
 impl Driver {
-    /// Takes over a pane, and sets the prompt on its way. Blocks.
+    /// Takes over a pane, and sets the prompt on its way. A launched one has a pipe. Blocks.
     pub(super) fn new(
         pane: Pane,
+        pipe: Option<Pipe>,
         mut interface: Box<dyn Interface>,
-        is_launched: bool,
         prompt: &str,
     ) -> io::Result<Self> {
         let mut out = Output::default();
         out.emit(Event::Terminal { attach: pane.attach_command() });
         let mut look = Look::default();
-        if !is_launched {
-            look = pane.look()?;
-            interface.attach(&look.screen);
-        }
+        let is_launched = pipe.is_some();
+        let monitor = match pipe {
+            Some(pipe) => Monitor::Pipe(pipe, Words::default()),
+            None => {
+                look = pane.look()?;
+                interface.attach(&look.screen);
+                TtyWatch::of(&pane, look.screen.pid).map_or(Monitor::Blind, Monitor::Tty)
+            }
+        };
         let mut deliveries = VecDeque::new();
         match is_launched.then(|| interface.as_input(&as_text(prompt))).flatten() {
             _ if prompt.trim().is_empty() => {}
@@ -82,6 +98,10 @@ impl Driver {
             interface,
             is_launched,
             out,
+            monitor,
+            attention: Attention::new(),
+            is_probed: Arc::default(),
+            checked_at: Instant::now(),
             look,
             lost_since: None,
             observed_at: Instant::now(),
@@ -98,6 +118,11 @@ impl Driver {
 
     pub(super) fn pid(&self) -> u32 {
         self.look.screen.pid
+    }
+
+    /// Setting it has the next tick read whatever was redrawn, which may be a rising count.
+    pub(super) fn probe_flag(&self) -> Arc<AtomicBool> {
+        Arc::clone(&self.is_probed)
     }
 
     /// Runs until the turn has ended, or the worker hangs up. `moved` is when the screen last did.
@@ -145,8 +170,46 @@ impl Driver {
         }
     }
 
-    /// Looks and acts once. Returns the exit of a program that seats did not launch.
+    /// Does as little as it can. Returns the exit of a program that seats did not launch.
     fn tick(&mut self, moved: &watch::Sender<Option<Instant>>) -> Option<Exit> {
+        let printed = self.monitor.check(|bytes| self.interface.printed(bytes));
+        match self.effort(printed) {
+            Effort::LookAndObserve => return self.look_and_act(moved),
+            Effort::Observe => {
+                self.observe();
+                self.queue_own_message();
+            }
+            Effort::Rest if printed == Printed::Nothing => {}
+            Effort::Rest => drop(moved.send_replace(Some(Instant::now()))),
+        }
+        None
+    }
+
+    fn effort(&mut self, printed: Printed) -> Effort {
+        let checked_at = std::mem::replace(&mut self.checked_at, Instant::now());
+        if self.interface.has_news(&self.look.screen) {
+            self.observed_at = self.observed_at.max(checked_at);
+            self.heard_news();
+        }
+        let is_typing = !self.deliveries.is_empty() || !self.answers.is_empty();
+        if is_typing {
+            self.heard_news();
+        }
+        let may_be_a_dialog = printed == Printed::Redraw
+            && !self.monitor.reads_words()
+            && self.interface.may_ask_on_screen();
+        // Typing also depends on what prints nothing, such as copy mode.
+        let needs_look = is_typing || may_be_a_dialog || self.lost_since.is_some();
+        let printed = if needs_look { Printed::Unknown } else { printed };
+        self.attention.tick(printed, self.is_probed.swap(false, Ordering::Relaxed))
+    }
+
+    fn heard_news(&mut self) {
+        self.attention.heard_news();
+        self.monitor.forget_words();
+    }
+
+    fn look_and_act(&mut self, moved: &watch::Sender<Option<Instant>>) -> Option<Exit> {
         let pid = self.pid();
         // Another pid means that the pane was respawned, or that its id is a new server's.
         let look = self.pane.look().ok().filter(|look| pid == 0 || look.screen.pid == pid);
@@ -214,12 +277,16 @@ impl Driver {
         has_pressed
     }
 
-    fn deliver(&mut self) {
+    fn queue_own_message(&mut self) {
         if self.deliveries.front().is_none_or(Delivery::can_give_way)
             && let Some(message) = self.interface.take_own_message()
         {
             self.deliveries.push_front(Delivery::new(Purpose::Nudge, message));
         }
+    }
+
+    fn deliver(&mut self) {
+        self.queue_own_message();
         let Some(delivery) = self.deliveries.front_mut() else { return };
         let step = delivery.step(StepContext {
             pane: &self.pane,
@@ -269,6 +336,7 @@ impl Driver {
 
     fn exited(&mut self, exit: Exit) {
         if self.is_launched {
+            self.monitor.check(|bytes| self.interface.printed(bytes));
             self.observe();
         }
         for delivery in self.deliveries.drain(..) {
@@ -278,6 +346,11 @@ impl Driver {
             }
         }
         if !self.out.has_final_event() {
+            if let Monitor::Pipe(pipe, _) = &mut self.monitor
+                && self.interface.replies_with_output()
+            {
+                pipe.read_to_end(|bytes| self.interface.printed(bytes));
+            }
             self.interface.exited(exit, &self.look.screen, &mut self.out);
         }
         self.result = self.result.take().or(self.earlier_result.take());
@@ -285,6 +358,7 @@ impl Driver {
 
     fn report(&mut self, events: &mpsc::Sender<Event>, evidence: &Evidence) {
         while let Some(event) = self.out.next_event_or_item() {
+            self.heard_news();
             evidence.follow_since(&event, self.unreported_since);
             match event {
                 Event::Finished { reply } => {

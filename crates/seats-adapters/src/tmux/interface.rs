@@ -34,12 +34,27 @@ pub(crate) trait Interface: Send {
     fn attach(&mut self, _screen: &Screen) {}
 
     /// Turns what is new in the program's own signals into events, from `TurnStarted` to
-    /// `Finished`. Called about ten times a second, and before each [`view`](Self::view).
+    /// `Finished`. Called before each [`view`](Self::view), and ten times a second for over three
+    /// seconds after any [news](Self::has_news) or event. It may then not be called for 20.
     fn observe(&mut self, screen: &Screen, out: &mut Output);
 
-    /// A shell command to which tmux is to copy all that a launched program prints.
-    fn output_pipe(&self) -> Option<String> {
-        None
+    /// Whether [`observe`](Self::observe) would find anything that is not on the screen. Called
+    /// ten times a second, also while nothing happens, so it must be cheap.
+    fn has_news(&mut self, _screen: &Screen) -> bool {
+        false
+    }
+
+    /// Whether a request could appear now of which only the screen would tell.
+    fn may_ask_on_screen(&mut self) -> bool {
+        false
+    }
+
+    /// Takes what a launched program has sent to its terminal.
+    fn printed(&mut self, _bytes: &[u8]) {}
+
+    /// Whether it needs the last of that before [`exited`](Self::exited).
+    fn replies_with_output(&self) -> bool {
+        false
     }
 
     /// For a launched program that has no input box to wait for, the prompt as its terminal's input.

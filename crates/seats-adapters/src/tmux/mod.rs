@@ -3,15 +3,19 @@
 #![cfg_attr(not(feature = "claude"), allow(dead_code, reason = "only agents use all of it"))]
 
 pub(crate) mod agent;
+mod attention;
 pub(crate) mod client;
 mod delivery;
 mod driver;
 pub(crate) mod interface;
+mod monitor;
 pub(crate) mod pane;
+mod pipe;
 mod plain;
 pub(crate) mod screen;
 mod server;
 pub(crate) mod tail;
+mod tty;
 mod worker;
 
 use std::ffi::OsString;
@@ -28,6 +32,7 @@ use self::client::Client;
 use self::driver::Driver;
 use self::interface::Interface;
 use self::pane::Pane;
+use self::pipe::Pipe;
 use self::server::Server;
 use self::worker::{InPane, Launched};
 use crate::command::Command;
@@ -102,25 +107,27 @@ impl Tmux {
         &self,
         attempt: &Attempt,
         mut interface: Box<dyn Interface>,
-    ) -> Result<(Pane, Box<dyn Interface>, Launched), Failure> {
+    ) -> Result<(Pane, Pipe, Box<dyn Interface>, Launched), Failure> {
         let (program, grace) = (self.agent.program(&attempt.task).await?, attempt.grace);
         let explain = |error| program.explain(error, &attempt.task);
 
         let (bin, users) = (self.bin.clone(), program.args.clone());
-        let (server, args, interface) = unblock("cannot prepare a pane", move || {
+        let (server, pipe, args, interface) = unblock("cannot prepare a pane", move || {
             let (server, scratch) = Server::prepare(bin, grace)?;
-            Ok((server, interface.launch(&users, &scratch)?, interface))
+            let pipe = Pipe::open(scratch.join("output"))?;
+            Ok((server, pipe, interface.launch(&users, &scratch)?, interface))
         })
         .await?;
 
         let waiting =
             PaneLaunch::prepare(program.launch(attempt, args.clone())).await.map_err(explain)?;
-        let (command, pipe) = (waiting.command(), interface.output_pipe());
-        let open = move || Ok((server.open(command, pipe)?, server));
+        let (command, copier) = (waiting.command(), pipe.command());
+        let open = move || Ok((server.open(command, &copier)?, server));
         let (pane, server) = unblock("cannot start tmux", open).await?;
         let tree = waiting.connect().await.map_err(explain)?;
         Ok((
             pane,
+            pipe,
             interface,
             Launched { tree, server, args, grace, keep_daemons: program.keep_daemons },
         ))
@@ -191,16 +198,16 @@ impl Adapter for Tmux {
 
     async fn start(&self, attempt: &Attempt) -> Result<Box<dyn Worker>, Failure> {
         let interface = self.agent.interface(attempt);
-        let (pane, interface, launched) = match self.existing_pane()? {
-            Some(pane) => (pane, interface, None),
+        let (pane, pipe, interface, launched) = match self.existing_pane()? {
+            Some(pane) => (pane, None, interface, None),
             None => {
-                let (pane, interface, launched) = self.launch(attempt, interface).await?;
-                (pane, interface, Some(launched))
+                let (pane, pipe, interface, launched) = self.launch(attempt, interface).await?;
+                (pane, Some(pipe), interface, Some(launched))
             }
         };
         let (prompt, is_agent) = (attempt.task.prompt().to_owned(), !self.is_plain());
         let start = move || {
-            let driver = Driver::new(pane, interface, launched.is_some(), &prompt)?;
+            let driver = Driver::new(pane, pipe, interface, &prompt)?;
             InPane::start(driver, launched, is_agent)
         };
         let worker = Box::new(unblock("cannot use the pane", start).await?);

@@ -56,6 +56,12 @@ impl Pane {
         self.parse(&answer).ok_or_else(|| io::Error::other(format!("can't find pane: {id}")))
     }
 
+    #[cfg(target_os = "linux")]
+    pub(super) fn tty(&self) -> io::Result<std::path::PathBuf> {
+        let answer = self.client.run(&["display-message", "-p", "-t", &self.id, "#{pane_tty}"])?;
+        Ok(answer.trim().into())
+    }
+
     pub(super) fn leave_mode(&self) -> io::Result<()> {
         self.client.run(&["copy-mode", "-q", "-t", &self.id]).map(drop)
     }

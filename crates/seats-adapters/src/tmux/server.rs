@@ -66,15 +66,15 @@ impl Server {
         Ok((Self { client, cleanup: sender }, scratch))
     }
 
-    /// Starts the server with one pane, which runs `command` without a shell.
-    pub(super) fn open(&self, command: Vec<OsString>, pipe: Option<String>) -> io::Result<Pane> {
-        let session = "new-session -d -s seats -x 200 -y 50 -P -F #{pane_id} --";
+    /// Starts the server with one pane, which runs `command` without a shell. The pane's output is
+    /// copied to the shell command `pipe`.
+    pub(super) fn open(&self, command: Vec<OsString>, pipe: &str) -> io::Result<Pane> {
+        // tmux would name the window itself, twice a second for as long as a spinner turns.
+        let session = "new-session -d -s seats -n seats -x 200 -y 50 -P -F #{pane_id} --";
         let mut words: Vec<_> = session.split(' ').map(OsString::from).chain(command).collect();
-        if let Some(pipe) = pipe {
-            // tmux expands both formats and times in it.
-            let pipe = pipe.replace('#', "##").replace('%', "%%");
-            words.extend([";", "pipe-pane", &pipe].map(OsString::from));
-        }
+        // tmux expands both formats and times in it.
+        let pipe = pipe.replace('#', "##").replace('%', "%%");
+        words.extend([";", "pipe-pane", &pipe].map(OsString::from));
         let id = self.client.start_server(&words)?;
         let pane = Pane::new(self.client.clone(), id.trim())
             .ok_or_else(|| io::Error::other(format!("it answered `{}`", id.trim())))?;

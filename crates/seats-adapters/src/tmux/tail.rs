@@ -28,6 +28,11 @@ impl Tail {
         Self { offset: path.metadata().map_or(0, |file| file.len()), ..Self::from_start(path) }
     }
 
+    /// Whether the file has grown beyond what was read.
+    pub(crate) fn has_more(&self) -> bool {
+        self.path.metadata().is_ok_and(|file| file.len() > self.offset)
+    }
+
     /// The lines that were completed since the last call.
     pub(crate) fn lines(&mut self) -> Vec<String> {
         let mut lines = Vec::new();

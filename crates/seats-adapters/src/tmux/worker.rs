@@ -1,6 +1,8 @@
 //! The asynchronous face of a driver, and the hold on its processes.
 
 use std::ffi::OsString;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Sender, channel};
 use std::time::{Duration, Instant};
 use std::{io, thread};
@@ -43,6 +45,7 @@ pub(super) struct InPane {
     is_agent: bool,
     moved: watch::Receiver<Option<Instant>>,
     probed: Instant,
+    is_probed: Arc<AtomicBool>,
 }
 
 impl InPane {
@@ -58,6 +61,7 @@ impl InPane {
         let (orders, their_orders) = channel();
         let (their_events, events) = mpsc::channel(QUEUED_EVENTS);
         let (their_moved, moved) = watch::channel(None);
+        let is_probed = driver.probe_flag();
         let their_evidence = evidence.clone();
         thread::Builder::new().name("seats-tmux".to_owned()).spawn(move || {
             driver.run(&their_orders, &their_events, &their_moved, &their_evidence)
@@ -74,6 +78,7 @@ impl InPane {
             is_agent,
             moved,
             probed: Instant::now(),
+            is_probed,
         })
     }
 
@@ -125,6 +130,7 @@ impl Worker for InPane {
     }
 
     async fn activity(&mut self, calls: &[RunningCall]) -> Activity {
+        self.is_probed.store(true, Ordering::Relaxed);
         let since = std::mem::replace(&mut self.probed, Instant::now());
         let has_drawn = self.moved.borrow().is_some_and(|moved| moved + SLOWEST_FRAME > since);
         let mut calls = calls.to_vec();

@@ -11,6 +11,7 @@ mod codex_features;
 mod codex_transcript;
 mod command;
 mod defaults;
+mod idle;
 mod literal;
 mod rig;
 mod typing;

@@ -1,5 +1,7 @@
 //! Hooks that exist for one run, given by a flag and kept in a private folder.
 
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -9,6 +11,7 @@ use serde_json::{Map, Value, json};
 
 use super::file::read_up_to;
 use crate::codec::Output;
+use crate::containment::is_shortage;
 use crate::json;
 use crate::tmux::client::quote;
 use crate::tmux::tail::Tail;
@@ -34,12 +37,16 @@ const LARGEST_INPUT: u64 = 16 << 20;
 const TIMEOUT_SECONDS: u32 = 14 * 24 * 60 * 60;
 
 /// Hooks run at once, so each writes a file of its own, and then one short line to keep the order.
-/// It never exits 2, which claude would take for a veto.
+/// It never exits 2, which claude would take for a veto. One that waits for an answer blocks on a
+/// FIFO, and polls only if it could not make one.
 const SCRIPT: &str = r#"cd "${0%/*}" && file=$(mktemp hook.XXXXXXXX) && cat >"$file" || exit 0
+[ "$1" = PermissionRequest ] && mkfifo "$file.wake" && exec 3<>"$file.wake"
 echo "$file" >>order
 [ "$1" = PermissionRequest ] || exit 0
-until [ -e "$file.answer" ] || [ ! -e order ]; do sleep 0.2; done
-cat "$file.answer" && rm "$file.answer"
+until [ -e "$file.answer" ] || [ ! -e order ]; do
+    { [ -p "$file.wake" ] && read -r _ <&3; } || sleep 0.2
+done
+cat "$file.answer" && rm -f "$file.answer" "$file.wake"
 exit 0
 "#;
 
@@ -95,6 +102,10 @@ impl Hooks {
         self.folder.join("settings.json")
     }
 
+    pub(super) fn have_fired(&self) -> bool {
+        self.order.has_more()
+    }
+
     /// The hooks that have fired since the last call.
     pub(super) fn take(&mut self, out: &mut Output) -> Vec<Hook> {
         let read = |id: String| {
@@ -118,12 +129,23 @@ impl Hooks {
         });
         let draft = self.folder.join("answer");
         fs::write(&draft, output.to_string())?;
-        fs::rename(draft, self.folder.join(format!("{id}.answer")))
+        fs::rename(draft, self.folder.join(format!("{id}.answer")))?;
+        let path = self.folder.join(format!("{id}.wake"));
+        match fs::File::options().write(true).custom_flags(libc::O_NONBLOCK).open(path) {
+            Ok(mut fifo) => fifo.write_all(b"\n").or(Ok(())),
+            Err(error) if is_shortage(&error) => Err(error),
+            // The hook polls, or has ended.
+            Err(_) => Ok(()),
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::process::{Command, Stdio};
+    use std::thread;
+    use std::time::Duration;
+
     use seats_core::Event;
 
     use super::*;
@@ -139,6 +161,28 @@ mod tests {
     fn bad_utf8_does_not_cost_the_hook() {
         let (hooks, _) = take(b"{\"hook_event_name\":\"Stop\",\"prompt\":\"\xff\"}");
         assert_eq!(hooks[0].hook_event_name, "Stop");
+    }
+
+    #[test]
+    fn a_hook_that_waits_for_its_answer_starts_no_process() {
+        let (folder, mut out) = (tempfile::tempdir().unwrap(), Output::default());
+        let mut hooks = Hooks::install(folder.path(), None).unwrap();
+        let counted = r#"sleep() { : >slept; command sleep "$@"; }; . "$0""#;
+        let mut hook = Command::new("sh");
+        hook.args(["-c", counted]).arg(folder.path().join("hook.sh")).arg("PermissionRequest");
+        let mut hook = hook.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let input = br#"{"hook_event_name":"PermissionRequest"}"#;
+        hook.stdin.take().unwrap().write_all(input).unwrap();
+        while !hooks.have_fired() {
+            assert_eq!(hook.try_wait().unwrap(), None);
+            thread::sleep(Duration::from_millis(10));
+        }
+        thread::sleep(Duration::from_millis(300));
+
+        let id = hooks.take(&mut out).remove(0).id;
+        hooks.answer(&id, None).unwrap();
+        assert_eq!(hook.wait_with_output().unwrap().stdout, b"{}");
+        assert!(!folder.path().join("slept").exists());
     }
 
     #[test]

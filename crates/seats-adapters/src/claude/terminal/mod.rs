@@ -216,6 +216,20 @@ impl Interface for Tui {
         self.aborting_since.take_if(|since| !is_busy || since.elapsed() > LONGEST_ABORT);
     }
 
+    fn has_news(&mut self, screen: &Screen) -> bool {
+        let has_session_changed = match &mut self.session {
+            Some(session) => {
+                session.was_written()
+                    && session.status().is_some_and(|status| Some(status) != self.status)
+                    || self.transcript.is_none() && session.transcript().is_some()
+            }
+            None => self.is_ready && Session::find(&self.config, screen.pid).is_some(),
+        };
+        self.hooks.as_ref().is_some_and(Hooks::have_fired)
+            || self.transcript.as_ref().is_some_and(Tail::has_more)
+            || has_session_changed
+    }
+
     fn view(&self, screen: &Screen) -> View {
         let is_asking = self.status == Some(Status::Waiting) || !self.turn.questions.is_empty();
         // Without hooks or a status, nothing could confirm a message.

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use serde::Deserialize;
 
@@ -11,6 +12,9 @@ const LARGEST_STATUS: u64 = 1 << 20;
 
 /// Processes between a pane's first and claude, such as a shell and a launcher.
 const DEEPEST: usize = 8;
+
+/// Two writes this close together may give a file the same date.
+const SAME_DATE: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -37,6 +41,8 @@ pub(super) struct Session {
     pub(super) version: Option<String>,
     config: PathBuf,
     file: PathBuf,
+    /// The file's date, once no further write can leave that as it is.
+    settled: Option<SystemTime>,
 }
 
 impl Session {
@@ -51,12 +57,20 @@ impl Session {
                 version,
                 config: config.to_owned(),
                 file,
+                settled: None,
             })
         })
     }
 
     pub(super) fn status(&self) -> Option<Status> {
         read(&self.file)?.status
+    }
+
+    /// Whether the status may have changed since the last call. It is cheaper than reading it.
+    pub(super) fn was_written(&mut self) -> bool {
+        let date = self.file.metadata().and_then(|file| file.modified()).ok();
+        let settled = date.filter(|date| date.elapsed().is_ok_and(|age| age > SAME_DATE));
+        std::mem::replace(&mut self.settled, settled) != settled || settled.is_none()
     }
 
     /// There is none before the first message.

@@ -75,6 +75,11 @@ impl Approvals {
         }
     }
 
+    /// Whether a dialog is open, and if so whether it has been reported.
+    pub(super) fn is_reported(&self) -> Option<bool> {
+        self.open.as_ref().filter(|open| !open.is_answered).map(|open| open.id.is_some())
+    }
+
     /// Never Enter, which would take whichever choice a person has moved to.
     pub(super) fn answer(&mut self, id: &str, decision: Decision, screen: &Screen) -> AnswerStep {
         let is_asked = |open: &&mut OpenDialog| open.id.as_deref() == Some(id) && !open.is_answered;

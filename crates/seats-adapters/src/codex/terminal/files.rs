@@ -70,6 +70,12 @@ impl Files {
         }
     }
 
+    /// Whether any of the files has more to read.
+    pub(super) fn have_grown(&mut self) -> bool {
+        self.look();
+        self.subagents.iter().chain([&self.main]).flat_map(|file| &file.tail).any(Tail::has_more)
+    }
+
     pub(super) fn read(&mut self, rollout: &mut Rollout, out: &mut Output) {
         // The parent comes last, so that its end is not seen before what led to it.
         for Followed { tail, source, .. } in self.subagents.iter_mut().chain([&mut self.main]) {

@@ -215,6 +215,15 @@ impl Interface for Tui {
         self.rollout.settle(&Status::on(screen), queued > 0, out);
     }
 
+    fn has_news(&mut self, _: &Screen) -> bool {
+        self.files.as_mut().is_some_and(Files::have_grown)
+            || self.approvals.is_reported() == Some(false)
+    }
+
+    fn may_ask_on_screen(&mut self) -> bool {
+        self.rollout.may_ask() && self.approvals.is_reported().is_none()
+    }
+
     fn view(&self, screen: &Screen) -> View {
         let shown = screen::thread_in_title(screen);
         let is_raised_by_seats =

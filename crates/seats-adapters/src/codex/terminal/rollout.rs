@@ -245,6 +245,12 @@ impl Rollout {
         if agents.any(|agent| agent.calls.has_script_in_background()) { &[] } else { &self.pending }
     }
 
+    /// Whether a call or a script is under way, either of which may need an approval.
+    pub(super) fn may_ask(&mut self) -> bool {
+        let mut agents = self.subagents.agents().chain([&mut self.agent]);
+        !self.pending.is_empty() || agents.any(|agent| agent.calls.has_script_in_background())
+    }
+
     /// The threads of the subagents that have started since the last call.
     pub(super) fn take_spawned(&mut self) -> Vec<String> {
         std::mem::take(&mut self.spawned)

@@ -86,8 +86,8 @@ impl Plain {
 }
 
 impl Interface for Plain {
-    fn launch(&mut self, users: &[OsString], scratch: &Path) -> io::Result<Vec<OsString>> {
-        self.printout = Some(Printout::open(scratch.join("output"))?);
+    fn launch(&mut self, users: &[OsString], _: &Path) -> io::Result<Vec<OsString>> {
+        self.printout = Some(Printout::default());
         Ok(users.to_vec())
     }
 
@@ -95,8 +95,14 @@ impl Interface for Plain {
         self.novelty.is_new(screen);
     }
 
-    fn output_pipe(&self) -> Option<String> {
-        self.printout.as_ref().map(Printout::pipe_command)
+    fn printed(&mut self, bytes: &[u8]) {
+        if let Some(printout) = &mut self.printout {
+            printout.push(bytes);
+        }
+    }
+
+    fn replies_with_output(&self) -> bool {
+        true
     }
 
     fn as_input(&mut self, prompt: &str) -> Option<String> {
@@ -119,7 +125,7 @@ impl Interface for Plain {
 
     fn observe(&mut self, screen: &Screen, out: &mut Output) {
         self.begin(out);
-        let has_printed = self.printout.as_mut().is_some_and(Printout::read);
+        let has_printed = self.printout.as_ref().is_some_and(Printout::has_new_lines);
         let (is_new, is_at_cursor) = (self.novelty.is_new(screen), self.is_at_cursor(screen));
         // The echo of what seats types is not the program's work.
         let may_be_echo = is_at_cursor || matches!(self.typing, Some((_, true)));

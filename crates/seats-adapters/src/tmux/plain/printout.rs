@@ -4,51 +4,17 @@
 mod fuzz;
 
 use std::collections::VecDeque;
-use std::fs::{File, OpenOptions};
-use std::io::{self, Read};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
-use std::thread;
-use std::time::{Duration, Instant};
-
-use crate::tmux::client::quote;
 
 const KEPT_BYTES: usize = 8 << 20;
 const LONGEST_LINE: usize = 1 << 20;
 const MOST_ECHOES: usize = 1 << 16;
 
-/// How long a flood is read before the driver can do anything else.
-const LONGEST_READ: Duration = Duration::from_millis(400);
-
-/// How long tmux may take to pass on the rest, once the pane has closed.
-const DRAIN: Duration = Duration::from_secs(10);
-
-/// The reading end of `pipe-pane`. It is a FIFO, so that a flood takes no room on disk.
+#[derive(Default)]
 pub(super) struct Printout {
-    path: PathBuf,
-    fifo: File,
-    /// A FIFO reads as ended before its writer has come, so the writer says hello.
-    has_writer: bool,
-    has_ended: bool,
     text: Text,
 }
 
 impl Printout {
-    pub(super) fn open(path: PathBuf) -> io::Result<Self> {
-        let made = Command::new("mkfifo").arg(&path).stdin(Stdio::null()).output()?;
-        if !made.status.success() {
-            return Err(io::Error::other(String::from_utf8_lossy(&made.stderr).trim()));
-        }
-        let fifo = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(&path)?;
-        Ok(Self { path, fifo, has_writer: false, has_ended: false, text: Text::default() })
-    }
-
-    pub(super) fn pipe_command(&self) -> String {
-        // It reads for a moment too, or it would wait for ever to open a FIFO that seats has closed.
-        format!("exec 3<>{0} >{0} 3<&-; echo; exec cat", quote(&self.path))
-    }
-
     /// The terminal will show this line, though the program did not print it.
     pub(super) fn expect_echo(&mut self, line: &str) {
         if self.text.echoes.len() < MOST_ECHOES {
@@ -56,19 +22,11 @@ impl Printout {
         }
     }
 
-    /// Reads what is ready, and says whether there are lines that have yet to be taken.
-    pub(super) fn read(&mut self) -> bool {
-        let (began, mut buffer) = (Instant::now(), vec![0; 64 << 10]);
-        while began.elapsed() < LONGEST_READ {
-            let Ok(length) = self.fifo.read(&mut buffer) else { break };
-            if length == 0 {
-                self.has_ended = self.has_writer;
-                break;
-            }
-            let hello = usize::from(!std::mem::replace(&mut self.has_writer, true));
-            buffer[hello..length].iter().for_each(|&byte| self.text.push(byte));
-            thread::sleep(Duration::from_millis(1));
-        }
+    pub(super) fn push(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|&byte| self.text.push(byte));
+    }
+
+    pub(super) fn has_new_lines(&self) -> bool {
         self.text.untaken > 0
     }
 
@@ -77,13 +35,8 @@ impl Printout {
         self.text.last(length)
     }
 
-    /// Reads to the end, and returns all that is kept.
+    /// Returns all that is kept.
     pub(super) fn finish(&mut self) -> String {
-        let began = Instant::now();
-        while !self.has_ended && began.elapsed() < DRAIN {
-            self.read();
-            thread::sleep(Duration::from_millis(5));
-        }
         self.text.keep_line();
         self.text.last(KEPT_BYTES)
     }
@@ -184,21 +137,6 @@ fn only_what_the_program_left_in_sight_is_kept() {
     let printed = "typed\r\n\x1b]0;title\x07\x1b[1;31mred\x1b(B\x1b[m\r\n10%\r99%\r\x1b[Kdoné\r\n";
     printed.bytes().for_each(|byte| text.push(byte));
     assert_eq!(text.last(KEPT_BYTES), "red\ndoné\n");
-}
-
-#[test]
-fn a_writer_that_comes_after_the_reader_has_gone_does_not_wait_for_it() {
-    let folder = tempfile::tempdir().unwrap();
-    let command = Printout::open(folder.path().join("output")).unwrap().pipe_command();
-    let mut writer =
-        Command::new("sh").args(["-c", &command]).stdin(Stdio::null()).spawn().unwrap();
-    let began = Instant::now();
-    while writer.try_wait().unwrap().is_none() && began.elapsed() < Duration::from_secs(30) {
-        thread::sleep(Duration::from_millis(10));
-    }
-    let has_ended = writer.try_wait().unwrap().is_some();
-    writer.kill().and_then(|()| writer.wait()).unwrap();
-    assert!(has_ended);
 }
 
 #[test]
