@@ -3,6 +3,7 @@
 
 pub(crate) mod agents;
 pub(crate) mod decode;
+pub(crate) mod idle;
 pub(crate) mod kill;
 pub(crate) mod latency;
 pub(crate) mod long_chat;
@@ -26,6 +27,7 @@ pub(crate) fn act_as_child() -> Option<Outcome<()>> {
     match role.as_str() {
         process_latency::WORKER => Some(process_latency::worker(arguments)),
         quiet::HOST => Some(quiet::host(arguments)),
+        idle::HOST => Some(idle::host(arguments)),
         decode::HOST => Some(decode::host(arguments)),
         _ => None,
     }

@@ -51,13 +51,25 @@ fn per_thread(pid: &str, file: &str) -> io::Result<Vec<String>> {
 }
 
 pub(super) fn own_children() -> io::Result<Vec<String>> {
-    Ok(per_thread("self", "children")?.join(" ").split_whitespace().map(str::to_owned).collect())
+    children("self")
+}
+
+pub(super) fn children(pid: &str) -> io::Result<Vec<String>> {
+    Ok(per_thread(pid, "children")?.join(" ").split_whitespace().map(str::to_owned).collect())
 }
 
 /// CPU time of a process's live threads, to the nanosecond.
 pub(super) fn cpu_time(pid: &str) -> io::Result<Duration> {
     let nanos = |stats: String| stats.split(' ').next()?.parse().ok().map(Duration::from_nanos);
     Ok(per_thread(pid, "schedstat")?.into_iter().filter_map(nanos).sum())
+}
+
+/// CPU time of the children that this process has waited for, to 10 ms.
+pub(super) fn reaped_cpu_time() -> io::Result<Duration> {
+    let stat = fs::read_to_string("/proc/self/stat")?;
+    let after_name = stat.rsplit(") ").next().unwrap_or_default();
+    let ticks: u64 = after_name.split(' ').skip(13).take(2).flat_map(str::parse::<u64>).sum();
+    Ok(Duration::from_millis(10 * ticks))
 }
 
 /// This process's CPU time, with that of threads that have ended.
