@@ -19,7 +19,7 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
 pub(crate) fn seats(words: &str) -> Command {
     let mut seats = Command::new(SEATS);
     seats.args(words.split_whitespace()).kill_on_drop(true);
-    // Keeps the turn log out of the user's own state folder.
+    // Keeps the turn log and the list of runs out of the user's own state folder.
     seats.env("XDG_STATE_HOME", env!("CARGO_TARGET_TMPDIR")).env_remove("SEATS_TURN_LOG_DIR");
     seats.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     seats

@@ -173,6 +173,15 @@ async fn a_lost_pipeline_is_resumed_by_its_own_command() {
 }
 
 #[tokio::test]
+async fn a_pipeline_writes_no_list_in_its_own_work_tree() {
+    let project = Project::new("sleep 1", "true");
+    let mut run = project.command("run");
+    run.env("XDG_STATE_HOME", project.path("repo")).env("SEATS_TURN_LOG_DIR", project.path("log"));
+    let ended = finish(run).await;
+    assert!(ended.code == 0 && !project.path("repo/seats/runs").exists(), "{ended:?}");
+}
+
+#[tokio::test]
 async fn a_turn_of_the_acp_server_is_resumed_in_the_clients_folder() {
     let rig = Rig::new();
     let mut server = rig.at(seats("acp claude --seat editor --no-store --bin"));

@@ -34,6 +34,7 @@ async fn so_does_a_hang_up_unless_it_was_ignored() {
         let mut seats = Command::new("env");
         seats.args([disposition, SEATS]).args("run command --log-dir . -- sh -c".split(' '));
         seats.arg("touch ready; until [ -e go ]; do sleep 0.1; done").current_dir(&folder);
+        seats.env("XDG_STATE_HOME", folder.path());
         let seats =
             seats.stdin(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true).spawn().unwrap();
         until(|| folder.path().join("ready").exists()).await;
@@ -52,6 +53,7 @@ async fn a_second_hang_up_does_not_skip_the_grace_period() {
     let mut seats = Command::new("env");
     seats.args(["--default-signal=HUP", SEATS]);
     seats.args("run command --grace 5m --log-dir . -- sh -c".split(' ')).current_dir(&folder);
+    seats.env("XDG_STATE_HOME", folder.path());
     let tidy = "touch stopping; until [ -e go ]; do sleep 0.1; done; sleep 1; touch tidy; exit";
     seats.arg(format!("trap '{tidy}' TERM; touch ready; while :; do sleep 0.1; done"));
     let seats =

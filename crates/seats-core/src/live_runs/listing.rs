@@ -61,6 +61,11 @@ impl Listing {
         Self { resume: Some(Arc::new(how)), ..self }
     }
 
+    #[cfg(feature = "pipeline")]
+    pub(crate) fn is_in(&self, folder: &Path) -> bool {
+        self.list.as_ref().is_some_and(|list| list.folder().starts_with(folder))
+    }
+
     /// For one of several runs, as the seat `SEAT.NAME`.
     #[cfg(any(feature = "pairing", feature = "pipeline"))]
     pub(crate) fn for_part(&self, name: &str) -> Self {

@@ -143,9 +143,10 @@ impl Pipeline {
     }
 
     /// Puts its workers on a [list of live runs](crate::live_runs), and its gates as `SEAT.gate`.
+    /// A list that is in the work tree is not used, since its files would be out of scope.
     #[must_use]
     pub fn listed(self, listing: Listing) -> Self {
-        Self { listing: Some(listing), ..self }
+        Self { listing: Some(listing).filter(|it| !it.is_in(self.workspace.folder())), ..self }
     }
 
     /// Sets the windows and wall clock of each attempt and each gate, and the caps of each attempt.
