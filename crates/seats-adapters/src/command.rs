@@ -122,6 +122,9 @@ impl Protocol for Plain {
     }
 
     fn exited(&mut self, exit: Exit, stderr: &str, out: &mut Output) {
+        if exit.code != Some(0) {
+            out.emit(Event::ToolFailed { id: CALL_ID.to_owned() });
+        }
         out.emit(Event::ToolFinished { id: CALL_ID.to_owned(), output: exit.to_string() });
         if exit.code != Some(0) {
             let detail = format!("`{}` ended with {exit}{}", self.name, output_suffix(stderr));

@@ -57,8 +57,8 @@ enum Command {
 
     /// Run a packet of work in phases, so that it survives a crash
     ///
-    /// The exit code is 0, 2 for a wrong argument or file, 3 once the pipeline has stopped short,
-    /// or 1 if its journal or repository cannot be used.
+    /// The exit code is 0, 2 for a wrong argument or a file, journal or repository that cannot be
+    /// opened, 3 once the pipeline has stopped short, or 1 if one of those fails later.
     #[command(subcommand)]
     Pipeline(pipeline::Command),
 

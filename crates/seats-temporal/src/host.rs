@@ -191,7 +191,7 @@ impl Host {
         if self.runs_any_program() {
             return Ok(());
         }
-        let problem = "is refused, since this host does not list `command`";
+        let problem = "is refused, since this host does not list `command` or `acp`";
         SettingError::refuse_any(keys, problem).map_err(bad_setting)
     }
 

@@ -44,6 +44,13 @@ async fn stdout_and_a_private_file_get_every_line() {
 }
 
 #[tokio::test]
+async fn a_plain_command_that_fails_is_a_failed_call() {
+    let lines = whole_transcript(&finish(shell("--events", "exit 3")).await.stdout);
+    let call = lines.iter().find(|line| line["type"] == "tool_finished").unwrap();
+    assert_eq!(call["status"], "failed");
+}
+
+#[tokio::test]
 async fn a_run_that_starts_no_worker_still_ends_with_its_record() {
     for (words, code, kind) in [
         ("codex hi --bin /no/codex --events", 22, "not_installed"),

@@ -13,7 +13,7 @@ use crate::account::Rig;
 use crate::harness::*;
 
 async fn status(rig: &Rig) -> Value {
-    finish(rig.at(seats("account list --json"))).await.record()[0].take()
+    finish(rig.at(seats("account list --json"))).await.record()[0].clone()
 }
 
 async fn until_counts(rig: &Rig, live: u32, waiting: u32) {

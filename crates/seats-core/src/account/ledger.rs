@@ -227,6 +227,10 @@ impl Ledger {
         self.live.keys().chain(self.waiting.keys())
     }
 
+    pub(super) fn has(&self, run: &str) -> bool {
+        self.live.contains_key(run) || self.waiting.contains_key(run)
+    }
+
     pub(super) fn known_trouble(&self) -> Option<&KnownTrouble> {
         self.trouble.as_ref()
     }

@@ -21,6 +21,9 @@ const READ_FOLDER_EVERY: Duration = Duration::from_millis(500);
 /// In one process a change wakes the runs that it concerns. This only finds a lapsed offer.
 const READ_MEMORY_EVERY: Duration = Duration::from_secs(60);
 
+/// A run that died while it waited holds nobody up, so only one newcomer in 16 looks for those.
+const SWEEP_EVERY: usize = 16;
+
 /// A named account's files cannot be used.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -166,7 +169,9 @@ impl Store {
         if let Some(presence) = by {
             folder.keep_alive(&presence.run, &mut lock(&presence.lock))?;
         }
-        let thorough = by.is_none() || ledger.runs().next().is_none();
+        let is_joining = |by: &Presence| !ledger.has(&by.run);
+        let is_sweep_due = ledger.runs().count().is_multiple_of(SWEEP_EVERY);
+        let thorough = by.is_none_or(|by| is_sweep_due && is_joining(by));
         folder.remove_dead(&mut ledger, thorough, now)?;
 
         let result = change(&mut ledger, now);
@@ -174,7 +179,7 @@ impl Store {
         if ledger != before {
             folder.write(&ledger)?;
         }
-        if let Some(left) = by.filter(|by| !ledger.runs().any(|run| *run == by.run)) {
+        if let Some(left) = by.filter(|by| !ledger.has(&by.run)) {
             folder.remove_run(&left.run);
         }
         self.wake(&to_wake);

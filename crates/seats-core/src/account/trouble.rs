@@ -133,7 +133,7 @@ impl KnownTrouble {
     pub(super) fn obstacle(&self, now: Duration) -> Obstacle {
         let is_closed = now < self.closed_until;
         let shortest_wait = match (&self.probe, self.retry_at) {
-            (_, None) if is_closed => Duration::MAX,
+            (_, None) if is_closed && self.trouble == Trouble::Quota => Duration::MAX,
             (Some(_), _) => self.closed_until.saturating_sub(now),
             (None, _) => self.next_probe.saturating_sub(now),
         };

@@ -77,7 +77,7 @@ failure_kinds! {
     Setup = 28, "setup";
     /// The caller cancelled.
     Cancelled = 130, "cancelled";
-    /// A hook, or the CLI's own review, stopped the turn.
+    /// A hook, or the CLI's own review, stopped the turn, or its goal was left unmet.
     Blocked = 29, "blocked";
     /// The answer does not fit the task's schema.
     BadOutput = 30, "bad_output";

@@ -20,7 +20,7 @@ pub enum Warning {
     UntestedVersion,
     /// The CLI sent a message, or ended its turn, in a way that seats does not know.
     ProtocolDrift,
-    /// seats could not tell a tool's processes from the CLI's, so silent work was not seen.
+    /// seats could not see a tool's processes, as with a remote worker, so silent work was not seen.
     EvidenceBlind,
     /// A sink failed or stopped taking lines, so the transcript that it has is not whole.
     TranscriptIncomplete,

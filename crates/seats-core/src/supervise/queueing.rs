@@ -38,34 +38,10 @@ impl ActiveRun {
         };
         let has_retries = self.recovery.has_retries() || self.host_recovery.has_retries;
         let applicant = Applicant { has_retries, attempts: self.record.attempts };
-        let mut cancelled = pin!(self.host.asked_to(Urgency::Cancel));
-        let (began, mut shown) = (Instant::now(), None);
-        loop {
-            let standing = tokio::select! {
-                biased;
-                () = &mut cancelled => return Err(Failure::cancelled()),
-                standing = member.ask(applicant) => standing,
-            };
-            let unusable = |error| Failure::new(FailureKind::Setup, format!("{error}"));
-            let Standing::Wait { obstacle, ask_again_in } = standing.map_err(unusable)? else {
-                break;
-            };
-            if shown.is_none() {
-                // A run that could never start should say so now, and not after its wait.
-                self.check_before_waiting(adapter, fallback, task).await?;
-            }
-            let left = patience.left(obstacle.as_ref(), began.elapsed());
-            if left == Some(Duration::ZERO) {
-                return Err(self.reason_to_give_up(obstacle.as_ref(), &member));
-            }
-            let why = obstacle.as_ref().map(|it| failure_of(it, member.account_name()));
-            if shown.replace(why.clone()).as_ref() != Some(&why) {
-                self.show_queued(why, obstacle.as_ref());
-            }
-            tokio::select! {
-                () = &mut cancelled => return Err(Failure::cancelled()),
-                () = member.until_changed(ask_again_in.into_iter().chain(left).min()) => {}
-            }
+        let waited = self.queue(&member, applicant, &patience, (adapter, fallback), task).await;
+        if let Err(failure) = waited {
+            self.unless_killed(member.leave(None)).await;
+            return Err(failure);
         }
         // A remote worker may not be seen to stop, and then no other could follow it.
         let may_stand_down = has_retries && panics::catch(|| adapter.is_remote()) == Ok(false);
@@ -83,12 +59,57 @@ impl ActiveRun {
         let Some(place) = self.place.take() else { return false };
         let has_stood_down = place.has_stood_down();
         self.times_stood_down += u32::from(has_stood_down);
+        self.unless_killed(Box::pin(place.leave(result))).await;
+        has_stood_down
+    }
+
+    /// Returns once the run has its place.
+    async fn queue(
+        &mut self,
+        member: &Member,
+        applicant: Applicant,
+        patience: &Patience,
+        (adapter, fallback): (&dyn Adapter, Option<&dyn Adapter>),
+        task: &Task,
+    ) -> Result<(), Failure> {
+        let mut cancelled = pin!(self.host.asked_to(Urgency::Cancel));
+        let (began, mut shown) = (Instant::now(), None);
+        loop {
+            let standing = tokio::select! {
+                biased;
+                () = &mut cancelled => return Err(Failure::cancelled()),
+                standing = member.ask(applicant) => standing,
+            };
+            let unusable = |error| Failure::new(FailureKind::Setup, format!("{error}"));
+            let Standing::Wait { obstacle, ask_again_in } = standing.map_err(unusable)? else {
+                return Ok(());
+            };
+            if shown.is_none() {
+                // A run that could never start should say so now, and not after its wait.
+                self.check_before_waiting(adapter, fallback, task).await?;
+            }
+            let left = patience.left(obstacle.as_ref(), began.elapsed());
+            if left == Some(Duration::ZERO) {
+                return Err(self.reason_to_give_up(obstacle.as_ref(), member));
+            }
+            let why = obstacle.as_ref().map(|it| failure_of(it, member.account_name()));
+            if shown.replace(why.clone()).as_ref() != Some(&why) {
+                self.show_queued(why, obstacle.as_ref());
+            }
+            tokio::select! {
+                () = &mut cancelled => return Err(Failure::cancelled()),
+                () = member.until_changed(ask_again_in.into_iter().chain(left).min()) => {}
+            }
+        }
+    }
+
+    /// A place that is not given up in order is freed by being dropped.
+    async fn unless_killed(&self, leaving: impl Future) {
         tokio::select! {
             biased;
-            () = Box::pin(place.leave(result)) => {}
+            _ = leaving => {}
             () = self.host.asked_to(Urgency::Kill) => {}
         }
-        has_stood_down
     }
 
     fn reason_to_give_up(&self, obstacle: Option<&Obstacle>, member: &Member) -> Failure {

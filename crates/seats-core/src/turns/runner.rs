@@ -92,7 +92,7 @@ impl TurnRunner {
     }
 
     /// Appends each run's record to this file as a line of JSON, with its seat and without its
-    /// reply.
+    /// reply or output.
     #[must_use]
     pub fn record_to(self, file: impl Into<PathBuf>) -> Self {
         Self { record_file: Some(file.into()), ..self }

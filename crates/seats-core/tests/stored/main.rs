@@ -2,6 +2,7 @@
 
 #![cfg(all(feature = "pairing", feature = "pipeline", feature = "session", feature = "turns"))]
 
+mod account;
 mod journal;
 mod lines;
 mod live_runs;

@@ -4,7 +4,8 @@ use std::time::{Duration, SystemTime};
 
 use futures::future::{join, join_all};
 use seats_core::{
-    Account, Capability, Event, Failure, FailureKind, Record, RetryCause, Usage, Warning,
+    Account, Adapter as _, Capability, Event, Failure, FailureKind, Record, RetryCause, Run, Task,
+    Usage, Warning,
 };
 use seats_temporal::{Host, RunRequest, RunWorkflow, supervise};
 use seats_testkit::{Script, Scripted};
@@ -258,18 +259,23 @@ async fn a_run_stands_down_within_its_attempt_and_keeps_its_retries() {
     let outage = Failure::new(FailureKind::ProviderUnavailable, "503");
     let retry = Event::Retry { cause: RetryCause::Error(outage), delay: Duration::from_secs(5) };
     let retrying = working().every(Duration::from_millis(100), retry);
-    let agent = Scripted::new(retrying.clone()).then(retrying).then(failing(FailureKind::Exited));
+    let agent = Scripted::new(retrying.clone()).then(failing(FailureKind::Exited));
     let agent = agent.then(Script::new().reply("done")).with_capabilities([Capability::Resume]);
     let (rig, account) = (Rig::new().await, Account::new());
+    let status = async || account.status().await.unwrap();
     let runs = async {
-        let probe = rig.start(RunWorkflow::run, json!({"agent": "own"})).await;
-        until(async || account.status().await.unwrap().probe.is_some()).await;
-        let other = rig.start(RunWorkflow::run, json!({"agent": "own", "retries": 1})).await;
-        until(async || account.status().await.unwrap().waiting == 1).await;
-        probe.cancel(Default::default()).await.unwrap();
-        result(&other).await
+        let run = rig.start(RunWorkflow::run, json!({"agent": "own", "retries": 1})).await;
+        until(async || status().await.probe.is_some()).await;
+        // A run of this process becomes the probe in its place, and is then dropped.
+        account.clear().await.unwrap();
+        let probe = Run::new(Scripted::new(retrying).on_account(&account), Task::default());
+        tokio::select! {
+            record = probe.supervise() => panic!("{record:?}"),
+            () = until(async || status().await.waiting == 1) => {}
+        }
+        result(&run).await
     };
     let host = host("a", &[("own", &agent)]).account("own", account.clone());
     let record = rig.serving(host, runs).await;
-    assert_eq!((record.reply.as_deref(), agent.attempts().len()), (Some("done"), 4));
+    assert_eq!((record.reply.as_deref(), agent.attempts().len()), (Some("done"), 3));
 }

@@ -186,6 +186,9 @@ impl Interface for Plain {
         self.begin(out);
         let reply = self.printout.as_mut().map_or_else(|| screen.text(), Printout::finish);
         self.report_output(out);
+        if exit.code != Some(0) {
+            out.emit(Event::ToolFailed { id: CALL_ID.to_owned() });
+        }
         out.emit(Event::ToolFinished { id: CALL_ID.to_owned(), output: exit.to_string() });
         if exit.code == Some(0) {
             return out.emit(Event::Finished { reply });

@@ -58,8 +58,8 @@ const CLAUDE_OUTPUT: [&str; 5] =
     ["worktrees", "plans", "agent-memory", "agent-memory-local", "logs"];
 const CLAUDE_OUTPUT_EXTENSIONS: [&str; 3] = ["lock", "log", "jsonl"];
 
-/// The configuration, hooks, settings and MCP definitions of git, codex and claude, as seen from
-/// one folder. A [`Grant`](crate::Grant) allows a write to one only by a rule that names it.
+/// The configuration, hooks, settings and MCP definitions of git, the agents and the shell, as seen
+/// from one folder. A [`Grant`](crate::Grant) allows a write to one only by a rule that names it.
 ///
 /// ```
 /// # use seats_core::ProtectedPaths;

@@ -98,3 +98,30 @@ async fn a_policy_that_stops_tools_does_not_refuse_the_gates() {
     assert_eq!(rig.run_signed().await.state, State::Done);
     assert_eq!(rig.pipeline.history().await.unwrap().gates.len(), 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_worker_whose_account_is_in_trouble_waits_or_is_handed_off_before_it_starts() {
+    for has_fallback in [false, true] {
+        let account = seats_core::Account::new();
+        let limited = Scripted::new(failing(FailureKind::RateLimited)).on_account(&account);
+        let _ = seats_core::Run::new(limited, Task::default()).supervise().await;
+        let (mut rig, spare) =
+            (Rig::new(plan(&["impl"]), Scripted::new(works())), Scripted::new(works()));
+        let (repository, journal) = (rig.repository.clone(), rig.journal.clone());
+        let worker = rig.agent.clone().on_account(&account);
+        rig.pipeline = Pipeline::new(plan(&["impl"]), repository, journal, worker).unwrap();
+        if has_fallback {
+            rig = rig.with(|pipeline| pipeline.fallback(spare.clone()));
+        }
+
+        let mut states = Vec::new();
+        let watch = |report: &Report| {
+            states.push(report.state);
+            [&rig.agent, &spare].into_iter().for_each(sign);
+        };
+        assert_eq!(rig.run_with(watch).await.state, State::Done);
+        assert!(states.contains(&State::WaitingProvider), "{states:?}");
+        let started = [&rig.agent, &spare].map(|agent| agent.attempts().len());
+        assert_eq!(started, if has_fallback { [0, 1] } else { [1, 0] });
+    }
+}
