@@ -1,7 +1,6 @@
 //! `seats account`, and what other commands say of an account.
 
 use std::error::Error;
-use std::path::Path;
 
 use clap::Subcommand;
 use jiff::Timestamp;
@@ -28,11 +27,9 @@ pub(crate) enum Command {
 
 pub(crate) async fn run(command: Command) -> Result<u8, Mistake> {
     let state = state_folder().ok_or("there is no state folder; set HOME or XDG_STATE_HOME")?;
-    let accounts = match Account::all_in(&state).await {
-        Ok(accounts) => accounts,
-        Err(error) => return Ok(unreadable(&state, &error)),
-    };
-    let output = match command {
+    let accounts = Account::all_in(&state).await.inspect_err(|error| console::say(error));
+    let Ok(accounts) = accounts else { return Ok(1) };
+    let done = match command {
         Command::List { json } => list(&accounts, json).await,
         Command::Clear { name } => {
             let unknown =
@@ -42,32 +39,31 @@ pub(crate) async fn run(command: Command) -> Result<u8, Mistake> {
             clear(account, &name).await
         }
     };
-    let printed = output.and_then(|text| Ok(console::print(&text)?));
-    Ok(printed.inspect_err(|error| console::say(error)).is_err().into())
+    Ok(done.inspect_err(|error| console::say(error)).is_err().into())
 }
 
-fn unreadable(state: &Path, error: &std::io::Error) -> u8 {
-    console::say(format_args!("cannot read the accounts in `{}`: {error}", state.display()));
-    1
-}
-
-async fn list(accounts: &[Account], json: bool) -> Result<String, Box<dyn Error>> {
-    let mut statuses = Vec::new();
+/// An account that cannot be read hides no other.
+async fn list(accounts: &[Account], json: bool) -> Result<(), Box<dyn Error>> {
+    let (mut statuses, mut errors) = (Vec::new(), Vec::new());
     for account in accounts {
-        statuses.push(account.status().await?);
+        match account.status().await {
+            Ok(status) => statuses.push(status),
+            Err(error) => errors.push(error.to_string()),
+        }
     }
-    Ok(match statuses.as_slice() {
+    console::print(&match accounts {
         _ if json => serde_json::to_string(&statuses)? + "\n",
         [] => "No run has used --account.\n".to_owned(),
-        all => all.iter().map(describe).collect(),
-    })
+        _ => statuses.iter().map(describe).collect(),
+    })?;
+    if errors.is_empty() { Ok(()) } else { Err(errors.join("; ").into()) }
 }
 
-async fn clear(account: &Account, name: &AccountName) -> Result<String, Box<dyn Error>> {
-    Ok(match account.clear().await? {
+async fn clear(account: &Account, name: &AccountName) -> Result<(), Box<dyn Error>> {
+    Ok(console::print(&match account.clear().await? {
         Some(trouble) => format!("{name}: cleared {trouble}\n"),
         None => format!("{name}: nothing to clear\n"),
-    })
+    })?)
 }
 
 /// As in `team: quota until 2026-01-01T09:00:00Z; 0 of 4 live, 16 waiting`.

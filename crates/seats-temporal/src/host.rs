@@ -11,6 +11,7 @@ use seats_adapters::{AgentKind, SchemaSource};
 use seats_core::live_runs::Listing;
 use seats_core::{Access, Account, Adapter, Failure, SettingError};
 
+use crate::accounts::Accounts;
 use crate::builtin::Builtin;
 use crate::refusal::{bad_setting, setup};
 use crate::request::RunRequest;
@@ -42,8 +43,7 @@ enum Agent {
 pub struct Host {
     pub(crate) name: String,
     agents: BTreeMap<String, Agent>,
-    /// By agent.
-    accounts: BTreeMap<String, Account>,
+    accounts: Accounts,
     gates: BTreeSet<String>,
     pub(crate) state: Option<PathBuf>,
     pub(crate) listing: Option<Listing>,
@@ -59,7 +59,7 @@ impl Host {
         Self {
             name: name.into(),
             agents: BTreeMap::new(),
-            accounts: BTreeMap::new(),
+            accounts: Accounts::default(),
             gates: BTreeSet::new(),
             state: None,
             listing: None,
@@ -80,9 +80,7 @@ impl Host {
         name: impl Into<String>,
         adapter: impl Fn(&RunRequest) -> Result<Box<dyn Adapter>, Failure> + Send + Sync + 'static,
     ) -> Self {
-        let name = name.into();
-        self.accounts.entry(name.clone()).or_default();
-        self.agents.insert(name, Agent::Own(Arc::new(adapter)));
+        self.agents.insert(name.into(), Agent::Own(Arc::new(adapter)));
         self
     }
 
@@ -90,19 +88,16 @@ impl Host {
     /// input choose what runs, as [`Builtin::Command`] explains.
     #[must_use]
     pub fn known_agent(mut self, kind: AgentKind) -> Self {
-        // Where each input names its own program, one's provider is not another's.
-        if kind.cli().is_some() {
-            self.accounts.entry(kind.name().to_owned()).or_default();
-        }
         self.agents.insert(kind.name().to_owned(), Agent::Known(kind));
         self
     }
 
     /// Sets the [account](seats_core::account) that this agent's runs share, unless the input or
-    /// the adapter has its own. Default: one in memory for each agent but `command` and `acp`.
+    /// the adapter has its own. Default: one in memory for each agent and model, except for
+    /// `command` and `acp`.
     #[must_use]
     pub fn account(mut self, agent: impl Into<String>, account: Account) -> Self {
-        self.accounts.insert(agent.into(), account);
+        self.accounts.set(agent.into(), account);
         self
     }
 
@@ -151,8 +146,14 @@ impl Host {
 
     pub(crate) fn adapter(&self, request: &RunRequest) -> Result<Box<dyn Adapter>, Failure> {
         let adapter = self.listed_adapter(request)?;
-        Ok(match self.accounts.get(&request.agent).filter(|_| adapter.account().is_none()) {
-            Some(account) => Box::new(adapter.on_account(account)),
+        let account = match self.agents.get(&request.agent) {
+            _ if adapter.account().is_some() => None,
+            // Each input names its own program, so one's provider is not another's.
+            Some(Agent::Known(kind)) if kind.cli().is_none() => self.accounts.chosen_for(request),
+            _ => self.accounts.chosen_for(request).or_else(|| self.accounts.default_for(request)),
+        };
+        Ok(match account {
+            Some(account) => Box::new(adapter.on_account(&account)),
             None => adapter,
         })
     }

@@ -21,6 +21,7 @@
 //! # }
 //! ```
 
+mod accounts;
 mod builtin;
 mod heartbeat;
 mod host;

@@ -45,7 +45,7 @@ struct Options {
     #[arg(long, value_name = "NAME", default_values = ["codex", "claude"], value_parser = agent())]
     agent: Vec<AgentKind>,
     /// Put an agent's runs on a named account, which other processes share and `seats account`
-    /// can clear; repeatable [default: one in memory for each agent]
+    /// can clear; repeatable [default: one in memory for each agent and model]
     #[arg(long, value_name = "AGENT=NAME", value_parser = account)]
     account: Vec<(AgentKind, AccountName)>,
     /// A shell command that a pipeline may use as a gate; repeatable

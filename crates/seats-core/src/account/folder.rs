@@ -32,8 +32,8 @@ pub(super) fn of_all(state_folder: &Path) -> PathBuf {
     state_folder.join("accounts")
 }
 
-pub(super) fn names(state_folder: &Path) -> io::Result<BTreeSet<AccountName>> {
-    let Some(entries) = unless_missing(fs::read_dir(of_all(state_folder)))? else {
+pub(super) fn names_in(folder_of_all: &Path) -> io::Result<BTreeSet<AccountName>> {
+    let Some(entries) = unless_missing(fs::read_dir(folder_of_all))? else {
         return Ok(BTreeSet::new());
     };
     let folders = entries.flatten().filter(|entry| entry.path().is_dir());

@@ -33,7 +33,7 @@ pub(crate) struct Applicant {
 
 /// The answer to a run that asks for a place.
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) enum Standing {
+pub(crate) enum Admission {
     Start,
     Wait {
         /// `None` if the run waits only for a place under the limit, or for its turn to start.
@@ -53,7 +53,7 @@ pub(super) struct Ledger {
     cleared_at: Duration,
     /// When an offer lapses or a probe is due.
     review_at: Option<Duration>,
-    /// The runs whose standing has changed, until they are taken.
+    /// The runs that should ask again, until they are taken.
     #[serde(skip)]
     to_wake: Vec<String>,
 }
@@ -75,7 +75,7 @@ impl Ledger {
         applicant: Applicant,
         limit: Option<NonZeroU32>,
         Now { time: now, .. }: Now,
-    ) -> Standing {
+    ) -> Admission {
         if !self.waiting.contains_key(run) || self.review_at.is_some_and(|at| now >= at) {
             self.drop_lapsed(now);
             self.live.remove(run);
@@ -85,7 +85,7 @@ impl Ledger {
         }
         let starts_at = self.waiting.get(run).and_then(|waiter| waiter.starts_at);
         if starts_at.is_none_or(|at| now < at) {
-            return Standing::Wait {
+            return Admission::Wait {
                 obstacle: self.trouble.as_ref().map(|known| known.obstacle(now)),
                 ask_again_in: starts_at.or(self.review_at).map(|at| at.saturating_sub(now)),
             };
@@ -97,11 +97,11 @@ impl Ledger {
             self.withdraw_offers();
         }
         self.offer_places(now);
-        Standing::Start
+        Admission::Start
     }
 
     /// The run's agent is retrying a request that it first sent at `asked_at`. The run should stand
-    /// down if this returns an obstacle. The first run to say so becomes the probe.
+    /// down if this returns an obstacle. If a probe is wanted, the run becomes that instead.
     pub(super) fn retrying(
         &mut self,
         run: &str,
@@ -114,12 +114,13 @@ impl Ledger {
             return None;
         }
         self.change_trouble(now, |trouble| {
-            let first_probe = || {
-                let mut known = KnownTrouble::new(setback, now);
+            let known = trouble.get_or_insert_with(|| KnownTrouble::new(setback, now));
+            let is_probe_due = known.is_probe_due(now);
+            known.note(setback, now);
+            // One error may be a slow one, so the trouble is in doubt until there is another.
+            if is_probe_due {
                 known.begin_probe(run, now);
-                known
-            };
-            trouble.get_or_insert_with(first_probe).note(setback, now);
+            }
         });
         let known = self.trouble.as_ref().filter(|known| !known.is_probed_by(run));
         known.map(|known| known.obstacle(now))

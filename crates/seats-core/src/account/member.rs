@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::ledger::{Applicant, Ledger, Now, Standing};
+use super::ledger::{Admission, Applicant, Ledger, Now};
 use super::name::AccountName;
 use super::store::{AccountError, Presence, Store};
 use super::trouble::{Obstacle, Setback};
@@ -32,7 +32,7 @@ impl Member {
         self.store.name()
     }
 
-    pub(crate) async fn ask(&self, applicant: Applicant) -> Result<Standing, AccountError> {
+    pub(crate) async fn ask(&self, applicant: Applicant) -> Result<Admission, AccountError> {
         let limit = self.limit;
         self.update(move |ledger, run, now| ledger.ask(run, applicant, limit, now)).await
     }

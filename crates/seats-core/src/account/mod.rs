@@ -29,15 +29,15 @@ mod name;
 mod store;
 mod trouble;
 
+use std::fmt;
 use std::num::NonZeroU32;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
-use std::{fmt, io};
 
 use serde::Serialize;
 
-pub(crate) use self::ledger::{Applicant, Standing};
+pub(crate) use self::ledger::{Admission, Applicant};
 pub(crate) use self::member::{Member, News};
 pub use self::name::{AccountName, ParseAccountNameError};
 pub use self::store::AccountError;
@@ -78,12 +78,12 @@ impl Account {
     }
 
     /// The named accounts that have been used with this state folder, in the order of their names.
-    pub async fn all_in(state_folder: impl Into<PathBuf>) -> io::Result<Vec<Self>> {
-        let state = state_folder.into();
-        let list = move || {
-            Ok(folder::names(&state)?.iter().map(|name| Self::named_in(&state, name)).collect())
-        };
-        unblock(list).await?
+    pub async fn all_in(state_folder: impl AsRef<Path>) -> Result<Vec<Self>, AccountError> {
+        let folder = folder::of_all(state_folder.as_ref());
+        let listed = folder.clone();
+        let names = unblock(move || folder::names_in(&listed)).await.flatten();
+        let names = names.map_err(|source| AccountError::Files { folder, source })?;
+        Ok(names.iter().map(|name| Self::named_in(&state_folder, name)).collect())
     }
 
     /// Lets at most this many of the account's runs have a worker at once. The others wait, oldest
@@ -102,10 +102,11 @@ impl Account {
     /// What the account knows, and how many runs it has.
     pub async fn status(&self) -> Result<AccountStatus, AccountError> {
         let ledger = self.store.read().await?;
+        let retry_at = ledger.known_trouble().and_then(|known| known.retry_at);
         Ok(AccountStatus {
             name: self.name().cloned(),
             trouble: ledger.known_trouble().map(|known| known.trouble.clone()),
-            retry_at: ledger.known_trouble().and_then(|known| known.retry_at),
+            retry_at: retry_at.filter(|time| *time > SystemTime::now()),
             probe: ledger.known_trouble().and_then(|known| known.probe.clone()),
             live: ledger.live_runs(),
             waiting: ledger.waiting_runs(),
@@ -148,7 +149,7 @@ pub struct AccountStatus {
     pub name: Option<AccountName>,
     /// What a run last met, unless the provider has answered since.
     pub trouble: Option<Trouble>,
-    /// When that ends, where the provider said.
+    /// When that ends, where the provider said and that is still to come.
     #[serde(with = "rfc3339::optional")]
     pub retry_at: Option<SystemTime>,
     /// The id of the run that is trying the provider for the others.

@@ -29,13 +29,17 @@ const SWEEP_EVERY: usize = 16;
 #[non_exhaustive]
 pub enum AccountError {
     /// The user has no home.
-    #[error("the account `{0}` needs a state folder; set HOME or XDG_STATE_HOME")]
-    NoStateFolder(AccountName),
-    /// Its folder cannot be read or written.
+    #[error("the account `{name}` needs a state folder; set HOME or XDG_STATE_HOME")]
+    #[non_exhaustive]
+    NoStateFolder {
+        /// The account.
+        name: AccountName,
+    },
+    /// A folder cannot be read or written.
     #[error("cannot use the account in `{}`: {source}", folder.display())]
     #[non_exhaustive]
     Files {
-        /// The account's own folder.
+        /// The account's folder, or that of all accounts.
         folder: PathBuf,
         /// What went wrong.
         source: io::Error,
@@ -133,7 +137,9 @@ impl Store {
         let (folder, queue) = match &self.kept {
             Kept::InMemory { ledger, .. } => return Ok(self.change_memory(ledger, change)),
             Kept::InFolder { path: Some(path), queue, .. } => (path.clone(), Arc::clone(queue)),
-            Kept::InFolder { name, .. } => return Err(AccountError::NoStateFolder(name.clone())),
+            Kept::InFolder { name, .. } => {
+                return Err(AccountError::NoStateFolder { name: name.clone() });
+            }
         };
         let (store, path, in_front) = (Arc::clone(self), folder.clone(), queue.lock_owned().await);
         let changed = unblock_or_inline(move || {

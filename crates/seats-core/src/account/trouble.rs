@@ -44,6 +44,12 @@ pub(crate) struct Setback {
     pub(crate) retry_in: Duration,
 }
 
+impl Setback {
+    pub(crate) fn has_no_end(&self) -> bool {
+        self.trouble == Trouble::Quota && self.retry_at.is_none()
+    }
+}
+
 /// Trouble, as it bears on a run that wants to start.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Obstacle {
@@ -87,15 +93,11 @@ impl KnownTrouble {
 
     /// Of two setbacks, the one that lasts longer gives the name and the time.
     pub(super) fn note(&mut self, setback: &Setback, now: Duration) {
-        let has_time = !setback.retry_in.is_zero();
-        let closed_for = match setback.trouble {
-            Trouble::Quota if !has_time => QUOTA_WITHOUT_A_TIME,
-            _ => setback.retry_in,
-        };
+        let closed_for = if setback.has_no_end() { QUOTA_WITHOUT_A_TIME } else { setback.retry_in };
         let closed_until = now.saturating_add(closed_for);
         if closed_until >= self.closed_until {
             self.trouble = setback.trouble.clone();
-            self.retry_at = setback.retry_at.filter(|_| has_time);
+            self.retry_at = setback.retry_at.filter(|_| !closed_for.is_zero());
             self.closed_until = closed_until;
         }
         self.next_probe = self.next_probe.max(self.closed_until);
@@ -104,7 +106,7 @@ impl KnownTrouble {
 
     pub(super) fn begin_probe(&mut self, run: &str, now: Duration) {
         self.probe = Some(run.to_owned());
-        self.next_probe = now.saturating_add(PROBE_TERM.after(self.probes));
+        self.next_probe = self.closed_until.max(now.saturating_add(PROBE_TERM.after(self.probes)));
         self.probes = self.probes.saturating_add(1);
         self.is_in_doubt = true;
     }
@@ -118,6 +120,10 @@ impl KnownTrouble {
         };
         self.probe = None;
         self.next_probe = self.closed_until.max(now.saturating_add(pause));
+    }
+
+    pub(super) fn is_probe_due(&self, now: Duration) -> bool {
+        self.probe.is_none() && now >= self.next_probe
     }
 
     pub(super) fn is_probed_by(&self, run: &str) -> bool {
@@ -137,12 +143,11 @@ impl KnownTrouble {
             (Some(_), _) => self.closed_until.saturating_sub(now),
             (None, _) => self.next_probe.saturating_sub(now),
         };
-        let is_probe_due = self.probe.is_none() && now >= self.next_probe;
         Obstacle {
             trouble: self.trouble.clone(),
             retry_at: self.retry_at.filter(|_| is_closed),
             shortest_wait,
-            is_in_doubt: self.is_in_doubt || is_probe_due,
+            is_in_doubt: self.is_in_doubt || self.is_probe_due(now),
         }
     }
 }

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use crate::account::Trouble;
 use crate::support::panics::Panic;
 use crate::support::rfc3339;
 use crate::support::text::one_line;
@@ -99,6 +100,16 @@ impl FailureKind {
                 | Self::Quota
                 | Self::Rejected
         )
+    }
+}
+
+impl From<&Trouble> for FailureKind {
+    fn from(trouble: &Trouble) -> Self {
+        match trouble {
+            Trouble::ProviderUnavailable => Self::ProviderUnavailable,
+            Trouble::RateLimited => Self::RateLimited,
+            Trouble::Quota => Self::Quota,
+        }
     }
 }
 

@@ -12,6 +12,12 @@ const LONGEST_WAIT_WITH_FALLBACK: Duration = Duration::from_secs(2 * 60);
 /// An error that passes sooner than this is not told to the account.
 pub(crate) const BRIEF_ERROR: Duration = Duration::from_secs(2);
 
+/// How early a provider's time may be: codex gives it in whole minutes, and clocks differ.
+const TIME_ERROR: Duration = Duration::from_secs(2 * 60);
+
+/// A shorter wait in a retry notice may be the agent's own backoff, and not the provider's word.
+const LONGEST_OWN_BACKOFF: Duration = Duration::from_secs(60);
+
 /// How long a run can wait for its account.
 #[derive(Debug, Clone)]
 pub(crate) struct Patience {
@@ -55,17 +61,34 @@ pub(crate) fn setback_in(failure: &Failure, now: SystemTime) -> Option<Setback> 
         FailureKind::Quota => Trouble::Quota,
         _ => return None,
     };
-    let retry_at = failure.retry_at();
+    let is_long_past = |at: &SystemTime| now.duration_since(*at).is_ok_and(|ago| ago > TIME_ERROR);
+    let retry_at = failure.retry_at().filter(|at| !is_long_past(at));
     let retry_in = retry_at.and_then(|at| at.duration_since(now).ok()).unwrap_or_default();
     Some(Setback { trouble, retry_at, retry_in })
 }
 
+/// What a retry notice says of the whole account. A quota with no end would fail other runs at once,
+/// so it counts only once the attempt has failed too.
+pub(crate) fn setback_in_notice(error: &Failure, now: SystemTime) -> Option<Setback> {
+    let setback = setback_in(error, now).filter(|setback| !setback.has_no_end())?;
+    if setback.trouble != Trouble::Quota && setback.retry_in < LONGEST_OWN_BACKOFF {
+        return Some(Setback { retry_at: None, retry_in: Duration::ZERO, ..setback });
+    }
+    Some(setback)
+}
+
+/// Whether a run came a moment too early for the end of a quota.
+pub(crate) fn came_too_early(setback: &Setback) -> bool {
+    setback.trouble == Trouble::Quota && !setback.has_no_end() && setback.retry_in.is_zero()
+}
+
 /// The failure that a run would have met. The provider's words stay with the run that got them.
 pub(crate) fn failure_of(obstacle: &Obstacle, account: Option<&AccountName>) -> Failure {
-    let (kind, problem) = match obstacle.trouble {
-        Trouble::ProviderUnavailable => (FailureKind::ProviderUnavailable, "its provider failing"),
-        Trouble::RateLimited => (FailureKind::RateLimited, "a rate limit"),
-        Trouble::Quota => (FailureKind::Quota, "its quota spent"),
+    let kind = FailureKind::from(&obstacle.trouble);
+    let problem = match obstacle.trouble {
+        Trouble::ProviderUnavailable => "its provider failing",
+        Trouble::RateLimited => "a rate limit",
+        Trouble::Quota => "its quota spent",
     };
     let account = account.map_or("this account".to_owned(), |name| format!("the account `{name}`"));
     let until = obstacle.retry_at.and_then(rfc3339::timestamp);

@@ -7,11 +7,11 @@ use std::time::{Duration, SystemTime};
 
 use tokio::time::Instant;
 
-use crate::account::{AccountError, Member, News, Obstacle, Trouble};
+use crate::account::{AccountError, Member, News, Obstacle};
 use crate::contract::event::{Event, ToolKind};
 use crate::contract::failure::Failure;
 use crate::contract::record::Record;
-use crate::decide::patience::{BRIEF_ERROR, Patience, setback_in};
+use crate::decide::patience::{BRIEF_ERROR, Patience, setback_in, setback_in_notice};
 use crate::decide::watchdog::{FailingRequest, Watchdog};
 
 /// If the account's files are slow, older news is dropped.
@@ -91,10 +91,8 @@ impl AccountPlace {
     }
 
     fn tell_of(&mut self, request: FailingRequest<'_>, delay: Duration) {
-        let Some(setback) = setback_in(request.error, SystemTime::now()) else { return };
-        // This would fail other runs at once, so it waits until the attempt has failed too.
-        let is_final = setback.trouble == Trouble::Quota && setback.retry_in.is_zero();
-        if !is_final && request.age.saturating_add(delay) >= BRIEF_ERROR {
+        let Some(setback) = setback_in_notice(request.error, SystemTime::now()) else { return };
+        if request.age.saturating_add(delay) >= BRIEF_ERROR {
             self.tell(News::Retrying { setback, asked_ago: request.age });
         }
     }
@@ -136,6 +134,11 @@ impl AccountPlace {
         self.has_stood_down = has_tried_enough && can_go_on && !loses_its_cost && can_wait;
         let why = "it stood down, to let one run try for the whole account";
         self.has_stood_down.then(|| request.error.clone().and(why))
+    }
+
+    /// The worker was given a message, which another attempt might not have.
+    pub(super) fn never_stand_down(&mut self) {
+        self.retry_time = None;
     }
 
     pub(super) fn has_stood_down(&self) -> bool {

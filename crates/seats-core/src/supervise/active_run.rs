@@ -34,6 +34,8 @@ pub(super) struct ActiveRun {
     /// Set during an attempt whose agent is on an account.
     pub(super) place: Option<Box<AccountPlace>>,
     pub(super) times_stood_down: u32,
+    /// Whether the present attempt did.
+    pub(super) has_waited_for_quota: bool,
     pub(super) reports_stalls: bool,
     pub(super) began: Instant,
     /// How long the wall clock has stood still for approvals.

@@ -123,9 +123,9 @@ impl ActiveRun {
             };
             let Attempted { result, reach, is_gone, was_warm, has_accepted_plan } =
                 self.attempt(adapter, fallback, &task).await;
-            let has_stood_down = self.leave_account(&result).await;
+            let queues_again = self.leave_account(&result, reach).await;
             let Err(failure) = result else { return result };
-            if has_stood_down && is_gone {
+            if queues_again && is_gone {
                 // A conversation that holds only the prompt would get that prompt twice.
                 task = match task.resume.is_none() && reach < Reach::ModelSpoke {
                     true => task.afresh(),

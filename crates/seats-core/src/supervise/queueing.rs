@@ -1,23 +1,29 @@
 //! Takes a place on the run's account before an attempt, and gives it up afterwards.
 
 use std::pin::pin;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use tokio::time::Instant;
 
 use super::account_place::AccountPlace;
-use super::active_run::{ActiveRun, supports};
+use super::active_run::{ActiveRun, Reach, supports};
 use super::events::RunEvent;
 use super::handle::Urgency;
 use super::status::RunPhase;
-use crate::account::{Applicant, Member, Obstacle, Standing};
+use crate::account::{Admission, Applicant, Member, Obstacle, Trouble};
 use crate::contract::adapter::{Adapter, Capability};
 use crate::contract::failure::{Failure, FailureKind};
 use crate::contract::observation::Observation;
 use crate::contract::state::State;
 use crate::contract::task::Task;
-use crate::decide::patience::{Patience, failure_of, retry_time_before_standing_down};
+use crate::decide::patience::{
+    Patience, came_too_early, failure_of, retry_time_before_standing_down, setback_in,
+};
 use crate::support::panics;
+
+/// A run that has waited or worked already outlasts this many errors in a row from the account's
+/// files, which is about a minute of a full disk.
+const MOST_FILE_ERRORS: u32 = 120;
 
 impl ActiveRun {
     /// `None` at once if the agent is on no account. A provider failure means that the run cannot
@@ -54,13 +60,23 @@ impl ActiveRun {
         ))))
     }
 
-    /// Gives up the attempt's place, if it has one, and says whether the attempt stood down.
-    pub(super) async fn leave_account(&mut self, result: &Result<String, Failure>) -> bool {
+    /// Gives up the attempt's place, if it has one, and says whether the run goes back to the queue
+    /// without spending a retry.
+    pub(super) async fn leave_account(
+        &mut self,
+        result: &Result<String, Failure>,
+        reach: Reach,
+    ) -> bool {
         let Some(place) = self.place.take() else { return false };
-        let has_stood_down = place.has_stood_down();
-        self.times_stood_down += u32::from(has_stood_down);
+        self.times_stood_down += u32::from(place.has_stood_down());
+        // A run that has waited hours for a quota must not fail for the last few seconds.
+        let setback = result.as_ref().err().and_then(|why| setback_in(why, SystemTime::now()));
+        let was_early = std::mem::take(&mut self.has_waited_for_quota)
+            && reach < Reach::ModelSpoke
+            && setback.is_some_and(|setback| came_too_early(&setback));
+        let goes_back = place.has_stood_down() || was_early;
         self.unless_killed(Box::pin(place.leave(result))).await;
-        has_stood_down
+        goes_back
     }
 
     /// Returns once the run has its place.
@@ -73,21 +89,32 @@ impl ActiveRun {
         task: &Task,
     ) -> Result<(), Failure> {
         let mut cancelled = pin!(self.host.asked_to(Urgency::Cancel));
-        let (began, mut shown) = (Instant::now(), None);
+        let (mut shown, mut errors) = (None, 0);
+        let (mut patience, mut began, mut had_obstacle) = (patience.clone(), Instant::now(), false);
         loop {
-            let standing = tokio::select! {
+            let admission = tokio::select! {
                 biased;
                 () = &mut cancelled => return Err(Failure::cancelled()),
-                standing = member.ask(applicant) => standing,
+                admission = member.ask(applicant) => admission,
             };
-            let unusable = |error| Failure::new(FailureKind::Setup, format!("{error}"));
-            let Standing::Wait { obstacle, ask_again_in } = standing.map_err(unusable)? else {
-                return Ok(());
+            errors = if admission.is_err() { errors + 1 } else { 0 };
+            let has_begun = shown.is_some() || applicant.attempts > 0;
+            let has_time = patience.left(None, began.elapsed()) != Some(Duration::ZERO);
+            let (obstacle, ask_again_in) = match admission {
+                Ok(Admission::Start) => return Ok(()),
+                Ok(Admission::Wait { obstacle, ask_again_in }) => (obstacle, ask_again_in),
+                Err(_) if has_begun && has_time && errors < MOST_FILE_ERRORS => (None, None),
+                Err(error) => return Err(Failure::new(FailureKind::Setup, error.to_string())),
             };
             if shown.is_none() {
                 // A run that could never start should say so now, and not after its wait.
                 self.check_before_waiting(adapter, fallback, task).await?;
             }
+            // The time spent waiting for a place is not time spent waiting for the provider.
+            if std::mem::replace(&mut had_obstacle, obstacle.is_some()) != had_obstacle {
+                (patience.time_left, began) = (self.recovery().left().time, Instant::now());
+            }
+            self.has_waited_for_quota |= obstacle.iter().any(|it| it.trouble == Trouble::Quota);
             let left = patience.left(obstacle.as_ref(), began.elapsed());
             if left == Some(Duration::ZERO) {
                 return Err(self.reason_to_give_up(obstacle.as_ref(), member));

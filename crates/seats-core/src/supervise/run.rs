@@ -218,6 +218,7 @@ impl<'a> Run<'a> {
                 host_recovery: self.host_recovery,
                 place: None,
                 times_stood_down: 0,
+                has_waited_for_quota: false,
                 classifier: self.classifier,
                 approver: self.approver,
                 allowances: Allowances::default(),

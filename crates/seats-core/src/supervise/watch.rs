@@ -255,6 +255,7 @@ impl Watch<'_> {
     pub(super) fn tell(&mut self, control: Control) {
         if let Control::Nudge(message) | Control::Interrupt(message) = &control {
             self.host.transcript.add_prompt(message);
+            self.place.iter_mut().for_each(|place| place.never_stand_down());
         }
         self.worker.control(control);
     }

@@ -244,13 +244,16 @@ async fn a_workers_runs_of_one_agent_share_what_they_learn() {
     let runs = async {
         let plain = json!({"agent": "spent", "retries": 2});
         let with_fallback = json!({"agent": "spent", "fallback": "other"});
-        [rig.run(plain.clone()).await, rig.run(plain).await, rig.run(with_fallback).await]
+        let other_model = json!({"agent": "spent", "model": "small"});
+        let first = rig.run(plain.clone()).await;
+        [first, rig.run(plain).await, rig.run(with_fallback).await, rig.run(other_model).await]
     };
     let records = rig.serving(host("a", &[("spent", &spent), ("other", &other)]), runs).await;
 
     let quota = Some(FailureKind::Quota);
     let endings = records.map(|record| (record.failure_kind(), record.attempts));
-    assert_eq!((endings, spent.attempts().len()), ([(quota, 1), (quota, 0), (None, 1)], 1));
+    assert_eq!(endings, [(quota, 1), (quota, 0), (None, 1), (quota, 1)]);
+    assert_eq!(spent.attempts().len(), 2);
 }
 
 #[tokio::test]

@@ -98,3 +98,20 @@ fn a_name_cannot_leave_its_folder_or_pass_for_an_option() {
     }
     assert!("me+ci@example.com".parse::<AccountName>().is_ok());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_waiting_run_outlasts_a_passing_error_from_the_files() {
+    let state = tempdir().unwrap();
+    let (state, lock) = (state.path(), state.path().join("accounts/team/ledger.lock"));
+    let _ = meet(&team(state), FailureKind::Quota, Some(3600)).await;
+    let waiting = spawn(&team(state), &replying(), policy());
+    until_counts(state, (0, 1)).await;
+    // Between two of its looks.
+    tokio::time::sleep(secs(1) / 4).await;
+
+    fs::remove_file(&lock).and_then(|()| fs::create_dir(&lock)).unwrap();
+    tokio::time::sleep(secs(10)).await;
+    fs::remove_dir(&lock).unwrap();
+    team(state).clear().await.unwrap();
+    assert_eq!(end(&waiting.await.unwrap()).0, "ok");
+}

@@ -119,3 +119,45 @@ async fn runs_that_get_through_only_by_their_own_retries_are_soon_left_to_them()
         assert!(end(&record).0 == "ok" && record.attempts <= 2, "{record:?}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_was_sent_a_message_is_left_alone() {
+    let account = Account::new();
+    let _probe = spawn(&account, &Scripted::new(retrying(turn(), 8)), policy());
+    sleep(secs(1)).await;
+    let agent = Scripted::new(retrying(turn(), 5)).with_capabilities([Capability::Nudge]);
+    let run = run_on(&account, &agent, policy().retries(1));
+    let handle = run.handle();
+    let (record, nudged) = tokio::join!(run.supervise(), handle.nudge("update the docs too"));
+    assert_eq!((nudged, end(&record).0, record.attempts), (Ok(()), "ok", 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_retries_while_a_probe_is_wanted_becomes_the_probe() {
+    let account = Account::new();
+    let run =
+        spawn(&account, &resuming(retrying(mid_task().sleep(secs(20)), 3)), policy().retries(1));
+    sleep(secs(1)).await;
+    let _ = meet(&account, ProviderUnavailable, None).await;
+    assert_eq!(run.await.unwrap().attempts, 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_slow_error_sends_nobody_to_a_fallback() {
+    let account = Account::new();
+    let slow = turn().sleep(secs(10)).event(retry_on(ProviderUnavailable)).sleep(secs(5));
+    let _run = spawn(&account, &Scripted::new(slow.reply("done")), policy());
+    sleep(secs(11)).await;
+    let run = run_on(&account, &replying(), policy()).fallback(replying().with_name("b"));
+    assert_eq!(run.supervise().await.agent, "scripted");
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_agents_own_backoff_is_not_the_providers_time() {
+    let account = Account::new();
+    let limited = failure(FailureKind::RateLimited).with_retry_at(SystemTime::now() + secs(30));
+    let script = turn().every(secs(3), retry(RetryCause::Error(limited)));
+    let _limited = spawn(&account, &Scripted::new(script), policy());
+    sleep(secs(5)).await;
+    assert_eq!(end(&run_on(&account, &replying(), policy()).supervise().await), ("ok", 28));
+}

@@ -214,3 +214,31 @@ async fn a_waiting_run_that_is_never_polled_again_holds_nobody_up_for_good() {
     assert_eq!(end(&record), ("ok", 60));
     assert_eq!(end(&frozen.await).0, "ok");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_comes_a_moment_early_for_a_quotas_end_waits_again() {
+    let account = Account::new();
+    let _ = meet(&account, Quota, Some(3600)).await;
+    let just_passed = failure(Quota).with_retry_at(SystemTime::now() - secs(5));
+    let early = Scripted::new(turn().event(Event::Failed(just_passed)));
+    let early = early.then(Script::new().reply("done"));
+    let runs = [spawn(&account, &early, policy()), spawn(&account, &replying(), policy())];
+
+    let records = join_all(runs).await.into_iter().map(Result::unwrap);
+    let endings = records.map(|record| (end(&record).0, record.attempts));
+    assert_eq!(Vec::from_iter(endings), [("ok", 2), ("ok", 1)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn time_in_the_queue_does_not_hasten_a_hand_off() {
+    let account = Account::new().limit(limit(1));
+    let long_then_failing = turn().repeat(3, secs(60), Event::Progress);
+    let failed = Event::Failed(failure(ProviderUnavailable));
+    let _ahead = spawn(&account, &Scripted::new(long_then_failing.event(failed)), policy());
+    tokio::task::yield_now().await;
+
+    let agent = replying().with_capabilities([Capability::Resume]).on_account(&account);
+    let run = Run::new(agent, Task::new("go").resuming("c")).fallback(replying().with_name("b"));
+    let record = run.supervise().await;
+    assert_eq!((end(&record), &*record.agent), (("ok", 182), "scripted"));
+}
