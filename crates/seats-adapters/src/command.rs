@@ -10,7 +10,7 @@ use seats_core::{
 };
 
 use crate::codec::{Output, output_suffix};
-use crate::process::Protocol;
+use crate::process::{Protocol, free_buffer};
 use crate::program::{Program, program_setters};
 
 pub(crate) const REPLY_BYTES: usize = 8 << 20;
@@ -97,6 +97,14 @@ struct Plain {
     stderr: Utf8,
 }
 
+impl Drop for Plain {
+    fn drop(&mut self) {
+        // Emptied first, so that the conversion moves no bytes.
+        self.reply.clear();
+        free_buffer(std::mem::take(&mut self.reply).into());
+    }
+}
+
 impl Protocol for Plain {
     fn is_agent(&self) -> bool {
         false
@@ -134,6 +142,7 @@ impl Protocol for Plain {
         let kept = Vec::from(std::mem::take(&mut self.reply));
         let start = kept.iter().position(|byte| byte & 0xc0 != 0x80).unwrap_or(0);
         let reply = String::from_utf8_lossy(&kept[start..]).into_owned();
+        free_buffer(kept);
         out.emit(Event::Finished { reply: reply + &String::from_utf8_lossy(&self.stdout.pending) });
     }
 }

@@ -6,6 +6,7 @@ mod fuzz;
 use seats_core::transcript::{Item, Raw};
 use seats_core::{Control, Exit};
 
+use super::buffers::free_buffer;
 use super::protocol::Protocol;
 use crate::codec::{Codec, Output};
 
@@ -120,6 +121,7 @@ impl Splitter {
             } else {
                 whole(&line, &mut take);
             }
+            free_buffer(line);
         }
         self.hold(bytes);
     }
@@ -134,6 +136,12 @@ impl Splitter {
                 self.partial.shrink_to_fit();
             }
         }
+    }
+}
+
+impl Drop for Splitter {
+    fn drop(&mut self) {
+        free_buffer(std::mem::take(&mut self.partial));
     }
 }
 

@@ -3,6 +3,7 @@
 //! It keeps four endings apart: the agent's final event, the leader's exit, the end of the pipes,
 //! and an empty tree.
 
+mod buffers;
 mod launched;
 mod lines;
 mod pipes;
@@ -21,6 +22,8 @@ use seats_core::{
 };
 use tokio::time::{Instant, timeout, timeout_at};
 
+#[cfg(feature = "command")]
+pub(crate) use self::buffers::free_buffer;
 pub(crate) use self::launched::BehindLauncher;
 pub(crate) use self::lines::Lines;
 #[cfg(feature = "acp-server")]
