@@ -2,8 +2,10 @@
 //!
 //! Every answer may be stale by the time it is returned, so none is a licence to signal a pid.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// What `/proc/<pid>/stat` says about a process.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,7 +26,7 @@ pub(crate) struct Stat {
 
 impl Stat {
     pub(crate) fn of(pid: i32) -> Option<Self> {
-        Self::parse(&fs::read(format!("/proc/{pid}/stat")).ok()?)
+        Self::parse(&read(format!("/proc/{pid}/stat"))?)
     }
 
     fn parse(line: &[u8]) -> Option<Self> {
@@ -49,6 +51,17 @@ impl Stat {
     }
 }
 
+/// A small file. These have no size, so `fs::read` would ask for one and then begin with 32 bytes.
+pub(crate) fn read(path: impl AsRef<Path>) -> Option<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(1000);
+    File::open(path).ok()?.take(u64::MAX).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
+}
+
+pub(crate) fn read_text(path: impl AsRef<Path>) -> Option<String> {
+    String::from_utf8(read(path)?).ok()
+}
+
 /// Whether `/proc` is mounted, and numbers processes as this process's pid namespace does.
 pub(crate) fn is_usable() -> bool {
     fs::read_link("/proc/self").is_ok_and(|link| link == Path::new(&std::process::id().to_string()))
@@ -61,21 +74,34 @@ pub(crate) fn processes() -> impl Iterator<Item = (i32, Stat)> {
 
 /// The children of `pid`, zombies included.
 pub(crate) fn children(pid: i32) -> Vec<i32> {
-    // The `children` files are a kernel option.
-    if Path::new("/proc/thread-self/children").exists() {
-        listed_children(pid)
+    if !has_lists_of_children() {
+        return scanned_children(pid);
+    }
+    let threads = numbered_entries(&format!("/proc/{pid}/task"));
+    threads.flat_map(|thread| listed_children(pid, thread)).collect()
+}
+
+/// The same, with fewer calls if `stat`, which was just read, shows only one thread.
+pub(crate) fn children_given(pid: i32, stat: &Stat) -> Vec<i32> {
+    if stat.threads == 1 && has_lists_of_children() {
+        listed_children(pid, pid)
     } else {
-        scanned_children(pid)
+        children(pid)
     }
 }
 
-fn listed_children(pid: i32) -> Vec<i32> {
-    let mut children = Vec::new();
-    for thread in numbered_entries(&format!("/proc/{pid}/task")) {
-        let list = fs::read_to_string(format!("/proc/{pid}/task/{thread}/children"));
-        children.extend(list.unwrap_or_default().split(' ').flat_map(str::parse::<i32>));
+/// They are a kernel option.
+fn has_lists_of_children() -> bool {
+    static WAS_SEEN: AtomicBool = AtomicBool::new(false);
+    if !WAS_SEEN.load(Ordering::Relaxed) && Path::new("/proc/thread-self/children").exists() {
+        WAS_SEEN.store(true, Ordering::Relaxed);
     }
-    children
+    WAS_SEEN.load(Ordering::Relaxed)
+}
+
+fn listed_children(pid: i32, thread: i32) -> Vec<i32> {
+    let list = read_text(format!("/proc/{pid}/task/{thread}/children")).unwrap_or_default();
+    list.split(' ').flat_map(str::parse).collect()
 }
 
 fn scanned_children(pid: i32) -> Vec<i32> {

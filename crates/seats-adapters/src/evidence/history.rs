@@ -70,6 +70,10 @@ impl History {
         true
     }
 
+    pub(super) fn last(&self) -> Option<&TreeSnapshot> {
+        self.last.as_ref()
+    }
+
     pub(super) fn is_blind(&self) -> bool {
         self.sight == Sight::Blind
     }

@@ -2,6 +2,7 @@
 
 use crate::containment::procfs::Stat;
 
+#[derive(Clone)]
 pub(super) struct Member {
     pub(super) pid: i32,
     pub(super) stat: Stat,

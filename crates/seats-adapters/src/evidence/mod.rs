@@ -171,7 +171,7 @@ impl Evidence {
         let inspection = seats_core::unblock(move || {
             // An earlier one may have hung with its process.
             let _only_one = evidence.0.inspecting.try_lock().ok()?;
-            let snapshot = TreeSnapshot::take(evidence.0.root.as_ref()?, timeline.turn_began)?;
+            let snapshot = evidence.present_snapshot(timeline.turn_began)?;
             let lag = snapshot.taken.duration_since(asked);
             let groups = groups::of_calls(&snapshot, &calls, lag, &timeline);
             let mut inspection = Inspection::default();
@@ -182,6 +182,12 @@ impl Evidence {
             Some(inspection)
         });
         inspection.await.ok().flatten().unwrap_or_default()
+    }
+
+    /// Blocks, unless the last probe's still holds.
+    fn present_snapshot(&self, turn_began: Option<Instant>) -> Option<TreeSnapshot> {
+        let renewed = self.0.history.try_lock().ok().and_then(|it| it.last()?.renewed(turn_began));
+        renewed.or_else(|| TreeSnapshot::take(self.0.root.as_ref()?, turn_began))
     }
 
     /// Ends the command that an inspection gave this id, in the background.

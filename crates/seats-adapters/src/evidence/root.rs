@@ -128,7 +128,8 @@ fn below(root: i32) -> Listing {
         let is_listed = |stat: &Stat| parent.is_none_or(|it| [it, root].contains(&stat.parent));
         let Some(stat) = table::stat(pid).filter(is_listed) else { continue };
         listing.processes.push((pid, stat));
-        unread.extend(procfs::children(pid).into_iter().map(|child| (child, Some(pid))));
+        let children = procfs::children_given(pid, &stat);
+        unread.extend(children.into_iter().map(|child| (child, Some(pid))));
     }
     listing
 }

@@ -1,14 +1,13 @@
 //! One reading of a run's own processes.
 
 use std::collections::HashSet;
-use std::fs;
 use std::time::{Duration, Instant};
 
 use super::inspect;
 use super::member::{Counters, Member, Role};
 use super::root::{Listing, Root, Tracked};
 use crate::containment::cpu_clock::cpu_time;
-use crate::containment::table;
+use crate::containment::{procfs, table};
 
 /// The unit of the process table's times.
 pub(super) const TICKS_PER_SECOND: u64 = 100;
@@ -53,6 +52,19 @@ impl TreeSnapshot {
     pub(super) fn take_to_signal(root: &Root, turn_began: Option<Instant>) -> Option<Self> {
         root.refresh();
         Self::take(root, turn_began).filter(|_| root.may_be_signalled())
+    }
+
+    /// What [`take`](Self::take) would give, without reading a process, if none has run since.
+    pub(super) fn renewed(&self, turn_began: Option<Instant>) -> Option<Self> {
+        // Without a keeper, the process table may have more to show.
+        let is_complete = self.tracked.is_none();
+        let has_same_roles = self.turn_began.is_some() == turn_began.is_some();
+        if !(is_complete && has_same_roles && self.is_current()) {
+            return None;
+        }
+        let (now, taken) = (table::now()?, Instant::now());
+        let (members, clocks) = (self.members.clone(), self.clocks.clone());
+        Some(Self { now, taken, members, clocks, tracked: None, ..*self })
     }
 
     /// An earlier instant, in clock ticks since boot.
@@ -117,7 +129,7 @@ impl TreeSnapshot {
 
 /// Zero where the kernel does not count I/O, or will not tell.
 fn io_of(pid: i32) -> (Counters, Counters) {
-    let io = inspect::has_details().then(|| fs::read_to_string(format!("/proc/{pid}/io")).ok());
+    let io = inspect::has_details().then(|| procfs::read_text(format!("/proc/{pid}/io")));
     let io = io.flatten().unwrap_or_default();
     let value = |name| io.lines().find_map(|line| line.strip_prefix(name)?.parse().ok());
     let counters = |bytes, calls| Counters {

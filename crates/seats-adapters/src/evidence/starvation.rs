@@ -83,9 +83,9 @@ impl Thread {
 fn threads_of(pid: i32) -> impl Iterator<Item = (i32, Thread)> {
     let entries = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
     entries.filter_map(|entry| {
-        let stat = fs::read(entry.path().join("stat")).ok()?;
+        let stat = procfs::read(entry.path().join("stat"))?;
         // Without this file, which is a kernel option, the state alone decides.
-        let schedstat = fs::read_to_string(entry.path().join("schedstat"));
+        let schedstat = procfs::read_text(entry.path().join("schedstat"));
         let thread = Thread::parse(&stat, schedstat.as_deref().unwrap_or("0 0"))?;
         Some((entry.file_name().to_str()?.parse().ok()?, thread))
     })

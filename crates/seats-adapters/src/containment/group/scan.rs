@@ -21,6 +21,8 @@ pub(super) struct Scan {
     seen: HashMap<i32, Seen>,
     /// Their pids as they were listed, if none is left to judge.
     settled: Option<Vec<i32>>,
+    /// The table's version just before it was last listed.
+    version: Option<(u64, u64)>,
 }
 
 struct Seen {
@@ -40,9 +42,16 @@ impl Scan {
         self.seen.values_mut().filter(is_recent).for_each(|it| it.judgements_left = JUDGEMENTS);
     }
 
+    /// Whether an update would find nothing, since no process has started or ended.
+    pub(super) fn is_current(&self) -> bool {
+        self.settled.is_some() && self.version.is_some() && self.version == table::version()
+    }
+
     /// Gives each run its new processes. Says whether the table could be read.
     pub(super) fn update(&mut self, runs: &[Arc<Descendants>]) -> bool {
+        let version = table::version();
         let Some(pids) = table::pids() else { return false };
+        self.version = version;
         if self.settled.as_ref() == Some(&pids) {
             return true;
         }

@@ -136,13 +136,14 @@ fn track() {
             return ANSWERED.notify_all();
         }
         let (runs, new_since, asked) = (state.runs.clone(), state.new_since.take(), state.asked);
+        let was_asked = asked > state.answered;
         state.looking_since = Some(Instant::now());
         drop(state);
 
         if let Some(since) = new_since {
             scan.reconsider(since);
         }
-        let was_read = scan.update(&runs);
+        let was_read = !was_asked && scan.is_current() || scan.update(&runs);
 
         state = State::lock();
         state.read_at = state.looking_since.take().filter(|_| was_read);

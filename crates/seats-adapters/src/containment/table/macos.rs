@@ -32,6 +32,11 @@ pub(crate) fn pids() -> Option<Vec<i32>> {
     Some(pids)
 }
 
+/// Nothing cheaper than a listing shows whether a process has started or ended.
+pub(crate) fn version() -> Option<(u64, u64)> {
+    None
+}
+
 pub(crate) fn stat(pid: i32) -> Option<Stat> {
     let (usage, info) = (usage(pid)?, info(pid)?);
     let alive = info.pbi_status != libc::SZOMB;

@@ -10,7 +10,7 @@ const ENVIRONMENT_BYTES: u64 = 4 << 20;
 
 /// The present, in the clock ticks of [`Stat::started`]. `None` if there is no table.
 pub(crate) fn now() -> Option<u64> {
-    let uptime = fs::read_to_string("/proc/uptime").ok().filter(|_| procfs::is_usable())?;
+    let uptime = procfs::read_text("/proc/uptime").filter(|_| procfs::is_usable())?;
     // Seconds with two decimals, which is ticks with a point in them.
     uptime.split(' ').next()?.replace('.', "").parse().ok()
 }
@@ -22,6 +22,15 @@ pub(crate) fn pids() -> Option<Vec<i32>> {
         pids.extend(entry.ok()?.file_name().to_str().and_then(|name| name.parse::<i32>().ok()));
     }
     Some(pids)
+}
+
+/// Changes whenever a process starts or ends: the last pid given out, and the number of threads.
+pub(crate) fn version() -> Option<(u64, u64)> {
+    let last_pid = procfs::read_text("/proc/sys/kernel/ns_last_pid")?.trim().parse().ok()?;
+    let load = procfs::read_text("/proc/loadavg")?;
+    let threads = load.split_once('/')?.1.split(' ').next()?.parse().ok()?;
+    // An emulated kernel may give zeros.
+    (last_pid > 0 && threads > 0).then_some((last_pid, threads))
 }
 
 pub(crate) fn stat(pid: i32) -> Option<Stat> {
@@ -45,7 +54,7 @@ pub(crate) fn inherited_environment(pid: i32) -> Vec<u8> {
 }
 
 fn read(pid: i32, name: &str, most: u64) -> Vec<u8> {
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(1000);
     if let Ok(file) = File::open(format!("/proc/{pid}/{name}")) {
         file.take(most).read_to_end(&mut bytes).ok();
     }

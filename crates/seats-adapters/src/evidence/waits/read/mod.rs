@@ -68,7 +68,8 @@ impl Reader<'_> {
         if stats.iter().any(|(_, stat)| stat.state == 'D') {
             return None;
         }
-        let mut children = procfs::children(pid);
+        let own_stat = Stat::of(pid)?;
+        let mut children = procfs::children_given(pid, &own_stat);
         children.retain(|child| Stat::of(*child).is_some_and(|stat| stat.alive));
         // One that began since the snapshot could be doing anything.
         if !children.iter().all(|child| self.own.contains(child)) {
@@ -87,7 +88,7 @@ impl Reader<'_> {
             has_timer: files::text(&format!("/proc/{pid}/timers"))
                 .map_or(stats.first()?.1.caught.has(libc::SIGALRM), |list| !list.is_empty()),
             has_children: !children.is_empty(),
-            piped_to: self.holders.readers_of_stdout(pid, Stat::of(pid)?.parent),
+            piped_to: self.holders.readers_of_stdout(pid, own_stat.parent),
             threads: Vec::new(),
         };
         let memory = Memory::open(pid);
