@@ -3,76 +3,125 @@
 //! It is the only test in its binary, so that whatever the process holds is its own.
 #![cfg(all(target_os = "linux", feature = "command"))]
 
+mod account;
 mod agent;
+mod conversation;
+mod memory;
 mod plan;
+mod provider;
 mod resources;
+mod shell_agent;
 mod trial;
 
-use std::alloc::System;
 use std::collections::{BTreeMap, HashMap};
+use std::env;
+use std::path::PathBuf;
 use std::time::Instant;
-use std::{env, fs};
 
 use fastrand::Rng;
-use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 use tokio::task::JoinSet;
 
-use plan::Plan;
+use memory::{Memory, mib};
 use resources::Resources;
-
-#[global_allocator]
-static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
 const AT_ONCE: usize = 48;
 const WARM_UP_RUNS: u64 = 100;
+const RUNS_PER_CONVERSATION: u64 = 10;
+const RUNS_PER_ACCOUNT: u64 = 50;
 
 /// For the runtime's queues, which keep the largest size that they have had. It is the same for any
 /// number of runs, so 10,000 of them cannot leak 7 bytes each.
 const MOST_HEAP_GROWTH: usize = 64 << 10;
 
-/// How many runs had each fault and ending.
-type Tally = BTreeMap<(&'static str, &'static str), u64>;
+/// Stacks and the allocator's own needs. One arena that kept a flood's buffer would hold 16 MiB.
+const MOST_RESIDENT: usize = 16 << 20;
+
+/// The names of a run's fault and of how it ended.
+type Ending = (&'static str, &'static str);
+
+#[derive(Default)]
+struct Tally {
+    endings: BTreeMap<Ending, u64>,
+    /// The most heap in use, of the readings at each trial's end.
+    most_heap: usize,
+}
+
+#[derive(Debug, Clone)]
+enum Trial {
+    Run(plan::Plan),
+    Conversation(conversation::Plan),
+    Account(account::Plan),
+}
+
+impl Trial {
+    /// The run with this number, and whatever begins beside it.
+    fn draw(number: u64, rng: &mut Rng) -> Vec<Self> {
+        let mut trials = vec![Self::Run(plan::Plan::draw(rng))];
+        if number.is_multiple_of(RUNS_PER_CONVERSATION) {
+            trials.push(Self::Conversation(conversation::Plan::draw(rng)));
+        }
+        if number.is_multiple_of(RUNS_PER_ACCOUNT) {
+            trials.push(Self::Account(account::Plan::draw(rng)));
+        }
+        trials
+    }
+
+    /// `ledger` is a path of its own, for its pids or its account.
+    async fn carry_out(self, number: usize, ledger: PathBuf) -> Vec<Ending> {
+        match self {
+            Self::Run(plan) => {
+                let ending = trial::carry_out(&plan, &format!("run {number}"), &ledger).await;
+                vec![(plan.fault.name(), ending)]
+            }
+            Self::Conversation(plan) => plan.carry_out(&ledger).await,
+            Self::Account(plan) => plan.carry_out(&ledger).await,
+        }
+    }
+}
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 4)]
 async fn every_run_settles_once_and_leaves_nothing() {
     let (seed, runs) = (setting("SEATS_STRESS_SEED", 1), setting("SEATS_STRESS_RUNS", 300));
     println!("seed {seed}, {runs} runs, {AT_ONCE} at once");
     let mut rng = Rng::with_seed(seed);
+    memory::refuse_huge_pages();
     let baseline = Resources::baseline();
 
     run_many(WARM_UP_RUNS, &mut rng, &baseline).await;
-    let (heap_before, resident_before, began) = (heap_bytes(), resident_kib(), Instant::now());
-    let tally = run_many(runs, &mut rng, &baseline).await;
-    let (heap, resident) = (heap_bytes(), resident_kib());
+    let (before, began) = (Memory::measure(), Instant::now());
+    let Tally { endings, most_heap } = run_many(runs, &mut rng, &baseline).await;
+    let after = Memory::measure();
 
-    for ((fault, ending), count) in &tally {
-        println!("{count:>6}  {fault:<8} {ending}");
+    for ((fault, ending), count) in &endings {
+        println!("{count:>6}  {fault:<20} {ending}");
     }
     println!("took {:.1?}\nbefore and after: {baseline:?}", began.elapsed());
-    println!("heap in use: {heap_before} bytes, then {heap}");
-    println!("resident: {resident_before} KiB, then {resident}");
-    assert_eq!(tally.values().sum::<u64>(), runs);
-    assert!(heap <= heap_before + MOST_HEAP_GROWTH, "memory was left over");
+    println!("after the warm-up: {before}\nat the end: {after}");
+    println!("at most: heap in use {}, resident {}", mib(most_heap), mib(memory::most_resident()));
+    assert!(after.in_use <= before.in_use + MOST_HEAP_GROWTH, "memory was left over");
+    assert!(after.after_trim.is_none_or(|it| it <= MOST_RESIDENT), "freed memory stayed resident");
+    // Any one of them may end as `stuck` on a busy machine.
+    let hung_tools = |ending| endings.get(&(conversation::HUNG_TOOL, ending)).unwrap_or(&0);
+    assert!(*hung_tools("ok") > 0 || *hung_tools("stuck") < 5, "no tool was ever stopped");
 }
 
 async fn run_many(runs: u64, rng: &mut Rng, baseline: &Resources) -> Tally {
     let ledgers = tempfile::tempdir().unwrap();
-    let (mut numbers, mut tally) = (0..runs, Tally::new());
-    let (mut running, mut plans) = (JoinSet::new(), HashMap::new());
+    let mut trials = (0..runs).flat_map(|number| Trial::draw(number, rng)).enumerate();
+    let (mut running, mut plans, mut tally) = (JoinSet::new(), HashMap::new(), Tally::default());
     loop {
-        for number in numbers.by_ref().take(AT_ONCE - running.len()) {
-            let (plan, ledger) = (Plan::draw(rng), ledgers.path().join(number.to_string()));
-            let (copy, prompt) = (plan.clone(), format!("run {number}"));
-            let task =
-                running.spawn(async move { trial::carry_out(&copy, &prompt, &ledger).await });
-            plans.insert(task.id(), (number, plan));
+        for (number, trial) in trials.by_ref().take(AT_ONCE - running.len()) {
+            let ledger = ledgers.path().join(number.to_string());
+            let task = running.spawn(trial.clone().carry_out(number, ledger));
+            plans.insert(task.id(), (number, trial));
         }
         match running.join_next_with_id().await {
-            Some(Ok((id, ending))) => {
-                let (_, plan) = plans.remove(&id).unwrap();
-                *tally.entry((plan.fault.name(), ending)).or_default() += 1;
+            Some(Ok((id, endings))) => {
+                plans.remove(&id);
+                endings.into_iter().for_each(|it| *tally.endings.entry(it).or_default() += 1);
+                tally.most_heap = tally.most_heap.max(memory::heap_in_use());
             }
-            Some(Err(error)) => panic!("this run failed: {:#?}", plans[&error.id()]),
+            Some(Err(error)) => panic!("this trial failed: {:#?}", plans[&error.id()]),
             None => break,
         }
     }
@@ -83,15 +132,4 @@ async fn run_many(runs: u64, rng: &mut Rng, baseline: &Resources) -> Tally {
 fn setting(name: &str, default: u64) -> u64 {
     let Ok(value) = env::var(name) else { return default };
     value.parse().unwrap_or_else(|_| panic!("{name} must be a whole number, and is `{value}`"))
-}
-
-fn heap_bytes() -> usize {
-    let stats = HEAP.stats();
-    stats.bytes_allocated - stats.bytes_deallocated
-}
-
-/// Only shown: it also counts what the allocator keeps for reuse.
-fn resident_kib() -> u64 {
-    let status = fs::read_to_string("/proc/self/status").unwrap();
-    status.split_once("VmRSS:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
 }

@@ -59,20 +59,7 @@ impl Plan {
             12..18 => Fault::Hang(rng.choice(HANGS).unwrap()),
             _ => Fault::Flood(rng.choice(FLOODS).unwrap()),
         };
-        let intervention = rng.bool().then(|| Intervention {
-            action: rng
-                .choice([
-                    HostAction::Cancel,
-                    HostAction::Cancel,
-                    HostAction::Kill,
-                    HostAction::Drop,
-                    HostAction::Drop,
-                ])
-                .unwrap(),
-            delay: Duration::from_millis(rng.u64(..600)),
-            // The first few polls are the steps of the start.
-            polls: if rng.bool() { rng.u32(..8) } else { u32::MAX },
-        });
+        let intervention = rng.bool().then(|| Intervention::draw(rng));
         // Without a keeper, a worker's orphans are out of reach, or another process's to reap.
         let has_keeper = matches!(fault, Fault::Flood(_)) || rng.u8(..8) > 0;
         Self {
@@ -123,6 +110,18 @@ impl Plan {
             (Fault::Hang(_), Some(FailureKind::Stuck))
             | (Fault::Flood(_), Some(FailureKind::Timeout)) => self.window.is_some(),
             _ => false,
+        }
+    }
+}
+
+impl Intervention {
+    pub(crate) fn draw(rng: &mut Rng) -> Self {
+        use HostAction::{Cancel, Drop, Kill};
+        Self {
+            action: rng.choice([Cancel, Cancel, Kill, Drop, Drop]).unwrap(),
+            delay: Duration::from_millis(rng.u64(..600)),
+            // The first few polls are the steps of the start.
+            polls: if rng.bool() { rng.u32(..8) } else { u32::MAX },
         }
     }
 }

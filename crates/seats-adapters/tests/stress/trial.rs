@@ -54,7 +54,7 @@ fn worker(plan: &Plan) -> Box<dyn Adapter> {
 }
 
 /// `None` if the run was dropped.
-async fn supervise(run: Run<'_>, intervention: Option<Intervention>) -> Option<Record> {
+pub(crate) async fn supervise(run: Run<'_>, intervention: Option<Intervention>) -> Option<Record> {
     let handle = run.handle();
     let mut run = pin!(run.supervise());
     let Some(Intervention { action, delay, mut polls }) = intervention else {
@@ -112,7 +112,11 @@ fn check_processes(plan: &Plan, ledger: &str, record: &Record) {
     let held =
         if plan.has_keeper { (Containment::Tree, Some(0)) } else { (Containment::Group, None) };
     assert_eq!((record.containment, record.survivors), held, "{record:?}");
+    assert_eq!(living(ledger), [], "they outlived their record");
+}
+
+/// Those of these pids that are still below this process.
+pub(crate) fn living(ledger: &str) -> Vec<Process> {
     let processes = ledger.split_whitespace().filter_map(|pid| Process::of(pid.parse().unwrap()));
-    let left: Vec<_> = processes.filter(Process::is_descendant).collect();
-    assert_eq!(left, [], "they outlived their record");
+    processes.filter(Process::is_descendant).collect()
 }
