@@ -68,6 +68,7 @@ pub(crate) fn find_program(program: &OsStr, path: Option<&OsStr>) -> io::Result<
         let candidate = folder.join(program);
         match check_program(&candidate) {
             Ok(found) => return Ok(found),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             // "Permission denied" is the better clue, unless a later folder has the program.
             Err(error) if candidate.is_file() => failure = error,
             Err(_) => {}

@@ -124,3 +124,16 @@ fn reapers() -> Vec<i32> {
     let ancestors = iter::successors(Some(host), |pid| Some(table::stat(*pid)?.parent));
     ancestors.take_while(|pid| *pid > INIT).take(MOST_ANCESTORS).chain([INIT]).collect()
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_scan_is_out_of_date_once_a_process_has_started_or_ended() {
+    let mut scan = Scan::default();
+    assert!(!scan.is_current() && scan.update(&[]));
+    let mut child = std::process::Command::new("sleep").arg("600").spawn().unwrap();
+    let missed_its_start = scan.is_current();
+    scan.update(&[]);
+    let was_seen = scan.seen.contains_key(&child.id().cast_signed());
+    child.kill().and_then(|()| child.wait()).unwrap();
+    assert!(was_seen && !missed_its_start && !scan.is_current());
+}
