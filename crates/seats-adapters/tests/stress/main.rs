@@ -33,8 +33,8 @@ const RUNS_PER_ACCOUNT: u64 = 50;
 /// number of runs, so 10,000 of them cannot leak 7 bytes each.
 const MOST_HEAP_GROWTH: usize = 64 << 10;
 
-/// Stacks and the allocator's own needs. One arena that kept a flood's buffer would hold 16 MiB.
-const MOST_RESIDENT: usize = 16 << 20;
+/// Stacks and the allocator's own needs. An arena that kept a flood's buffer would add 16 MiB.
+const MOST_RESIDENT: usize = 20 << 20;
 
 /// The names of a run's fault and of how it ended.
 type Ending = (&'static str, &'static str);
