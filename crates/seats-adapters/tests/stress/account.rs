@@ -133,9 +133,8 @@ impl Seat {
                 was_hit || self.intervention.is_some_and(|it| it.action != HostAction::Drop)
             }
             Some(kind) if kind != trouble.kind() => false,
-            // Only a quota fails a run that has not met it: one with no reset time, or whose time
-            // has passed before the account is told.
-            Some(kind) if record.attempts == 0 => kind == FailureKind::Quota,
+            // Only a quota with no reset time fails a run that has not met it.
+            Some(_) if record.attempts == 0 => trouble == Trouble::NoCredit,
             Some(_) => self.meets_trouble && record.attempts == 1,
         }
     }

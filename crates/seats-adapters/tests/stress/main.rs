@@ -33,9 +33,6 @@ const RUNS_PER_ACCOUNT: u64 = 50;
 /// number of runs, so 10,000 of them cannot leak 7 bytes each.
 const MOST_HEAP_GROWTH: usize = 64 << 10;
 
-/// Stacks and the allocator's own needs. An arena that kept a flood's buffer would add 16 MiB.
-const MOST_RESIDENT: usize = 20 << 20;
-
 /// The names of a run's fault and of how it ended.
 type Ending = (&'static str, &'static str);
 
@@ -84,7 +81,6 @@ async fn every_run_settles_once_and_leaves_nothing() {
     let (seed, runs) = (setting("SEATS_STRESS_SEED", 1), setting("SEATS_STRESS_RUNS", 300));
     println!("seed {seed}, {runs} runs, {AT_ONCE} at once");
     let mut rng = Rng::with_seed(seed);
-    memory::refuse_huge_pages();
     let baseline = Resources::baseline();
 
     run_many(WARM_UP_RUNS, &mut rng, &baseline).await;
@@ -99,7 +95,9 @@ async fn every_run_settles_once_and_leaves_nothing() {
     println!("after the warm-up: {before}\nat the end: {after}");
     println!("at most: heap in use {}, resident {}", mib(most_heap), mib(memory::most_resident()));
     assert!(after.in_use <= before.in_use + MOST_HEAP_GROWTH, "memory was left over");
-    assert!(after.after_trim.is_none_or(|it| it <= MOST_RESIDENT), "freed memory stayed resident");
+    let are_given_back = memory::large_blocks_are_given_back();
+    println!("large blocks still go back to the system: {are_given_back}");
+    assert!(are_given_back, "a flood has made the allocator keep large blocks");
     // Any one of them may end as `stuck` on a busy machine.
     let hung_tools = |ending| endings.get(&(conversation::HUNG_TOOL, ending)).unwrap_or(&0);
     assert!(*hung_tools("ok") > 0 || *hung_tools("stuck") < 5, "no tool was ever stopped");

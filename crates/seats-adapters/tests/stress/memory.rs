@@ -1,6 +1,7 @@
 //! Where this process's memory is: in use, or free and kept by the allocator.
 
 use std::alloc::System;
+use std::hint::black_box;
 use std::{fmt, fs};
 
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
@@ -8,40 +9,39 @@ use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 #[global_allocator]
 static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
+/// Smaller than the buffers of a flood, and larger than any other of a run's.
+const LARGE_BLOCK: usize = 4 << 20;
+
 /// In bytes.
 pub(crate) struct Memory {
     pub(crate) in_use: usize,
-    resident: usize,
-    /// The part of that which is the program's own file, and its libraries.
-    of_files: usize,
-    /// The free memory in the allocator's arenas, if it tells.
-    free: Option<usize>,
-    /// What else is resident, once the allocator has given back the gaps between blocks in use.
-    pub(crate) after_trim: Option<usize>,
+    /// What is resident of the program's own file, and its libraries.
+    files: usize,
+    /// The rest that is resident: the heap in use, stacks, and what the allocator keeps.
+    anonymous: usize,
 }
 
 impl Memory {
     pub(crate) fn measure() -> Self {
-        let (in_use, resident, of_files) = (heap_in_use(), status("VmRSS:"), status("RssFile:"));
-        let free = trim();
-        Self { in_use, resident, of_files, free, after_trim: free.map(|_| status("RssAnon:")) }
+        Self { in_use: heap_in_use(), files: status("RssFile:"), anonymous: status("RssAnon:") }
     }
 }
 
 impl fmt::Display for Memory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (resident, of_files) = (mib(self.resident), mib(self.of_files));
-        write!(f, "heap in use {} bytes; resident {resident}, of files {of_files}", self.in_use)?;
-        let Some((free, left)) = self.free.zip(self.after_trim) else { return Ok(()) };
-        write!(f, "; free in arenas {}; not of files, after a trim {}", mib(free), mib(left))
+        let (files, anonymous) = (mib(self.files), mib(self.anonymous));
+        write!(f, "heap in use {} bytes; resident: files {files}, other {anonymous}", self.in_use)
     }
 }
 
-/// Where they are the default, each stack and arena would count for 2 MiB or more.
-#[allow(unsafe_code, reason = "rustix has it only behind another feature")]
-pub(crate) fn refuse_huge_pages() {
-    // SAFETY: takes only numbers.
-    unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 1_usize, 0_usize, 0_usize, 0_usize) };
+/// Whether a large block goes back to the system when it is freed. With glibc that ends once a
+/// larger one has been freed, so this can be asked only once.
+pub(crate) fn large_blocks_are_given_back() -> bool {
+    // The first few may fill gaps that the allocator already had.
+    let mut blocks: Vec<_> = (0..8).map(|_| black_box(vec![1_u8; LARGE_BLOCK])).collect();
+    let before = status("RssAnon:");
+    drop(black_box(blocks.pop()));
+    status("RssAnon:") + LARGE_BLOCK / 2 < before
 }
 
 pub(crate) fn heap_in_use() -> usize {
@@ -61,21 +61,4 @@ fn status(field: &str) -> usize {
     let status = fs::read_to_string("/proc/self/status").unwrap();
     let kib = status.split_once(field).unwrap().1.split_whitespace().next().unwrap();
     kib.parse::<usize>().unwrap() << 10
-}
-
-/// Returns how much was free.
-#[cfg(target_env = "gnu")]
-#[allow(unsafe_code, reason = "glibc's allocator has no safe interface")]
-fn trim() -> Option<usize> {
-    // SAFETY: neither call takes a pointer, and each locks the arenas that it reads.
-    unsafe {
-        let free = libc::mallinfo2().fordblks;
-        libc::malloc_trim(0);
-        Some(free)
-    }
-}
-
-#[cfg(not(target_env = "gnu"))]
-fn trim() -> Option<usize> {
-    None
 }
