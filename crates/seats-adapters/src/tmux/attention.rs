@@ -2,9 +2,10 @@
 //!
 //! A look starts a tmux client, which costs a hundred times what a tick does without one.
 
-/// For how long after news the interface is asked at every tick. This outlasts each of its own
-/// waits, such as for a screen that lags behind a file.
+/// For how long after news the interface is asked at every tick, since a screen lags behind a file.
 const AFTER_NEWS: u32 = 35;
+
+/// The same after new words, since a dialog may be drawn in pieces.
 const AFTER_NEW_WORDS: u32 = 12;
 
 /// No look is older than this, whatever the terminal is thought to have done.
@@ -17,7 +18,7 @@ pub(super) enum Printed {
     /// Something, with no words that are known to be new.
     Redraw,
     NewWords,
-    /// There is no telling.
+    /// There is no telling, so it takes a look.
     Unknown,
 }
 
@@ -69,7 +70,7 @@ impl Attention {
         self.has_unseen_output |= printed != Printed::Nothing;
         // A count that rises is a redraw too, and is seen within a quarter of the silence before it.
         let is_due = is_alert || is_probed || self.since_output_was_seen >= self.since_news / 4;
-        if self.has_unseen_output && is_due
+        if (self.has_unseen_output && is_due)
             || printed == Printed::Unknown
             || self.since_look >= LONGEST_PAUSE
         {

@@ -26,6 +26,9 @@ const TICK: Duration = Duration::from_millis(100);
 /// tmux may show a pane as dead before it knows the status, and may miss one look.
 const LOST_PANE_GRACE: Duration = Duration::from_secs(2);
 
+/// A spinner may show the same frame at two looks, but not at this many.
+const STILL_LOOKS: u32 = 8;
+
 const MOST_QUEUED: usize = 64;
 const UNKNOWN_EXIT: Exit = Exit { code: None, signal: None };
 
@@ -47,6 +50,8 @@ pub(super) struct Driver {
     /// When the interface was last asked for news.
     checked_at: Instant,
     look: Look,
+    /// How many looks in a row have found the same rows.
+    same_looks: u32,
     lost_since: Option<Instant>,
     observed_at: Instant,
     /// The earliest that what is now being reported can have happened.
@@ -103,6 +108,7 @@ impl Driver {
             is_probed: Arc::default(),
             checked_at: Instant::now(),
             look,
+            same_looks: 0,
             lost_since: None,
             observed_at: Instant::now(),
             unreported_since: Instant::now(),
@@ -179,7 +185,8 @@ impl Driver {
                 self.observe();
                 self.queue_own_message();
             }
-            Effort::Rest if printed == Printed::Nothing => {}
+            // Output that leaves the screen as it was is no spinner.
+            Effort::Rest if printed == Printed::Nothing || self.same_looks >= STILL_LOOKS => {}
             Effort::Rest => drop(moved.send_replace(Some(Instant::now()))),
         }
         None
@@ -200,8 +207,11 @@ impl Driver {
             && self.interface.may_ask_on_screen();
         // Typing also depends on what prints nothing, such as copy mode.
         let needs_look = is_typing || may_be_a_dialog || self.lost_since.is_some();
+        // Only a pipe sees what is written to `/dev/tty`.
+        let is_probed = self.is_probed.swap(false, Ordering::Relaxed);
+        let needs_look = needs_look || (is_probed && !self.monitor.reads_words());
         let printed = if needs_look { Printed::Unknown } else { printed };
-        self.attention.tick(printed, self.is_probed.swap(false, Ordering::Relaxed))
+        self.attention.tick(printed, is_probed)
     }
 
     fn heard_news(&mut self) {
@@ -214,7 +224,9 @@ impl Driver {
         // Another pid means that the pane was respawned, or that its id is a new server's.
         let look = self.pane.look().ok().filter(|look| pid == 0 || look.screen.pid == pid);
         let Some(look) = look else { return self.lost() };
+        self.same_looks = self.same_looks.saturating_add(1);
         if look.screen.rows != self.look.screen.rows {
+            self.same_looks = 0;
             moved.send_replace(Some(Instant::now()));
         }
         self.look = look;

@@ -38,8 +38,9 @@ pub(crate) trait Interface: Send {
     /// seconds after any [news](Self::has_news) or event. It may then not be called for 20.
     fn observe(&mut self, screen: &Screen, out: &mut Output);
 
-    /// Whether [`observe`](Self::observe) would find anything that is not on the screen. Called
-    /// ten times a second, also while nothing happens, so it must be cheap.
+    /// Whether [`observe`](Self::observe) would find anything that is not on the screen, or is
+    /// waiting for an ending to settle. Called ten times a second, also while nothing happens, so
+    /// it must be cheap.
     fn has_news(&mut self, _screen: &Screen) -> bool {
         false
     }

@@ -81,7 +81,8 @@ impl Words {
             if byte.is_ascii_alphabetic() {
                 self.word = self.word << 8 | u64::from(byte);
             } else {
-                is_new |= self.word > 0xff && self.seen.insert(self.word);
+                let has_two_letters = self.word > 0xff;
+                is_new |= has_two_letters && self.seen.insert(self.word);
                 self.word = 0;
             }
         }

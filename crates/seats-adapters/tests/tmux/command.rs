@@ -73,6 +73,17 @@ async fn output_and_computing_are_progress_but_a_spinner_is_not() {
 
 #[tokio::test]
 #[ignore = "needs tmux: run scripts/test"]
+async fn output_that_changes_nothing_does_not_hide_a_commands_writes() {
+    let folder = tempfile::tempdir().unwrap();
+    let script =
+        r"while ((SECONDS < 25)); do printf '\rcopying'; echo x >>copy; read -t .3; done; true";
+    let run = Run::new(shell(script), Task::new("").in_folder(folder.path()));
+    let ended = Live::of(run.policy(policy().stall(Duration::from_secs(10)))).end().await;
+    assert!(ended.record.failure.is_none(), "{ended:#?}");
+}
+
+#[tokio::test]
+#[ignore = "needs tmux: run scripts/test"]
 async fn a_stop_or_a_drop_leaves_nothing() {
     for is_dropped in [false, true] {
         let escape = EscapeArtist::GRANDCHILD.set_up().unwrap();

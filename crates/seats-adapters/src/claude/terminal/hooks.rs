@@ -40,7 +40,7 @@ const TIMEOUT_SECONDS: u32 = 14 * 24 * 60 * 60;
 /// It never exits 2, which claude would take for a veto. One that waits for an answer blocks on a
 /// FIFO, and polls only if it could not make one.
 const SCRIPT: &str = r#"cd "${0%/*}" && file=$(mktemp hook.XXXXXXXX) && cat >"$file" || exit 0
-[ "$1" = PermissionRequest ] && mkfifo "$file.wake" && exec 3<>"$file.wake"
+[ "$1" = PermissionRequest ] && mkfifo "$file.wake" && command exec 3<>"$file.wake"
 echo "$file" >>order
 [ "$1" = PermissionRequest ] || exit 0
 until [ -e "$file.answer" ] || [ ! -e order ]; do
@@ -130,13 +130,29 @@ impl Hooks {
         let draft = self.folder.join("answer");
         fs::write(&draft, output.to_string())?;
         fs::rename(draft, self.folder.join(format!("{id}.answer")))?;
-        let path = self.folder.join(format!("{id}.wake"));
-        match fs::File::options().write(true).custom_flags(libc::O_NONBLOCK).open(path) {
-            Ok(mut fifo) => fifo.write_all(b"\n").or(Ok(())),
-            Err(error) if is_shortage(&error) => Err(error),
-            // The hook polls, or has ended.
-            Err(_) => Ok(()),
+        wake(&self.folder.join(format!("{id}.wake")))
+    }
+}
+
+/// A hook that is still waiting may be spared as a daemon, and must then end by itself.
+impl Drop for Hooks {
+    fn drop(&mut self) {
+        fs::remove_file(self.folder.join("order")).ok();
+        let files = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        for fifo in
+            files.map(|file| file.path()).filter(|it| it.extension() == Some("wake".as_ref()))
+        {
+            wake(&fifo).ok();
         }
+    }
+}
+
+fn wake(fifo: &Path) -> io::Result<()> {
+    match fs::File::options().write(true).custom_flags(libc::O_NONBLOCK).open(fifo) {
+        Ok(mut fifo) => fifo.write_all(b"\n").or(Ok(())),
+        Err(error) if is_shortage(&error) => Err(error),
+        // The hook polls, or has ended.
+        Err(_) => Ok(()),
     }
 }
 
@@ -183,6 +199,21 @@ mod tests {
         hooks.answer(&id, None).unwrap();
         assert_eq!(hook.wait_with_output().unwrap().stdout, b"{}");
         assert!(!folder.path().join("slept").exists());
+    }
+
+    #[test]
+    fn a_hook_that_is_never_answered_ends_with_the_run() {
+        let folder = tempfile::tempdir().unwrap();
+        let hooks = Hooks::install(folder.path(), None).unwrap();
+        let mut hook = Command::new("sh");
+        hook.arg(folder.path().join("hook.sh")).arg("PermissionRequest");
+        let mut hook = hook.stdin(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        while !hooks.have_fired() {
+            assert_eq!(hook.try_wait().unwrap(), None);
+            thread::sleep(Duration::from_millis(10));
+        }
+        drop(hooks);
+        assert!(hook.wait().unwrap().success());
     }
 
     #[test]

@@ -228,6 +228,7 @@ impl Interface for Tui {
         self.hooks.as_ref().is_some_and(Hooks::have_fired)
             || self.transcript.as_ref().is_some_and(Tail::has_more)
             || has_session_changed
+            || self.turn.is_settling()
     }
 
     fn view(&self, screen: &Screen) -> View {

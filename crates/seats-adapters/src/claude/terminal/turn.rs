@@ -144,6 +144,11 @@ impl TurnTracker {
         }
     }
 
+    /// Whether claude has just become idle, and time alone may yet end the turn.
+    pub(super) fn is_settling(&self) -> bool {
+        self.idle_since.is_some_and(|since| since.elapsed() < ABANDONED)
+    }
+
     /// Closes what an aborted turn leaves open.
     pub(super) fn abort(&mut self, out: &mut Output) {
         self.withdraw(|_| true, out);

@@ -218,10 +218,11 @@ impl Interface for Tui {
     fn has_news(&mut self, _: &Screen) -> bool {
         self.files.as_mut().is_some_and(Files::have_grown)
             || self.approvals.is_reported() == Some(false)
+            || self.rollout.is_settling()
     }
 
     fn may_ask_on_screen(&mut self) -> bool {
-        self.rollout.may_ask() && self.approvals.is_reported().is_none()
+        self.rollout.may_ask()
     }
 
     fn view(&self, screen: &Screen) -> View {

@@ -19,6 +19,15 @@ const PATIENCE: u32 = 30;
 const FOOTER_LAG: u32 = 3;
 
 impl Rollout {
+    /// Whether an ending has been read, and further looks may yet decide it.
+    pub(in crate::codex::terminal) fn is_settling(&self) -> bool {
+        let has_ending = matches!(
+            self.turn,
+            TurnState::Untaken | TurnState::Aborted | TurnState::Completed { .. }
+        );
+        has_ending && self.looks_since_ending <= PATIENCE
+    }
+
     /// Takes in a look at the screen, and reports the turn's result once nothing can add to it.
     pub(in crate::codex::terminal) fn settle(
         &mut self,
