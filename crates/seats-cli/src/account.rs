@@ -82,7 +82,7 @@ fn describe(status: &AccountStatus) -> String {
 /// The news that a run is queued.
 pub(crate) fn waiting(why: Option<&Failure>) -> String {
     match why {
-        Some(failure) => format!("waiting for the provider: {failure}"),
+        Some(failure) => format!("waiting after {failure}"),
         None => "waiting for its turn on the account".to_owned(),
     }
 }

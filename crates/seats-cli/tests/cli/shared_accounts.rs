@@ -126,7 +126,10 @@ async fn stands_down_and_resumes(agent: &str, home: fn(String) -> io::Result<Age
         assert_eq!(fs::read_to_string(home.work_dir().join("log")).unwrap(), "ran-it\n");
         said += &(run.stdout + &run.stderr);
     }
-    assert!(said.contains("it stood down") && said.contains("waiting for the provider"), "{said}");
+    assert!(
+        said.contains("it stood down") && said.contains("waiting after provider_unavailable"),
+        "{said}"
+    );
     assert_eq!(status(&rig).await["trouble"], Value::Null);
 }
 

@@ -21,6 +21,10 @@ const MOST_UNTOLD: usize = 4;
 /// see. So a run stands down only just after a retry notice.
 const FRESH_NOTICE: Duration = Duration::from_secs(1);
 
+/// A failing provider may begin each response and then cut it, so a stream is an answer only once it
+/// has lasted this long.
+const STEADY_STREAM: Duration = Duration::from_secs(2);
+
 type Telling = Pin<Box<dyn Future<Output = Result<Option<Obstacle>, AccountError>> + Send + Sync>>;
 
 pub(super) struct AccountPlace {
@@ -34,6 +38,8 @@ pub(super) struct AccountPlace {
     asked_at: Option<Instant>,
     /// Whether that request followed a tool, so that a call may still be of the response before.
     follows_tool: bool,
+    /// When the response to that request began.
+    streams_since: Option<Instant>,
     last_notice: Option<(Instant, Duration)>,
     untold: VecDeque<Telling>,
     has_stood_down: bool,
@@ -54,6 +60,7 @@ impl AccountPlace {
             can_resume,
             asked_at: None,
             follows_tool: false,
+            streams_since: None,
             last_notice: None,
             untold: VecDeque::new(),
             has_stood_down: false,
@@ -63,7 +70,10 @@ impl AccountPlace {
     /// Takes an event that the watchdog has just observed.
     pub(super) fn follow(&mut self, event: &Event, watchdog: &Watchdog) {
         let is_answer = match event {
-            Event::Delta { .. } | Event::Message { .. } | Event::Progress => true,
+            Event::Message { .. } => true,
+            Event::Delta { .. } | Event::Progress => {
+                self.streams_since.get_or_insert_with(Instant::now).elapsed() >= STEADY_STREAM
+            }
             Event::ToolStarted(call) => {
                 !self.follows_tool && !matches!(call.kind, ToolKind::Hook | ToolKind::Compaction)
             }
@@ -88,6 +98,7 @@ impl AccountPlace {
 
     fn note_request(&mut self, follows_tool: bool) {
         (self.asked_at, self.follows_tool) = (Some(Instant::now()), follows_tool);
+        self.streams_since = None;
     }
 
     fn tell_of(&mut self, request: FailingRequest<'_>, delay: Duration) {

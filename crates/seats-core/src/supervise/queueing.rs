@@ -145,7 +145,7 @@ impl ActiveRun {
         };
         let failure = failure_of(obstacle, member.account_name());
         match member.account_name().filter(|_| failure.kind() == FailureKind::Quota) {
-            Some(name) => failure.and(format_args!("once it has more: seats account clear {name}")),
+            Some(name) => failure.and(format_args!("to try sooner: seats account clear {name}")),
             None => failure,
         }
     }

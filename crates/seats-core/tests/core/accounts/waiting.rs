@@ -118,7 +118,7 @@ async fn a_later_response_to_any_run_ends_the_trouble_but_an_earlier_one_does_no
     let account = Account::new();
     let call = crate::support::started("1", seats_core::ToolKind::Command);
     let script = turn().sleep(secs(2)).event(delta("a")).event(call).sleep(secs(2));
-    let script = script.events([finished("1"), delta("b")]).hang();
+    let script = script.events([finished("1"), Event::Message { text: "b".into() }]).hang();
     let _busy = spawn(&account, &Scripted::new(script), policy());
     sleep(secs(1)).await;
     let _ = meet(&account, RateLimited, None).await;
@@ -241,4 +241,23 @@ async fn time_in_the_queue_does_not_hasten_a_hand_off() {
     let run = Run::new(agent, Task::new("go").resuming("c")).fallback(replying().with_name("b"));
     let record = run.supervise().await;
     assert_eq!((end(&record), &*record.agent), (("ok", 182), "scripted"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_probes_stream_ends_the_trouble_only_if_it_lasts() {
+    let cut = Event::Failed(failure(ProviderUnavailable));
+    let streams = [
+        (turn().event(delta("a")).event(cut), false),
+        (turn().every(secs(1), Event::Progress), true),
+    ];
+    for (script, is_over) in streams {
+        let (account, waiting) = (Account::new(), replying());
+        let _ = meet(&account, ProviderUnavailable, None).await;
+        let _runs = [
+            spawn(&account, &Scripted::new(script), policy()),
+            spawn(&account, &waiting, policy()),
+        ];
+        sleep(secs(11) / 2).await;
+        assert_eq!(waiting.attempts().len(), usize::from(is_over));
+    }
 }
