@@ -180,7 +180,16 @@ impl Screen {
     pub(crate) fn draw(text: &str) -> io::Result<()> {
         const TOP: &str = "\x1b[H";
         const ERASE_BELOW: &str = "\x1b[J";
-        let lines: String = inert(text).lines().flat_map(|it| [ERASE_REST, it, "\r\n"]).collect();
+        // A terminal would put a long line's last character in its last column.
+        let columns = rustix::termios::tcgetwinsize(io::stdout()).map_or(0, |size| size.ws_col);
+        let cut = |line: &str| match usize::from(columns) {
+            width @ 1.. if line.chars().count() > width => {
+                line.chars().take(width - 1).chain(['…']).collect()
+            }
+            _ => line.to_owned(),
+        };
+        let lines: String =
+            inert(text).lines().map(|line| [ERASE_REST, &cut(line), "\r\n"].concat()).collect();
         Self::write(&format!("{TOP}{NO_WRAP}{lines}{ERASE_BELOW}{WRAP}"))
     }
 

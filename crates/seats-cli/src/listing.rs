@@ -14,6 +14,8 @@ const CARRY_ON: &str = "You were cut short. Check what is unfinished, and carry 
 /// The agent's own arguments, which come after `--`.
 const ARGS: &str = "--";
 
+const VIA: &str = "--via";
+
 /// Options that the lost turn has used up, or that `seats run` does not have.
 const NOT_REPEATED: [&str; 8] = [
     "--resume",
@@ -35,7 +37,10 @@ const LEFT_OUT: [&str; 5] =
 const FOR_THE_FIRST_AGENT: [&str; 7] =
     ["--bin", "--model", "--exec", "--account", "--account-limit", "--fallback", ARGS];
 
-/// The agent's arguments are left out if any has one of these.
+/// Without these the agent might be allowed more, so the command does not run as it is.
+const MAY_RESTRICT: [&str; 2] = [VIA, ARGS];
+
+/// The launcher, or the agent's arguments, are left out if any of their words has one of these.
 const PRIVATE_WORDS: [&str; 8] =
     ["key", "token", "secret", "passw", "auth", "prompt", "instruction", " "];
 
@@ -69,19 +74,13 @@ pub(crate) fn of_pipeline(packet: &str, file: &Path) -> Listing {
         .resumed_by(move |_| Some(Resume::new([&program(), "pipeline", "run", file.as_ref()?])))
 }
 
-/// For a run of another host, which has not said how to resume it.
-pub(crate) fn plain_resume(run: &LiveRun) -> Option<String> {
-    let agent = AgentKind::fallbacks().find(|agent| agent.name() == run.agent)?;
-    let line = CommandLine { agent, fallback: None, given: Vec::new() };
-    resume_turn(run, &line)?.command_in(run.folder.as_ref()?)
-}
-
 fn resume_turn(run: &LiveRun, line: &CommandLine) -> Option<Resume> {
     let CommandLine { agent, fallback, given } = line;
     let took_over = fallback.as_ref().filter(|it| *it != agent && it.name() == run.agent);
     let (agent, is_handed_off) = (took_over.unwrap_or(agent).name(), took_over.is_some());
     let mut words = vec![program(), "run".into(), agent.into()];
-    words.extend(with_value("--resume", run.conversation_id.as_ref()?));
+    // Before that, the agent would carry on with the conversation's last task.
+    words.extend(with_value("--resume", run.conversation_id.as_ref().filter(|_| run.has_begun)?));
     words.push(CARRY_ON.into());
     let folder = run.folder.as_ref().filter(|it| env::current_dir().ok().as_ref() != Some(it));
     // An ACP client chooses the folder, which is then no option.
@@ -89,16 +88,23 @@ fn resume_turn(run: &LiveRun, line: &CommandLine) -> Option<Resume> {
         words.extend(with_value("--cwd", folder.to_str()?));
     }
 
-    let mut left_out = Vec::new();
+    let (mut left_out, mut lacks_restriction) = (Vec::new(), false);
     for option in given {
         match &option.words {
             _ if is_handed_off && FOR_THE_FIRST_AGENT.contains(&&*option.name) => {}
             Some(more) => words.extend(more.clone()),
-            None if option.name == ARGS => left_out.push("the arguments after --"),
-            None => left_out.push(&option.name),
+            None => {
+                lacks_restriction |= MAY_RESTRICT.contains(&&*option.name);
+                left_out.push(if option.name == ARGS {
+                    "the arguments after --"
+                } else {
+                    &option.name
+                });
+            }
         }
     }
     let resume = Resume::new(words);
+    let resume = if lacks_restriction { resume.with_blank() } else { resume };
     Some(match left_out.join(", ") {
         names if names.is_empty() => resume,
         names => resume.with_note(format!("the command leaves out {names}")),
@@ -118,6 +124,9 @@ fn read(command: Command, words: impl Iterator<Item = OsString>) -> Option<Comma
             _ if NOT_REPEATED.contains(&&*name) => continue,
             _ if LEFT_OUT.contains(&&*name) => None,
             _ if !option.get_action().takes_values() => Some(vec![name.clone()]),
+            Some(via) if name == VIA && via.join(" ").split_whitespace().any(may_be_private) => {
+                None
+            }
             values => values.map(|all| all.iter().flat_map(|it| with_value(&name, it)).collect()),
         };
         given.push(Given { name, words });
@@ -133,7 +142,8 @@ fn read(command: Command, words: impl Iterator<Item = OsString>) -> Option<Comma
 
 fn may_be_private(arg: &str) -> bool {
     let arg = arg.to_lowercase().replace(char::is_whitespace, " ");
-    PRIVATE_WORDS.iter().any(|word| arg.contains(word))
+    let has_login = arg.split_once("://").is_some_and(|(_, address)| address.contains('@'));
+    has_login || PRIVATE_WORDS.iter().any(|word| arg.contains(word))
 }
 
 fn with_value(option: &str, value: &str) -> Vec<String> {

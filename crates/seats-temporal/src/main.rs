@@ -89,7 +89,7 @@ impl Options {
         let own_name = || gethostname::gethostname().to_string_lossy().into_owned();
         let mut host = Host::new(self.host.clone().unwrap_or_else(own_name));
         // The server makes the retry, so a lost run has no command.
-        host = host.listed(Listing::new("temporal").resumed_by(|_| None));
+        host = host.listed(Listing::new("temporal"));
         host = self.agent.iter().cloned().fold(host, Host::known_agent);
         host = self.gate.iter().fold(host, Host::gate);
         for (agent, name) in &self.account {

@@ -65,6 +65,7 @@ pub(super) fn advice(run: &LiveRun) -> Vec<String> {
             vec![plain(&format!("To resume it{note}:")), format!("  {command}")]
         }
         (Some(_), _) => vec!["Its command cannot be shown on a terminal; --json has it.".into()],
+        (None, _) if !run.has_begun => vec!["Its turn had not begun, so start it again.".into()],
         (None, Some(id)) => vec![plain(&format!("No command resumes its conversation, {id}."))],
         (None, None) => vec!["It has no conversation to resume.".into()],
     }

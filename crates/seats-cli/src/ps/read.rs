@@ -5,18 +5,8 @@ use std::io;
 use seats_core::live_runs::{RunList, Snapshot};
 use serde::Serialize;
 
-use crate::listing::plain_resume;
-
-const PLAIN_RESUME: &str = "its host did not say how to resume it, so the command has none of \
-    its options";
-
 pub(super) async fn read(list: &RunList) -> io::Result<Snapshot> {
-    let mut all = list.read().await.map_err(|error| in_folder(list, &error))?;
-    for run in all.runs.iter_mut().filter(|run| !run.has_own_resume) {
-        run.resume = plain_resume(run);
-        run.resume_note = run.resume.as_ref().map(|_| PLAIN_RESUME.to_owned());
-    }
-    Ok(all)
+    list.read().await.map_err(|error| in_folder(list, &error))
 }
 
 pub(super) fn in_folder(list: &RunList, error: &io::Error) -> io::Error {

@@ -27,7 +27,7 @@ pub(crate) async fn run(options: Options) -> Result<u8, Mistake> {
     let template = options.in_folder(template, agent.is_remote())?;
     let (executor, journal) = execute::load(&options.policy, options.apply).await?;
     // Its conversation is of no use without the executor, so a lost pass is not resumed.
-    let listing = Listing::new("supervise").resumed_by(|_| None);
+    let listing = Listing::new("supervise");
     let mut supervisor =
         Supervisor::new(journal, executor, agent).template(template).policy(policy).listed(listing);
     if let Some(fallback) = fallback {

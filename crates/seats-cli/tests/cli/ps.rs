@@ -111,15 +111,36 @@ async fn the_command_keeps_the_options_and_names_those_that_it_cannot_store() {
     let mut host = rig.at(claude("MARKER --stall 1h --instructions MARKER", "exec sleep 600"));
     host.args(["--allow", "cargo test", "--", "--append-system-prompt", "MARKER"]);
     let host = host.spawn().unwrap();
-    run_that(&rig, |run| run["conversation_id"] == "thread").await;
+    run_that(&rig, |run| run["has_begun"] == true).await;
     let lost = lose(&rig, host).await;
 
     let resume = lost["resume"].as_str().unwrap();
     assert!(resume.contains("seats run claude --resume thread '"), "{resume}");
     assert!(resume.contains(" --allow 'cargo test'") && resume.contains(" --stall 1h"), "{resume}");
+    assert_eq!(finish(resuming(&rig, &lost)).await.code, 2, "a shell should refuse {resume}");
     let advice = format!("leaves out --instructions, the arguments after --):\n  {resume}\n");
     assert!(ps(&rig, "").await.stdout.ends_with(&advice));
     assert_nothing_holds(&rig, &["MARKER"]);
+}
+
+#[tokio::test]
+async fn a_launcher_with_a_credential_is_not_stored() {
+    let rig = Rig::new();
+    let mut host = rig.at(claude("go", "exec sleep 600"));
+    let host = host.args(["--via", "env DB=postgres://u:MARKER@db"]).spawn().unwrap();
+    run_that(&rig, |run| run["has_begun"] == true).await;
+    assert!(lose(&rig, host).await["resume"].as_str().unwrap().ends_with(" <FILL IN>"));
+    assert_nothing_holds(&rig, &["MARKER"]);
+}
+
+#[tokio::test]
+async fn a_turn_that_had_not_begun_is_not_resumed() {
+    let rig = Rig::new();
+    let mut host = rig.at(claude("go --resume thread", ""));
+    let host = host.args(["--via", "sh -c 'exec sleep 600'"]).spawn().unwrap();
+    run_that(&rig, |run| run["conversation_id"] == "thread").await;
+    assert_eq!(lose(&rig, host).await["resume"], Value::Null);
+    assert!(ps(&rig, "").await.stdout.contains("had not begun"));
 }
 
 #[tokio::test]
@@ -147,7 +168,10 @@ async fn a_run_that_was_handed_off_is_resumed_as_its_fallback() {
     host.arg(refuses).env("SCRIPT", "exec sleep 600");
     host.env("PATH", format!("{}:{}", rig.path("").display(), env!("PATH")));
     let host = host.spawn().unwrap();
-    run_that(&rig, |run| run["agent"] == "claude" && run["conversation_id"] == "thread").await;
+    run_that(&rig, |run| {
+        run["agent"] == "claude" && run["conversation_id"] == "thread" && run["has_begun"] == true
+    })
+    .await;
 
     let lost = lose(&rig, host).await;
     let resume = lost["resume"].as_str().unwrap();
@@ -202,7 +226,10 @@ async fn a_turn_of_the_acp_server_is_resumed_in_the_clients_folder() {
         json!({"sessionId": created["result"]["sessionId"], "prompt": prompt}),
     )
     .await;
-    run_that(&rig, |run| run["seat"] == "editor" && run["conversation_id"] == "thread").await;
+    run_that(&rig, |run| {
+        run["seat"] == "editor" && run["conversation_id"] == "thread" && run["has_begun"] == true
+    })
+    .await;
 
     let mut resumed = resuming(&rig, &lose(&rig, server).await);
     resumed.env("SCRIPT", r#"reply "${PWD##*/} $*""#);

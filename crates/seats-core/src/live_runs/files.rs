@@ -108,7 +108,11 @@ impl Files {
             _ => entry.as_ref().and_then(|entry| entry.host.as_ref()).and_then(Host::life),
         };
         // Looked for last, so that a run that has ended meanwhile is not taken for lost.
-        Some(Found { entry, life: life.unwrap_or(Life::Running), age: self.age_of(ENTRY)? })
+        let age = self.age_of(ENTRY)?;
+        // Where neither the lock nor the process tells, a host that lived would have written.
+        let is_silent = is_locked.is_none() && age > KEPT_FOR;
+        let life = life.unwrap_or(if is_silent { Life::Dead } else { Life::Running });
+        Some(Found { entry, life, age })
     }
 
     /// Whether its host died before it wrote an entry, or while it removed its files.

@@ -1,7 +1,7 @@
 //! The run's own side of its place on a list.
 
-use std::sync::Arc;
-use std::thread::Thread;
+use std::sync::{Arc, mpsc};
+use std::thread::{self, Thread};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -63,9 +63,17 @@ impl Follower for OnList {
 
 impl Drop for OnList {
     fn drop(&mut self) {
-        // Not on another thread: a host that drops a run may be about to exit, and would lose it.
+        // It waits, since a host that drops a run may be about to exit, but not for a hung disk.
         if self.listed.end() {
-            self.listed.remove();
+            let (listed, (done, removed)) = (Arc::clone(&self.listed), mpsc::channel());
+            let remove = move || {
+                listed.remove();
+                done.send(()).ok()
+            };
+            match thread::Builder::new().spawn(remove) {
+                Ok(_) => removed.recv_timeout(PATIENCE).unwrap_or_default(),
+                Err(_) => self.listed.remove(),
+            }
         }
         self.writer.unpark();
     }

@@ -91,10 +91,12 @@ impl Listed {
             host_pid: std::process::id(),
             resume: None,
             resume_note: None,
-            has_own_resume: self.listing.resume.is_some(),
+            has_begun: facts.has_started,
         };
-        let earlier =
-            earlier.filter(|it| it.agent == run.agent && it.conversation_id == run.conversation_id);
+        let earlier = earlier.filter(|it| {
+            (&it.agent, &it.conversation_id, it.has_begun)
+                == (&run.agent, &run.conversation_id, run.has_begun)
+        });
         (run.resume, run.resume_note) = match earlier {
             Some(earlier) => (earlier.resume.clone(), earlier.resume_note.clone()),
             None => self.resume(&run).map_or((None, None), |(command, note)| (Some(command), note)),
@@ -105,6 +107,7 @@ impl Listed {
     fn resume(&self, run: &LiveRun) -> Option<(String, Option<String>)> {
         let how = self.listing.resume.as_ref()?;
         let mut resume = panics::catch(|| how(run)).ok()??;
+        resume.has_blank |= resume.words.iter().any(|word| self.secrets.is_any_whole_in(word));
         resume.words.iter_mut().for_each(|word| *word = self.conceal(word));
         let folder = self.conceal(std::env::current_dir().ok()?.to_str()?);
         let note = resume.note.as_ref().map(|note| one_line(&self.conceal(note), NOTE_CHARS));
@@ -158,14 +161,15 @@ impl Listed {
     }
 }
 
-/// The phase's name, in the style of a state's: `BACKOFF`.
 fn word_for(phase: &RunPhase) -> String {
-    let mut word = String::new();
-    for letter in format!("{phase:?}").chars().take_while(char::is_ascii_alphanumeric) {
-        if letter.is_ascii_uppercase() && !word.is_empty() {
-            word.push('_');
-        }
-        word.push(letter.to_ascii_uppercase());
-    }
-    word
+    let word = match phase {
+        RunPhase::Pending => "PENDING",
+        RunPhase::Queued => "QUEUED",
+        RunPhase::Starting => "STARTING",
+        RunPhase::Running => "RUNNING",
+        RunPhase::Stopping => "STOPPING",
+        RunPhase::Backoff => "BACKOFF",
+        RunPhase::Ended => "ENDED",
+    };
+    word.to_owned()
 }

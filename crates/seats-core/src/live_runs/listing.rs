@@ -29,6 +29,7 @@ pub struct Listing {
 pub struct Resume {
     pub(super) words: Vec<String>,
     pub(super) note: Option<String>,
+    pub(super) has_blank: bool,
 }
 
 impl Listing {
@@ -45,8 +46,8 @@ impl Listing {
     /// Says how a run is resumed if this process dies. The command is stored, so it must not hold
     /// the prompt. It will start in this process's current folder.
     ///
-    /// `how` is called whenever the run's agent or conversation changes, on the thread that writes
-    /// every run's file. It must not block.
+    /// `how` is called whenever the run's agent or conversation changes, and as its turn begins, on
+    /// the thread that writes every run's file. It must not block.
     ///
     /// ```
     /// # use seats_core::live_runs::{Listing, Resume};
@@ -85,7 +86,7 @@ impl fmt::Debug for Listing {
 impl Resume {
     /// A program and its arguments, unquoted.
     pub fn new(words: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self { words: words.into_iter().map(Into::into).collect(), note: None }
+        Self { words: words.into_iter().map(Into::into).collect(), note: None, has_blank: false }
     }
 
     /// Adds a line for the person who will run it, such as what it leaves out.
@@ -93,12 +94,19 @@ impl Resume {
         Self { note: Some(note.into()), ..self }
     }
 
+    /// Ends the command with `<FILL IN>`, which a shell refuses. It is for one that must not run
+    /// until a person has put back what it leaves out, such as a restriction.
+    pub fn with_blank(self) -> Self {
+        Self { has_blank: true, ..self }
+    }
+
     /// As a POSIX shell reads it, starting in this folder. `None` if it is over 16 KiB, or if the
     /// folder's name is not UTF-8.
-    pub fn command_in(&self, folder: &Path) -> Option<String> {
+    pub(super) fn command_in(&self, folder: &Path) -> Option<String> {
         let folder = shlex::try_quote(folder.to_str()?).ok()?;
         let words = shlex::try_join(self.words.iter().map(String::as_str)).ok()?;
-        let command = format!("cd {folder} && {words}");
+        let blank = if self.has_blank { " <FILL IN>" } else { "" };
+        let command = format!("cd {folder} && {words}{blank}");
         (!words.is_empty() && command.len() <= LONGEST_COMMAND).then_some(command)
     }
 }

@@ -63,10 +63,9 @@ pub struct LiveRun {
     pub resume: Option<String>,
     /// What a person should know before they run that command.
     pub resume_note: Option<String>,
-    /// Whether its host [says how it is resumed](super::Listing::resumed_by). If so, and there is no
-    /// command, its conversation is not meant to be taken up alone.
+    /// Whether an agent has begun the turn, so that its conversation has the prompt.
     #[serde(default)]
-    pub has_own_resume: bool,
+    pub has_begun: bool,
 }
 
 impl LiveRun {

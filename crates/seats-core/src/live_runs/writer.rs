@@ -43,7 +43,7 @@ struct Tracked {
     written: Option<Entry>,
     failed_at: Option<Instant>,
     /// Whether the lost runs that it takes up have been removed.
-    has_succeeded_them: bool,
+    has_cleared_lost_runs: bool,
     diagnosing: Option<JoinHandle<()>>,
 }
 
@@ -92,10 +92,10 @@ fn round(runs: &mut [Tracked], host: Option<&Host>) {
             continue;
         }
         // Only once its turn has begun, so that a resume that cannot start loses nothing.
-        let is_successor = !run.has_succeeded_them && lock(&run.listed.facts).has_started;
+        let is_successor = !run.has_cleared_lost_runs && lock(&run.listed.facts).has_started;
         run.update(host);
         if is_successor {
-            run.has_succeeded_them = true;
+            run.has_cleared_lost_runs = true;
             let successor = run.written.iter().map(|entry| entry.run.clone());
             folders.entry(folder).or_default().0.extend(successor);
         }
@@ -113,7 +113,13 @@ fn round(runs: &mut [Tracked], host: Option<&Host>) {
 
 impl Tracked {
     fn new(listed: Arc<Listed>) -> Self {
-        Self { listed, written: None, failed_at: None, has_succeeded_them: false, diagnosing: None }
+        Self {
+            listed,
+            written: None,
+            failed_at: None,
+            has_cleared_lost_runs: false,
+            diagnosing: None,
+        }
     }
 
     fn is_due(&self) -> bool {

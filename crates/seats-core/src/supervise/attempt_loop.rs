@@ -59,6 +59,11 @@ impl ActiveRun {
             (Some(_), (_, None)) => (agents, task.continued_in(None)),
         };
         self.turn = Some(turn);
+        // The turn may wait for its account, and should be known by its conversation meanwhile.
+        if self.host.follower.is_some() {
+            let conversation_id = task.resume.clone().filter(|_| !task.forks());
+            self.host.show_attempt(&Record { conversation_id, ..self.record.clone() });
+        }
         Ok((agents, task))
     }
 

@@ -125,7 +125,10 @@ async fn a_run_is_shown_without_its_words_and_leaves_nothing() {
     assert_eq!(run.usage, Usage::default().with_tokens(30, 3).with_cost_usd(0.5));
     assert_eq!(run.folder.unwrap(), PathBuf::from("/srv/the-projects/app"));
     let resume = run.resume.unwrap();
-    assert!(resume.starts_with("cd ") && resume.ends_with(" && fixer talk 'a b;' '[redacted]'"));
+    assert!(
+        resume.starts_with("cd ")
+            && resume.ends_with(" && fixer talk 'a b;' '[redacted]' <FILL IN>")
+    );
 
     assert!(handle.diagnose().await.unwrap().last_output.is_some());
     assert!(!rig.list.diagnose(&run.run_id).await.unwrap().unwrap().summary.is_empty());
