@@ -101,8 +101,7 @@ async fn its_runs_are_listed_and_sigint_cancels_them() {
     soon(rig.worker.wait_for_requests(1)).await;
     soon(rig.observer.wait_for_requests(1)).await;
     for (seat, is_resumable) in [("fixer", true), ("fixer.claude-1", false)] {
-        let run =
-            run_that(&listed, |run| run["seat"] == seat && run["conversation_id"].is_string());
+        let run = run_that(&listed, |run| run["seat"] == seat && run["has_begun"] == true);
         assert_eq!(run.await["resume"].is_string(), is_resumable);
     }
     signal(&seats, "INT");

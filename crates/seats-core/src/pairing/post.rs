@@ -47,7 +47,7 @@ impl Post {
         }
         if let Some(listing) = &self.shared.listing {
             // An observer's conversation is of no use without its pair.
-            run = run.listed(listing.for_part(&self.observer));
+            run = run.listed(listing.for_part(&self.observer).resumed_by(|_| None));
         }
         self.runs.supervise(run).await
     }
