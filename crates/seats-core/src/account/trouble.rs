@@ -100,6 +100,10 @@ impl KnownTrouble {
             self.retry_at = setback.retry_at.filter(|_| !closed_for.is_zero());
             self.closed_until = closed_until;
         }
+        // The pauses begin again after a wait that the provider has set.
+        if !closed_for.is_zero() {
+            self.probes = 0;
+        }
         self.next_probe = self.next_probe.max(self.closed_until);
         self.is_in_doubt = false;
     }

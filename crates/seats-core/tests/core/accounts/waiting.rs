@@ -261,3 +261,12 @@ async fn a_probes_stream_ends_the_trouble_only_if_it_lasts() {
         assert_eq!(waiting.attempts().len(), usize::from(is_over));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn earlier_probes_do_not_lengthen_the_pause_after_the_providers_time() {
+    let account = Account::new();
+    for retry_in in [None, None, None, Some(600), None] {
+        let _ = meet(&account, RateLimited, retry_in).await;
+    }
+    assert_eq!(end(&run_on(&account, &replying(), policy()).supervise().await), ("ok", 10));
+}
