@@ -53,7 +53,7 @@ async fn list(accounts: &[Account], json: bool) -> Result<(), Box<dyn Error>> {
     }
     console::print(&match accounts {
         _ if json => serde_json::to_string(&statuses)? + "\n",
-        [] => "No run has used --account.\n".to_owned(),
+        [] => "No run has used a named account.\n".to_owned(),
         _ => statuses.iter().map(describe).collect(),
     })?;
     if errors.is_empty() { Ok(()) } else { Err(errors.join("; ").into()) }
