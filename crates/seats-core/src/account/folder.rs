@@ -4,7 +4,7 @@
 //! which the system releases if its host dies.
 
 use std::collections::BTreeSet;
-use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::thread::sleep;
@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ledger::{Ledger, Now};
 use super::name::AccountName;
+use crate::support::files::{FileLock, create_private_folder, private_file};
 
 const FORMAT_VERSION: u32 = 1;
 const LARGEST_LEDGER: u64 = 16 << 20;
@@ -40,43 +41,19 @@ pub(super) fn names_in(folder_of_all: &Path) -> io::Result<BTreeSet<AccountName>
     Ok(folders.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect())
 }
 
-/// A lock on a file, which lasts until it is dropped.
-pub(super) struct Lock(File);
-
-impl Drop for Lock {
-    fn drop(&mut self) {
-        // Closing would not be enough while a child that is being spawned has a copy.
-        self.0.unlock().ok();
-    }
-}
-
-impl Lock {
-    fn try_take(path: &Path) -> io::Result<Option<Self>> {
-        let file = private_file().read(true).open(path)?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(Self(file))),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error),
-        }
-    }
-}
-
 /// An account's folder, which no other process changes for as long as this exists.
 pub(super) struct OpenFolder<'a> {
     path: &'a Path,
-    _lock: Lock,
+    _lock: FileLock,
 }
 
 impl<'a> OpenFolder<'a> {
     pub(super) fn open(path: &'a Path) -> io::Result<Self> {
-        let mut folders = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
-        folders.recursive(true).create(path.join("runs"))?;
+        create_private_folder(&path.join("runs"))?;
 
         let (began, lock_file) = (Instant::now(), path.join("ledger.lock"));
         while began.elapsed() < LONGEST_LOCK_WAIT {
-            match Lock::try_take(&lock_file)? {
+            match try_lock(&lock_file)? {
                 Some(lock) => return Ok(Self { path, _lock: lock }),
                 None => sleep(began.elapsed().min(LONGEST_LOCK_PAUSE)),
             }
@@ -103,15 +80,15 @@ impl<'a> OpenFolder<'a> {
     pub(super) fn write(&self, ledger: &Ledger) -> io::Result<()> {
         let bytes = serde_json::to_vec(&Stored { v: FORMAT_VERSION, ledger })?;
         let draft = self.path.join("ledger.new");
-        private_file().truncate(true).open(&draft)?.write_all(&bytes)?;
+        private_file().write(true).create(true).truncate(true).open(&draft)?.write_all(&bytes)?;
         fs::rename(draft, self.path.join("ledger.json"))
     }
 
     /// Shows that the run is alive, also if its file was deleted meanwhile.
-    pub(super) fn keep_alive(&self, run: &str, lock: &mut Option<Lock>) -> io::Result<()> {
+    pub(super) fn keep_alive(&self, run: &str, lock: &mut Option<FileLock>) -> io::Result<()> {
         let file = self.path.join("runs").join(run);
         if lock.is_none() || !file.exists() {
-            *lock = Lock::try_take(&file)?;
+            *lock = try_lock(&file)?;
         }
         Ok(())
     }
@@ -153,12 +130,8 @@ impl<'a> OpenFolder<'a> {
     }
 }
 
-fn private_file() -> OpenOptions {
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.write(true).create(true);
-    options
+fn try_lock(path: &Path) -> io::Result<Option<FileLock>> {
+    FileLock::try_take(private_file().read(true).write(true).create(true).open(path)?)
 }
 
 fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {

@@ -9,10 +9,11 @@ use std::time::{Duration, SystemTime};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::folder::{Lock, OpenFolder};
+use super::folder::OpenFolder;
 use super::ledger::{Ledger, Now};
 use super::name::AccountName;
 use crate::support::blocking::unblock_or_inline;
+use crate::support::files::FileLock;
 use crate::support::panics::lock;
 
 /// How often a waiting run looks for what other processes have done.
@@ -50,7 +51,7 @@ pub enum AccountError {
 pub(super) struct Presence {
     pub(super) run: String,
     pub(super) woken: Notify,
-    lock: Mutex<Option<Lock>>,
+    lock: Mutex<Option<FileLock>>,
 }
 
 pub(super) struct Store {

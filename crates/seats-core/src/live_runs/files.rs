@@ -4,7 +4,7 @@
 //! that. So an entry that is still there after its lock was seen to be free is a lost run's.
 
 use std::collections::BTreeSet;
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -13,6 +13,7 @@ use uuid::Uuid;
 
 use super::entry::Entry;
 use super::host::{Host, Life};
+use crate::support::files::{create_private_folder, private_file};
 
 /// How many runs a folder may list.
 pub(super) const MOST_RUNS: usize = 1000;
@@ -73,10 +74,7 @@ impl Files {
 
     /// Takes the lock, which the file that is returned holds.
     pub(super) fn claim(&self) -> io::Result<File> {
-        let mut folder = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
-        folder.recursive(true).create(&self.folder)?;
+        create_private_folder(&self.folder)?;
         let lock = self.create_anew(LOCK)?;
         match lock.try_lock() {
             Err(error @ TryLockError::WouldBlock) => Err(error.into()),
@@ -178,10 +176,7 @@ impl Files {
     }
 
     fn create(&self, kind: &str) -> io::Result<File> {
-        let mut options = File::options();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        options.write(true).create_new(true).open(self.path(kind))
+        private_file().write(true).create_new(true).open(self.path(kind))
     }
 
     fn age_of(&self, kind: &str) -> Option<Duration> {

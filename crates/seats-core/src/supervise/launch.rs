@@ -41,12 +41,7 @@ impl ActiveRun {
             (&attempt.task, self.policy.window(Wait::Startup, adapter.visibility()));
         self.enter(RunPhase::Starting, window, None);
         let mut given_up = pin!(self.give_up_after(window));
-        let checked = tokio::select! {
-            biased;
-            failure = &mut given_up => Err(failure),
-            checked = self.check(adapter, fallback.filter(|_| attempt.number == 1), task) => checked,
-        };
-        if let Err(failure) = checked {
+        if let Err(failure) = self.check_until(&mut given_up, adapter, fallback, task).await {
             return Launch::Refused(failure);
         }
         if self.turn.is_some() {
@@ -82,12 +77,7 @@ impl ActiveRun {
     ) -> Result<(), Failure> {
         let checked = panics::catch_async(async {
             let window = self.policy.window(Wait::Startup, adapter.visibility());
-            let fallback = fallback.filter(|_| self.record.attempts == 0);
-            tokio::select! {
-                biased;
-                failure = self.give_up_after(window) => Err(failure),
-                checked = self.check(adapter, fallback, task) => checked,
-            }
+            self.check_until(self.give_up_after(window), adapter, fallback, task).await
         });
         let checked = checked.await.map_err(Failure::panicked).flatten();
         checked.map_err(|why| why.map_detail(|detail| Secrets::of(adapter, task).conceal(detail)))
@@ -128,6 +118,22 @@ impl ActiveRun {
                     Failure::new(FailureKind::Stuck, detail)
                 }
             }
+        }
+    }
+
+    /// The fallback is checked only before the first attempt.
+    async fn check_until(
+        &self,
+        given_up: impl Future<Output = Failure>,
+        adapter: &dyn Adapter,
+        fallback: Option<&dyn Adapter>,
+        task: &Task,
+    ) -> Result<(), Failure> {
+        let fallback = fallback.filter(|_| self.record.attempts == 0);
+        tokio::select! {
+            biased;
+            failure = given_up => Err(failure),
+            checked = self.check(adapter, fallback, task) => checked,
         }
     }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod blocking;
 pub(crate) mod feed;
+pub(crate) mod files;
 #[cfg(feature = "_journal")]
 pub(crate) mod journal;
 pub(crate) mod panics;

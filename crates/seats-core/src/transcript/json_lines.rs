@@ -1,7 +1,6 @@
 //! The sink that writes the stored format.
 
 use std::fmt;
-use std::fs::OpenOptions;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -11,6 +10,7 @@ use async_trait::async_trait;
 use crate::contract::transcript::Line;
 use crate::supervise::Sink;
 use crate::support::blocking::{unblock, unblock_or_inline};
+use crate::support::files::private_file;
 use crate::support::panics::lock;
 
 /// Writes each line as JSON. Clones share the writer, so one file can hold many runs.
@@ -30,10 +30,7 @@ impl JsonLines {
     pub async fn append(path: impl AsRef<Path>) -> io::Result<Self> {
         let path = path.as_ref().to_owned();
         let open = move || {
-            let mut options = OpenOptions::new();
-            #[cfg(unix)]
-            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-            let mut file = options.read(true).append(true).create(true).open(path)?;
+            let mut file = private_file().read(true).append(true).create(true).open(path)?;
             // A host that was killed may have left half a line, which must not spoil the next.
             let mut last = [b'\n'];
             if file.metadata()?.len() > 0 {

@@ -1,6 +1,6 @@
 //! Appending to files that many processes share.
 
-use std::fs::{DirBuilder, File, TryLockError};
+use std::fs::TryLockError;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -9,6 +9,7 @@ use super::label::Label;
 use super::line::{Seat, TurnLine, TurnOutcome};
 use crate::contract::record::Record;
 use crate::support::blocking::unblock_or_inline;
+use crate::support::files::{create_private_folder, private_file};
 use crate::support::state_folder::state_folder;
 
 /// How long a turn waits for a write. After that, the write continues in the background.
@@ -80,20 +81,14 @@ impl TurnLog {
 
     /// This call blocks its thread.
     pub(super) fn append(&self, line: &TurnLine) -> io::Result<()> {
-        let mut folder = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
-        folder.recursive(true).create(&self.folder)?;
+        create_private_folder(&self.folder)?;
         append_line(&self.file(&line.seat), serde_json::to_string(line)?)
     }
 }
 
 /// Adds a line in one write. If a crash left the last line unfinished, a newline is written first.
 pub(super) fn append_line(path: &Path, line: String) -> io::Result<()> {
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let mut file = options.read(true).append(true).create(true).open(path)?;
+    let mut file = private_file().read(true).append(true).create(true).open(path)?;
     for _ in 0..LOCK_TRIES {
         match file.try_lock() {
             Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(1)),

@@ -3,7 +3,7 @@
 //! A new journal is made under another name, and renamed once it is whole. So a `journal.sqlite`
 //! that is empty or incomplete is never one whose creation is under way, or was cut short.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -13,6 +13,7 @@ use rusqlite::{Connection, OpenFlags};
 use super::error::StoreError;
 use super::format::{self, MIGRATIONS, PATIENCE};
 use super::lock::Locks;
+use crate::support::files::create_private_folder;
 
 pub(super) const NAME: &str = "journal.sqlite";
 const NEW_NAME: &str = "journal.new";
@@ -56,10 +57,7 @@ pub(super) fn was_used(folder: &Path) -> io::Result<bool> {
 
 /// Opens the folder's journal, which is made only if there has never been one.
 pub(super) fn open(folder: &Path) -> Result<(Connection, Locks), StoreError> {
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder)?;
+    create_private_folder(folder)?;
     let folder = &folder.canonicalize()?;
     let (file, locks) = (folder.join(NAME), Locks::Files(folder.clone()));
     if !was_used(folder)? {

@@ -1,11 +1,12 @@
 //! Locks that a crash releases.
 
 use std::collections::HashSet;
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use crate::support::files::FileLock;
 use crate::support::panics::lock as guard;
 
 type Names = Arc<Mutex<HashSet<String>>>;
@@ -17,7 +18,7 @@ pub(super) enum Locks {
 
 /// Held until it is dropped.
 pub(crate) enum Lock {
-    File(File),
+    File { _held: FileLock },
     Memory(Names, String),
 }
 
@@ -37,11 +38,7 @@ impl Locks {
         match self {
             Self::Files(folder) => {
                 let file = File::options().append(true).create(true).open(folder.join(name))?;
-                match file.try_lock() {
-                    Ok(()) => Ok(Some(Lock::File(file))),
-                    Err(TryLockError::WouldBlock) => Ok(None),
-                    Err(TryLockError::Error(error)) => Err(error),
-                }
+                Ok(FileLock::try_take(file)?.map(|_held| Lock::File { _held }))
             }
             Self::Memory(held) => {
                 let is_free = guard(held).insert(name.clone());
@@ -53,10 +50,8 @@ impl Locks {
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        match self {
-            // Closing would not be enough while a child that is being spawned has a copy.
-            Self::File(file) => drop(file.unlock()),
-            Self::Memory(held, name) => drop(guard(held).remove(name)),
+        if let Self::Memory(held, name) = self {
+            guard(held).remove(name);
         }
     }
 }
